@@ -1,0 +1,32 @@
+"""Errors that are told to the user as they stand. Anything else is a bug, and gets a log."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LooppoolError(Exception):
+    """Says where the problem is, what it is, and the way out."""
+
+
+class UsageError(LooppoolError):
+    """A mistake in the command line, a playbook or a plugin, found before anything is spawned."""
+
+
+class TemplateError(LooppoolError):
+    """A template could not be rendered with the values of the moment."""
+
+
+class StorageError(LooppoolError):
+    """A run's folder could not be read or written."""
+
+
+class WorkspaceError(LooppoolError):
+    """Git, or a workspace's command, did not do what a play needs."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The way out of a misspelt name: the nearest known one, or else all of them."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(names)}" if names else "there are none"

@@ -1,0 +1,156 @@
+"""Every hook that a plugin can implement.
+
+A run calls them in this order:
+
+    looppool_addoption, looppool_commands             (the command line only)
+    looppool_keys, looppool_agents, looppool_template_functions, looppool_secrets
+    looppool_run_start
+    looppool_executor
+    for each play:
+        looppool_play_start
+        for each spawn of an agent, a command or a question:
+            looppool_before_spawn
+            looppool_spawn                            (looppool_event, as it streams)
+            looppool_after_spawn
+        looppool_play_end
+    looppool_run_end
+
+`looppool_record` fires throughout a play. Plays, and the members of a `parallel` role, run in
+threads, so a hook may be called from several at once. An implementation may leave out any
+arguments that it has no use for.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    import argparse
+    import re
+    from collections.abc import Callable, Iterable, Mapping
+    from pathlib import Path
+
+    from looppool.model.events import Event
+    from looppool.model.hosting import Agent
+    from looppool.model.outcomes import PlayResult, RunResult
+    from looppool.model.records import Record
+    from looppool.model.runs import Executor, PlayInfo, PluginKeys, RunInfo, Subcommand
+    from looppool.model.spawns import SpawnRequest, SpawnResult
+
+hookspec = pluggy.HookspecMarker("looppool")
+hookimpl = pluggy.HookimplMarker("looppool")
+
+
+@hookspec
+def looppool_addoption(parser: argparse.ArgumentParser) -> None:
+    """Add flags to `play` and `resume`. Fires before the command line is parsed.
+
+    Their values are `run.options.flags`, by `dest`. They are stored with the run and hold on
+    `resume` unless they are given again, so they must be plain JSON, and not secrets.
+    """
+
+
+@hookspec
+def looppool_commands() -> Iterable[Subcommand] | None:
+    """Add subcommands. Fires for `looppool --help`, and for a command that is not built in."""
+
+
+@hookspec
+def looppool_keys() -> PluginKeys | None:
+    """Add playbook keys, under one key with the plugin's name. Fires before a playbook is checked.
+
+    They are checked like the core's, and appear in `looppool schema`. At the top level they
+    arrive in `run.config[name]`; in a role, with their texts rendered, in `request.config[name]`.
+    """
+
+
+@hookspec
+def looppool_agents() -> Mapping[str, type[Agent]] | None:
+    """Add agents, by the name that a role's `agent` key gives. Fires before a playbook is checked.
+
+    Of two with one name, that of the plugin that was loaded later is used.
+    """
+
+
+@hookspec
+def looppool_template_functions(cwd: Path) -> Mapping[str, Callable[..., Any]] | None:
+    """Add functions to templates, by name. Fires before a playbook is checked, and for each play.
+
+    `cwd` is the folder that the play works in.
+    """
+
+
+@hookspec
+def looppool_secrets() -> Iterable[str | re.Pattern[str]] | None:
+    """Name values and patterns to mask wherever text is stored or shown. Fires once a run."""
+
+
+@hookspec
+def looppool_run_start(run: RunInfo) -> None:
+    """A run is starting, or being resumed. Nothing has been spawned yet.
+
+    To refuse the run with exit code 2, raise `looppool.UsageError`.
+    """
+
+
+@hookspec(firstresult=True)
+def looppool_executor(run: RunInfo) -> Executor | None:
+    """Have the run's plays played somewhere else. Fires once, after `looppool_run_start`.
+
+    The first executor that is returned is used. With none, they are played here, in threads.
+    """
+
+
+@hookspec
+def looppool_play_start(play: PlayInfo) -> None:
+    """A play is starting, or being resumed. None of this sitting's records is written yet."""
+
+
+@hookspec
+def looppool_before_spawn(request: SpawnRequest) -> None:
+    """A spawn is about to be journaled and made.
+
+    Change the request's `prompt`, `env`, `cwd` or `timeout` in place.
+    """
+
+
+@hookspec(firstresult=True)
+def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
+    """Make the spawn, or wrap it with `wrapper=True`. The first result wins.
+
+    Return None to leave it to the role's agent, the shell, or the person at the terminal.
+    """
+
+
+@hookspec
+def looppool_event(request: SpawnRequest, event: Event) -> None:
+    """An agent said or did something, during a spawn. Its secrets are masked."""
+
+
+@hookspec
+def looppool_after_spawn(request: SpawnRequest, result: SpawnResult) -> str | None:
+    """A spawn has ended, even by failing or being cut off, and its result is journaled.
+
+    Return a text to refuse the reply for that reason, as the `retry` target does. If the runner
+    dies before it has decided what follows, this fires again for the same spawn on `resume`.
+    """
+
+
+@hookspec
+def looppool_record(play: PlayInfo, record: Record) -> None:
+    """A record has been added to a play's journal. Its secrets are masked.
+
+    A play's records come one at a time and in order, and the play waits meanwhile.
+    """
+
+
+@hookspec
+def looppool_play_end(play: PlayInfo, result: PlayResult) -> None:
+    """A play has ended, with any outcome, and its processes are gone."""
+
+
+@hookspec
+def looppool_run_end(run: RunInfo, result: RunResult) -> None:
+    """The run has ended, with any outcome. Fires whenever `looppool_run_start` has."""

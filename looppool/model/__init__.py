@@ -1,0 +1,1 @@
+"""The types that every other layer shares. Nothing here does any I/O."""

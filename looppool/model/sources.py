@@ -1,0 +1,81 @@
+"""A playbook as it was written, and the places in it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from looppool.errors import UsageError
+
+KeyPath = tuple[str | int, ...]
+
+
+class Place(Struct, frozen=True, order=True, array_like=True):
+    file: str
+    line: int = 0
+    """0 for what came from the command line."""
+    text_line: int = 0
+    """Where the value's text begins, which for a block is below its key."""
+
+    def within(self, line: int) -> "Place":
+        """The place of a line, counted from 1, of the text that stands here."""
+        return Place(self.file, self.text_line + line - 1) if self.text_line else self
+
+    def __str__(self) -> str:
+        file = self.file.removeprefix(os.getcwd() + os.sep)
+        return f"{file}:{self.line}" if self.line else file
+
+
+class Problem(Struct, frozen=True, order=True):
+    place: Place
+    text: str
+    """The problem, and in brackets the way out."""
+    warning: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.place}: {'warning: ' if self.warning else ''}{self.text}"
+
+
+class PlaybookError(UsageError):
+    """Every problem that was found, one a line."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def pointer(path: KeyPath) -> str:
+    """A key path as a JSON Pointer, which can be stored as a key."""
+    return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)
+
+
+class Source(Struct, kw_only=True):
+    """YAML with the place of every key. For a playbook, all it needs to play without its files."""
+
+    file: str
+    data: Any
+    places: dict[str, Place]
+    templates: dict[str, str] = {}
+    """The text of each template file, by absolute path."""
+    children: dict[str, "Source"] = {}
+    """The playbooks of `playbook` roles, by absolute path."""
+
+    @property
+    def name(self) -> str:
+        return os.path.splitext(os.path.basename(self.file))[0]
+
+    def place(self, path: KeyPath) -> Place:
+        """Where a key stands, or else the nearest key above it. A role's may be a default."""
+        if path[:1] == ("roles",) and pointer(path[:3]) not in self.places:
+            inherited = ("defaults", *path[2:])
+            path = inherited if path[2:] and pointer(inherited[:2]) in self.places else path
+        for length in range(len(path), -1, -1):
+            if place := self.places.get(pointer(path[:length])):
+                return place
+        return Place(self.file, 1)
+
+    def family(self) -> Iterator["Source"]:
+        yield self
+        for child in self.children.values():
+            yield from child.family()

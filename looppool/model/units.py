@@ -1,0 +1,55 @@
+"""Durations, money and text, as people write and read them."""
+
+import math
+import re
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_PART = re.compile(rf"({_NUMBER})\s*(ms|s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from `90`, `"90s"` or `"1h30m"`."""
+    text = str(value).strip().lower()
+    if text and not _PART.sub("", text):
+        return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
+    return _finite(text, f"{value!r} is not a duration (write seconds, or 45s, 30m or 1h30m)")
+
+
+def parse_money(value: object) -> float:
+    """US dollars, from `5` or `"$5"`."""
+    text = str(value).strip().removeprefix("$")
+    return _finite(text, f"{value!r} is not an amount (write US dollars, such as 5 or $2.50)")
+
+
+def _finite(text: str, complaint: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError(complaint) from None
+    if not math.isfinite(number):
+        raise ValueError(complaint)
+    return number
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m{rest:02}s" if rest else f"{minutes}m"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h{minutes:02}m" if minutes else f"{hours}h"
+
+
+def format_money(usd: float) -> str:
+    """Cents, and tenths of a cent where a small amount has them."""
+    return f"${usd:.3f}" if usd < 1 and round(usd, 2) != round(usd, 3) else f"${usd:.2f}"
+
+
+def shorten(text: str, chars: int) -> str:
+    """`text` without its middle, so that both how it began and how it ended are kept."""
+    if len(text) <= chars:
+        return text
+    half = max(chars // 2, 1)
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
