@@ -1,0 +1,1 @@
+"""Jinja, sandboxed and strict. A value is rendered once, and stays text."""

@@ -1,0 +1,138 @@
+"""Values in a `run` command.
+
+A value never enters the script's text: quoting it would be wrong inside double quotes. It
+travels in an environment variable, and `${V+"$V"}` takes its place, which is one literal word
+whether bare or in double quotes. So the scanner below need only find single quotes and
+here-documents, and if it misreads a script the result is a wrong string, not a command.
+"""
+
+import os
+import re
+from dataclasses import dataclass
+
+from looppool.model.limits import KIB, SHELL_VALUE_BYTES
+
+_TOKEN = os.urandom(8).hex()
+_EDGE = f"\0{_TOKEN}\0"
+_SLOT = "\0"
+_HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\\0])+)""")
+_FORMS = {"'": "'${%s+\"$%s\"}'", "<<": "${%s}"}
+_BARE_FORM = '${%s+"$%s"}'
+
+
+class Unquoted(str):
+    """The `unquoted` filter: a value that is to be read as shell syntax."""
+
+
+class ShellValueError(ValueError):
+    """A value cannot reach the command as it stands."""
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    env: dict[str, str]
+    display: str
+    """The command with its values written in, for people to read."""
+
+
+def mark(value: str) -> str:
+    return _EDGE + value.replace(_EDGE, "") + _EDGE
+
+
+def bind(marked: str) -> Script:
+    """A script and its variables, from a rendered command in which `mark` set off the values."""
+    pieces = marked.split(_EDGE)
+    literals, values = pieces[::2], pieces[1::2]
+    if any("\0" in piece for piece in pieces):
+        raise ShellValueError("a NUL character cannot be passed to a command (use a file)")
+    if any(len(value.encode(errors="replace")) > SHELL_VALUE_BYTES for value in values):
+        raise ShellValueError(
+            f"a value over {SHELL_VALUE_BYTES // KIB} KiB cannot be passed to a command "
+            "(use `| shorten`, or a file)"
+        )
+    env = {f"LOOPPOOL_VALUE_{number}": value for number, value in enumerate(values, 1)}
+    quotings = _Scanner(_SLOT.join(literals)).scan() if values else []
+    text = literals[0]
+    for name, quoting, literal in zip(env, quotings, literals[1:], strict=True):
+        text += _FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal
+    return Script(text, env, "".join(pieces))
+
+
+class _Scanner:
+    """Finds how each slot of a script is quoted."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+        self.quotings: list[str] = []
+        self.open: list[str] = []
+        self.documents: list[re.Match[str]] = []
+
+    def scan(self, inside: str = "") -> list[str]:
+        self.open = [inside]
+        while self.at < len(self.text):
+            self._step(self.open[-1], self.text[self.at])
+        return self.quotings
+
+    def _step(self, inside: str, char: str) -> None:
+        self.at += 1
+        if char == _SLOT:
+            self._slot(inside)
+        elif inside in ("'", "#"):
+            if char == {"'": "'", "#": "\n"}[inside]:
+                self.open.pop()
+                self.at -= char == "\n"
+        elif char == "\\":
+            self.at += not self.text.startswith(_SLOT, self.at)
+        elif char == "$" and self._skip("(("):
+            self.open += ["((", "("]
+        elif char == "$" and self._skip("("):
+            self.open.append("$(")
+        elif char == inside and char in '"`':
+            self.open.pop()
+        elif char == "`":
+            self.open.append(char)
+        elif inside not in ('"', "<<"):
+            self._step_unquoted(inside, char)
+
+    def _step_unquoted(self, inside: str, char: str) -> None:
+        starts_word = self.at == 1 or self.text[self.at - 2] in " \t\n;&|("
+        if char == "(" and self._skip("("):
+            self.open += ["((", "("]
+        elif char in "'\"(" or (char == "#" and starts_word):
+            self.open.append(char)
+        elif char == ")" and inside in ("(", "$(", "(("):
+            self.open.pop()
+        elif char == "<" and "((" not in self.open and not self._skip("<<"):
+            if document := _HERE_DOCUMENT.match(self.text, self.at - 1):
+                self.documents.append(document)
+                self.at = document.end()
+        elif char == "\n":
+            while self.documents:
+                self._read_document(*self.documents.pop(0).groups())
+
+    def _skip(self, expected: str) -> bool:
+        found = self.text.startswith(expected, self.at)
+        self.at += len(expected) * found
+        return found
+
+    def _slot(self, inside: str) -> None:
+        if "((" in self.open:
+            raise ShellValueError(
+                "a value inside shell arithmetic would be evaluated "
+                "(do the sum in Jinja, or write `| int | unquoted`)"
+            )
+        self.quotings.append(inside)
+
+    def _read_document(self, dash: str, word: str) -> None:
+        delimiter = re.sub(r"""['"\\]""", "", word)
+        indent = r"\t*" if dash else ""
+        end = re.compile(rf"^{indent}{re.escape(delimiter)}$", re.M).search(self.text, self.at)
+        body = self.text[self.at : end.start() if end else None]
+        self.at = end.end() + 1 if end else len(self.text)
+        if _SLOT in body and delimiter != word:
+            raise ShellValueError(
+                f"a value cannot reach a quoted here-document (write <<{delimiter} without quotes)"
+            )
+        self.quotings += _Scanner(body).scan("<<")
