@@ -1,0 +1,1 @@
+"""The rules of a play. Nothing here touches a process, a file or a clock."""

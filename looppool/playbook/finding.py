@@ -1,0 +1,32 @@
+"""Where playbooks are: at a path, or shipped under a name."""
+
+import os
+from pathlib import Path
+
+from looppool.errors import UsageError, suggest
+from looppool.system.files import is_regular
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def shipped_folder() -> Path:
+    """What holds `playbooks/` and `prompts/`: a folder of the wheel, or a checkout's root."""
+    in_wheel = _PACKAGE / "shipped"
+    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent
+
+
+def shipped_playbooks() -> dict[str, Path]:
+    files = sorted((shipped_folder() / "playbooks").glob("*.yml"))
+    return {file.stem: file for file in files if not file.name.startswith("test_")}
+
+
+def locate(reference: str, folder: str | Path) -> str:
+    """The absolute path of a playbook: a file relative to `folder`, or else a shipped name."""
+    path = os.path.abspath(os.path.join(folder, os.path.expanduser(reference)))
+    if is_regular(Path(path)):
+        return path
+    if shipped := shipped_playbooks().get(reference):
+        return str(shipped)
+    nearby = [file.name for file in Path(folder).glob("*.y*ml")]
+    way_out = suggest(reference, [*shipped_playbooks(), *nearby])
+    raise UsageError(f"{reference!r} is neither a file nor a shipped playbook ({way_out})")

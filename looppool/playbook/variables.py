@@ -1,0 +1,49 @@
+"""A play's variables: the playbook's defaults, under what the user gave."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from looppool.errors import UsageError
+from looppool.model.schema import Playbook
+from looppool.model.sources import PlaybookError, Problem
+from looppool.playbook.converting import convert
+from looppool.playbook.reading import parse_yaml
+from looppool.templates.sandbox import plain
+
+
+def resolve(playbook: Playbook, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Text that is given takes the type of the variable's default."""
+    typed = {name: _typed(name, value, playbook.vars.get(name)) for name, value in given.items()}
+    return playbook.vars | typed
+
+
+def missing(playbook: Playbook, given: Mapping[str, Any]) -> list[Problem]:
+    problems = []
+    for name, default in playbook.vars.items():
+        if default is None and given.get(name) is None and name not in playbook.matrix:
+            how = "give it after the playbook, or --task-file" if name == "task" else f"-e {name}=…"
+            problems.append(
+                Problem(playbook.source.place(("vars", name)), f"{name} is required ({how})")
+            )
+    return problems
+
+
+def _typed(name: str, value: Any, default: Any) -> Any:
+    if not isinstance(value, str) or default is None or isinstance(default, str):
+        return plain(value)
+    try:
+        if isinstance(default, list | dict):
+            problems: list[Problem] = []
+            parsed = parse_yaml(value, f"-e {name}", problems).data
+            if problems:
+                raise PlaybookError(problems)
+            return convert(
+                f"-e {name}", type(default)() if parsed is None else parsed, type(default)
+            )
+        return convert(f"-e {name}", value, type(default))
+    except PlaybookError:
+        if isinstance(default, list) and not value.lstrip().startswith("["):
+            return [value]  # a glob, say, which YAML would take for an alias
+        raise
+    except ValueError as error:
+        raise UsageError(str(error)) from None
