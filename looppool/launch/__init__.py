@@ -1,0 +1,1 @@
+"""All that comes before the first spawn of a run, and after its last."""

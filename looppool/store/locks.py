@@ -1,0 +1,51 @@
+"""Who has a run. The kernel frees an `flock` at its holder's death, so it never goes stale."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from looppool.system.files import open_private
+
+
+class Lock:
+    """An exclusive lock on a file that stays."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.fd = open_private(path, os.O_RDWR)
+
+    def acquire(self, patience_seconds: float) -> bool:
+        deadline = time.monotonic() + patience_seconds
+        while not _try_lock(self.fd, fcntl.LOCK_EX):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.01)
+        return True
+
+    def renew(self) -> None:
+        """Take the lock again if its file was deleted."""
+        if os.fstat(self.fd).st_nlink == 0:
+            fresh = open_private(self.path, os.O_RDWR)
+            os.dup2(fresh, self.fd, inheritable=False)
+            os.close(fresh)
+            self.acquire(patience_seconds=1)
+
+    def close(self) -> None:
+        os.close(self.fd)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+    except OSError:
+        return False
+
+
+def _try_lock(fd: int, mode: int) -> bool:
+    try:
+        fcntl.flock(fd, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,120 @@
+"""A run's folder, in the hands of its one runner."""
+
+import os
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from looppool.errors import StorageError, UsageError
+from looppool.model.masking import Masker
+from looppool.model.records import FORMAT, Answered, Configured, Record, Told
+from looppool.model.runs import Manifest
+from looppool.store import codec
+from looppool.store.layout import Layout
+from looppool.store.locks import Lock
+from looppool.store.tally import Tally
+from looppool.store.vault import Vault
+from looppool.system.files import make_private_folder
+
+_USER_INPUT = (Configured, Told, Answered)
+_LEFTOVER_SECONDS = 30.0
+SAVED = "saved"
+"""The folder, in a play's, of what plugins save."""
+
+
+def new_run_id() -> str:
+    """Ids sort by age: UTC to the millisecond, then two characters of chance."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+    return f"{moment}-{nanoseconds // 10**6:03}{os.urandom(1).hex()}"
+
+
+class RunStore:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        try:
+            make_private_folder(layout.inbox)
+            self._lock = Lock(layout.lock)
+            self._work_lock = Lock(layout.folder / "work-lock")
+        except OSError as error:
+            complaint = f"cannot make {layout.folder}: {error.strerror}"
+            raise StorageError(f"{complaint} (play from a folder that you can write to)") from None
+        self.vault = Vault()
+        if not self._lock.acquire(patience_seconds=0.2):  # a reader may be looking at it
+            self._release()
+            raise UsageError(
+                f"run {layout.run_id} is being played by another runner "
+                "(`looppool watch` follows it, and `looppool stop` pauses it)"
+            )
+        # A killed runner's keepers and git commands hold this one until they are done.
+        self._work_lock.acquire(_LEFTOVER_SECONDS)
+        self.vault.write(layout.ignore_file, b"*\n")
+
+    def __enter__(self) -> "RunStore":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        self.vault.close()
+        self._work_lock.close()
+        self._lock.close()
+
+    @property
+    def held_fds(self) -> tuple[int, ...]:
+        """For processes that the next runner must wait for."""
+        return (self._work_lock.fd,)
+
+    def save(self, manifest: Manifest) -> None:
+        self.vault.write(self.layout.manifest, codec.encode(manifest))
+
+    def heal(self, *, everything: bool = False) -> None:
+        """Write out again whatever an agent has deleted or edited."""
+        self.vault.heal(self.layout.manifest, self.layout.ignore_file, everything=everything)
+        self._lock.renew()
+        self._work_lock.renew()
+
+    def journal(self, play_id: str, masker: Masker) -> "Journal":
+        return Journal(self.vault, self.layout.journal(play_id), play_id, masker)
+
+
+class Journal:
+    """One play's records. It is read whole when it is opened, and then only added to."""
+
+    def __init__(self, vault: Vault, path: Path, play_id: str, masker: Masker) -> None:
+        self._vault, self._path, self._masker = vault, path, masker
+        self.folder = path.parent
+        self.tally = Tally(play_id)
+        if path.exists():
+            reader = codec.JournalReader(path)
+            self.tally.catch_up(reader)
+            vault.adopt(path, reader.offset)
+            for file in (*self.folder.glob("blobs/*"), *self.folder.glob(f"{SAVED}/**/*")):
+                if file.is_file():
+                    vault.adopt(file)
+
+    def append(self, record: Record) -> Record:
+        """Store a record and apply it. Returns it with its secrets masked, fit to be shown.
+
+        The play goes on with the exact text, since an agent's work may depend on it.
+        """
+        shown = record = replace(record, v=FORMAT, at=time.time())
+        line = codec.encode(record)
+        if self._masker.text(text := line.decode()) != text:
+            shown = self._masker.within(record)
+            line = line if isinstance(record, _USER_INPUT) else codec.encode(shown)
+        self._vault.append(self._path, codec.set_blobs_aside(line, self._save_blob) + b"\n")
+        self.tally.add(record)
+        return shown
+
+    def sync(self) -> None:
+        self._vault.sync(self._path)
+
+    def release(self) -> None:
+        self._vault.release(self.folder)
+
+    def _save_blob(self, name: str, data: bytes) -> None:
+        if (path := self.folder / "blobs" / name) not in self._vault:
+            self._vault.write(path, data)
