@@ -1,0 +1,5 @@
+import sys
+
+from looppool.cli import main
+
+sys.exit(main())

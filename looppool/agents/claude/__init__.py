@@ -1,0 +1,1 @@
+"""The claude CLI as an agent."""

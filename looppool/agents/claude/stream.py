@@ -1,0 +1,187 @@
+"""One turn of claude's stream-json output.
+
+Invariants:
+- The reply is the top-level agent's final text: never a subagent's, a tool's or an earlier one.
+- `is_error` decides, and not `subtype` or the exit code.
+- A line that is not an event, or an event that is not known, is passed over.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from looppool.agents.claude.failures import mark_if_fatal
+from looppool.agents.claude.tools import ToolLog, denial
+from looppool.model.events import Event, Said, SessionOpened, Status
+from looppool.model.limits import TOOL_TEXT_CHARS
+from looppool.model.spawns import Denial, SpawnResult, UsageLimit
+from looppool.model.units import shorten
+
+Json = dict[str, Any]
+
+_LOGIN_ATTEMPTS = 2
+"""The first refusal may only be a token that claude is about to renew."""
+
+
+@dataclass
+class Totals:
+    """What a conversation has cost, since claude reports running totals."""
+
+    cost_usd: float = 0.0
+
+
+class Turn:
+    def __init__(self, emit: Callable[[Event], None], totals: Totals) -> None:
+        self._emit, self._totals = emit, totals
+        self._tools = ToolLog(emit)
+        self._final: Json | None = None
+        self._last_text = ""
+        self._error_code: str | None = None
+        self._limit: UsageLimit | None = None
+        self._denials: dict[Denial, None] = {}
+        self._cost_usd: float | None = None
+        self._tokens: int | None = None
+        self._output_tokens = 0
+        self._model: str | None = None
+        self.session_id: str | None = None
+        self.has_begun = False
+        self.results = 0
+        self.is_open = False
+        """Between an `init` and its `result`."""
+        self.has_background_tasks = False
+        self.hopeless: str | None = None
+        """Set when claude is retrying something that it is no use waiting for."""
+        self.stray_text = ""
+
+    def read(self, line: str) -> None:
+        try:
+            event = json.loads(line)
+            read = getattr(self, f"_read_{event['type']}", None)
+        except (ValueError, TypeError, KeyError, RecursionError):
+            self.stray_text = line[-500:]
+            return
+        if read:
+            with suppress(AttributeError, TypeError, KeyError, ValueError, RecursionError):
+                read(event)  # a shape that we do not know must not lose the turn
+
+    def _read_system(self, event: Json) -> None:
+        match event["subtype"]:
+            case "init":
+                self.has_begun = self.is_open = True
+                self._model = str(event.get("model") or "") or None
+                self.session_id = str(event["session_id"])
+                self._emit(SessionOpened(self.session_id))
+            case "background_tasks_changed":
+                self.has_background_tasks = bool(event["tasks"])
+            case "api_retry":
+                self._note_retry(event)
+
+    def _note_retry(self, event: Json) -> None:
+        code, status = event.get("error"), event.get("error_status") or "no answer"
+        self._emit(Status(f"API error ({status}, {code}); retry {event.get('attempt')}"))
+        if limit := event.get("usage_limit"):
+            self._limit = UsageLimit(_epoch(limit.get("resets_at")))
+            self.hopeless = "usage limit reached"
+        elif code == "authentication_failed" and event["attempt"] >= _LOGIN_ATTEMPTS:
+            self._error_code = code
+            self.hopeless = f"Invalid API key or login: {code} (HTTP {status})"
+
+    def _read_rate_limit_event(self, event: Json) -> None:
+        info = event["rate_limit_info"]
+        rejected = info["status"] == "rejected"
+        self._limit = UsageLimit(_epoch(info.get("resetsAt"))) if rejected else None
+
+    def _read_assistant(self, event: Json) -> None:
+        is_top_level, message = not event.get("parent_tool_use_id"), event["message"]
+        if is_top_level and not self.hopeless:
+            self._error_code = event.get("error")
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                self._tools.started(str(block.get("id")), str(block["name"]), block.get("input"))
+            elif block["type"] == "text" and is_top_level:
+                self._last_text = str(block["text"])
+                self._emit(Said(shorten(self._last_text, TOOL_TEXT_CHARS)))
+
+    def _read_user(self, event: Json) -> None:
+        for block in event["message"]["content"]:
+            if block["type"] == "tool_result":
+                content = block.get("content") or ""
+                if not isinstance(content, str):
+                    content = "\n".join(part.get("text") or f"[{part['type']}]" for part in content)
+                failed = bool(block.get("is_error"))
+                self._tools.finished(str(block.get("tool_use_id")), content, failed=failed)
+
+    def _read_result(self, event: Json) -> None:
+        self._final, self.is_open = event, False
+        self.results += 1
+        self.session_id = event.get("session_id") or self.session_id
+        self._charge(event)
+        for entry in event.get("permission_denials") or ():
+            self._denials[denial(str(entry["tool_name"]), entry.get("tool_input"))] = None
+
+    def _charge(self, event: Json) -> None:
+        total, models = event.get("total_cost_usd"), event.get("model_usage_since_last_result")
+        if models:
+            cost = sum(float(usage["costUSD"]) for usage in models.values())
+            self._cost_usd = round((self._cost_usd or 0) + cost, 9)
+        elif total is not None:  # a total that has fallen was reset
+            cost = float(total) - (self._totals.cost_usd if total >= self._totals.cost_usd else 0)
+            self._cost_usd = round((self._cost_usd or 0) + cost, 9)
+        self._totals.cost_usd = float(total or 0)
+        if models and all("inputTokens" in usage for usage in models.values()):
+            keys, usages = (
+                ("inputTokens", "cacheCreationInputTokens", "outputTokens"),
+                models.values(),
+            )
+        else:
+            keys = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+            usages = [event["usage"]] if event.get("usage") else []
+        for usage in usages:
+            self._tokens = (self._tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
+            self._output_tokens += int(usage.get(keys[-1]) or 0)
+
+    def result(self, exit_code: int | None, stderr: str) -> SpawnResult:
+        """`exit_code` is None if the process lives on, or was stopped after its result."""
+        final = self._final or {}
+        output, error = str(final.get("result") or ""), None
+        if self.hopeless:
+            error = self.hopeless
+        elif not final:
+            said = stderr.strip() or self.stray_text
+            error = (
+                f"{said}\n" * bool(said) + f"claude ended with no result (exit code {exit_code})"
+            )
+        elif self._finished_over_budget(final):
+            output = self._last_text
+        elif final.get("is_error") or str(final.get("subtype")).startswith("error"):
+            errors = "; ".join(map(str, final.get("errors") or ()))
+            error = output or errors or f"claude reported {final.get('subtype')}"
+        elif exit_code:
+            error = f"claude exited with code {exit_code} after its result: {stderr.strip()}"
+        is_free = not self.has_begun and not final and exit_code == 1  # it refused its arguments
+        result = SpawnResult(
+            output,
+            (exit_code if exit_code and exit_code > 0 else 1) if error else 0,
+            error,
+            data=final.get("structured_output"),
+            cost_usd=0.0 if is_free else self._cost_usd,
+            tokens=0 if is_free else self._tokens,
+            output_tokens=None if self._tokens is None else self._output_tokens,
+            model=self._model,
+            session_id=self.session_id if self.has_begun or not error else None,
+            tool_history=self._tools.history,
+            denials=tuple(self._denials),
+            limit=self._limit if error else None,
+        )
+        return mark_if_fatal(result, self._error_code)
+
+    def _finished_over_budget(self, final: Json) -> bool:
+        """claude withholds an answer that crossed `--max-budget-usd`, though it is paid for."""
+        over = final.get("subtype") == "error_max_budget_usd"
+        return over and final.get("stop_reason") == "end_turn" and bool(self._last_text)
+
+
+def _epoch(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) else None

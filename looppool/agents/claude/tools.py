@@ -1,0 +1,57 @@
+"""The tool calls of one spawn, kept to a bounded size."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from looppool.model.events import Event, ToolFinished, ToolStarted
+from looppool.model.limits import TOOL_CALLS, TOOL_TEXT_CHARS
+from looppool.model.spawns import Denial, ToolCall
+from looppool.model.units import shorten
+
+_MAX_ITEMS = 100
+
+
+class ToolLog:
+    def __init__(self, emit: Callable[[Event], None]) -> None:
+        self._emit = emit
+        self._open: dict[str, ToolCall] = {}
+        self._done: deque[ToolCall] = deque(maxlen=TOOL_CALLS)
+
+    def started(self, call_id: str, name: str, input: Any) -> None:
+        if len(self._open) >= TOOL_CALLS:
+            self._done.append(self._open.pop(next(iter(self._open))))
+        self._open[call_id] = call = ToolCall(name, _shortened(input))
+        self._emit(ToolStarted(call))
+
+    def finished(self, call_id: str, text: str, *, failed: bool) -> None:
+        if call := self._open.pop(call_id, None):
+            text = shorten(text, TOOL_TEXT_CHARS)
+            call = replace(call, error=text) if failed else replace(call, output=text)
+            self._done.append(call)
+            self._emit(ToolFinished(call))
+
+    @property
+    def history(self) -> tuple[ToolCall, ...]:
+        return (*self._done, *self._open.values())[-TOOL_CALLS:]
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _shortened(item) for key, item in list(value.items())[:_MAX_ITEMS]}
+    if isinstance(value, list):
+        return [_shortened(item) for item in value[:_MAX_ITEMS]]
+    return shorten(value, TOOL_TEXT_CHARS) if isinstance(value, str) else value
+
+
+def denial(tool: str, input: Any) -> Denial:
+    """For a plain command, the rule names its program; for anything else, the whole tool."""
+    command = input.get("command") if tool == "Bash" and isinstance(input, dict) else None
+    if isinstance(command, str) and (
+        plain := re.fullmatch(r"\s*([\w./-]+)(\s[^;&|<>`$\n]*)?", command)
+    ):
+        return Denial(tool, f"Bash({plain[1]} *)")
+    return Denial(tool, tool)

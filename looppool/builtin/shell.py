@@ -1,0 +1,12 @@
+"""`run` roles."""
+
+from looppool import SpawnRequest, SpawnResult, hookimpl
+from looppool.model.schema import SHELL
+
+
+@hookimpl(trylast=True)
+def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
+    if request.kind != "run":
+        return None
+    is_parsed = request.config["schema"] is not None  # and then stderr must stay out of it
+    return request.host.run([*SHELL, request.prompt], merge_stderr=not is_parsed)

@@ -1,0 +1,88 @@
+"""The `looppool` command, and the one boundary at which exceptions become exit codes.
+
+Each subcommand is a module with `parser()` and `main(argv)`, imported only when it is used.
+"""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from looppool import __version__
+from looppool.errors import LooppoolError, UsageError, suggest
+
+Command = Callable[[Sequence[str]], int]
+
+COMMANDS = {
+    "play": "Play a playbook.",
+    "resume": "Take up a run that was paused, interrupted, exhausted or failed.",
+    "check": "Find every mistake in playbooks, without spawning anything.",
+    "test": "Run tests of playbooks, with scripted agents.",
+    "record": "Print a run as a test of its playbook.",
+    "tell": "Add a note to the next agent spawn of a running play.",
+    "stop": "Pause a run once its current spawn ends.",
+    "show": "Explain a run.",
+    "watch": "Follow a run from another terminal.",
+    "report": "Write a run as one HTML page.",
+    "runs": "List this folder's runs, or prune old ones.",
+    "init": "Write a playbook, its prompts and a test to start from.",
+    "list": "List the shipped and local playbooks.",
+    "schema": "Print the JSON Schema of playbooks.",
+    "plugins": "List the plugins, with their versions and hooks.",
+    "doctor": "Check claude, its login and git before a long run.",
+    "demo": "Play `supervise` against a scripted model, at no cost.",
+}
+_USAGE_EXIT_CODE = 2
+_FAILED_EXIT_CODE = 4
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    try:
+        return _command(name)(arguments)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `looppool show | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        return _report(error)
+
+
+def _command(name: str) -> Command:
+    if name in COMMANDS:
+        return cast(Command, importlib.import_module(f"{__name__}.{name}").main)
+    if name in ("--version", "-V"):
+        return lambda _: _show(f"looppool {__version__}", 0)
+    from looppool.launch.blame import blaming
+    from looppool.plugins import Plugins
+
+    with blaming(plugins := Plugins()):
+        offers = plugins.hook.looppool_commands()
+        added = {command.name: command for offer in offers for command in offer}
+    if name in added:
+        return cast(Command, added[name].main)
+    summaries = COMMANDS | {command.name: command.help for command in added.values()}
+    if name in ("", "-h", "--help", "help"):
+        rows = "\n".join(f"  {command:<9} {summary}" for command, summary in summaries.items())
+        text = f"usage: looppool COMMAND [--help]\n\npytest for agent loops.\n\n{rows}"
+        return lambda _: _show(text, 0 if name else _USAGE_EXIT_CODE)
+    raise UsageError(f"looppool: unknown command {name!r} ({suggest(name, summaries)})")
+
+
+def _show(text: str, exit_code: int) -> int:
+    print(text)
+    return exit_code
+
+
+def _report(error: Exception) -> int:
+    from looppool.launch.blame import explain, scratch_log
+    from looppool.model.masking import Masker
+    from looppool.system.terminal import printable
+
+    is_expected = isinstance(error, LooppoolError)
+    message = str(error) if is_expected else explain(error, None, scratch_log(), Masker())
+    print(printable(message), file=sys.stderr)
+    return _USAGE_EXIT_CODE if isinstance(error, UsageError) else _FAILED_EXIT_CODE

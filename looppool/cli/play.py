@@ -1,0 +1,60 @@
+"""`looppool play`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from looppool.cli import running
+from looppool.cli.arguments import Parser
+from looppool.errors import UsageError
+from looppool.launch import starting
+from looppool.launch.loading import load
+from looppool.model.limits import PROMPT_CHARS
+from looppool.model.runs import Options
+from looppool.plugins import Plugins
+from looppool.system.files import decode, read_text
+
+
+def parser(plugins: Plugins | None = None) -> Parser:
+    parser = Parser("play")
+    parser.add_argument("playbook", metavar="PLAYBOOK", help="a path, or a shipped name")
+    parser.add_argument("task", metavar="TASK", nargs="?", help="what you want done")
+    parser.add_argument(
+        "--task-file", metavar="F", help="read the task from a file, or - for stdin"
+    )
+    parser.add_variables()
+    return running.add_flags(parser, plugins)
+
+
+def main(argv: Sequence[str]) -> int:
+    project = Path.cwd()
+    plugins = Plugins(running.requested_plugins(argv), project)
+    first, unknown = parser(plugins).parse_known(argv)
+    try:
+        loaded = load(first.playbook, project, plugins, first.sets, _given(first))
+    except UsageError:
+        if unknown:  # a mistaken flag may be what made the playbook look wrong
+            parser(plugins).parse(argv)
+        raise
+    args = running.reparse(parser, plugins, argv, first)
+    plays = starting.collect(loaded, args.keyword, args.last_failed)
+    if args.collect_only:
+        return running.show_collected(list(plays), args.json)
+    result = starting.start(loaded, plays, running.options(args, plugins, Options()), args.limit)
+    return running.finish(result, args.json)
+
+
+def _given(args: argparse.Namespace) -> dict[str, str]:
+    given = dict(args.vars)
+    if sum((args.task is not None, args.task_file is not None, "task" in given)) > 1:
+        raise UsageError("the task is given twice (keep one of TASK, --task-file and -e task)")
+    task = args.task if args.task_file is None else _read_task(args.task_file)
+    return given | ({"task": task} if task and task.strip() else {})
+
+
+def _read_task(file: str) -> str:
+    try:
+        return decode(sys.stdin.buffer.read()) if file == "-" else read_text(file, PROMPT_CHARS)
+    except OSError as error:
+        raise UsageError(f"--task-file {file} cannot be read: {error.strerror}") from None

@@ -1,0 +1,53 @@
+"""`looppool resume`."""
+
+from collections.abc import Sequence
+
+from looppool.cli import running
+from looppool.cli.arguments import Parser
+from looppool.launch import resuming
+from looppool.plugins import Plugins
+from looppool.pool.selection import select
+from looppool.store.reading import open_run
+
+
+def parser(plugins: Plugins | None = None) -> Parser:
+    parser = Parser("resume")
+    parser.add_run()
+    answer = parser.add_mutually_exclusive_group()
+    for flag, value in (("--approve", True), ("--reject", False)):
+        answer.add_argument(
+            flag,
+            dest="approve",
+            action="store_const",
+            const=value,
+            help=f"answer the waiting question with {'yes' if value else 'no'}",
+        )
+    parser.add_argument(
+        "--message", metavar="TEXT", help="words for the answer, or else a note for the next agent"
+    )
+    parser.add_argument("--reload", action="store_true", help="read the playbook's files again")
+    return running.add_flags(parser, plugins)
+
+
+def main(argv: Sequence[str]) -> int:
+    requested = running.requested_plugins(argv)
+    first, _ = parser(Plugins(requested)).parse_known(argv)
+    run = open_run(first.run)
+    loaded = resuming.load_stored(run, requested, first.sets, first.reload)
+    args = running.reparse(parser, loaded.plugins, argv, first)
+    if args.collect_only:
+        done = {
+            play.id for play in run.result().plays if play.outcome and not play.outcome.resumable
+        }
+        left = [play_id for play_id in run.manifest.plays if play_id not in done]
+        return running.show_collected(select(left, args.keyword), args.json)
+    result = resuming.resume(
+        run,
+        loaded,
+        running.options(args, loaded.plugins, run.manifest.options),
+        keyword=args.keyword,
+        limit=args.limit,
+        approve=args.approve,
+        message=args.message,
+    )
+    return running.finish(result, args.json)

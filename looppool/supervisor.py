@@ -1,0 +1,212 @@
+"""The supervisor of the `supervise` playbook, for programs that own their worker.
+
+    supervise = create_claude_supervisor()
+    decision = supervise(SupervisorContext(task, tool_history, session_id))
+
+It has no rules of its own: the markers, the prompt, the budgets and the agent are the playbook's.
+"""
+
+import functools
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from looppool.hookspecs import hookimpl
+from looppool.launch import starting
+from looppool.launch.loading import Loaded, load
+from looppool.loop import budgets
+from looppool.loop.markers import read_markers
+from looppool.loop.names import marker_instructions
+from looppool.model.outcomes import Outcome
+from looppool.model.runs import Options
+from looppool.model.schema import Budget, Role
+from looppool.model.spawns import Reply, SpawnRequest, SpawnResult, ToolCall
+from looppool.playbook.finding import shipped_playbooks
+from looppool.plugins import Plugins
+from looppool.store.codec import encode
+from looppool.templates.rendering import Templates
+
+__all__ = [
+    "ClaudeSupervisorConfig",
+    "ParsedResponse",
+    "SpawnResult",
+    "SupervisorContext",
+    "SupervisorDecision",
+    "ToolCall",
+    "build_supervisor_prompt",
+    "create_claude_supervisor",
+    "parse_response",
+    "spawn_supervisor",
+]
+
+_CLEAR = "/clear"
+_ACTIONS: dict[str | None, Literal["complete", "abort", "continue"]] = {
+    "[COMPLETE]": "complete",
+    "[ABORT]": "abort",
+}
+
+
+@dataclass(frozen=True)
+class ParsedResponse:
+    action: Literal["complete", "abort", "continue"]
+    content: str
+    raw: str
+
+
+@dataclass
+class SupervisorContext:
+    task_description: str
+    tool_history: Sequence[ToolCall | Mapping[str, Any]]
+    """Calls with `name`, `input`, and `output` or `error`, as attributes or as keys."""
+    session_id: str | None
+    iteration_count: int = 0
+    max_iterations: int = 50
+    last_reply: str = ""
+    """What the worker said last."""
+
+
+@dataclass(frozen=True)
+class ClaudeSupervisorConfig:
+    max_iterations: int = 50
+    timeout: float = 30
+    max_consecutive_failures: int = 3
+
+
+@dataclass(frozen=True)
+class SupervisorDecision:
+    """`stop`: done. `inject` and `abort`: send the worker `command`. `continue`: ask again."""
+
+    action: Literal["stop", "inject", "abort", "continue"]
+    command: str | None = None
+    reason: str = ""
+
+
+def parse_response(output: str) -> ParsedResponse:
+    """A reply with no marker is an instruction, whole."""
+    role = _role()
+    found, content = read_markers(output, role.markers, role.match)
+    return ParsedResponse(_ACTIONS.get(next(iter(found), None), "continue"), content, output)
+
+
+def build_supervisor_prompt(
+    context: SupervisorContext, iteration_count: int, max_iterations: int
+) -> str:
+    role, templates = _role(), Templates(_shipped().playbook.source)
+    calls = tuple(map(_tool_call, context.tool_history))
+    result = SpawnResult(context.last_reply, session_id=context.session_id, tool_history=calls)
+    names = {
+        "task": context.task_description,
+        "iteration": iteration_count,
+        "max_iterations": max_iterations,
+        "replies": {"worker": Reply.of(result, None, context.last_reply, None)},
+    }
+    markers = marker_instructions(role, names, templates)
+    return templates.file(role.template or "", {**names, "markers": markers})
+
+
+def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
+    """One fresh `claude -p`, with no tools. It never raises: see `exit_code` and `error`."""
+    one_spawn = _OneSpawn(prompt)
+    changes = {
+        "start": "supervisor",
+        "budget": {"failures": 1, "wait": 0},
+        "roles.supervisor": {"prompt": "", "timeout": timeout, "markers": None, "next": None},
+    }
+    sets = [f"{path}={encode(value).decode()}" for path, value in changes.items()]
+    try:
+        with tempfile.TemporaryDirectory(prefix="looppool-") as scratch:
+            loaded = _load(Path(scratch), sets, one_spawn)
+            run = starting.start(loaded, starting.collect(loaded), Options())
+    except Exception as error:
+        return SpawnResult(exit_code=-1, error=str(error) or repr(error))
+    if run.outcome is Outcome.INTERRUPTED:  # the signal was meant for the caller
+        signal.raise_signal(run.ending.signal)
+    return one_spawn.result or SpawnResult(exit_code=-1, error=run.reason)
+
+
+def create_claude_supervisor(
+    config: ClaudeSupervisorConfig | None = None,
+) -> Callable[[SupervisorContext], SupervisorDecision]:
+    """A supervisor for one task. It counts its own iterations, and its failures in a row."""
+    return _Supervisor(config or ClaudeSupervisorConfig())
+
+
+class _Supervisor:
+    def __init__(self, config: ClaudeSupervisorConfig) -> None:
+        self._timeout = config.timeout
+        self._budget = Budget(
+            iterations=config.max_iterations, failures=config.max_consecutive_failures
+        )
+        self._iterations = self._failures = 0
+
+    def __call__(self, context: SupervisorContext) -> SupervisorDecision:
+        cap = budgets.max_iterations(self._budget, _role())
+        iteration = self._iterations + 1
+        if iteration > cap:
+            return SupervisorDecision("abort", _CLEAR, f"the budget of {cap} iterations is used up")
+        result = spawn_supervisor(build_supervisor_prompt(context, iteration, cap), self._timeout)
+        if not result.ok:
+            return self._after_failure(result.error or f"exit code {result.exit_code}")
+        self._iterations, self._failures = iteration, 0
+        return _decision(parse_response(result.output))
+
+    def _after_failure(self, why: str) -> SupervisorDecision:
+        self._failures += 1
+        if budgets.out_of_failures(self._budget, self._failures):
+            return SupervisorDecision("abort", _CLEAR, f"{self._failures} failures in a row: {why}")
+        return SupervisorDecision("continue", reason=f"the supervisor failed: {why}")
+
+
+def _decision(response: ParsedResponse) -> SupervisorDecision:
+    if response.action == "complete":
+        return SupervisorDecision("stop", reason=response.content)
+    if response.action == "abort":
+        return SupervisorDecision("abort", _CLEAR, response.content)
+    playbook = _shipped().playbook
+    instruction = Templates(playbook.source).text(
+        playbook.roles["worker"].prompt or "", {"message": response.content}
+    )
+    has_marker = response.content != response.raw.strip()
+    return SupervisorDecision(
+        "inject", instruction, "the work goes on" if has_marker else "the reply had no marker"
+    )
+
+
+class _OneSpawn:
+    """A plugin that gives the spawn its prompt and the caller's folder, and keeps the result."""
+
+    def __init__(self, prompt: str) -> None:
+        self._prompt = prompt
+        self.result: SpawnResult | None = None
+
+    @hookimpl
+    def looppool_before_spawn(self, request: SpawnRequest) -> None:
+        request.prompt, request.cwd = self._prompt, Path.cwd()
+
+    @hookimpl
+    def looppool_after_spawn(self, result: SpawnResult) -> None:
+        self.result = result
+
+
+def _load(project: Path, sets: Sequence[str] = (), *plugins: object) -> Loaded:
+    file = str(shipped_playbooks()["supervise"])
+    return load(file, project, Plugins(plugins, installed=False), sets, {"task": ""})
+
+
+@functools.cache
+def _shipped() -> Loaded:
+    return _load(Path())
+
+
+def _role() -> Role:
+    return _shipped().playbook.roles["supervisor"]
+
+
+def _tool_call(call: Any) -> ToolCall:
+    def get(name: str) -> Any:
+        return call.get(name) if isinstance(call, Mapping) else getattr(call, name, None)
+
+    return ToolCall(str(get("name")), get("input"), get("output"), get("error"))

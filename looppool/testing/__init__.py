@@ -1,0 +1,1 @@
+"""Testing playbooks and plugins without spending a cent."""

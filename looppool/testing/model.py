@@ -1,0 +1,241 @@
+"""A scripted stand-in for the Anthropic Messages API (standard library only).
+
+with ModelServer(lambda request: Reply("[COMPLETE]")) as server:
+    ...  # run `claude` with ANTHROPIC_BASE_URL=server.url and any made-up API key
+"""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+Json = dict[str, Any]
+
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def blocks(content: str | list[Json]) -> list[Json]:
+    """Message content as a list of blocks; the API also accepts a bare string."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call to /v1/messages."""
+
+    headers: Mapping[str, str]  # names in lower case, credentials left out
+    body: Json
+    size: int  # bytes on the wire
+    at: float  # time.monotonic() on arrival
+
+    @property
+    def system(self) -> str:
+        return "\n".join(b["text"] for b in blocks(self.body.get("system", [])))
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def last_user_blocks(self) -> list[Json]:
+        users = [m for m in self.body["messages"] if m["role"] == "user"]
+        return blocks(users[-1]["content"]) if users else []
+
+    @property
+    def prompt(self) -> str:
+        """The last text of the newest user message, skipping the CLI's own reminders."""
+        texts = [b["text"] for b in self.last_user_blocks if b["type"] == "text"]
+        return next((t for t in texts[::-1] if not t.startswith("<system-reminder>")), "")
+
+    @property
+    def tool_results(self) -> list[Json]:
+        return [b for b in self.last_user_blocks if b["type"] == "tool_result"]
+
+    @property
+    def kind(self) -> str:
+        """`main`, or which side request this is (markers as of CLI 2.1.358)."""
+        if "x-claude-code-agent-id" in self.headers:
+            return "subagent"
+        if self.prompt.startswith("CRITICAL: Respond with TEXT ONLY"):
+            return "compact"
+        return "title" if "You are naming a coding session" in self.system else "main"
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    input: Json
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An assistant turn: text, tool calls, or both."""
+
+    text: str = ""
+    tools: Sequence[ToolUse] = ()
+    input_tokens: int = 1000
+    output_tokens: int = 100
+    delay: float = 0.0
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Error:
+    """An HTTP error, e.g. Error(429, headers={"retry-after": "2"})."""
+
+    status: int
+    message: str = "scripted error"
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Hang:
+    """Stay silent until the server stops, from the outset or after the stream's first event."""
+
+    mid_stream: bool = False
+
+
+Script = Callable[[Request], "Reply | Error | Hang"]
+
+
+def _message(reply: Reply, model: str) -> Json:
+    content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
+    for tool in reply.tools:
+        call_id = f"toolu_{uuid.uuid4().hex[:12]}"
+        content.append({"type": "tool_use", "id": call_id, "name": tool.name, "input": tool.input})
+    return {
+        "id": f"msg_{uuid.uuid4().hex[:12]}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": content,
+        "stop_reason": "tool_use" if reply.tools else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
+    }
+
+
+def _events(message: Json) -> Iterator[bytes]:
+    def event(kind: str, **data: Any) -> bytes:
+        return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n".encode()
+
+    usage = message["usage"]
+    opening: Json = {"content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    yield event("message_start", message={**message, **opening})
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield event("content_block_start", index=index, content_block=empty)
+        yield event("content_block_delta", index=index, delta=delta)
+        yield event("content_block_stop", index=index)
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield event("message_delta", delta=stop, usage={"output_tokens": usage["output_tokens"]})
+    yield event("message_stop")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # otherwise each reply gains 40 ms
+    server: ModelServer
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def handle_any(self) -> None:
+        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.paths.append(f"{self.command} {self.path}")
+        route = (self.command, self.path.partition("?")[0])
+        if route == ("POST", "/v1/messages"):
+            self._answer(raw)
+        elif route == ("POST", "/v1/messages/count_tokens"):
+            self._send(200, json.dumps({"input_tokens": len(raw) // 4}).encode())
+        else:
+            self._error(Error(404, "not scripted"))
+
+    do_GET = do_HEAD = do_POST = handle_any
+
+    def _answer(self, raw: bytes) -> None:
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        for secret in ("x-api-key", "authorization"):
+            headers.pop(secret, None)
+        request = Request(headers, json.loads(raw), len(raw), time.monotonic())
+        self.server.requests.append(request)
+        reply = self.server.script(request)
+        if isinstance(reply, Error):
+            self._error(reply)
+        elif isinstance(reply, Hang):
+            if reply.mid_stream:
+                first = next(_events(_message(Reply(), request.body["model"])))
+                self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+                self.wfile.write(first)
+            self.server.stopping.wait()
+            self.close_connection = True
+        else:
+            self.server.stopping.wait(reply.delay)
+            message = _message(reply, request.body["model"])
+            if request.body.get("stream"):
+                self._send(200, b"".join(_events(message)), reply.headers, "text/event-stream")
+            else:
+                self._send(200, json.dumps(message).encode(), reply.headers)
+
+    def _error(self, error: Error) -> None:
+        detail = {"type": ERROR_TYPES.get(error.status, "api_error"), "message": error.message}
+        body = json.dumps({"type": "error", "error": detail}).encode()
+        self._send(error.status, body, error.headers)
+
+    def _send(
+        self,
+        status: int,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> None:
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("content-length", str(len(body)))
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the client was interrupted or killed
+            super().handle()
+
+
+class ModelServer(ThreadingHTTPServer):
+    """Serves `script` on 127.0.0.1 while used as a context manager."""
+
+    def __init__(self, script: Script, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.script = script
+        self.requests: list[Request] = []  # every /v1/messages call
+        self.paths: list[str] = []  # "METHOD /path" of every call, scripted or not
+        self.stopping = threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self) -> ModelServer:
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc: object) -> None:
+        self.stopping.set()
+        self.shutdown()
+        self.server_close()

@@ -1,0 +1,48 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from looppool.testing.model import ModelServer, Reply
+from looppool.testing.sandbox import claude_environment
+from tests.support.project import ROOT, Project
+
+PINNED_CLAUDE = ROOT / ".tools/claude/node_modules/.bin/claude"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project. This process gets its bare environment too, for plays that run in it."""
+    for name in ("project", "home"):
+        (tmp_path / name).mkdir()
+    project = Project(tmp_path.resolve() / "project", tmp_path.resolve() / "home")
+    for name in [name for name in os.environ if not name.startswith(("PYTEST_", "CI"))]:
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(project.path)
+    return project
+
+
+@pytest.fixture
+def model(project, monkeypatch):
+    """`model(script)` points the project's claude, the real and pinned one, at a scripted model.
+
+    The script sees only the main requests. It may return plain text.
+    """
+    if not PINNED_CLAUDE.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make test` installs claude")
+
+    def serve(script):
+        def answer(request):
+            reply = script(request) if request.kind != "title" else '{"title": "Test"}'
+            return Reply(reply) if isinstance(reply, str) else reply
+
+        server = servers.enter_context(ModelServer(answer))
+        project.env |= claude_environment(PINNED_CLAUDE, server.url, project.home, project.path)
+        for name, value in project.env.items():
+            monkeypatch.setenv(name, value)
+        return server
+
+    with ExitStack() as servers:
+        yield serve
