@@ -12,7 +12,7 @@ from looppool.errors import TemplateError, suggest
 from looppool.model.schema import UNITS, Role, RoleKeys
 from looppool.model.sources import Source
 
-_YES_OR_NO = {"yes": True, "on": True, "no": False, "off": False}
+YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _ARGUMENT_LISTS = ("args", "agent")
 
 
@@ -25,7 +25,7 @@ def fields_of(struct: type[msgspec.Struct]) -> dict[str, FieldInfo]:
 def convert(key: str, value: Any, annotation: Any) -> Any:
     """Raises `ValueError`. A number does for text, and one text for a list of them."""
     read = UNITS[key](value) if key in UNITS else value
-    as_bool = _YES_OR_NO.get(read.lower(), read) if isinstance(read, str) else read
+    as_bool = YES_OR_NO.get(read.lower(), read) if isinstance(read, str) else read
     as_list = read if isinstance(read, dict | list) else [_as_text(read)]
     for candidate in (read, _as_text(read), as_list, as_bool):
         with suppress(msgspec.ValidationError):

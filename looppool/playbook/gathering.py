@@ -23,6 +23,10 @@ from looppool.templates.sandbox import Sandbox, beside
 INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 
 
+class NotAPlaybook(PlaybookError):
+    """The file is a test of a playbook."""
+
+
 def gather(
     playbook: str | Source,
     folder: Path,
@@ -32,7 +36,7 @@ def gather(
 ) -> Source:
     """Read a playbook by path or name, or take up a stored one, and apply `--set` to it."""
     if isinstance(playbook, str):
-        playbook = _read_extended(locate(playbook, folder), problems, ())
+        playbook = read_extended(locate(playbook, folder), problems, ())
     for setting in sets:
         playbook = overlay(playbook, parse_setting(setting, str(folder), problems))
     return _Gatherer(playbook, problems, given or {}, ()).gather()
@@ -46,7 +50,7 @@ def required_plugins(source: Source) -> Iterator[tuple[str, Place]]:
             yield (beside(place.file, name) if name.endswith(".py") else name), place
 
 
-def _read_extended(file: str, problems: list[Problem], chain: tuple[str, ...]) -> Source:
+def read_extended(file: str, problems: list[Problem], chain: tuple[str, ...] = ()) -> Source:
     source = read_yaml(file, problems)
     if not isinstance(source.data, dict):
         complaint = "a playbook is a mapping with `roles` (`looppool init` writes one)"
@@ -58,7 +62,7 @@ def _read_extended(file: str, problems: list[Problem], chain: tuple[str, ...]) -
         base_file = _locate_next(str(reference), file, chain)
     except UsageError as error:
         raise PlaybookError([*problems, Problem(source.place(("extends",)), str(error))]) from None
-    return replace(overlay(_read_extended(base_file, problems, chain), source), file=file)
+    return replace(overlay(read_extended(base_file, problems, chain), source), file=file)
 
 
 def _locate_next(reference: str, written_in: str, chain: tuple[str, ...]) -> str:
@@ -117,7 +121,7 @@ class _Gatherer:
         return keys
 
     def _playbook(self, reference: str, place: Place) -> str:
-        child = self.stored.children.get(reference) or _read_extended(
+        child = self.stored.children.get(reference) or read_extended(
             _locate_next(reference, place.file, self.chain), self.problems, ()
         )
         self.source.children[child.file] = _Gatherer(child, self.problems, {}, self.chain).gather()

@@ -1,0 +1,24 @@
+"""`looppool schema`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from looppool.cli.arguments import Parser
+from looppool.launch.blame import blaming
+from looppool.playbook.json_schema import json_schema
+from looppool.plugins import Plugins
+
+
+def parser() -> Parser:
+    parser = Parser("schema", epilog="It has the keys of installed plugins, and of those in -p.")
+    parser.add_plugins()
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    project = Path.cwd()
+    with blaming(plugins := Plugins(parser().parse(argv).plugins, project)):
+        extensions = plugins.extensions(project)
+    print(json.dumps(json_schema(extensions), indent=2))
+    return 0

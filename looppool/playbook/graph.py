@@ -1,0 +1,97 @@
+"""A playbook's routes as a graph, and that graph in Mermaid."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from looppool.model.schema import TARGETS, Branch, Playbook, Role, Route
+from looppool.model.sources import KeyPath
+from looppool.templates.rendering import bare, is_template
+
+_SHAPES = {"agent": "({})", "run": "[{}]", "ask": "[/{}/]", "playbook": "[[{}]]"}
+_LABEL_CHARS = 60
+
+
+class Edge(NamedTuple):
+    """One entry of a route. `role`, `route` and `branch` are as in a `Decided` record."""
+
+    role: str | None
+    """None for `start`."""
+    route: str
+    """Its marker, or its key."""
+    branch: int
+    entry: Branch
+    path: KeyPath
+    """Where it is written, or would be if it is a default such as `fail: abort`."""
+
+    @property
+    def to(self) -> str | None:
+        """A role or a target; None where a template chooses the role."""
+        return None if is_template(self.entry.to) else self.entry.to
+
+    @property
+    def label(self) -> str:
+        """For people. A `next` that is always taken needs none."""
+        route = "" if self.route in ("next", "start") else self.route
+        if self.entry.when is not None:
+            return f"{route} if {' '.join(bare(self.entry.when).split())}".strip()
+        return f"{route} otherwise".strip() if self.branch else route
+
+
+def edges(playbook: Playbook) -> Iterator[Edge]:
+    """Every entry of every route, in the order of the playbook, defaults included."""
+
+    def entries(role: str | None, label: str, path: KeyPath, route: Route) -> Iterator[Edge]:
+        for index, entry in enumerate(route):
+            yield Edge(role, label, index, entry, (*path, index) if len(route) > 1 else path)
+
+    yield from entries(None, "start", ("start",), playbook.opening)
+    for name, role in playbook.roles.items():
+        for label, route in role.routes.items():
+            key = ("markers", label) if label in role.markers else (label,)
+            yield from entries(name, label, ("roles", name, *key), route)
+
+
+def members(playbook: Playbook) -> set[str]:
+    """The roles that only ever run inside a `parallel` role. Their routes are votes, not moves."""
+    listed = {name for role in playbook.roles.values() for name in role.parallel or ()}
+    return listed - {edge.to for edge in edges(playbook) if edge.role not in listed}
+
+
+def mermaid(playbook: Playbook) -> str:
+    """A flowchart. Nodes are numbered, so that no name can be taken for Mermaid's own words."""
+    ids = {name: f"r{number}" for number, name in enumerate(playbook.roles)}
+    nodes = {"start": "start((start))"}
+    nodes |= {ids[name]: ids[name] + _shape(role) for name, role in playbook.roles.items()}
+    lines, voters = [], members(playbook)
+    for edge in edges(playbook):
+        if edge.role in voters:
+            continue
+        source = "start" if edge.role is None else ids[edge.role]
+        if edge.to is None:
+            target = f"t{len(nodes)}"
+            nodes[target] = f"{target}{{{_quoted(edge.entry.to)}}}"
+        elif edge.to == "retry":
+            target = source
+        elif edge.to in TARGETS:
+            target = edge.to
+            nodes[target] = f"{target}([{target}])"
+        else:
+            target = ids[edge.to]
+        label = f"{edge.label} (retry)".strip() if edge.to == "retry" else edge.label
+        arrow = "-.->" if edge.route in ("on_exhausted", "on_failed") else "-->"
+        lines.append(f"{source} {arrow}{f'|{_quoted(label)}|' if label else ''} {target}")
+    for name, role in playbook.roles.items():
+        lines += (f"{ids[name]} <==> {ids[member]}" for member in role.parallel or ())
+    return "\n    ".join(["flowchart TD", *nodes.values(), *lines])
+
+
+def _shape(role: Role) -> str:
+    return _SHAPES.get(role.kind, "{{{{{}}}}}").format(_quoted(role.name))
+
+
+def _quoted(text: str) -> str:
+    """Text that Mermaid reads as neither syntax, HTML, Markdown nor a directive."""
+    text = " ".join(text.split())
+    text = text if len(text) <= _LABEL_CHARS else text[: _LABEL_CHARS - 1] + "…"
+    return '"' + re.sub(r"[^\w .,'=()\[\]…-]|\b_|_\b", lambda c: f"#{ord(c[0])};", text) + '"'
