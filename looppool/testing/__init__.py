@@ -1,1 +1,33 @@
-"""Testing playbooks and plugins without spending a cent."""
+"""Testing playbooks and plugins without spending a cent.
+
+The names here are public. They are imported on first use, since every pytest run on a machine that
+has looppool imports this package.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from looppool.testing.model import Error, Hang, ModelServer, Reply, Request, ToolUse
+    from looppool.testing.playground import Playground
+    from looppool.testing.playing import Played
+    from looppool.testing.sandbox import claude_environment
+
+_HOMES = {
+    "model": ("Error", "Hang", "ModelServer", "Reply", "Request", "ToolUse"),
+    "playground": ("Playground",),
+    "playing": ("Played",),
+    "sandbox": ("claude_environment",),
+}
+
+__all__ = [
+    "Error", "Hang", "ModelServer", "Played", "Playground", "Reply", "Request", "ToolUse",
+    "claude_environment",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

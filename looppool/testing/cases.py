@@ -1,0 +1,161 @@
+"""A `test_*.yml` file: its keys, and reading them so that every mistake is found at once."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+from looppool.errors import suggest
+from looppool.model.limits import MIB
+from looppool.model.sources import KeyPath, PlaybookError, Problem, Source
+from looppool.model.units import parse_duration
+from looppool.playbook.converting import convert, fields_of
+from looppool.playbook.reading import read_yaml
+
+Files = dict[str, str | None]
+"""Each file's text, by its path in the project. None is no such file."""
+Finding = tuple[KeyPath, str]
+"""What is wrong, and the keys of a case that it is about."""
+_Outcome = Literal["completed", "aborted", "exhausted", "failed", "paused", "interrupted"]
+_MAX_BYTES = 16 * MIB
+"""A recorded night is far longer than any playbook."""
+_Keys = TypeVar("_Keys", bound=Struct)
+
+
+class ScriptedReply(Struct, frozen=True, kw_only=True):
+    text: str = ""
+    data: Any = None
+    write: Files = {}
+    exit_code: int | None = None
+    error: str | None = None
+    cost: Annotated[float, Meta(ge=0)] = 0.0
+    tokens: Annotated[int, Meta(ge=0)] = 0
+    timeout: bool = False
+    usage_limit: bool | float = False
+    """The seconds until it resets, or True where it names no time."""
+    denied: tuple[str, ...] = ()
+    fatal: bool = False
+    interrupted: bool = False
+
+
+class Expected(Struct, frozen=True, kw_only=True):
+    outcome: _Outcome | None = None
+    path: tuple[str, ...] | None = None
+    reason: str | None = None
+    prompts: dict[str, str | list[str | list[str] | None]] = {}
+    files: Files = {}
+
+
+class PlayCase(Struct, frozen=True, kw_only=True):
+    replies: dict[str, list[ScriptedReply]] = {}
+    expect: Expected = Expected()
+
+
+class Case(PlayCase, frozen=True, kw_only=True):
+    task: str = ""
+    vars: dict[str, Any] = {}
+    set: dict[str, Any] = {}
+    files: Files = {}
+    only: tuple[str, ...] = ()
+    plays: dict[str, PlayCase] = {}
+
+
+class Suite(Struct, frozen=True, kw_only=True):
+    playbook: str = ""
+    cases: dict[str, Case] = {}
+
+
+def read_suite(file: str) -> tuple[Suite, Source]:
+    """Raises `PlaybookError`."""
+    problems: list[Problem] = []
+    source = read_yaml(file, problems, _MAX_BYTES)
+    reader = _Reader()
+    suite = reader.keys(Suite, source.data, ())
+    if not source.data.get("playbook"):
+        reader.complain(("playbook",), "no playbook is named (add `playbook:`, a path or a name)")
+    if not source.data.get("cases"):
+        reader.complain(("cases",), "there are no cases (add one under `cases`, by its name)")
+    problems += [Problem(source.place(path), text) for path, text in reader.findings]
+    if any(not problem.warning for problem in problems):
+        raise PlaybookError(problems)
+    return suite, source
+
+
+def read_reply(written: Any) -> ScriptedReply:
+    """One reply, given in Python as it would be written in YAML. Raises `ValueError`."""
+    reader = _Reader()
+    reply = reader.reply(written, ("a reply",))
+    if reader.findings:
+        raise ValueError("\n".join(text for _, text in reader.findings))
+    return reply
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+
+    def complain(self, path: KeyPath, text: str) -> None:
+        self.findings.append((path, text))
+
+    def keys(self, struct: type[_Keys], data: Any, path: KeyPath) -> _Keys:
+        fields, values = fields_of(struct), {}
+        for key, value in self._mapping(data, path).items():
+            if key not in fields:
+                self.complain((*path, key), f"unknown key {key!r} ({suggest(key, fields)})")
+            elif value is not None:
+                try:
+                    values[key] = self._value(key, value, fields[key].type, (*path, key))
+                except ValueError as error:
+                    self.complain((*path, key), str(error))
+        return struct(**values)
+
+    def reply(self, written: Any, path: KeyPath) -> ScriptedReply:
+        if written is None or isinstance(written, list):
+            way_out = 'quote text that is empty or begins with [, as in "[DONE]"'
+            self.complain(path, f"a reply is a text or a mapping ({way_out})")
+            return ScriptedReply()
+        keys = written if isinstance(written, dict) else {"text": written}
+        return self.keys(ScriptedReply, keys, path)
+
+    def _value(self, key: str, value: Any, annotation: Any, path: KeyPath) -> Any:
+        match key:
+            case "cases" | "plays":
+                struct = Case if key == "cases" else PlayCase
+                named = self._mapping(value, path).items()
+                return {name: self.keys(struct, keys, (*path, name)) for name, keys in named}
+            case "expect":
+                return self.keys(Expected, value, path)
+            case "replies":
+                scripts = self._mapping(value, path).items()
+                return {role: self._script(script, (*path, role)) for role, script in scripts}
+            case "files" | "write":
+                files = self._mapping(value, path).items()
+                return {name: self._file(name, text, (*path, name)) for name, text in files}
+            case "outcome":
+                return convert(key, value, _Outcome)
+            case "timeout":  # in a playbook, that key is a duration
+                return convert("a reply's timeout", value, annotation)
+            case "usage_limit":
+                return value if isinstance(value, bool) else parse_duration(value)
+        return convert(key, value, annotation)
+
+    def _script(self, script: Any, path: KeyPath) -> list[ScriptedReply]:
+        if not isinstance(script, list):
+            return [self.reply(script, path)]
+        return [self.reply(reply, (*path, index)) for index, reply in enumerate(script)]
+
+    def _file(self, name: str, text: Any, path: KeyPath) -> str | None:
+        where = PurePosixPath(name)
+        if where.is_absolute() or ".." in where.parts or not where.parts or "\0" in name:
+            self.complain(path, f"{name!r} is not a file in the project (give a path inside it)")
+        if isinstance(text, dict | list):
+            self.complain(path, f"the content of {name} is not text (quote it, or use |)")
+            return None
+        return None if text is None else str(convert("text", text, str))
+
+    def _mapping(self, data: Any, path: KeyPath) -> dict[str, Any]:
+        if isinstance(data, dict):
+            return data
+        if data is not None:
+            self.complain(path, f"{path[-1]} is not a mapping (write `name: …` lines under it)")
+        return {}

@@ -1,0 +1,113 @@
+"""The `playground` fixture: what a case of a `test_*.yml` does, for tests written in Python."""
+
+import os
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from looppool.launch import starting
+from looppool.launch.loading import Loaded
+from looppool.model.outcomes import RunResult
+from looppool.model.runs import Options
+from looppool.model.spawns import SpawnResult
+from looppool.system.terminal import printable
+from looppool.testing import explaining, routes
+from looppool.testing.cases import read_reply
+from looppool.testing.playing import Played, breaches, perform, prepare
+from looppool.testing.scratch import Scratch, write_files
+from looppool.testing.script import Line, Part, Script
+from looppool.testing.summary import COVERAGE, Coverage
+
+
+class Playground:
+    """A scratch git repository, at `path`, in which playbooks are played with scripted agents."""
+
+    def __init__(self, root: Path, test: pytest.Item) -> None:
+        self._scratch = Scratch(root)
+        self._folder = test.path.parent
+        self._coverage = test.stash[COVERAGE] = Coverage(taken=[], offered=[], file_cases=0)
+        self.path = self._scratch.project
+
+    def write(self, files: Mapping[str, str | None]) -> None:
+        """Write files, by their paths in the project. None deletes."""
+        write_files(self.path, files)
+
+    def read(self, name: str) -> str:
+        return (self.path / name).read_text(encoding="utf-8")
+
+    def play(
+        self,
+        playbook: str | os.PathLike[str],
+        task: str = "",
+        *,
+        replies: Mapping[str, Any] | None = None,
+        vars: Mapping[str, Any] | None = None,
+        set: Mapping[str, Any] | None = None,
+        plugins: Sequence[str | object] = (),
+        flags: Mapping[str, Any] | None = None,
+        real: Collection[str] = (),
+    ) -> Played:
+        """Commit the project's files, and play a playbook in it.
+
+        `playbook` is YAML of several lines, a path from the project or else from the test's
+        folder, or a shipped name. `replies` has a list for each role, of texts, mappings as in a
+        case, `SpawnResult`s, or functions from the request to one of those. The test fails if a
+        list runs out or is left over. The roles in `real` are left to their own agents, with the
+        test's environment. The rest is as for `looppool.play`, and a mistake raises `UsageError`.
+        """
+        __tracebackhide__ = True
+        reference = os.fspath(playbook)
+        if "\n" in reference:
+            self.write({"playbook.yml": textwrap.dedent(reference).lstrip("\n")})
+            reference = "playbook.yml"
+        if (self.path / reference).is_file():
+            reference = str(self.path / reference)
+        self._scratch.commit()
+        given = {**(vars or {}), **({"task": task} if task else {})}
+        loaded = prepare(reference, self._folder, self._scratch, given, set, plugins)
+        plays = starting.collect(loaded)
+        return self._perform(
+            loaded,
+            _script(loaded, plays, replies, real),
+            lambda options: starting.start(loaded, plays, options, real_waits=False),
+            flags,
+        )
+
+    def _perform(
+        self,
+        loaded: Loaded,
+        script: Script,
+        sit: Callable[[Options], RunResult],
+        flags: Mapping[str, Any] | None,
+    ) -> Played:
+        __tracebackhide__ = True
+        if mistakes := script.mistakes():
+            pytest.fail("\n".join(sorted(text for _, text in mistakes)))
+        played = perform(loaded, script, self._scratch, sit, flags)
+        self._coverage["taken"] += routes.taken(loaded.playbook, played)
+        if lines := [text for _, text in breaches(script, self._scratch)]:
+            for play in played.result.plays:
+                lines += explaining.paths(play, None)
+            pytest.fail(printable("\n".join(lines)))
+        return played
+
+
+def _script(
+    loaded: Loaded,
+    play_ids: Iterable[str],
+    replies: Mapping[str, Any] | None,
+    real: Collection[str],
+) -> Script:
+    parts = {role: Part(_lines(script), (role,)) for role, script in (replies or {}).items()}
+    roles = [real] if isinstance(real, str) else real
+    return Script(loaded.playbook, dict.fromkeys(play_ids, parts), roles)
+
+
+def _lines(script: Any) -> list[Line]:
+    return [
+        reply if isinstance(reply, SpawnResult) or callable(reply) else read_reply(reply)
+        for reply in (script if isinstance(script, list | tuple) else [script])
+    ]

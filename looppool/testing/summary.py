@@ -1,0 +1,70 @@
+"""The routes that no case took, gathered from the reports of a whole pytest session."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, TypedDict
+
+import pytest
+
+Route = tuple[str, int, str]
+"""A file, a line, and the route in words. Plain values, so that xdist can send them."""
+
+
+class Coverage(TypedDict):
+    """What one test adds."""
+
+    taken: list[Route]
+    offered: list[Route]
+    file_cases: int
+    """How many cases its file has; 0 for a test in Python, which asks for no route."""
+
+
+COVERAGE = pytest.StashKey[Coverage]()
+
+
+class RouteSummary:
+    def __init__(self, required: bool) -> None:
+        self._required = required
+        self._offered: set[Route] = set()
+        self._taken: set[Route] = set()
+        self._not_run: Counter[str] = Counter()
+
+    @pytest.hookimpl
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        coverage: Coverage | None = getattr(report, "looppool_routes", None)
+        if coverage:
+            self._offered.update((file, line, text) for file, line, text in coverage["offered"])
+            self._taken.update((file, line, text) for file, line, text in coverage["taken"])
+            if coverage["file_cases"]:
+                left = self._not_run.get(report.fspath, coverage["file_cases"])
+                self._not_run[report.fspath] = max(left - 1, 0)
+
+    @pytest.hookimpl
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        is_worker = hasattr(session.config, "workerinput")  # of xdist, which sees only its share
+        if self._required and self._offered - self._taken and not is_worker:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        write, missed = terminalreporter.write_line, sorted(self._offered - self._taken)
+        if not self._offered:
+            return
+        count = f"{len(self._offered) - len(missed)} of {len(self._offered)} routes taken"
+        if not missed:
+            write(count, green=True)
+        elif self._not_run.total() and not self._required:
+            write(f"{count} so far (the rest are listed once every case is played)")
+        else:
+            from looppool.system.terminal import printable
+
+            colour = {"red" if self._required else "yellow": True}
+            terminalreporter.section("routes that no case took", **colour)
+            for file, line, text in missed:
+                write(printable(f"{_near(Path(file), config)}:{line}: {text}"))
+            write(f"FAILED: {count}, under --require-routes" if self._required else count, **colour)
+
+
+def _near(file: Path, config: pytest.Config) -> Path:
+    folder = config.invocation_params.dir
+    return file.relative_to(folder) if file.is_relative_to(folder) else file
