@@ -1,0 +1,91 @@
+"""`looppool demo`."""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import textwrap
+from collections.abc import Sequence
+from contextlib import ExitStack, chdir
+from pathlib import Path
+
+from looppool.agents.claude.command_line import find_claude
+from looppool.api import settings
+from looppool.cli.arguments import Parser
+from looppool.launch import starting
+from looppool.launch.loading import load
+from looppool.model.outcomes import RunResult
+from looppool.model.runs import Options
+from looppool.plugins import Plugins
+from looppool.testing import story
+from looppool.testing.model import ModelServer
+from looppool.testing.sandbox import claude_environment
+from looppool.testing.scratch import Scratch, environment, write_files
+
+_PAUSE_SECONDS = 0.9
+"""Between the story's steps on a terminal, so that it can be followed."""
+_TERMINAL_VARIABLES = ("TERM", "COLORTERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "TZ")
+_WITH_CLAUDE = (
+    "The model is scripted: the real claude CLI edits real files in a scratch project, but it "
+    "talks to a script on this machine. No account is used, and the costs shown are not billed."
+)
+_WITHOUT_CLAUDE = (
+    "There is no claude CLI to use, so a scripted agent stands in for it and for its model. "
+    "It edits real files in a scratch project, at no cost."
+)
+
+
+def parser() -> Parser:
+    return Parser("demo")
+
+
+def main(argv: Sequence[str]) -> int:
+    parser().parse(argv)
+    try:
+        claude, missing = find_claude(os.environ), ""
+    except FileNotFoundError as error:
+        claude, missing = None, str(error)
+    scratch = Scratch(Path(tempfile.mkdtemp(prefix="looppool-demo-")))
+    write_files(scratch.project, story.FILES)
+    scratch.commit()
+    _say(_WITH_CLAUDE if claude else _WITHOUT_CLAUDE)
+    print(f"\nTask: {story.TASK}\n", flush=True)
+    result = _play(scratch.project, claude)
+    _what_next(scratch.project, missing)
+    return result.exit_code
+
+
+def _play(project: Path, claude: str | None) -> RunResult:
+    script = story.Story(project, _PAUSE_SECONDS if sys.stderr.isatty() else 0)
+    env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
+    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    with ExitStack() as stack:
+        if claude:
+            home = stack.enter_context(tempfile.TemporaryDirectory(dir=project.parent))
+            server = stack.enter_context(ModelServer(script))
+            env = claude_environment(claude, server.url, Path(home), project) | env
+        stack.enter_context(environment(env))
+        stack.enter_context(chdir(project))
+        plugins = Plugins([] if claude else [script], installed=False)
+        sets = settings({"roles.worker.allow": [f"Bash({story.TEST_COMMAND})"]})
+        loaded = load("supervise", project, plugins, sets, {"task": story.TASK})
+        options = Options(flags=plugins.flag_defaults())
+        return starting.start(loaded, starting.collect(loaded), options)
+
+
+def _what_next(project: Path, missing: str) -> None:
+    beside_python = Path(sys.executable).with_name("looppool")
+    looppool = "looppool" if shutil.which("looppool") else shlex.quote(str(beside_python))
+    print("\nThat was scripted, and cost nothing. To look at what it left:\n")
+    print(f"  cd {shlex.quote(str(project))} && git diff && {looppool} show\n")
+    if missing:
+        _say(f"A real run needs the CLI: {missing}.")
+        print()
+    print("For a real run, in a project of yours and on your own claude account:\n")
+    print(f'  {looppool} play supervise "What you want done" --max-cost 2')
+
+
+def _say(paragraph: str) -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
+    print(textwrap.fill(paragraph, width, break_long_words=False, break_on_hyphens=False))
