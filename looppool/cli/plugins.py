@@ -1,0 +1,71 @@
+"""`looppool plugins`."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypedDict
+
+from looppool import __version__
+from looppool.cli.arguments import Parser
+from looppool.playbook.gathering import gather
+from looppool.plugins import BUILT_IN, Plugins
+from looppool.plugins.calling import HOOKS
+from looppool.plugins.finding import file_of
+from looppool.system.terminal import printable
+
+
+class _Entry(TypedDict):
+    name: str
+    version: str | None
+    source: str | None
+    enabled: bool
+    hooks: list[str]
+
+
+def parser() -> Parser:
+    parser = Parser("plugins")
+    parser.add_argument(
+        "playbook", metavar="PLAYBOOK", nargs="?", help="also list the plugins that it loads"
+    )
+    parser.add_plugins()
+    parser.add_argument("--json", action="store_true", help="print one list on stdout")
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    plugins = Plugins(args.plugins, Path.cwd())
+    if args.playbook:
+        plugins.require(gather(args.playbook, Path.cwd(), []))
+    plugins.refuse_misspelt()
+    loaded = (name for name, _ in plugins.manager.list_name_plugin() if name != "looppool.engine")
+    names = dict.fromkeys([*BUILT_IN, *plugins.installed, *loaded])
+    entries = [_describe(name, plugins) for name in names]
+    print(json.dumps(entries) if args.json else printable("\n".join(map(_paragraph, entries))))
+    return 0
+
+
+def _describe(name: str, plugins: Plugins) -> _Entry:
+    plugin = plugins.manager.get_plugin(name)
+    version, source = getattr(plugin, "__version__", None), file_of(plugin)
+    if name in BUILT_IN:
+        version, source = __version__, "built in"
+    elif (entry := plugins.installed.get(name)) and entry.dist:
+        version, source = entry.dist.version, entry.dist.name
+    implemented = {caller.name for caller in plugins.manager.get_hookcallers(plugin) or ()}
+    return _Entry(
+        name=name,
+        version=None if version is None else str(version),
+        source=source,
+        enabled=plugin is not None,
+        hooks=[hook for hook in HOOKS if hook in implemented],
+    )
+
+
+def _paragraph(entry: _Entry) -> str:
+    heading = " ".join(filter(None, [entry["name"], entry["version"], f"({entry['source']})"]))
+    hooks = (", ".join(entry["hooks"]) or "no hooks") if entry["enabled"] else "turned off"
+    lines = textwrap.wrap(hooks, max(shutil.get_terminal_size().columns - 4, 40))
+    return "\n    ".join([heading, *lines])
