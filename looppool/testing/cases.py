@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from looppool.errors import suggest
 from looppool.model.limits import MIB
-from looppool.model.sources import KeyPath, PlaybookError, Problem, Source
+from looppool.model.sources import KeyPath, Place, PlaybookError, Problem, Source
 from looppool.model.units import parse_duration
 from looppool.playbook.converting import convert, fields_of
 from looppool.playbook.reading import read_yaml
@@ -69,6 +69,9 @@ def read_suite(file: str) -> tuple[Suite, Source]:
     """Raises `PlaybookError`."""
     problems: list[Problem] = []
     source = read_yaml(file, problems, _MAX_BYTES)
+    if not isinstance(source.data, dict):
+        complaint = "the file is not a mapping (give it the keys `playbook` and `cases`)"
+        raise PlaybookError([Problem(Place(file, 1), complaint)])
     reader = _Reader()
     suite = reader.keys(Suite, source.data, ())
     if not source.data.get("playbook"):

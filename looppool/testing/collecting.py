@@ -10,13 +10,12 @@ from looppool.errors import UsageError, suggest
 from looppool.launch import starting
 from looppool.launch.loading import Loaded
 from looppool.model.sources import KeyPath, Place, PlaybookError, Problem, Source
-from looppool.playbook import variables
 from looppool.playbook.finding import locate
 from looppool.system.terminal import printable
 from looppool.testing import explaining, routes
 from looppool.testing.cases import Case, Finding, PlayCase, read_suite
 from looppool.testing.expecting import differences, expected_path
-from looppool.testing.playing import Played, breaches, perform, prepare
+from looppool.testing.playing import Played, breaches, crashes, perform, prepare
 from looppool.testing.scratch import Scratch, write_files
 from looppool.testing.script import Part, Script, not_spawned
 from looppool.testing.summary import COVERAGE, Coverage
@@ -80,12 +79,13 @@ class CaseItem(pytest.Item):
             offered=routes.offered(loaded),
             file_cases=len(self._suite.source.data["cases"]),
         )
-        findings = list(breaches(script, scratch))
-        if not any(map(script.stopped, plays)):  # or all else would only follow from that
+        findings = [*breaches(script, scratch), *crashes(played)]
+        if not script.stopped:  # or all else would only follow from that
             findings += differences(case, keys, played, scratch)
         if findings:
-            story = self._story(played, keys, scratch)
-            raise CaseFailed("\n".join([*self._lines(findings), "", *story]))
+            story = self._story(played, keys, findings)
+            where = f"The project and its journal are in {scratch.project}"
+            raise CaseFailed("\n".join([*self._lines(findings), "", *story, where]))
 
     def _load(self, scratch: Scratch) -> tuple[Loaded, starting.Plays]:
         case = self._case
@@ -97,10 +97,10 @@ class CaseItem(pytest.Item):
         scratch.commit()
         given = case.vars | ({"task": case.task} if case.task else {})
         loaded = prepare(self._suite.playbook, self.path.parent, scratch, given, case.set)
-        if missing := variables.missing(loaded.playbook, given):
-            names = [problem.text.split()[0] for problem in missing]
-            keys = {name: "`task`" if name == "task" else "it under `vars`" for name in names}
-            self._fail(((), f"{name} is required (give the case {keys[name]})") for name in names)
+        declared = loaded.playbook.vars.keys() - loaded.playbook.matrix.keys() - given.keys()
+        if missing := [name for name in declared if loaded.playbook.vars[name] is None]:
+            ways = {name: "`task`" if name == "task" else f"`vars.{name}`" for name in missing}
+            self._fail(((), f"{name} is required (give the case {ways[name]})") for name in missing)
         plays = starting.collect(loaded)
         only = self._play_ids("only", case.only, loaded, plays)
         return loaded, {play_id: plays[play_id] for play_id in only or plays}
@@ -131,13 +131,17 @@ class CaseItem(pytest.Item):
                 if why := not_spawned(loaded.playbook, role):
                     yield (*at, "expect", "prompts", role), why
 
-    def _story(self, played: Played, keys: dict[str, str], scratch: Scratch) -> Iterator[str]:
-        for play in played.result.plays:
-            yield f"{self._place(())}: {play.id} was played so:"
+    def _story(
+        self, played: Played, keys: dict[str, str], findings: list[Finding]
+    ) -> Iterator[str]:
+        """Of many plays, only those that something was found in."""
+        plays = played.result.plays
+        named = [play for play in plays if any(play.id in text for _, text in findings)]
+        for play in named or plays:
+            yield f"{self._place(())}: how {play.id} was played"
             expected = expected_path(self._case, keys.get(play.id))
             yield from (f"  {line}" for line in explaining.paths(play, expected))
             yield from (f"    {line}" for line in explaining.decisions(played, play.id))
-        yield f"The project and its journal are in {scratch.project}"
 
     def _fail(self, findings: Iterable[Finding], details: Iterable[str] = ()) -> NoReturn:
         raise CaseFailed("\n".join([*self._lines(findings), *details])) from None

@@ -21,7 +21,7 @@ def differences(
     """`keys` has, by play id, the key under `plays` that names the play."""
     whole, at = case.expect, ("expect",)
     yield from _ending(whole, at, "", played.outcome, played.reason)
-    yield from _files(whole.files, at, lambda name: _in_project(scratch, name))
+    yield from _files(whole.files, at, "", lambda name: _in_project(scratch, name))
     for play in played.result.plays:
         key = keys.get(play.id)
         own = (case.plays[key].expect, ("plays", key, "expect")) if key else (Expected(), at)
@@ -55,7 +55,7 @@ def _of_play(
     for role, wanted in (whole.prompts | own.prompts).items():
         role_at = (*(at if role in own.prompts else ("expect",)), "prompts", role)
         yield from _prompts(wanted, role_at, role + where, played.prompts(role, play.id))
-    yield from _files(own.files, at, lambda name: _left_by(play, played, scratch, name))
+    yield from _files(own.files, at, where, lambda name: _left_by(play, played, scratch, name))
 
 
 def _ending(
@@ -94,7 +94,9 @@ def _prompts(
             yield (*at, index), f"prompt {index + 1} of {who} lacks {lacking}:{_quoted(prompt)}"
 
 
-def _files(files: Files, at: KeyPath, read: Callable[[str], str | None]) -> Iterator[Finding]:
+def _files(
+    files: Files, at: KeyPath, where: str, read: Callable[[str], str | None]
+) -> Iterator[Finding]:
     for name, wanted in files.items():
         if (actual := read(name)) == wanted:
             continue
@@ -102,7 +104,7 @@ def _files(files: Files, at: KeyPath, read: Callable[[str], str | None]) -> Iter
             text = "exists, and should not" if wanted is None else "does not exist"
         else:
             text = f"differs (- expected, + actual):{_quoted(_difference(wanted, actual))}"
-        yield (*at, "files", name), f"{name} {text}"
+        yield (*at, "files", name), f"{name}{where} {text}"
 
 
 def _difference(wanted: str, actual: str) -> str:

@@ -8,11 +8,12 @@ from typing import Any
 
 import pytest
 
-from looppool.launch import starting
+from looppool.launch import resuming, starting
 from looppool.launch.loading import Loaded
 from looppool.model.outcomes import RunResult
 from looppool.model.runs import Options
 from looppool.model.spawns import SpawnResult
+from looppool.store.reading import open_run
 from looppool.system.terminal import printable
 from looppool.testing import explaining, routes
 from looppool.testing.cases import read_reply
@@ -74,6 +75,34 @@ class Playground:
             _script(loaded, plays, replies, real),
             lambda options: starting.start(loaded, plays, options, real_waits=False),
             flags,
+        )
+
+    def resume(
+        self,
+        *,
+        replies: Mapping[str, Any] | None = None,
+        approve: bool | None = None,
+        message: str | None = None,
+        set: Mapping[str, Any] | None = None,
+        plugins: Sequence[str | object] = (),
+        flags: Mapping[str, Any] | None = None,
+        real: Collection[str] = (),
+    ) -> Played:
+        """Take up the latest run, with a new script for each play that is left."""
+        __tracebackhide__ = True
+        run = open_run(cwd=self.path)
+        named = [*run.manifest.options.plugins, *plugins]
+        loaded = prepare(
+            run.manifest.source, self._folder, self._scratch, run.manifest.given, set, named
+        )
+        over = [play.id for play in run.result().plays if play.outcome in ("completed", "aborted")]
+        return self._perform(
+            loaded,
+            _script(loaded, run.manifest.plays.keys() - over, replies, real),
+            lambda options: resuming.resume(
+                run, loaded, options, approve=approve, message=message, real_waits=False
+            ),
+            {**run.manifest.options.flags, **(flags or {})},
         )
 
     def _perform(

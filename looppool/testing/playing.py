@@ -1,6 +1,7 @@
 """The real engine, played with a script in a scratch project."""
 
 import dataclasses
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from looppool.model.outcomes import Outcome, RunResult
 from looppool.model.records import Record, SpawnStarted
 from looppool.model.runs import Options
 from looppool.model.schema import Playbook
+from looppool.model.sources import Source
 from looppool.plugins import Plugins
 from looppool.store.reading import StoredRun
 from looppool.testing.cases import Finding
@@ -57,7 +59,7 @@ class Played:
 
 
 def prepare(
-    playbook: str,
+    playbook: str | Source,
     folder: Path,
     scratch: Scratch,
     given: Mapping[str, Any],
@@ -95,3 +97,10 @@ def breaches(script: Script, scratch: Scratch) -> Iterator[Finding]:
     for program in scratch.attempts():
         way_out = "no real agent starts in a test: script that role's replies"
         yield ("replies",), f"a command tried to start {program} ({way_out})"
+
+
+def crashes(played: Played) -> Iterator[Finding]:
+    """A plugin's exception ends a play as `failed`, which is not the failure that a case means."""
+    if (log := played.run.folder / "errors.log").exists():
+        trace = textwrap.indent(log.read_text(errors="replace").strip(), "    ")
+        yield (), f"a plugin, or looppool itself, raised an exception:\n{trace}"

@@ -127,9 +127,10 @@ class Script:
     def _in(self, play_id: str) -> str:
         return f" in {play_id}" if self._playbook.matrix else ""
 
-    def stopped(self, play_id: str) -> bool:
+    @property
+    def stopped(self) -> bool:
         """Whether the script, and not the playbook, ended a play."""
-        return play_id in self._stops
+        return bool(self._stops)
 
 
 def not_spawned(playbook: Playbook, name: str) -> str | None:
