@@ -1,0 +1,102 @@
+"""`looppool show`."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+
+from looppool.builtin.console import summary
+from looppool.builtin.console.advice import resume_commands
+from looppool.builtin.console.displays import show
+from looppool.builtin.console.lines import BLANK, Line, field, gist
+from looppool.cli.arguments import Parser, positive
+from looppool.cli.looking import as_info, chosen_plays, only, readable
+from looppool.cli.show import telling
+from looppool.cli.show.history import History
+from looppool.errors import UsageError
+from looppool.model.outcomes import RunResult
+from looppool.model.runs import RunInfo
+from looppool.store.reading import StoredRun, open_run
+
+
+def parser() -> Parser:
+    parser = Parser("show")
+    parser.add_run()
+    add = parser.add_argument
+    add("-k", dest="keyword", metavar="EXPR", help="the spawns of the plays whose id matches")
+    add("--spawn", metavar="N", type=positive(int), help="one spawn's prompt, tool calls and reply")
+    add("--json", action="store_true", help="print one object on stdout")
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    run = open_run(args.run)
+    plays, is_live = chosen_plays(run, args.keyword), run.is_live
+    if args.spawn:
+        return _show_spawn(run, plays, args.spawn, args.json)
+    result = only(plays, run.result())
+    histories = [History(run, play.id, readable(run, play.id)) for play in result.plays]
+    info = as_info(run, plays, (history.rules for history in histories if history.rules))
+    if args.json:
+        print(json.dumps(_as_json(info, result, histories, is_live)))
+    else:
+        in_detail = bool(args.keyword) or len(plays) == 1
+        show(_lines(run, info, result, histories, in_detail, is_live), sys.stdout)
+    return 0
+
+
+def _lines(
+    run: StoredRun,
+    info: RunInfo,
+    result: RunResult,
+    histories: list[History],
+    in_detail: bool,
+    is_live: bool,
+) -> Iterator[Line]:
+    is_pool = len(run.manifest.plays) > 1
+    yield from summary.heading(info, is_pool=is_pool)
+    yield field("began", telling.date(run.manifest.created))
+    if task := next((history.task for history in histories if history.task), ""):
+        yield field("task", gist(task))
+    for history in histories if in_detail else ():
+        yield BLANK
+        yield from telling.play(history, titled=is_pool)
+    yield BLANK
+    which = "" if len(info.plays) == len(run.manifest.plays) == 1 else " -k PLAY"
+    if is_live:
+        yield field("follow", f"looppool watch {run.id}", fit="whole")
+    yield field("more", f"looppool show {run.id}{which}{' --spawn N' * in_detail}", fit="whole")
+    yield BLANK
+    yield from summary.summary(info, result, live=is_live)
+
+
+def _as_json(
+    info: RunInfo, result: RunResult, histories: list[History], is_live: bool
+) -> dict[str, object]:
+    commands = [] if is_live else resume_commands(info, result)
+    return result.to_json() | {
+        "outcome": None if is_live else result.outcome,
+        "live": is_live,
+        "playbook": info.playbook,
+        "task": next((history.task for history in histories), ""),
+        "seconds": round(result.seconds, 3),
+        "resume": [command for _, command in commands],
+        "plays": [
+            play.to_json() | history.to_json()
+            for play, history in zip(result.plays, histories, strict=True)
+        ],
+    }
+
+
+def _show_spawn(run: StoredRun, plays: list[str], number: int, as_json: bool) -> int:
+    if len(plays) > 1:
+        raise UsageError(f"--spawn needs one play, and there are {len(plays)} (choose it with -k)")
+    history = History(run, plays[0], readable(run, plays[0]), in_full=number)
+    if (spawn := history.spawns.get(number)) is None:
+        known = f"choose from 1 to {max(history.spawns)}" if history.spawns else "it has none"
+        raise UsageError(f"{plays[0]} has no spawn {number} ({known})")
+    if as_json:
+        print(json.dumps(spawn.to_json(in_full=True)))
+    else:
+        show(telling.spawn(history, spawn), sys.stdout)
+    return 0

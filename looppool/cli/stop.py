@@ -1,0 +1,24 @@
+"""`looppool stop`."""
+
+from collections.abc import Sequence
+
+from looppool.cli.arguments import Parser
+from looppool.cli.looking import LIVE_RUN_HELP, run_in_hand
+
+
+def parser() -> Parser:
+    parser = Parser("stop")
+    parser.add_argument("run", nargs="?", metavar="RUN", help=LIVE_RUN_HELP)
+    parser.add_argument(
+        "--now", action="store_true", help="interrupt the spawns in flight, as Ctrl-C does"
+    )
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    run = run_in_hand(args.run)
+    run.stop(now=args.now)
+    when = "is being interrupted" if args.now else "will pause once its current spawns end"
+    print(f"run {run.id} {when} (`looppool resume {run.id}` takes it up again)")
+    return 0

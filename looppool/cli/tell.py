@@ -1,0 +1,28 @@
+"""`looppool tell`."""
+
+from collections.abc import Sequence
+
+from looppool.cli.arguments import Parser
+from looppool.cli.looking import LIVE_RUN_HELP, run_in_hand
+from looppool.errors import UsageError
+
+
+def parser() -> Parser:
+    parser = Parser("tell")
+    parser.add_argument("text", metavar="TEXT", help="what the agent should know")
+    parser.add_argument("--run", metavar="RUN", help=LIVE_RUN_HELP)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    if not args.text.strip():
+        raise UsageError('the note is empty (write it in quotes: looppool tell "use tabs")')
+    run = run_in_hand(args.run)
+    if not run.is_live:
+        way_out = f"`looppool resume {run.id} --message TEXT` takes it up with a note"
+        raise UsageError(f"run {run.id} is not running ({way_out})")
+    run.tell(args.text)
+    whom = "each play in hand" if len(run.manifest.plays) > 1 else "its play"
+    print(f"run {run.id}: the note goes to the next agent spawn of {whom}")
+    return 0
