@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from looppool.api import play, resume
     from looppool.errors import LooppoolError, UsageError
     from looppool.hookspecs import hookimpl
+    from looppool.launch.delegated import take_over
     from looppool.model import events, records
+    from looppool.model.executors import Elsewhere, Executor, Handover, Uplink
     from looppool.model.hosting import Agent, Host, Process
     from looppool.model.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
     from looppool.model.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
@@ -25,7 +27,9 @@ _HOMES = {
     "api": ("play", "resume"),
     "errors": ("LooppoolError", "UsageError"),
     "hookspecs": ("hookimpl",),
+    "launch.delegated": ("take_over",),
     "model": ("events", "records"),
+    "model.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
     "model.hosting": ("Agent", "Host", "Process"),
     "model.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
     "model.runs": ("PlayInfo", "PluginKeys", "RunInfo", "Subcommand"),
@@ -34,10 +38,11 @@ _HOMES = {
 }
 
 __all__ = [
-    "Agent", "Denial", "Ending", "Host", "LooppoolError", "Outcome", "PlayInfo", "PlayResult",
-    "PluginKeys", "Process", "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent",
-    "StoredRun", "Subcommand", "ToolCall", "UsageError", "UsageLimit", "events", "hookimpl",
-    "open_run", "play", "records", "resume",
+    "Agent", "Denial", "Elsewhere", "Ending", "Executor", "Handover", "Host", "LooppoolError",
+    "Outcome", "PlayInfo", "PlayResult", "PluginKeys", "Process", "RunInfo", "RunResult",
+    "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "ToolCall", "Uplink",
+    "UsageError", "UsageLimit", "events", "hookimpl", "open_run", "play", "records", "resume",
+    "take_over",
 ]  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.launch import resuming, starting
+from looppool.launch.blame import blaming
 from looppool.launch.loading import load
 from looppool.model.outcomes import RunResult
 from looppool.model.runs import Options
@@ -89,11 +90,13 @@ def _options(
     max_time: float | str | None,
     flags: Mapping[str, Any] | None,
 ) -> Options:
+    with blaming(plugins):
+        defaults = plugins.flag_defaults()
     return earlier.updated(
         workers=workers,
         maxfail=maxfail,
         max_cost_usd=max_cost,
         max_seconds=None if max_time is None else parse_duration(max_time),
         plugins=tuple(dict.fromkeys(plugins.specs)),
-        flags={**plugins.flag_defaults(), **earlier.flags, "verbosity": None, **(flags or {})},
+        flags={**defaults, **earlier.flags, "verbosity": None, **(flags or {})},
     )

@@ -4,8 +4,8 @@ A run calls them in this order:
 
     looppool_addoption, looppool_commands             (the command line only)
     looppool_keys, looppool_agents, looppool_template_functions, looppool_secrets
-    looppool_run_start
     looppool_executor
+    looppool_run_start
     for each play:
         looppool_play_start
         for each spawn of an agent, a command or a question:
@@ -33,10 +33,11 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from looppool.model.events import Event
+    from looppool.model.executors import Executor
     from looppool.model.hosting import Agent
     from looppool.model.outcomes import PlayResult, RunResult
     from looppool.model.records import Record
-    from looppool.model.runs import Executor, PlayInfo, PluginKeys, RunInfo, Subcommand
+    from looppool.model.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
     from looppool.model.spawns import SpawnRequest, SpawnResult
 
 hookspec = pluggy.HookspecMarker("looppool")
@@ -87,19 +88,21 @@ def looppool_secrets() -> Iterable[str | re.Pattern[str]] | None:
     """Name values and patterns to mask wherever text is stored or shown. Fires once a run."""
 
 
+@hookspec(firstresult=True)
+def looppool_executor(run: RunInfo) -> Executor | None:
+    """Have the run's plays played on other machines. Fires once, before `looppool_run_start`.
+
+    The first executor that is returned is used. With none, they are played here, in threads.
+    Under an executor, the hooks of spawns and events fire only where the play is played.
+    To refuse the run with exit code 2, raise `looppool.UsageError`.
+    """
+
+
 @hookspec
 def looppool_run_start(run: RunInfo) -> None:
     """A run is starting, or being resumed. Nothing has been spawned yet.
 
     To refuse the run with exit code 2, raise `looppool.UsageError`.
-    """
-
-
-@hookspec(firstresult=True)
-def looppool_executor(run: RunInfo) -> Executor | None:
-    """Have the run's plays played somewhere else. Fires once, after `looppool_run_start`.
-
-    The first executor that is returned is used. With none, they are played here, in threads.
     """
 
 

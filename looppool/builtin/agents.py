@@ -1,8 +1,17 @@
 """The stock agents: claude, and any command."""
 
+import argparse
+
 from looppool import Agent, hookimpl
 from looppool.agents.claude.agent import ClaudeAgent
 from looppool.agents.command import CommandAgent
+
+
+@hookimpl
+def looppool_addoption(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-warm", action="store_true", help="start no claude process before it is needed"
+    )
 
 
 @hookimpl

@@ -1,1 +1,103 @@
-"""redaction."""
+"""What counts as a secret: the values of secret-looking variables, and well-known key formats."""
+
+import functools
+import os
+import re
+from collections.abc import Generator, Iterator
+
+from looppool import SpawnRequest, hookimpl
+
+_SECRET_NAME = re.compile(
+    r"(?:SECRETS?|TOKEN|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|PRIVATE|SECRET)KEY"
+    r"|(?<![A-Z])(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK)|_PWD)(?![A-Z])"
+)
+_NAMES_SOMETHING_ELSE = (
+    *("_FILE", "_PATH", "_DIR", "_SOCK", "_ID", "_NAME", "_USER", "_USERNAME", "_HOST", "_DOMAIN"),
+    *("_TYPE", "_METHOD", "_MODE", "_PROVIDER", "_ENDPOINT", "_HELPER", "_PUBLIC_KEY"),
+)
+_SHORTEST_CHARS = 8
+_ORDINARY = frozenset(
+    {"password", "postgres", "changeme", "disabled", "required", "optional", "undefined"}
+    | {"development", "production", "localhost", "anonymous", "placeholder", "database"}
+    | {"username", "internal", "external", "test-key", "test_key", "test-token", "test_token"}
+)
+"""Values that, were they masked, would be masked in every other text too."""
+_LONE_LINE_CHARS = 20
+
+
+def _key(prefix: str, rest: str) -> str:
+    """A key begins a word, or follows a JSON escape or a colour.
+
+    That is checked after its prefix, since `re` is quick only at finding a leading literal.
+    """
+    before = (r"?<![A-Za-z0-9]", r"?<=\\[nrt]", r"?<=[\[\d]m")
+    return f"{prefix}(?:{'|'.join(f'({look}{prefix})' for look in before)}){rest}"
+
+
+_URL_PASSWORD = r"://[^\s/:@\"]{0,200}+:(?P<secret>%s[^\s/@\"]{8,400}+)@"
+_FORMATS = (
+    # Anthropic, OpenAI and OpenRouter; Stripe
+    _key("sk", r"(?:-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|(?:-|_live_|_test_)[^\W_]{24,})"),
+    # GitHub, GitLab and Groq
+    _key("g", r"(?:h[pousr]_\w{30,}|ithub_pat_\w{30,}|lpat-[\w.-]{20,}|sk_\w{40,})"),
+    # AWS and Google
+    _key("A", r"(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35,})"),
+    _key("xox", r"[abeprs]-\d[\w-]{10,}"),  # Slack
+    _key("npm_", r"[A-Za-z0-9]{36,}"),
+    _key("hf_", r"[A-Za-z0-9]{34,}"),  # Hugging Face
+    r"pypi-AgE[\w-]{50,}",
+    _key("eyJ", r"[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}"),  # a JSON Web Token
+    # A private key: its lines of base64, however they are quoted or numbered.
+    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?:.{5,160}?[A-Za-z0-9+/]{40,}+)++"
+    r"(?:.{0,100}?-----END [A-Z ]+-----)?",
+    r"Bearer (?P<secret>(?=[\w.~+/-]*\d)[\w.~+/-]{24,}=*)",
+    _URL_PASSWORD % r"(?![$<{%])(?=[^\s/@]{0,400}\d)",  # but no placeholder
+)
+
+
+@hookimpl
+def looppool_secrets() -> Iterator[str | re.Pattern[str]]:
+    for name, value in os.environ.items():
+        yield from secrets_in(name, value)
+    for key_format in _FORMATS:
+        yield re.compile(key_format, re.ASCII)
+
+
+@hookimpl(wrapper=True)
+def looppool_before_spawn(request: SpawnRequest) -> Generator[None, object, object]:
+    """A role's `env` may be a template, and a plugin may add to it, so only now is it known."""
+    results = yield
+    for name, value in request.env.items():
+        if len(value) >= _SHORTEST_CHARS and (_is_secret_name(name) or "://" in value):
+            for secret in secrets_in(name, value):
+                request.host.mask(secret)
+    return results
+
+
+def secrets_in(name: str, value: str) -> list[str]:
+    """What is to be masked of one environment variable."""
+    found = re.findall(_URL_PASSWORD % "", value) if "://" in value else []
+    if _is_secret_name(name) and not _is_location(name, value):
+        lines = map(str.strip, value.splitlines())  # a stream is masked line by line
+        long_lines = (line for line in lines if len(line) >= _LONE_LINE_CHARS)
+        found += [value.strip(), *(line for line in long_lines if not line.startswith("-----"))]
+    return [secret for secret in dict.fromkeys(found) if not _is_ordinary(secret)]
+
+
+@functools.cache
+def _is_secret_name(name: str) -> bool:
+    name = name.upper()
+    is_other = name.endswith(_NAMES_SOMETHING_ELSE) or name.startswith("GIT_CONFIG_KEY_")
+    return not is_other and bool(_SECRET_NAME.search(name))
+
+
+def _is_location(name: str, value: str) -> bool:
+    """A key's file or a token's server. But a webhook's address is itself the secret."""
+    if value.startswith(("http://", "https://")):
+        return not re.search("WEBHOOK|DSN|SECRET", name.upper())
+    return value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))
+
+
+def _is_ordinary(value: str) -> bool:
+    is_quantity = value.isdigit() and value.endswith("000")
+    return len(value) < _SHORTEST_CHARS or is_quantity or value.lower() in _ORDINARY

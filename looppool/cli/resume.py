@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from looppool.cli import running
 from looppool.cli.arguments import Parser
+from looppool.errors import UsageError
 from looppool.launch import resuming
 from looppool.plugins import Plugins
 from looppool.pool.selection import select
@@ -31,7 +32,11 @@ def parser(plugins: Plugins | None = None) -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     requested = running.requested_plugins(argv)
-    first, _ = parser(Plugins(requested)).parse_known(argv)
+    try:
+        plugins = Plugins(requested)
+    except UsageError:  # the run may have turned that plugin off; if not, loading it says so
+        plugins = None
+    first, _ = parser(plugins).parse_known(argv)
     run = open_run(first.run)
     loaded = resuming.load_stored(run, requested, first.sets, first.reload)
     args = running.reparse(parser, loaded.plugins, argv, first)

@@ -11,6 +11,7 @@ from looppool.model.events import Event, SessionOpened
 from looppool.model.hosting import Process
 from looppool.model.limits import MIB, REPLY_BYTES
 from looppool.model.records import Connected, Warned
+from looppool.model.runs import RunInfo
 from looppool.model.spawns import SpawnRequest, SpawnResult
 from looppool.model.units import format_duration
 from looppool.store import layout
@@ -35,10 +36,16 @@ class SpawnHost:
         self._transcript: Transcript | None = None
         self.result: SpawnResult | None = None
         """Kept as soon as there is one, so that a plugin that then raises cannot lose it."""
+        self.deferred: Exception | None = None
+        """What a plugin raised at an event. It waits, so that the spawn is not paid for twice."""
 
     @property
     def folder(self) -> Path:
         return self.play.info.folder
+
+    @property
+    def run_info(self) -> RunInfo:
+        return self.play.run.info
 
     @property
     def interrupted(self) -> bool:
@@ -100,15 +107,11 @@ class SpawnHost:
         return ""
 
     def _collect(self, child: Child, may_shorten: bool) -> str | None:
-        """The output, or None if it is too long. Only a long one needs a transcript."""
+        """The output, or None if it is too long."""
         kept, left_out, half = bytearray(), 0, _KEPT_OUTPUT_BYTES // 2
-        spilling = False
-        for chunk in self._watch(child, None, None):
+        for chunk in self.follow(child):
             kept += chunk
-            if spilling or len(kept) > _KEPT_OUTPUT_BYTES:
-                self._transcript_file().write(chunk if spilling else bytes(kept))
-                spilling = True
-            if may_shorten and spilling:
+            if may_shorten and len(kept) > 2 * half:
                 left_out += len(kept) - 2 * half
                 del kept[half:-half]
             elif len(kept) > REPLY_BYTES:
@@ -191,10 +194,16 @@ class SpawnHost:
             if not known or known.id != event.session_id:
                 self._lane.write(Connected(role=self.request.role, session_id=event.session_id))
         run = self.play.run
-        run.hook.looppool_event(request=self.request, event=run.masker.within(event))
+        try:
+            run.hook.looppool_event(request=self.request, event=run.masker.within(event))
+        except Exception as error:
+            self.deferred = self.deferred or error
 
     def warn(self, text: str) -> None:
         self._lane.write(Warned(text=text))
+
+    def mask(self, secret: str) -> None:
+        self.play.run.masker.add(secret)
 
     def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
         vault, path = self.play.run.store.vault, self._saved(name)

@@ -17,6 +17,7 @@ from looppool.errors import LooppoolError, suggest
 from looppool.loop import budgets
 from looppool.loop.names import marker_instructions, names_for
 from looppool.loop.state import State
+from looppool.model.executors import Uplink
 from looppool.model.hosting import Agent
 from looppool.model.masking import Masker
 from looppool.model.outcomes import Ending, Outcome
@@ -44,6 +45,7 @@ class Run:
     keepers: Keepers
     explain: Callable[[Exception], str]
     """Turns an exception into a play's reason, and logs it if it is a plugin's or a bug."""
+    uplink: Uplink | None = None
     read_inbox: Callable[[], None] = lambda: None
     real_waits: bool = True
     """False in tests of playbooks, where a wait is journaled but takes no time."""

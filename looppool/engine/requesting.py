@@ -27,6 +27,7 @@ def bare_request(
     if isinstance(role.agent, Command):
         config["agent"] = {"command": list(role.agent.command)}
     was_cut_off = state.started is not None and state.finished is None
+    conversation = state.conversations.get(role.name)
     host.request = SpawnRequest(
         prompt="",
         env={**play.run.environment, **role.env},
@@ -45,7 +46,8 @@ def bare_request(
         repeats=state.started.spawn if state.started and was_cut_off else None,
         may_write=role.may_write,
         cost_left_usd=lane.cost_left_usd,
-        conversation=state.conversations.get(role.name),
+        conversation=conversation if conversation and conversation.id else None,
+        flags=play.run.info.options.flags,
         answer=state.answer,
     )
     return host.request, host
@@ -64,6 +66,9 @@ def fill_prompt(
         parts = [lane.templates.file(role.template, names)]
     else:
         parts = [lane.templates.text(role.prompt or role.ask or "", names)]
+    earlier = lane.state.conversations.get(role.name)
+    if earlier and not earlier.id and role.session != "fresh":
+        parts = [earlier.starting_over(lane.state.task, parts[0])]
     agent = lane.play.run.extensions.agents.get(role.agent_name)
     if role.schema is not None and not (agent and "schema" in agent.keys):
         parts.append(schema_instructions(role.schema))

@@ -16,6 +16,13 @@ from looppool.model.schema import Role
 from looppool.model.spawns import SpawnRequest, SpawnResult
 from looppool.system import progress
 
+_CHANGEABLE: tuple[tuple[str, tuple[type, ...], str], ...] = (
+    ("prompt", (str,), "a text"),
+    ("env", (dict,), "a dict of texts"),
+    ("cwd", (Path, str), "a path"),
+    ("timeout", (int, float), "a number of seconds"),
+)
+
 
 def spawn(lane: Lane, role: Role) -> SpawnRequest:
     """Make a spawn, with a record before it and a record after it."""
@@ -28,6 +35,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     command = fill_prompt(request, lane, role, names, notes[notes_read:])
     script = request.prompt
     hook.looppool_before_spawn(request=request)
+    _check_changes(request)
     request.cwd = play.cwd if request.cwd is play.cwd else play.cwd / request.cwd
     shown = command if command is not None and request.prompt == script else request.prompt
     cwd = None if request.cwd == play.run.info.project else str(request.cwd)
@@ -60,7 +68,18 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
                     stalled=stalled,
                 )
             )
+    if host.deferred:
+        raise host.deferred
     return request
+
+
+def _check_changes(request: SpawnRequest) -> None:
+    for name, types, wanted in _CHANGEABLE:
+        if not isinstance(value := getattr(request, name), types):
+            raise LooppoolError(
+                f"a plugin's looppool_before_spawn made request.{name} a {type(value).__name__} "
+                f"(it must be {wanted})"
+            )
 
 
 def _with_progress(result: SpawnResult, cwd: Path, before: str | None, began: float) -> SpawnResult:

@@ -1,18 +1,20 @@
 """A playbook together with its plugins."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from looppool.errors import UsageError
 from looppool.launch.blame import blaming
 from looppool.model.runs import Extensions
-from looppool.model.schema import Playbook
+from looppool.model.schema import Playbook, Role
 from looppool.model.sources import PlaybookError, Problem, Source
 from looppool.playbook.building import build
 from looppool.playbook.checking import check
 from looppool.playbook.gathering import gather
-from looppool.plugins import Plugins
+from looppool.plugins import BUILT_IN, Plugins
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,25 @@ class Loaded:
     def require_sound(self, *more: Problem) -> None:
         if any(not problem.warning for problem in (*self.problems, *more)):
             raise PlaybookError([*self.problems, *more])
+
+    def require_agents(self) -> None:
+        """Refuse a run whose agents cannot start, unless a plugin may see to their spawns."""
+        hook = self.plugins.hook
+        takers = (*hook.looppool_spawn.get_hookimpls(), *hook.looppool_before_spawn.get_hookimpls())
+        if any(not t.wrapper and t.plugin_name not in ("engine", *BUILT_IN) for t in takers):
+            return
+        for role in _roles(self.playbook):
+            agent = self.extensions.agents.get(role.agent_name) if role.kind == "agent" else None
+            if agent and not role.unrendered.keys() & {"agent", "env"}:
+                with blaming(self.plugins):
+                    if why := agent.obstacle({**os.environ, **role.env}):
+                        raise UsageError(why)
+
+
+def _roles(playbook: Playbook) -> Iterator[Role]:
+    yield from playbook.roles.values()
+    for child in playbook.children.values():
+        yield from _roles(child)
 
 
 def load(

@@ -9,12 +9,13 @@ from looppool.errors import UsageError
 from looppool.launch.loading import Loaded, load
 from looppool.launch.sitting import Sitting
 from looppool.model.outcomes import RunResult
-from looppool.model.records import Answered, Record, Told
+from looppool.model.records import Answered, AnyRecord, Told
 from looppool.model.runs import Options
 from looppool.model.spawns import Answer
 from looppool.playbook import variables
 from looppool.plugins import Plugins
 from looppool.pool.selection import select
+from looppool.store import inbox
 from looppool.store.reading import StoredRun
 from looppool.store.writing import RunStore
 
@@ -27,8 +28,7 @@ def load_stored(
 ) -> Loaded:
     """A run's playbook as it was stored, or read again from its files, under any new `--set`."""
     manifest, project = run.manifest, run.layout.project
-    stored = [spec for spec in manifest.options.plugins if not _is_undone(spec, requested)]
-    plugins = Plugins([*stored, *requested], project)
+    plugins = Plugins(requested, project, stored=manifest.options.plugins)
     reset = {setting.partition("=")[0].removeprefix("vars.") for setting in sets}
     given = {name: value for name, value in manifest.given.items() if name not in reset}
     every_set = (*manifest.sets, *sets)
@@ -37,10 +37,6 @@ def load_stored(
     else:
         loaded = load(manifest.source, project, plugins, sets, given)
     return dataclasses.replace(loaded, sets=every_set)
-
-
-def _is_undone(spec: str, requested: Sequence[str | object]) -> bool:
-    return spec.startswith("no:") and spec.removeprefix("no:") in requested
 
 
 def resume(
@@ -52,6 +48,7 @@ def resume(
     limit: int | None = None,
     approve: bool | None = None,
     message: str | None = None,
+    real_waits: bool = True,
 ) -> RunResult:
     """Play on every play that is not completed or aborted."""
     playbook = loaded.playbook
@@ -73,13 +70,24 @@ def resume(
                 f"-k {keyword!r} selects no play of run {run.id} (see `looppool show`)"
             )
         chosen = [i for i in chosen if not (end := states[i].ending) or end.outcome.resumable]
-        input: list[Record] = [Told(text=message)] if message else []
+        input: list[AnyRecord] = [Told(text=message)] if message else []
         if approve is not None:
             if not (chosen := [play_id for play_id in chosen if states[play_id].questions()]):
                 raise UsageError(f"run {run.id} is waiting for no answer (resume it without one)")
             input = [Answered(answer=Answer(approve, message or ""))]
-        warnings = [] if chosen else [f"run {run.id} has nothing left to play"]
-        return sitting.play(chosen[:limit], input=input, warnings=warnings)
+        warnings = [] if chosen or manifest.away else [f"run {run.id} has nothing left to play"]
+        if manifest.away and (input or manifest.source != run.manifest.source):
+            warnings.append(f"{len(manifest.away)} plays are elsewhere, and go on as they were")
+        return sitting.play(chosen[:limit], input=input, warnings=warnings, real_waits=real_waits)
+
+
+def recall(run: StoredRun, *, now: bool) -> RunResult:
+    """Stop the plays that a runner has left going elsewhere."""
+    loaded = load_stored(run)
+    loaded.require_sound()
+    with RunStore(run.layout) as store:
+        manifest = StoredRun(loaded.project, run.id).manifest
+        return Sitting(loaded, store, manifest).play((), stop=inbox.Stop(now))
 
 
 def _refuse_change_of_workspace(run: StoredRun, loaded: Loaded) -> None:

@@ -1,5 +1,6 @@
 """A new run."""
 
+import shutil
 import time
 from typing import Any
 
@@ -64,6 +65,7 @@ def start(
     manifest = Manifest(
         id=new_run_id(),
         created=time.time(),
+        project=str(project),
         source=playbook.source,
         sets=loaded.sets,
         given=dict(loaded.given),
@@ -73,5 +75,10 @@ def start(
         base_branch=branch,
     )
     with RunStore(Layout(project, manifest.id)) as store:
-        sitting = Sitting(loaded, store, manifest)
-        return sitting.play(list(plays)[:limit], warnings=warnings, real_waits=real_waits)
+        try:
+            sitting = Sitting(loaded, store, manifest)
+            return sitting.play(list(plays)[:limit], warnings=warnings, real_waits=real_waits)
+        except UsageError:
+            if not any(store.layout.journal(play_id).exists() for play_id in plays):
+                shutil.rmtree(store.layout.folder)  # or it would pass for the latest run
+            raise

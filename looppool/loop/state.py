@@ -124,7 +124,7 @@ def _apply_here(state: State, record: Record) -> State:
         case records.Configured():
             return replace(state, vars=state.vars | record.vars, pooled=record.pooled)
         case records.Resumed():
-            return _resume(state, record.at)
+            return _resume(_move(state) if record.moved else state, record.at)
         case records.Connected():
             return _converse(state, record.role, record.session_id, 0.0)
         case records.Told():
@@ -233,6 +233,16 @@ def _write_off(state: State) -> State:
         return state
     unknown = Spent(unpriced=1, uncounted=1)
     return replace(state, own_spent=state.own_spent + unknown, written_off=True)
+
+
+def _move(state: State) -> State:
+    """Forget what names the last machine. A conversation with no id is one that is lost."""
+    return replace(
+        state,
+        lanes={name: _move(lane) for name, lane in state.lanes.items()},
+        conversations={role: replace(c, id="") for role, c in state.conversations.items()},
+        started=state.started and replace(state.started, cwd=None),
+    )
 
 
 def _resume(state: State, now: float) -> State:

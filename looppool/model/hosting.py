@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from looppool.model.events import Event
 from looppool.model.outcomes import Outcome
 from looppool.model.spawns import SpawnRequest, SpawnResult
+
+if TYPE_CHECKING:
+    from looppool.model.runs import RunInfo
 
 
 class Process(Protocol):
@@ -42,6 +45,10 @@ class Host(Protocol):
     @property
     def folder(self) -> Path:
         """The play's folder in the run."""
+
+    @property
+    def run_info(self) -> "RunInfo":
+        """The run, with plugins' top-level keys and the values of their flags."""
 
     @property
     def interrupted(self) -> bool:
@@ -91,6 +98,9 @@ class Host(Protocol):
     def warn(self, text: str) -> None:
         """Show a warning, and journal it."""
 
+    def mask(self, secret: str) -> None:
+        """Mask one more value for the rest of the run, such as one that was added to `env`."""
+
     def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
         """Store a file under `folder`, unmasked. Like the journal, it is put back if it is lost."""
 
@@ -111,6 +121,14 @@ class Agent:
     """
     reports_cost: ClassVar[bool] = False
     reports_tokens: ClassVar[bool] = False
+
+    @classmethod
+    def obstacle(cls, env: Mapping[str, str]) -> str | None:
+        """Why no spawn could work, such as a missing program, and the way out.
+
+        It is asked before a run starts, which is then refused with exit code 2.
+        """
+        return None
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         """Make one spawn. Report a failure in the result rather than by raising."""

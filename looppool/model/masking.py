@@ -6,36 +6,56 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 MASK = "[secret]"
 T = TypeVar("T")
 
 _STRUCTURAL = frozenset(
-    {"role", "kind", "lane", "passed", "verdict", "outcome", "route", "marker", "source", "denied"}
+    {"role", "kind", "lane", "passed", "verdict", "outcome", "route", "marker", "denied"}
     | {"id", "path", "agent", "session", "session_id", "branch", "commit", "into", "folder", "cwd"}
 )
 """Fields of looppool's own types that a replay depends on, and that hold no agent's text."""
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str | re.Pattern[str]] = ()) -> None:
-        secrets = list(secrets)
-        values = {secret for secret in secrets if isinstance(secret, str) and secret}
-        as_in_json = {json.dumps(value, ensure_ascii=False)[1:-1] for value in values}
-        self._values = sorted(values | as_in_json, key=len, reverse=True)
-        self._patterns = [secret for secret in secrets if isinstance(secret, re.Pattern)]
+    """Of a pattern that has a group named `secret`, only that group is masked."""
+
+    def __init__(self, secrets: Iterable[str | re.Pattern[str]] = (), spared: str = "") -> None:
+        self._values: dict[str, None] = {}
+        self._patterns: list[re.Pattern[str]] = []
+        self._spared = spared
+        for secret in secrets:
+            self.add(secret) if isinstance(secret, str) else self._patterns.append(secret)
+
+    def add(self, value: str) -> None:
+        """Mask a value from now on, also as JSON spells it. Other threads may be masking."""
+        if value and value not in self._values and value not in self._spared:
+            spellings = {json.dumps(value, ensure_ascii=ascii)[1:-1] for ascii in (True, False)}
+            values = {value, *spellings, *self._values}
+            self._values = dict.fromkeys(sorted(values, key=len, reverse=True))
+
+    def sparing(self, text: str) -> "Masker":
+        """A masker that leaves alone the secrets that `text` holds."""
+        return Masker([*self._values, *self._patterns], spared=text)
 
     def text(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, MASK)
         for pattern in self._patterns:
-            text = pattern.sub(MASK, text)
+            text = pattern.sub(self._replacement, text)
         return text
 
+    def _replacement(self, found: re.Match[str]) -> str:
+        start, end = found.span("secret" if "secret" in found.re.groupindex else 0)
+        if found.string[start:end] in self._spared:  # as an empty match is
+            return found[0]
+        return found.string[found.start() : start] + MASK + found.string[end : found.end()]
+
     def within(self, value: T) -> T:
-        """A copy of a record, an event or plain data, with its texts masked."""
-        masked: T = self._within(value)
+        """A record, an event or plain data, with its texts masked: itself, if it has no secret."""
+        whole = "\n".join(texts_of(value))
+        masked: T = value if self.text(whole) == whole else self._within(value)
         return masked
 
     def _within(self, value: Any) -> Any:
@@ -49,3 +69,18 @@ class Masker:
         if isinstance(value, list | tuple):
             return type(value)(map(self._within, value))
         return value
+
+
+def texts_of(value: Any) -> list[str]:
+    """Every string in a struct or in plain data, keys included."""
+    texts, pending = [], [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            texts.append(item)
+        elif isinstance(item, Struct):
+            pending += filter(None, astuple(item))
+        elif isinstance(item, dict):
+            pending += (*item, *item.values())
+        elif isinstance(item, (list, tuple)):
+            pending += item
+    return texts

@@ -57,7 +57,8 @@ class Configured(Record, frozen=True, kw_only=True):
 
 
 class Resumed(Record, frozen=True, kw_only=True):
-    pass
+    moved: bool = False
+    """To another machine, which has none of the play's conversations."""
 
 
 class Opened(Record, frozen=True, kw_only=True):

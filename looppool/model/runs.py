@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -40,6 +40,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     v: int = FORMAT
     id: str
     created: float
+    project: str = ""
+    """The folder that the run was started in."""
     source: Source
     sets: tuple[str, ...] = ()
     given: dict[str, Any] = {}
@@ -53,6 +55,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """When a runner last took the run up."""
     earlier_seconds: float = 0.0
     """Wall-clock time that runners had spent on it by then."""
+    away: dict[str, int] | None = None
+    """For a run that an executor plays: the plays that it has now, with their tickets."""
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -73,6 +77,11 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     mask: Callable[[str], str]
     """Masks the secrets in a text."""
+    base_commit: str | None = None
+    merges_into: str | None = None
+    """Under `workspace.merge`, the branch that the run began on."""
+    delegated: bool = False
+    """This is one play of a run that was started on another machine, where hooks fire too."""
 
 
 class PlayInfo(Struct, frozen=True, kw_only=True):
@@ -107,7 +116,3 @@ class Subcommand(Struct, frozen=True):
     name: str
     help: str
     main: Callable[[Sequence[str]], int]
-
-
-class Executor(Protocol):
-    def __call__(self) -> None: ...

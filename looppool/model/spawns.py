@@ -72,8 +72,16 @@ class Conversation(Struct, frozen=True):
 
     id: str
     opening: str = ""
-    """Its first prompt, with which to start again if it is lost."""
+    """Its first prompt."""
     cost_usd: float = 0.0
+
+    def starting_over(self, task: str, prompt: str) -> str:
+        """The prompt with which a new conversation can take the place of this one, once lost."""
+        earlier = [] if self.opening in prompt else [self.opening]
+        if task not in self.opening and task not in prompt:
+            earlier.insert(0, task)
+        note = "You began this earlier, so some of it may be done. The latest message follows."
+        return "\n\n".join([*earlier, note, prompt]) if earlier else prompt
 
 
 class Answer(Struct, frozen=True):
@@ -112,6 +120,8 @@ class SpawnRequest(Struct, kw_only=True):
     """Whether this is an agent that may change files."""
     cost_left_usd: float | None = None
     conversation: Conversation | None = None
+    flags: Mapping[str, Any] = {}
+    """The values of plugins' flags."""
     answer: Answer | None = None
     """What `resume --approve` or `--reject` said to this question."""
 

@@ -1,5 +1,6 @@
 """One play, from its first record of this sitting to its last."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from looppool.engine.playing import Play
@@ -13,13 +14,13 @@ from looppool.pool.worktrees import Repository
 from looppool.runner import play_lane
 
 
-def open_play(play: Play, manifest: Manifest, input: list[Record]) -> None:
+def open_play(play: Play, manifest: Manifest, input: Sequence[Record]) -> None:
     """Write what a sitting begins with: the rules where they are new, and the user's `input`."""
     tally, playbook = play.journal.tally, play.run.playbook
     vars: dict[str, Any] = variables.resolve(playbook, manifest.given) | manifest.plays[play.id]
     changed = {k: v for k, v in vars.items() if tally.configured_vars.get(k, ...) != v}
     if tally.source:
-        play.write(Resumed())
+        play.write(Resumed(moved=play.run.info.delegated))
     if changed or tally.source != playbook.source:
         play.write(
             Configured(
@@ -39,7 +40,7 @@ def open_play(play: Play, manifest: Manifest, input: list[Record]) -> None:
 
 
 def play_out(
-    play: Play, manifest: Manifest, repository: Repository | None, input: list[Record]
+    play: Play, manifest: Manifest, repository: Repository | None, input: Sequence[Record]
 ) -> PlayResult:
     """Play a play to an ending. Whatever goes wrong ends it as failed, and so resumable."""
     run, resumed = play.run, play.journal.tally.source is not None

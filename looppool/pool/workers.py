@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from looppool.engine.playing import Play, Run
@@ -21,7 +21,7 @@ _TICK_SECONDS = 0.2
 
 class Workers:
     def __init__(
-        self, run: Run, manifest: Manifest, journals: Mapping[str, Journal], input: list[Record]
+        self, run: Run, manifest: Manifest, journals: Mapping[str, Journal], input: Sequence[Record]
     ) -> None:
         self._run, self._manifest, self._journals, self._input = run, manifest, journals, input
         self._queue = deque(run.info.plays)
@@ -36,7 +36,7 @@ class Workers:
 
     def play_all(self) -> None:
         run = self._run
-        if run.playbook.matrix or run.playbook.workspace:
+        if run.playbook.matrix or run.playbook.workspace or run.uplink:
             self._repository = Repository(run.store.layout, self._manifest, run.store.held_fds)
         count = min(run.info.options.workers, len(self._queue))
         threads = [threading.Thread(target=self._work, name=f"worker {n}") for n in range(count)]
@@ -77,6 +77,10 @@ class Workers:
         self.read_inbox()
 
     def read_inbox(self) -> None:
+        control, uplink = self._run.control, self._run.uplink
+        if halt := uplink and uplink.halt:
+            is_urgent = halt.outcome is Outcome.INTERRUPTED
+            control.interrupt(halt.signal, halt.reason) if is_urgent else control.halt(halt)
         with self._lock:
             for path, message in inbox.waiting(self._inbox):
                 if self._act_on(message):

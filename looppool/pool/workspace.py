@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 from looppool.engine.playing import Lane, Play
 from looppool.engine.requesting import bare_request, fill_prompt
-from looppool.errors import WorkspaceError
+from looppool.errors import LooppoolError, WorkspaceError
 from looppool.model.outcomes import Ending, Outcome
 from looppool.model.records import Merged, Prepared
 from looppool.model.schema import SHELL, Role, Workspace
 from looppool.model.units import shorten
 from looppool.pool.worktrees import Repository, Worktree
 
-_MERGE_ATTEMPTS = 5
-"""The user may commit to their branch while a merge is being verified."""
+_MERGE_ATTEMPTS = 100
+"""The user, or a play on another machine, may move the branch while a merge is being verified."""
 
 
 def play_in_worktree(
@@ -48,7 +48,7 @@ def play_in_worktree(
                 else _run(lane, "verify", workspace)
             )
             ending = _kept(check, worktree) if check else ending
-    except WorkspaceError as error:
+    except LooppoolError as error:
         ending = _kept(Ending(Outcome.FAILED, str(error)), worktree)
     worktree.remove(with_branch=play.state.merged)
     return ending
@@ -66,11 +66,11 @@ def _merge(lane: Lane, worktree: Worktree, commit: str, workspace: Workspace) ->
         for _ in range(_MERGE_ATTEMPTS):
             if control.interrupted.raised:
                 return control.halt_ending
-            base = repository.git("rev-parse", "--verify", repository.base_ref)
+            base = worktree.trunk.latest()
             merged = _merge_onto(worktree, base, commit, into)
             if problem := _run(lane, "verify", workspace):
                 return problem
-            if _advance(repository, base, merged):
+            if worktree.trunk.advance(base, merged):
                 lane.write(Merged(commit=merged, into=into))
                 return None
     raise WorkspaceError(f"{into} kept moving while the merge was verified")
@@ -87,22 +87,6 @@ def _merge_onto(worktree: Worktree, base: str, commit: str, into: str) -> str:
             raise WorkspaceError(f"conflict with {into} in {', '.join(conflicts)}") from None
         raise
     return git("rev-parse", "HEAD")
-
-
-def _advance(repository: Repository, base: str, merged: str) -> bool:
-    """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
-    git, ref = repository.git, repository.base_ref
-    try:
-        if git.ask("symbolic-ref", "-q", "HEAD") == ref:
-            git("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
-        else:  # unlike `update-ref`, this refuses a branch that another worktree has checked out
-            with repository.listing:
-                git("fetch", "--quiet", "--no-write-fetch-head", ".", f"{merged}:{ref}")
-    except WorkspaceError:
-        if git("rev-parse", "--verify", ref) != base:
-            return False
-        raise
-    return True
 
 
 def _run(lane: Lane, key: str, workspace: Workspace) -> Ending | None:

@@ -57,6 +57,25 @@ class Repository:
     def base_ref(self) -> str:
         return f"refs/heads/{self.manifest.base_branch}"
 
+    def latest(self) -> str:
+        return self.git("rev-parse", "--verify", self.base_ref)
+
+    def advance(self, base: str, merged: str) -> bool:
+        """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
+        git, ref = self.git, self.base_ref
+        try:
+            if git.ask("symbolic-ref", "-q", "HEAD") == ref:
+                safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
+                git("merge", "--quiet", *safely, merged)
+            else:  # unlike `update-ref`, this refuses a branch that another worktree has
+                with self.listing:
+                    git("fetch", "--quiet", "--no-write-fetch-head", ".", f"{merged}:{ref}")
+        except WorkspaceError:
+            if self.latest() != base:
+                return False
+            raise
+        return True
+
     def tidy(self) -> None:
         with suppress(OSError):
             self.layout.worktrees.rmdir()
@@ -68,6 +87,8 @@ class Worktree:
         self.branch = f"looppool/{repository.layout.run_id}/{slug(play.id)}"
         self.root = repository.layout.worktrees / slug(play.id)
         self.cwd = self.root / repository.prefix
+        self.trunk = play.run.uplink or repository
+        """Where the branch that the run began on is kept."""
 
     @cached_property
     def git(self) -> Git:
@@ -84,7 +105,7 @@ class Worktree:
             return
         if state.branch and self.root.exists() and not state.commit:
             raise WorkspaceError(f"{self.root} is no longer a worktree (move it away, and resume)")
-        start = repository.base_ref if from_latest else repository.manifest.base_commit or "HEAD"
+        start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
         if resumed:  # what is there may be half made, half merged or half removed
             self._discard()
         exists = resumed and repository.git.ask(

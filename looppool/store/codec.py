@@ -1,12 +1,14 @@
 """Records to lines of JSON, and back.
 
-A long text is stored once, in `blobs/` beside the journal, named by its SHA-256. Its record then
-has `""` in its place, and lists it under `blobs` as `[key path, name]`.
+A line may name files beside its journal, each of which is named by its SHA-256:
+- `blobs` lists `[key path, name]` for each long text, which has `""` in its place.
+- `exact` names the fields that hold a secret that the user typed, as they were before masking.
 """
 
 import hashlib
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +19,16 @@ from looppool.model.limits import KIB
 from looppool.model.records import FORMAT, AnyRecord, Record
 from looppool.templates.rendering import texts_in
 
+BLOBS, EXACT = "blobs", "exact"
 _BLOB_CHARS = 32 * KIB
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
-UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
-"""For each older format, how to turn one of its records into one of the next."""
+Fields = dict[str, Any]
+Save = Callable[[str, bytes], None]
+"""Stores a file, by its path from the journal's folder."""
+
+UPGRADES: dict[int, Callable[[Fields], Fields]] = {}
+"""For each older format, how to turn a record or a manifest into one of the next."""
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 _decoder: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)
@@ -37,18 +44,50 @@ def encode(value: Any) -> bytes:
         return _LONE_SURROGATE.sub("\ufffd", text).encode()
 
 
-def set_blobs_aside(line: bytes, save: Callable[[str, bytes], None]) -> bytes:
-    if len(line) <= _BLOB_CHARS:
-        return line
-    fields, blobs = msgspec.json.decode(line), []
+def to_line(shown: Record, exact: Record, save: Save) -> bytes:
+    """`shown` has every secret masked, and `exact` all but those that `resume` needs."""
+    line = encode(shown)
+    if len(line) <= _BLOB_CHARS and exact is shown:
+        return line + b"\n"
+    fields = msgspec.json.decode(line)
+    if exact is not shown:
+        unmasked = msgspec.json.decode(encode(exact)).items()
+        if differing := {key: value for key, value in unmasked if value != fields.get(key)}:
+            fields[EXACT] = _set_aside(EXACT, encode(differing), save)
     for path, text in list(texts_in(fields)):
         if len(text) > _BLOB_CHARS:
-            data = text.encode()
-            name = hashlib.sha256(data).hexdigest()
-            save(name, data)
             _put(fields, path, "")
-            blobs.append((path, name))
-    return encode(fields | {"blobs": blobs}) if blobs else line
+            fields.setdefault(BLOBS, []).append((path, _set_aside(BLOBS, text.encode(), save)))
+    return encode(fields) + b"\n"
+
+
+def from_line(line: bytes, journal: Path, *, exact: bool = False) -> Record:
+    """Raises `ValueError`, `LookupError`, `TypeError` or `OSError` for a damaged line."""
+    if b'"blobs":' not in line and not (exact and b'"exact":' in line):
+        with suppress(msgspec.ValidationError):
+            if (record := _decoder.decode(line)).v == FORMAT:
+                return record
+    fields = msgspec.json.decode(line)
+    refuse_newer(fields["v"], journal)
+    for path, name in fields.pop(BLOBS, ()):
+        _put(fields, path, _take_back(journal.with_name(BLOBS), name).decode())
+    if (name := fields.pop(EXACT, None)) and exact:
+        fields |= msgspec.json.decode(_take_back(journal.with_name(EXACT), name))
+    converted: Record = msgspec.convert(upgraded(fields), AnyRecord)
+    return converted
+
+
+def _set_aside(folder: str, data: bytes, save: Save) -> str:
+    name = hashlib.sha256(data).hexdigest()
+    save(f"{folder}/{name}", data)
+    return name
+
+
+def _take_back(folder: Path, name: str) -> bytes:
+    data = (path := folder / Path(name).name).read_bytes()
+    if hashlib.sha256(data).hexdigest() != name:
+        raise ValueError(f"{path} has been changed")
+    return data
 
 
 def _put(fields: Any, path: Any, value: str) -> None:
@@ -57,22 +96,10 @@ def _put(fields: Any, path: Any, value: str) -> None:
     fields[path[-1]] = value
 
 
-def decode(line: bytes, blobs: Path) -> Record:
-    """Raises `ValueError`, `LookupError`, `TypeError` or `OSError` for a damaged line."""
-    if b'"blobs":' not in line:
-        try:
-            if (record := _decoder.decode(line)).v == FORMAT:
-                return record
-        except msgspec.ValidationError:
-            pass
-    fields = msgspec.json.decode(line)
-    refuse_newer(fields["v"], blobs.parent)
-    for path, name in fields.pop("blobs", ()):
-        _put(fields, path, (blobs / Path(name).name).read_bytes().decode())
+def upgraded(fields: Fields) -> Fields:
     for version in range(fields["v"], FORMAT):
-        fields = UPGRADES[version](fields)
-    upgraded: Record = msgspec.convert(fields, AnyRecord)
-    return upgraded
+        fields = UPGRADES[version](fields) | {"v": version + 1}
+    return fields
 
 
 def refuse_newer(version: int, where: Path) -> None:
@@ -86,25 +113,28 @@ def refuse_newer(version: int, where: Path) -> None:
 class JournalReader:
     """Reads a journal, and on each later call what has been added since."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, exact: bool = False) -> None:
         self.path = path
+        self._exact = exact
         self.offset = 0
         """Where the last whole line ends. Only a torn last line is ever passed over."""
         self._lines = 0
 
     def read(self) -> Iterator[Record]:
-        blobs = self.path.with_name("blobs")
         try:
             file = self.path.open("rb")
         except FileNotFoundError:
             return
+        except OSError as error:
+            complaint = f"{self.path} cannot be read: {error.strerror}"
+            raise StorageError(f"{complaint} (use the account that started the run)") from None
         with file:
             file.seek(self.offset)
             for line in file:
                 if not line.endswith(b"\n"):
                     return
                 try:
-                    record = decode(line, blobs)
+                    record = from_line(line, self.path, exact=self._exact)
                 except (ValueError, LookupError, TypeError, OSError) as error:
                     raise self.damaged(error, self._lines + 1) from None
                 self.offset += len(line)

@@ -24,8 +24,8 @@ class Lock:
         return True
 
     def renew(self) -> None:
-        """Take the lock again if its file was deleted."""
-        if os.fstat(self.fd).st_nlink == 0:
+        """Take the lock again if its file was deleted or moved away."""
+        if not (self.path.exists() and os.path.samestat(self.path.stat(), os.fstat(self.fd))):
             fresh = open_private(self.path, os.O_RDWR)
             os.dup2(fresh, self.fd, inheritable=False)
             os.close(fresh)

@@ -13,7 +13,7 @@ from looppool.model.outcomes import Ending, Outcome, PlayResult, RunResult
 from looppool.model.records import Ended, Record
 from looppool.model.runs import Manifest
 from looppool.store import inbox, locks
-from looppool.store.codec import JournalReader, refuse_newer
+from looppool.store.codec import JournalReader, refuse_newer, upgraded
 from looppool.store.layout import Layout, runs_folder
 from looppool.store.tally import Tally
 
@@ -41,15 +41,12 @@ class StoredRun:
         try:
             fields = msgspec.json.decode(path.read_bytes())
             refuse_newer(fields["v"], path)
-            return msgspec.convert(fields, Manifest)
+            return msgspec.convert(upgraded(fields), Manifest)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise StorageError(f"{path} cannot be read: {error} (start a new run)") from None
 
     def records(self, play_id: str) -> Iterator[Record]:
-        """A play's journal. At a damaged record it raises `LooppoolError`.
-
-        Secrets are masked in it, except in the user's own input, which `resume` needs exact.
-        """
+        """A play's journal, with its secrets masked. A damaged record raises `LooppoolError`."""
         return JournalReader(self.layout.journal(play_id)).read()
 
     def result(self) -> RunResult:

@@ -4,9 +4,11 @@ from typing import Any
 
 from looppool.loop.state import State, apply
 from looppool.model.outcomes import PlayResult
-from looppool.model.records import Configured, Opened, Record, SpawnFinished
+from looppool.model.records import Answered, Configured, Opened, Record, SpawnFinished, Told
 from looppool.model.sources import Source
 from looppool.store.codec import JournalReader
+
+USER_INPUT = (Configured, Told, Answered)
 
 
 class Tally:
@@ -15,12 +17,15 @@ class Tally:
         self.state = State()
         self.source: Source | None = None
         self.configured_vars: dict[str, Any] = {}
+        self.user_input: list[Record] = []
         self.last_at = 0.0
         self._paths: dict[tuple[str, ...], list[str]] = {(): []}
 
     def add(self, record: Record) -> None:
         self.state = apply(self.state, record)
         self.last_at = record.at
+        if isinstance(record, USER_INPUT):
+            self.user_input.append(record)
         if isinstance(record, Configured):
             self.source = record.source
             self.configured_vars |= record.vars

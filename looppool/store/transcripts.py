@@ -4,33 +4,35 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from looppool.model.limits import KIB, TRANSCRIPT_BYTES
+from looppool.model.limits import KIB, MIB, TRANSCRIPT_BYTES
 from looppool.model.masking import Masker
 from looppool.system.files import open_private, write_all
 
-_HELD_BYTES = 256 * KIB
+_HELD_BYTES = 1 * MIB
 _SECRET_BYTES = 16 * KIB
+"""The longest secret that is sure not to be cut in two."""
 
 
 class Transcript:
-    """It writes whole lines, so that no secret is cut in two. A write that fails is dropped:
+    """It holds back whatever may be the first part of a secret. A write that fails is dropped:
     the journal is what must not be lost, and it will report a full disk.
     """
 
-    def __init__(self, path: Path, masker: Masker) -> None:
+    def __init__(self, path: Path, masker: Masker, max_bytes: int = TRANSCRIPT_BYTES) -> None:
         self.path = path
         self._masker = masker
         self._fd: int | None = None
-        self._held = b""
-        self._room = TRANSCRIPT_BYTES
+        self._held = bytearray()
+        self._room = max_bytes
 
     def write(self, chunk: bytes) -> None:
+        if self._room < 0:
+            return
         self._held += chunk
-        end = self._held.rfind(b"\n") + 1
-        if not end and len(self._held) > _HELD_BYTES:  # mask it all, and hold back the end
-            self._held = self._masked(self._held)
-            end = max(len(self._held) - _SECRET_BYTES, 0)
-        self._flush(end)
+        if len(self._held) > _HELD_BYTES:
+            self._flush(self._cut_in_long_line())
+        elif b"\n" in chunk or b"\r" in chunk:
+            self._flush(self._end_of_lines())
 
     def close(self) -> None:
         self._flush(len(self._held))
@@ -38,15 +40,38 @@ class Transcript:
             os.close(self._fd)
             self._fd = None
 
-    def _flush(self, end: int) -> None:
-        ready, self._held = self._held[:end], self._held[end:]
-        if ready and self._room > 0:
-            self._room -= len(ready)
-            with suppress(OSError):
-                if self._fd is None:
-                    self._fd = open_private(self.path, os.O_WRONLY | os.O_APPEND)
-                write_all(self._fd, self._masked(ready))
+    def _end_of_lines(self) -> int:
+        """After the last whole line, or else before a PEM block that has not ended."""
+        held = self._held
+        end = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
+        begin = held.rfind(b"-----BEGIN ", max(end - _SECRET_BYTES, 0), end)
+        is_open = begin >= 0 and held.find(b"-----END ", begin, end) < 0
+        return held.rfind(b"\n", 0, begin) + 1 if is_open else end
 
-    def _masked(self, data: bytes) -> bytes:
+    def _cut_in_long_line(self) -> int:
+        """A place at which masking each side alone comes to the same as masking both."""
+        cuts = range(len(self._held) - _SECRET_BYTES, _HELD_BYTES // 2, -_SECRET_BYTES - 1)
+        for cut in cuts:
+            left = self._held[cut - _SECRET_BYTES : cut]
+            right = self._held[cut : cut + _SECRET_BYTES]
+            if self._masked(left) + self._masked(right) == self._masked(left + right):
+                return cut
+        return len(self._held)
+
+    def _flush(self, end: int) -> None:
+        if not end:
+            return
+        ready = self._masked(self._held[:end])
+        del self._held[:end]
+        self._room -= len(ready)
+        if self._room < 0:
+            ready = ready[: self._room] + "\n[… the rest is not kept …]\n".encode()
+            self._held.clear()
+        with suppress(OSError):
+            if self._fd is None:
+                self._fd = open_private(self.path, os.O_WRONLY | os.O_APPEND)
+            write_all(self._fd, ready)
+
+    def _masked(self, data: bytearray) -> bytes:
         text = data.decode(errors="surrogateescape")
         return self._masker.text(text).encode(errors="surrogateescape")

@@ -1,8 +1,7 @@
 """Files that an agent may delete or edit, and that are then written out again.
 
 A run's folder lies inside the project, where `git clean -xffd` takes it. So whatever is written
-through the vault is also written to a spool: a temporary file with no name, which nothing but
-this process can reach. Memory holds only where each file's bytes are in the spool.
+through the vault is also written to a spool, which the agent cannot reach.
 """
 
 import os
@@ -10,28 +9,45 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from looppool.errors import StorageError
 from looppool.model.limits import MIB
 from looppool.system.files import open_private, replace_file, sync_folder, write_all
+from looppool.system.spool import Copy, Spool
 
-Signature = tuple[int, int, int]
+_PATROL_FILES = 100
+"""How many of the files that are not in use each `heal` looks at."""
+_ATTEMPTS = 20
+"""A folder can vanish again while a file is written into it."""
 
 
-@dataclass
-class _Kept:
-    extents: list[range] = field(default_factory=list)
-    signature: Signature | None = None
+class _Kept(Copy):
+    stamp: tuple[int, int] | None = None
+    """The inode and change time that the file had when we last wrote it."""
+
+    def note(self, fd: int | None = None) -> None:
+        with suppress(FileNotFoundError):  # then it is lost, and will be seen to be
+            status = os.stat(self.path if fd is None else fd)
+            self.stamp = status.st_ino, status.st_ctime_ns
+
+    @property
+    def is_lost(self) -> bool:
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return True
+        return (status.st_ino, status.st_ctime_ns) != self.stamp or status.st_size != self.size
 
 
 class Vault:
     def __init__(self) -> None:
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._spool_bytes = 0
+        self._spool_file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.spool = Spool(self._spool_file.fileno())
         self._kept: dict[Path, _Kept] = {}
         self._appending: dict[Path, int] = {}
+        self._unpatrolled: list[Path] = []
+        self._just_healed = False
         self._lock = threading.RLock()
 
     def __contains__(self, path: Path) -> bool:
@@ -42,17 +58,17 @@ class Vault:
         with self._lock, _storing(path), path.open("rb") as file:
             if size is not None and size < os.fstat(file.fileno()).st_size:
                 os.truncate(path, size)
-            kept = self._kept[path] = _Kept(signature=_signature(path))
+            kept = _Kept(path)
+            kept.note(file.fileno())
             while chunk := file.read(MIB):
                 self._copy(kept, chunk)
+            self._kept[path] = kept
 
     def write(self, path: Path, data: bytes) -> None:
         with self._lock, _storing(path):
-            kept = _Kept()
+            kept = _Kept(path)
             self._copy(kept, data)
-            self.release(path)
-            replace_file(path, [data])
-            kept.signature = _signature(path)
+            self._write_out(kept)
             self._kept[path] = kept
 
     def append(self, path: Path, data: bytes) -> None:
@@ -60,19 +76,19 @@ class Vault:
         with self._lock, _storing(path):
             if path not in self._kept:
                 self.adopt(path) if path.exists() else self.write(path, b"")
-                sync_folder(path.parent)
-            self._restore_if_lost(path)
+                with suppress(FileNotFoundError):
+                    sync_folder(path.parent)
+            self._restore_if_lost(kept := self._kept[path])
             if (fd := self._appending.get(path)) is None:
                 fd = self._appending[path] = open_private(path, os.O_WRONLY | os.O_APPEND)
-            kept = self._kept[path]
             try:
                 write_all(fd, data)
                 self._copy(kept, data)
             except OSError:
-                os.ftruncate(fd, sum(map(len, kept.extents)))
+                os.ftruncate(fd, kept.size)
                 raise
             finally:
-                kept.signature = _signature(fd)
+                kept.note(fd)
 
     def sync(self, path: Path) -> None:
         with _storing(path):
@@ -88,7 +104,7 @@ class Vault:
         with self._lock:
             if path not in self._kept and path.is_file():
                 self.adopt(path)
-            return b"".join(self._chunks(self._kept[path])) if path in self._kept else None
+            return b"".join(self.spool.read(self._kept[path])) if path in self._kept else None
 
     def release(self, under: Path) -> None:
         """Close what is open at or under a path. It is still looked after."""
@@ -97,49 +113,49 @@ class Vault:
                 os.close(self._appending.pop(path))
 
     def heal(self, *sentinels: Path, everything: bool = False) -> None:
-        """Put back what is lost, if a sentinel or a file that is in use shows a loss."""
+        """Put back all that is lost, if a sentinel, a file in use or one of a few others is.
+
+        After a loss the next call looks at everything too, since the deleting may have gone on.
+        """
         with self._lock:
-            if everything or any(map(self._is_lost, (*sentinels, *self._appending))):
-                for path in self._kept:
-                    with _storing(path):
-                        self._restore_if_lost(path)
+            suspects = (
+                self._kept[path] for path in (*sentinels, *self._appending, *self._patrol())
+            )
+            if everything or self._just_healed or any(kept.is_lost for kept in suspects):
+                self._just_healed = True  # and so it stays, if a file cannot be written
+                deepest_first = sorted(self._kept.values(), key=lambda kept: -len(kept.path.parts))
+                self._just_healed = sum(map(self._restore_if_lost, deepest_first)) > 0
 
     def close(self) -> None:
         self.release(Path("/"))
-        self._spool.close()
+        self._spool_file.close()
 
-    def _is_lost(self, path: Path) -> bool:
-        return _signature(path) != self._kept[path].signature
+    def _patrol(self) -> list[Path]:
+        paths = self._unpatrolled = self._unpatrolled or list(self._kept)
+        return [paths.pop() for _ in range(min(_PATROL_FILES, len(paths)))]
 
-    def _restore_if_lost(self, path: Path) -> None:
-        if self._is_lost(path):
-            self.release(path)
-            replace_file(path, self._chunks(self._kept[path]))
-            self._kept[path].signature = _signature(path)
+    def _restore_if_lost(self, kept: _Kept) -> bool:
+        if is_lost := kept.is_lost:
+            with _storing(kept.path):
+                self._write_out(kept)
+        return is_lost
+
+    def _write_out(self, kept: _Kept) -> None:
+        self.release(kept.path)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                replace_file(kept.path, self.spool.read(kept))
+                break
+            except FileNotFoundError:
+                if not attempts_left:
+                    raise
+        kept.note()
 
     def _copy(self, kept: _Kept, data: bytes) -> None:
-        start = self._spool_bytes
         try:
-            write_all(self._spool.fileno(), data)
+            self.spool.add(kept, data)
         except OSError as error:
-            self._spool.seek(start)
             raise OSError(error.errno, f"{error.strerror} in {tempfile.gettempdir()}") from None
-        self._spool_bytes += len(data)
-        if kept.extents and kept.extents[-1].stop == start:
-            start = kept.extents.pop().start
-        kept.extents.append(range(start, self._spool_bytes))
-
-    def _chunks(self, kept: _Kept) -> Iterator[bytes]:
-        for extent in kept.extents:
-            for start in extent[::MIB]:
-                yield os.pread(self._spool.fileno(), min(MIB, extent.stop - start), start)
-
-
-def _signature(file: Path | int) -> Signature | None:
-    with suppress(OSError):
-        status = os.stat(file)
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None
 
 
 @contextmanager

@@ -7,17 +7,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from looppool.errors import StorageError, UsageError
-from looppool.model.masking import Masker
-from looppool.model.records import FORMAT, Answered, Configured, Record, Told
+from looppool.model.masking import Masker, texts_of
+from looppool.model.records import FORMAT, Record
 from looppool.model.runs import Manifest
 from looppool.store import codec
 from looppool.store.layout import Layout
 from looppool.store.locks import Lock
-from looppool.store.tally import Tally
+from looppool.store.tally import USER_INPUT, Tally
 from looppool.store.vault import Vault
 from looppool.system.files import make_private_folder
+from looppool.system.processes import Keepers
 
-_USER_INPUT = (Configured, Told, Answered)
 _LEFTOVER_SECONDS = 30.0
 SAVED = "saved"
 """The folder, in a play's, of what plugins save."""
@@ -37,10 +37,10 @@ class RunStore:
             make_private_folder(layout.inbox)
             self._lock = Lock(layout.lock)
             self._work_lock = Lock(layout.folder / "work-lock")
+            self.vault = Vault()
         except OSError as error:
             complaint = f"cannot make {layout.folder}: {error.strerror}"
-            raise StorageError(f"{complaint} (play from a folder that you can write to)") from None
-        self.vault = Vault()
+            raise StorageError(f"{complaint} (make room, or allow writing there)") from None
         if not self._lock.acquire(patience_seconds=0.2):  # a reader may be looking at it
             self._release()
             raise UsageError(
@@ -49,7 +49,11 @@ class RunStore:
             )
         # A killed runner's keepers and git commands hold this one until they are done.
         self._work_lock.acquire(_LEFTOVER_SECONDS)
-        self.vault.write(layout.ignore_file, b"*\n")
+        try:
+            self.vault.write(layout.ignore_file, b"*\n")
+        except StorageError:
+            self._release()
+            raise
 
     def __enter__(self) -> "RunStore":
         return self
@@ -66,6 +70,10 @@ class RunStore:
     def held_fds(self) -> tuple[int, ...]:
         """For processes that the next runner must wait for."""
         return (self._work_lock.fd,)
+
+    def keepers(self) -> Keepers:
+        """Keepers that the next runner waits for, and that look after the run's files meanwhile."""
+        return Keepers(self.held_fds, self.vault.spool.fd)
 
     def save(self, manifest: Manifest) -> None:
         self.vault.write(self.layout.manifest, codec.encode(manifest))
@@ -88,11 +96,11 @@ class Journal:
         self.folder = path.parent
         self.tally = Tally(play_id)
         if path.exists():
-            reader = codec.JournalReader(path)
+            reader = codec.JournalReader(path, exact=True)
             self.tally.catch_up(reader)
             vault.adopt(path, reader.offset)
-            for file in (*self.folder.glob("blobs/*"), *self.folder.glob(f"{SAVED}/**/*")):
-                if file.is_file():
+            for name in (codec.BLOBS, codec.EXACT, SAVED):
+                for file in filter(Path.is_file, (self.folder / name).rglob("*")):
                     vault.adopt(file)
 
     def append(self, record: Record) -> Record:
@@ -100,12 +108,12 @@ class Journal:
 
         The play goes on with the exact text, since an agent's work may depend on it.
         """
-        shown = record = replace(record, v=FORMAT, at=time.time())
-        line = codec.encode(record)
-        if self._masker.text(text := line.decode()) != text:
-            shown = self._masker.within(record)
-            line = line if isinstance(record, _USER_INPUT) else codec.encode(shown)
-        self._vault.append(self._path, codec.set_blobs_aside(line, self._save_blob) + b"\n")
+        record = replace(record, v=FORMAT, at=time.time())
+        shown = exact = self._masker.within(record)
+        if shown is not record:
+            typed = [*self.tally.user_input, record if isinstance(record, USER_INPUT) else None]
+            exact = self._masker.sparing("\n".join(texts_of(typed))).within(record)
+        self._vault.append(self._path, codec.to_line(shown, exact, self._save))
         self.tally.add(record)
         return shown
 
@@ -115,6 +123,6 @@ class Journal:
     def release(self) -> None:
         self._vault.release(self.folder)
 
-    def _save_blob(self, name: str, data: bytes) -> None:
-        if (path := self.folder / "blobs" / name) not in self._vault:
+    def _save(self, name: str, data: bytes) -> None:
+        if (path := self.folder / name) not in self._vault:
             self._vault.write(path, data)

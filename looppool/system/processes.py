@@ -24,29 +24,36 @@ from looppool.system import keeper
 
 _CHUNK_BYTES = 65536
 _STDERR_BYTES = 16384
+_PACKAGE_ROOT = str(Path(__file__).parents[2])
 
 
 class _KeeperLink:
-    def __init__(self, held_fds: Sequence[int]) -> None:
+    def __init__(self, held_fds: Sequence[int], spool_fd: int | None) -> None:
         self.channel, theirs = socket.socketpair()
         with theirs:
-            fds = [theirs.fileno(), *held_fds]
-            search_path = [os.path.abspath(entry) for entry in sys.path if entry]
-            argv = [sys.executable, "-IS", keeper.__file__, ",".join(map(str, fds)), *search_path]
+            fds = [theirs.fileno(), *held_fds, *filter(None, [spool_fd])]
+            search_path = [_PACKAGE_ROOT, *(os.path.abspath(entry) for entry in sys.path if entry)]
+            argv = [sys.executable, "-IS", keeper.__file__, ",".join(map(str, fds))]
+            argv += [str(spool_fd or ""), *search_path]
             null = subprocess.DEVNULL
             self.process = subprocess.Popen(
                 argv, stdin=null, stdout=null, stderr=null, pass_fds=fds, start_new_session=True
             )
+
+    def tell(self, order: str) -> None:
+        with suppress(OSError):
+            keeper.send(self.channel, order)
 
 
 class Keepers:
     """Keepers take a while to start, so each is used again once its program has ended.
 
     They hold `held_fds` open until they are done, which lets a lock outlast a killed runner.
+    If it is killed, they put back what is missing of the files in the spool at `spool_fd`.
     """
 
-    def __init__(self, held_fds: Sequence[int] = ()) -> None:
-        self._held_fds = held_fds
+    def __init__(self, held_fds: Sequence[int] = (), spool_fd: int | None = None) -> None:
+        self._held_fds, self._spool_fd = held_fds, spool_fd
         self._all: list[_KeeperLink] = []
         self._idle: list[_KeeperLink] = []
         self._lock = threading.Lock()
@@ -56,6 +63,7 @@ class Keepers:
 
     def __exit__(self, *_: object) -> None:
         for link in self._all:
+            link.tell(keeper.LEAVE)
             link.channel.close()
         for link in self._all:
             link.process.wait()
@@ -69,7 +77,7 @@ class Keepers:
             while self._idle:
                 if (link := self._idle.pop()).process.poll() is None:
                     return link
-        link = _KeeperLink(self._held_fds)
+        link = _KeeperLink(self._held_fds, self._spool_fd)
         self._all.append(link)
         return link
 
@@ -157,8 +165,7 @@ class Child:
     def stop(self) -> None:
         if self._status is None and not self._stopping:
             self._stopping = True
-            with suppress(OSError):
-                keeper.send(self._link.channel, None)
+            self._link.tell(keeper.STOP)
 
     def close(self, grace: float = 0) -> None:
         self.close_input()

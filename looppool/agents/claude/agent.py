@@ -1,9 +1,13 @@
 """The claude agent: which process answers a spawn, and in which conversation."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple, Protocol
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.headless import Headless
+from looppool.agents.claude.warm import WarmPool
 from looppool.model.hosting import Agent
 from looppool.model.outcomes import Outcome
 from looppool.model.schema import AGENT_SETTINGS
@@ -12,9 +16,21 @@ from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
 _LOST = "No conversation found"
 
 
+class _Session(Protocol):
+    """A process that holds a conversation."""
+
+    def can_take(self, request: SpawnRequest) -> bool: ...
+
+    def turn(
+        self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]
+    ) -> SpawnResult: ...
+
+    def close(self, *, clear: bool = False) -> None: ...
+
+
 class _Open(NamedTuple):
-    session: Headless
-    started_with: object
+    session: _Session
+    launch: command_line.Launch
 
 
 class ClaudeAgent(Agent):
@@ -22,48 +38,69 @@ class ClaudeAgent(Agent):
     reports_cost = reports_tokens = True
 
     def __init__(self) -> None:
+        self._pool = WarmPool()
         self._open: dict[tuple[str, ...], _Open] = {}
+        self._met_trouble = False
+        """A spawn has failed and the play went on, so claude's retries are worth their time."""
+
+    @classmethod
+    def obstacle(cls, env: Mapping[str, str]) -> str | None:
+        try:
+            command_line.find_claude(env)
+        except FileNotFoundError as error:
+            return str(error)
+        return None
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
+        on_begun = partial(self._pool.replenish, request)
         try:
             claude = command_line.find_claude(request.env)
             if request.config["session"] == "fresh":
-                return Headless(claude, request, None).turn(request, request.prompt, is_last=True)
-            return self._converse(claude, request)
+                return self._pool.spawn(claude, request, on_begun)
+            return self._converse(claude, request, on_begun)
         except OSError as error:
             why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
             return SpawnResult(exit_code=-1, error=why, cost_usd=0.0, tokens=0, fatal=True)
 
-    def _converse(self, claude: str, request: SpawnRequest) -> SpawnResult:
+    def _converse(
+        self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]
+    ) -> SpawnResult:
         earlier = request.conversation
-        result = self._session(claude, request, earlier).turn(
-            request, request.prompt, is_last=False
-        )
+        result = self._session(claude, request, earlier).turn(request, request.prompt, on_begun)
         if earlier and _LOST in (result.error or ""):
             request.host.warn(
                 f"claude no longer has the conversation of {request.role}: "
                 "a new one is started, and given the task again"
             )
             prompt = _starting_over(request, earlier)
-            return self._session(claude, request, None).turn(request, prompt, is_last=False)
+            result = self._session(claude, request, None).turn(request, prompt, on_begun)
+        self._met_trouble |= not result.ok
         return result
 
     def _session(
         self, claude: str, request: SpawnRequest, earlier: Conversation | None
-    ) -> Headless:
+    ) -> _Session:
         """The role's process, or else a new one that picks the conversation up by its id."""
-        key = (*request.lane, request.role)
-        wanted = (command_line.headless_arguments(request.config), dict(request.env), request.cwd)
+        key, launch = (*request.lane, request.role), command_line.launch(claude, request)
         if current := self._open.get(key):
-            if earlier and current.session.is_alive and current.started_with == wanted:
+            if earlier and current.launch == launch and current.session.can_take(request):
                 return current.session
             self._open.pop(key).session.close()
-        self._open[key] = _Open(Headless(claude, request, earlier), wanted)
-        return self._open[key].session
+        session: _Session
+        if launch.session == "terminal":
+            from looppool.agents.claude.terminal.session import Terminal
+
+            session = Terminal(claude, request, earlier, patient=self._met_trouble)
+        else:
+            session = Headless(claude, request, earlier)
+        self._open[key] = _Open(session, launch)
+        return session
 
     def close(self, outcome: Outcome) -> None:
-        while self._open:
-            self._open.popitem()[1].session.close(clear=outcome.unsuccessful)
+        with ExitStack() as closing:
+            closing.callback(self._pool.close)
+            while self._open:
+                closing.callback(self._open.popitem()[1].session.close, clear=outcome.unsuccessful)
 
 
 def _starting_over(request: SpawnRequest, lost: Conversation) -> str:

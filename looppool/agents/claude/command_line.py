@@ -2,14 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from looppool.model.spawns import SpawnRequest
 
 NOT_FOUND = (
     "claude was not found at $LOOPPOOL_CLAUDE, on PATH, or at ~/.claude/local/claude "
     "(install it with `npm install -g @anthropic-ai/claude-code`)"
 )
+TESTED_VERSION = (2, 1, 358)
 IDLE_TIMEOUT_SECONDS = 15 * 60.0
 
 _PERMISSIONS = {
@@ -19,6 +24,21 @@ _PERMISSIONS = {
     "bypass": ["--dangerously-skip-permissions"],
 }
 _TEXT_KEYS = ("model", "effort", "system_prompt", "append_system_prompt")
+
+
+class Launch(NamedTuple):
+    """All that is fixed once a process has started, its budget aside."""
+
+    claude: str
+    session: str
+    arguments: list[str]
+    env: dict[str, str]
+    cwd: Path
+
+
+def launch(claude: str, request: SpawnRequest) -> Launch:
+    arguments = headless_arguments(request.config)
+    return Launch(claude, request.config["session"], arguments, dict(request.env), request.cwd)
 
 
 def find_claude(env: Mapping[str, str]) -> str:
@@ -36,9 +56,16 @@ def find_claude(env: Mapping[str, str]) -> str:
     raise FileNotFoundError(NOT_FOUND)
 
 
+def version_in(text: str) -> tuple[int, ...] | None:
+    found = re.search(r"\b(\d+)\.(\d+)\.(\d+)", text)
+    return tuple(map(int, found.groups())) if found else None
+
+
 def role_arguments(config: Mapping[str, Any]) -> list[str]:
     """What a role's keys come to, in any kind of session."""
     arguments = [*_PERMISSIONS[config["permissions"]]]
+    if (config["session"], config["permissions"]) == ("terminal", "read"):
+        arguments[-1] = "default"  # a hook does the denying there, and so can report it
     for key in _TEXT_KEYS:
         if config.get(key):
             arguments += [f"--{key.replace('_', '-')}", config[key]]

@@ -1,4 +1,4 @@
-"""Failures of claude that trying again cannot heal, each with its way out."""
+"""How claude fails, and the way out where trying again cannot heal it."""
 
 import re
 
@@ -18,6 +18,10 @@ _BY_TEXT = {
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",
 }
+
+
+def no_result(said: str, exit_code: int | None) -> str:
+    return f"{said}\nclaude ended with no result (exit code {exit_code})".lstrip()
 
 
 def mark_if_fatal(result: SpawnResult, code: str | None = None) -> SpawnResult:

@@ -3,16 +3,20 @@
 import json
 import re
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.stream import Totals, Turn
+from looppool.model.limits import REPLY_BYTES
 from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
 from looppool.system.lines import LineSplitter
 
 EXIT_GRACE_SECONDS = 3.0
 
+_BUDGET_SLACK = 1.1
+"""`--max-budget-usd` is fixed at the start, while other roles go on spending."""
 _ACTED_ON = re.compile(r"\A\s*/|@")
 _CLOSING_BLOCK = "(End of message.)"
 
@@ -32,53 +36,92 @@ class Headless:
         argv = [claude, *command_line.headless_arguments(request.config)]
         if resumed:
             argv += ["--resume", resumed.id]
+        self._allowance_usd = request.cost_left_usd
         if request.cost_left_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.cost_left_usd, 1e-6):.6f}"]
         self._process = request.host.start(argv, env=command_line.default_environment(request.env))
         self._lines = LineSplitter()
+        self._unread = b""
         self._totals = Totals(resumed.cost_usd if resumed else 0.0)
+        self._turn = Turn(request.host.emit, self._totals)
+        self._clearing: Turn | None = None
 
     @property
-    def is_alive(self) -> bool:
-        return self._process.exit_code is None
+    def ran_start_hooks(self) -> bool:
+        return self._turn.ran_start_hooks
 
-    def turn(self, request: SpawnRequest, prompt: str, *, is_last: bool) -> SpawnResult:
-        process, turn = self._process, Turn(request.host.emit, self._totals)
-        while chunk := process.read(0):  # a background task may have begun a turn of its own
-            self._read(turn, chunk)
-        awaited = turn.results + turn.is_open + 1
+    def can_take(self, request: SpawnRequest) -> bool:
+        """Whether it still runs, and under about the budget that a new process would be given."""
+        while len(self._unread) < REPLY_BYTES and (chunk := self._process.read(0)):
+            self._unread += chunk
+        allowed, left = self._allowance_usd, request.cost_left_usd
+        if allowed is None or left is None:
+            fits = allowed is left
+        else:  # with no tools there is one request, and claude looks at its budget afterwards
+            fits = request.config["tools"] == () or left - 1e-6 <= allowed <= left * _BUDGET_SLACK
+        return fits and self._process.exit_code is None
+
+    def clear(self) -> None:
+        """Begin a new conversation, for which CLAUDE.md and the git status are read again."""
+        self._clearing = Turn(lambda event: None, self._totals)
+        self._process.write(user_message("/clear", as_command=True))
+
+    def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
+        """One of many."""
+        self.ask(request, prompt, on_begun, is_last=False)
+        result = self.result(request)
+        if self._allowance_usd is not None:
+            self._allowance_usd -= result.cost_usd or 0
+        return result
+
+    def ask(
+        self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None], *, is_last: bool
+    ) -> None:
+        """Returns once there is a result, or none can come."""
+        process = self._process
+        turn = self._turn = Turn(request.host.emit, self._totals)
+        unread, self._unread = self._unread, b""
+        self._read(unread)  # a background task may have begun a turn of its own
+        awaited, is_told = turn.results + turn.is_open + 1, False
         process.write(user_message(prompt))
         if is_last:
             process.close_input()
         for chunk in request.host.follow(process, idle_timeout=command_line.IDLE_TIMEOUT_SECONDS):
-            self._read(turn, chunk)
+            self._read(chunk)
+            if turn.has_begun and not is_told:
+                is_told = True
+                on_begun()
             if turn.hopeless:
                 process.stop()
             elif turn.results >= awaited and not (is_last and turn.is_open):
                 break
-        if is_last:
-            self._await_exit(turn)
-        if not self.is_alive:
+
+    def result(self, request: SpawnRequest) -> SpawnResult:
+        process = self._process
+        if process.exit_code is not None:
             for line in self._lines.flush():
-                turn.read(line)
-        result = turn.result(process.exit_code, process.stderr)
-        if is_last:
-            process.close()
-        return _unwrapped(result, request)
+                self._turn.read(line)
+        return _unwrapped(self._turn.result(process.exit_code, process.stderr), request)
 
-    def _read(self, turn: Turn, chunk: bytes) -> None:
-        for line in self._lines.feed(chunk):
-            turn.read(line)
-
-    def _await_exit(self, turn: Turn) -> None:
+    def last_result(self, request: SpawnRequest) -> SpawnResult:
+        """Wait for the exit, which may yet make a failure of it, and for all that it started."""
         deadline = time.monotonic() + EXIT_GRACE_SECONDS
-        while self.is_alive and (left := deadline - time.monotonic()) > 0:
-            self._read(turn, self._process.read(left))
+        while self._process.exit_code is None and (left := deadline - time.monotonic()) > 0:
+            self._read(self._process.read(left))
+        result = self.result(request)
+        self._process.close()
+        return result
 
-    def close(self, *, clear: bool = False) -> None:
+    def _read(self, chunk: bytes) -> None:
+        for line in self._lines.feed(chunk):
+            (self._clearing or self._turn).read(line)
+            if self._clearing and self._clearing.results:
+                self._clearing = None
+
+    def close(self, *, clear: bool = False, grace: float = EXIT_GRACE_SECONDS) -> None:
         if clear:
-            self._process.write(user_message("/clear", as_command=True))
-        self._process.close(EXIT_GRACE_SECONDS)
+            self.clear()
+        self._process.close(grace)
 
 
 def _unwrapped(result: SpawnResult, request: SpawnRequest) -> SpawnResult:

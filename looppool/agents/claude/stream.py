@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from looppool.agents.claude.failures import mark_if_fatal
-from looppool.agents.claude.tools import ToolLog, denial
+from looppool.agents.claude.failures import mark_if_fatal, no_result
+from looppool.agents.claude.tools import ToolLog, denial, text_of
 from looppool.model.events import Event, Said, SessionOpened, Status
 from looppool.model.limits import TOOL_TEXT_CHARS
 from looppool.model.spawns import Denial, SpawnResult, UsageLimit
@@ -21,6 +21,18 @@ from looppool.model.units import shorten
 
 Json = dict[str, Any]
 
+TOKEN_KEYS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+UNKNOWN_SHAPE = (
+    AttributeError,
+    TypeError,
+    LookupError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+)
+"""What reading an event raises when it is not as we know it, which must not lose the turn."""
+
+_MODEL_TOKEN_KEYS = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
 _LOGIN_ATTEMPTS = 2
 """The first refusal may only be a token that claude is about to renew."""
 
@@ -50,7 +62,7 @@ class Turn:
         self.results = 0
         self.is_open = False
         """Between an `init` and its `result`."""
-        self.has_background_tasks = False
+        self.ran_start_hooks = False
         self.hopeless: str | None = None
         """Set when claude is retrying something that it is no use waiting for."""
         self.stray_text = ""
@@ -63,8 +75,8 @@ class Turn:
             self.stray_text = line[-500:]
             return
         if read:
-            with suppress(AttributeError, TypeError, KeyError, ValueError, RecursionError):
-                read(event)  # a shape that we do not know must not lose the turn
+            with suppress(*UNKNOWN_SHAPE):
+                read(event)
 
     def _read_system(self, event: Json) -> None:
         match event["subtype"]:
@@ -73,8 +85,8 @@ class Turn:
                 self._model = str(event.get("model") or "") or None
                 self.session_id = str(event["session_id"])
                 self._emit(SessionOpened(self.session_id))
-            case "background_tasks_changed":
-                self.has_background_tasks = bool(event["tasks"])
+            case "hook_started" if event["hook_event"] == "SessionStart":
+                self.ran_start_hooks = True
             case "api_retry":
                 self._note_retry(event)
 
@@ -107,11 +119,8 @@ class Turn:
     def _read_user(self, event: Json) -> None:
         for block in event["message"]["content"]:
             if block["type"] == "tool_result":
-                content = block.get("content") or ""
-                if not isinstance(content, str):
-                    content = "\n".join(part.get("text") or f"[{part['type']}]" for part in content)
-                failed = bool(block.get("is_error"))
-                self._tools.finished(str(block.get("tool_use_id")), content, failed=failed)
+                text, failed = text_of(block.get("content")), bool(block.get("is_error"))
+                self._tools.finished(str(block.get("tool_use_id")), text, failed=failed)
 
     def _read_result(self, event: Json) -> None:
         self._final, self.is_open = event, False
@@ -131,13 +140,9 @@ class Turn:
             self._cost_usd = round((self._cost_usd or 0) + cost, 9)
         self._totals.cost_usd = float(total or 0)
         if models and all("inputTokens" in usage for usage in models.values()):
-            keys, usages = (
-                ("inputTokens", "cacheCreationInputTokens", "outputTokens"),
-                models.values(),
-            )
+            keys, usages = _MODEL_TOKEN_KEYS, models.values()
         else:
-            keys = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
-            usages = [event["usage"]] if event.get("usage") else []
+            keys, usages = TOKEN_KEYS, [event["usage"]] if event.get("usage") else []
         for usage in usages:
             self._tokens = (self._tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
             self._output_tokens += int(usage.get(keys[-1]) or 0)
@@ -149,10 +154,7 @@ class Turn:
         if self.hopeless:
             error = self.hopeless
         elif not final:
-            said = stderr.strip() or self.stray_text
-            error = (
-                f"{said}\n" * bool(said) + f"claude ended with no result (exit code {exit_code})"
-            )
+            error = no_result(stderr.strip() or self.stray_text, exit_code)
         elif self._finished_over_budget(final):
             output = self._last_text
         elif final.get("is_error") or str(final.get("subtype")).startswith("error"):

@@ -27,6 +27,9 @@ class ToolLog:
         self._open[call_id] = call = ToolCall(name, _shortened(input))
         self._emit(ToolStarted(call))
 
+    def is_open(self, call_id: str) -> bool:
+        return call_id in self._open
+
     def finished(self, call_id: str, text: str, *, failed: bool) -> None:
         if call := self._open.pop(call_id, None):
             text = shorten(text, TOOL_TEXT_CHARS)
@@ -45,6 +48,13 @@ def _shortened(value: Any) -> Any:
     if isinstance(value, list):
         return [_shortened(item) for item in value[:_MAX_ITEMS]]
     return shorten(value, TOOL_TEXT_CHARS) if isinstance(value, str) else value
+
+
+def text_of(content: Any) -> str:
+    """A tool's result is a text, or a list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(part.get("text") or f"[{part['type']}]" for part in content)
+    return str(content or "")
 
 
 def denial(tool: str, input: Any) -> Denial:

@@ -65,4 +65,4 @@ def looppool_run_end(run: RunInfo, result: RunResult) -> Generator[None, object,
         return (yield)
     finally:
         if view := _views.pop(run.folder, None):
-            view.close(result)
+            view.close(result if result.plays or result.halt else None)  # or else it was refused

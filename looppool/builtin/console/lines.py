@@ -26,6 +26,7 @@ OUTCOME_STYLES = {
 }
 
 _GIST_CHARS = 200
+_WIDEST_COLUMN = 70
 _CHARS_PER_ROW = 110
 
 
@@ -97,12 +98,17 @@ def cells(text: str) -> int:
     return len(text) + wide - sum(unicodedata.category(char) in ("Mn", "Cf") for char in text)
 
 
-def table(rows: Sequence[Sequence[Span]], align: str, widest: int = 60) -> list[list[Span]]:
-    """Pad each column that has a `<` or `>` in `align`. One that is empty throughout goes."""
-    widths = [
-        min(max((cells(flat(row[index][0])) for row in rows), default=0), widest)
-        for index in range(len(align))
-    ]
+def table(
+    rows: Sequence[Sequence[Span]], align: str, widths: list[int] | None = None
+) -> list[list[Span]]:
+    """Pad each column that has a `<` or `>` in `align`. One that is empty throughout goes.
+
+    `widths` only grows from call to call, so that a table that is redrawn keeps still.
+    """
+    widths = [0] * len(align) if widths is None else widths
+    for row in rows:
+        for index, width in enumerate(widths):
+            widths[index] = min(max(width, cells(flat(row[index][0]))), _WIDEST_COLUMN)
     padded = []
     for row in rows:
         spans = []

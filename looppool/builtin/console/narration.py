@@ -30,7 +30,7 @@ class Detail(enum.IntEnum):
     """How much is told. Each includes those before it."""
 
     WARNINGS = enum.auto()
-    PLAYS = enum.auto()
+    SETBACKS = enum.auto()
     SPAWNS = enum.auto()
     TOOLS = enum.auto()
     EVERYTHING = enum.auto()
@@ -64,7 +64,7 @@ class Narrator:
                     f"{left} for the usage limit, until {wording.moment(record.until, record.at)}"
                 )
                 yield from notice("waiting", f"{text} ({gist(record.reason)})", "yellow")
-            case records.Told() if self._detail >= Detail.PLAYS:
+            case records.Told() if self._detail >= Detail.SETBACKS:
                 if self._is_news((record.text, int(record.at))):
                     yield from notice("note for the next agent", record.text, "blue")
             case records.Resumed() if spawns_are_told:
@@ -90,13 +90,18 @@ class Narrator:
                 yield from quote(event.text, lead, None)
 
     def ended(self, result: PlayResult) -> Iterator[Line]:
-        if not self._is_pool or self._detail < Detail.PLAYS:
+        least = Detail.SPAWNS if result.outcome is Outcome.COMPLETED else Detail.SETBACKS
+        if not self._is_pool or self._detail < least:
             return
         style, spent = OUTCOME_STYLES[result.outcome], result.spent
         mark = "✓" if result.outcome is Outcome.COMPLETED else "○" if style == "yellow" else "✗"
         facts = dotted([format_duration(spent.time), spent.describe_cost()])
         why = "" if result.outcome is Outcome.COMPLETED else gist(result.reason)
-        spans = [(f"{mark} ", style), (result.id, ""), (f" {result.outcome}", style)]
+        spans = [
+            (f"{mark} ", style),
+            (result.id, ""),
+            (f" {result.outcome or 'is elsewhere'}", style),
+        ]
         yield Line([*spans, (f"  {facts}  ", "dim"), (why, "")])
 
     def _started(self, play: PlayProgress, record: SpawnStarted) -> Iterator[Line]:

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from looppool.builtin.console import wording
-from looppool.builtin.console.lines import OUTCOME_STYLES, Line, Span, dotted, gist, table, tokens
+from looppool.builtin.console.lines import (
+    OUTCOME_STYLES,
+    Line,
+    Span,
+    cells,
+    dotted,
+    gist,
+    table,
+    tokens,
+)
 from looppool.builtin.console.progress import PlayProgress, Progress
 from looppool.model.outcomes import Outcome, Spent
 from looppool.model.units import format_duration, format_money
@@ -12,10 +21,14 @@ _TODOS = 8
 _NOTHING = ("", "")
 
 
-def panel(progress: Progress, now: float, columns: int, rows: int) -> list[Line]:
+def panel(progress: Progress, now: float, columns: int, rows: int, widths: list[int]) -> list[Line]:
+    """`widths` is for the columns of a pool's table, and is kept from frame to frame."""
     if progress.is_pool:
         totals = [_bar(progress, columns), _pool_totals(progress, now)]
-        return [*_within(_workers(progress, now, columns), rows - len(totals), "plays"), *totals]
+        return [
+            *_within(_workers(progress, now, columns, widths), rows - len(totals), "plays"),
+            *totals,
+        ]
     if (play := next(iter(progress.going.values()), None)) is None:
         return []
     at_work = _within([Line(row) for row in table([*_doings(play, now)], "<<>")], rows - 1, "roles")
@@ -35,12 +48,11 @@ def _doings(play: PlayProgress, now: float) -> Iterator[list[Span]]:
     """For each spawn and wait: who, which turn, how long, and what."""
     for lane, spawn in play.spawns.items():
         started = spawn.started
-        doing = {"run": f"$ {gist(started.prompt)}", "ask": "waiting for an answer"}
         yield [
             (f"● {wording.role_path(lane, started.role)}", "bold cyan"),
             (wording.turn(started), "cyan"),
             (wording.clock(now - started.at), ""),
-            (doing.get(started.kind, spawn.doing), "dim"),
+            (f"$ {gist(started.prompt)}" if started.kind == "run" else spawn.doing, "dim"),
         ]
     for lane, wait in play.waits.items():
         what = "usage limit" if wait.limit else "back-off"
@@ -94,17 +106,23 @@ def _joined(gauges: list[Span | None]) -> Line:
     return Line([("  ", ""), *spans[1:]])
 
 
-def _workers(progress: Progress, now: float, columns: int) -> list[Line]:
+def _workers(progress: Progress, now: float, columns: int, widths: list[int]) -> list[Line]:
     rows, widest = [], max(columns // 3, 10)
     for play in progress.going.values():
         (who, style), *rest = next(doings := _doings(play, now))
         others = sum(1 for _ in doings)
         name = play.id.removeprefix(f"{progress.run.playbook}[").removesuffix("]")
-        name = name if len(name) <= widest else f"…{name[1 - widest :]}"
+        name = name if cells(name) <= widest else _end_of(name, widest)
         role = (who[2:] + (f" +{others}" if others else ""), style.removeprefix("bold "))
         cost = format_money(play.spent.cost) if play.spent.cost else ""
         rows.append([(f"{who[0]} {name}", "bold"), role, *rest[:2], (cost, "dim"), rest[2]])
-    return [Line(row) for row in table(rows, "<<<>>", widest=columns // 2)]
+    return [Line(row) for row in table(rows, "<<<><", widths)]
+
+
+def _end_of(name: str, columns: int) -> str:
+    """A path is told from its neighbours by its end."""
+    ends = (name[start:] for start in range(max(len(name) - columns, 0), len(name) + 1))
+    return "…" + next(end for end in ends if cells(end) < columns)
 
 
 def _bar(progress: Progress, columns: int) -> Line:
@@ -126,9 +144,6 @@ def _pool_totals(progress: Progress, now: float) -> Line:
     gauges = [_wall_clock(progress, now), _cost(progress.spent, ceiling)]
     if to_go := progress.to_go(now):
         seconds, cost = to_go
-        rough = format_duration(
-            round(seconds / 60) * 60 if seconds > 90 else max(round(seconds), 1)
-        )
-        money = "" if cost is None else f" and {format_money(round(cost, 2))}"
-        gauges.append((f"about {rough}{money} to go", ""))
+        money = "" if cost is None else f" and {wording.rough_money(cost)}"
+        gauges.append((f"about {wording.rough_time(seconds)}{money} to go", ""))
     return _joined(gauges)

@@ -51,7 +51,8 @@ class PlayProgress:
                 self.waits.pop(record.lane, None)
                 self.todos = self.todos if record.todos is None else record.todos
                 if record.kind not in ("playbook", "parallel"):
-                    self.spawns[record.lane] = Spawn(record)
+                    doing = "waiting for an answer" if record.kind == "ask" else ""
+                    self.spawns[record.lane] = Spawn(record, doing)
             case SpawnFinished():
                 self._count_time(record.at)
                 self.spent += replace(record.spent, time=0)

@@ -22,9 +22,10 @@ from looppool.builtin.console.lines import (
 from looppool.builtin.console.progress import is_played_out
 from looppool.model.outcomes import Outcome, PlayResult, RunResult
 from looppool.model.runs import RunInfo
-from looppool.model.units import format_duration, format_money, shorten
+from looppool.model.units import format_duration, shorten
 
 _REASON_CHARS = 4000
+_NAMED_BRANCHES = 10
 _REASON_ROWS = 30
 _POOL_REASON_ROWS = 6
 _ORDER = [
@@ -40,9 +41,9 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
     yield Line(
         [("looppool ", "bold"), (run.playbook, "bold cyan"), (f" · {about}", "dim")], "whole"
     )
-    yield field("per play" if is_pool else "budget", wording.budget_in_force(run.budget))
+    yield field("budget", "each play: " * is_pool + wording.budget_in_force(run.budget))
     if limits := wording.run_limits(run.options):
-        yield field("the run", limits)
+        yield field("", f"the whole run: {limits}")
 
 
 def warnings(run: RunInfo) -> Iterator[Line]:
@@ -56,11 +57,16 @@ def summary(
     """`brief` leaves out what needs no attention. A run that is `live` has no way on to offer."""
     is_pool = len(result.plays) + len(result.pending) > 1
     plays = sorted(result.plays, key=lambda play: _ORDER.index(play.outcome))
+    kept = [play for play in plays if play.branch and not play.merged]
     if brief:
-        plays = [p for p in plays if p.outcome is not Outcome.COMPLETED or _kept_branch(p)]
+        plays = [play for play in plays if play.outcome is not Outcome.COMPLETED]
     else:
         yield rule("so far" if live else "summary", "dim", "─")
-    yield from _rows(plays, is_pool)
+    names_every_branch = len(kept) <= _NAMED_BRANCHES and not brief
+    yield from _rows(plays, is_pool, names_every_branch)
+    if kept and not names_every_branch:
+        listing = f"git branch --list 'looppool/{run.id}/*'"
+        yield field("branches", f"{len(kept):,} kept: {listing}", fit="whole")
     if result.halt and not any(play.ending == result.halt for play in result.plays):
         yield from notice("stopped", result.halt.reason, "yellow")
     if result.pending:
@@ -70,7 +76,7 @@ def summary(
     yield _last_line(result, live)
 
 
-def _rows(plays: Sequence[PlayResult], is_pool: bool) -> Iterator[Line]:
+def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) -> Iterator[Line]:
     cells = [
         [
             ((play.outcome or "playing").upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
@@ -83,7 +89,7 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool) -> Iterator[Line]:
         for play in plays
     ]
     above = None
-    for play, row in zip(plays, table(cells, "<<>>><"), strict=True):
+    for play, row in zip(plays, table(cells, "<<>><<"), strict=True):
         reason, indent = play.reason.removesuffix(HOW_TO_ANSWER), [("  ", "")]
         if is_pool and play.outcome is Outcome.COMPLETED:
             yield Line([*row, (gist(reason), "dim")])
@@ -94,8 +100,9 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool) -> Iterator[Line]:
             elif reason:
                 yield from quote("(as above)", indent, 1, "dim")
         above = reason
-        if branch := _kept_branch(play):
-            yield Line([*indent, ("on branch ", "dim"), (branch, "")], "whole")
+        is_named = names_every_branch or play.outcome is not Outcome.COMPLETED
+        if play.branch and not play.merged and is_named:
+            yield Line([*indent, ("on branch ", "dim"), (play.branch, "")], "whole")
 
 
 def _reason(reason: str, rows: int) -> Iterator[Line]:
@@ -108,21 +115,17 @@ def _reason(reason: str, rows: int) -> Iterator[Line]:
         yield Line([("  │ ", "dim"), (text.rstrip(), "")], "fold")
 
 
-def _kept_branch(play: PlayResult) -> str | None:
-    return None if play.merged else play.branch
-
-
 def _projection(result: RunResult, workers: int) -> str:
     """What the plays that are left would take, if they go like those that were played out."""
     left, sample = len(result.pending), [play for play in result.plays if is_played_out(play)]
     if not sample:
         return count(left, "play")
     spent, scale = RunResult(id="", plays=tuple(sample)).spent, left / len(sample)
-    seconds = format_duration(spent.time * scale / min(workers, left))
+    seconds = wording.rough_time(spent.time * scale / min(workers, left))
     if not spent.unpriced:
-        cost = f"about {format_money(spent.cost * scale)}"
+        cost = f"about {wording.rough_money(spent.cost * scale)}"
     else:
-        cost = f"over {format_money(spent.cost * scale)}" if spent.cost else "cost unknown"
+        cost = f"over {wording.rough_money(spent.cost * scale)}" if spent.cost else "cost unknown"
     return f"{count(left, 'play')}: {cost} and {seconds}, projected from {len(sample):,} played"
 
 

@@ -19,10 +19,18 @@ from looppool.model.runs import RunInfo
 
 class View:
     def __init__(
-        self, run: RunInfo, stream: TextIO, verbosity: int, *, began: float | None = None
+        self,
+        run: RunInfo,
+        stream: TextIO,
+        verbosity: int,
+        *,
+        began: float | None = None,
+        may_prompt: bool = True,
     ) -> None:
         self._run, self._is_quiet = run, verbosity < 0
+        self._may_prompt = may_prompt and len(run.plays) == 1
         self._inset: Sequence[Line] = ()
+        self._widths = [0] * 5
         self._lock = threading.RLock()
         self._progress = Progress(run, began or time.time())
         is_pool, is_live = self._progress.is_pool, can_draw(stream)
@@ -81,17 +89,22 @@ class View:
 
     def _panel(self, columns: int, rows: int) -> Sequence[Line] | None:
         with self._lock:
-            is_asking = self._progress.is_asking
-            lines = [] if self._is_quiet else panel(self._progress, time.time(), columns, rows)
+            if self._progress.is_asking and self._may_prompt:
+                return None
+            lines = (
+                []
+                if self._is_quiet
+                else panel(self._progress, time.time(), columns, rows, self._widths)
+            )
         inset, room = self._inset, rows - len(lines)
         if len(inset) > room:  # a screen's latest news is at its foot
             inset = [inset[0], *inset[1 - room :]] if room > 2 else []
-        return None if is_asking else [*inset, *lines]
+        return [*inset, *lines]
 
 
 def _detail(verbosity: int, is_pool: bool, is_live: bool) -> Detail:
     if verbosity:
         return Detail.EVERYTHING if verbosity > 0 else Detail.WARNINGS
     if is_pool:
-        return Detail.PLAYS if is_live else Detail.SPAWNS
+        return Detail.SETBACKS if is_live else Detail.SPAWNS
     return Detail.TOOLS

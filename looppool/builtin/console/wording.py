@@ -94,6 +94,14 @@ def run_limits(options: Options) -> str:
     )
 
 
+def rough_time(seconds: float) -> str:
+    return format_duration(round(seconds / 60) * 60 if seconds > 90 else max(round(seconds), 1))
+
+
+def rough_money(usd: float) -> str:
+    return format_money(round(usd, 2) if usd >= 0.1 else usd)
+
+
 def clock(seconds: float) -> str:
     """A duration that ticks, in whole seconds."""
     minutes, rest = divmod(max(int(seconds), 0), 60)

@@ -52,7 +52,7 @@ def main(argv: Sequence[str]) -> int:
     if args.json:
         print(json.dumps({"runs": [_as_json(run) for run in runs]}))
     elif runs:
-        show(map(Line, table([_row(run) for run in runs], "<<<<>")), sys.stdout)
+        show(map(Line, table([_row(run) for run in runs], "<<<<<")), sys.stdout)
     else:
         print("There are no runs in this folder (`looppool play` starts one).", file=sys.stderr)
     return 0

@@ -30,7 +30,7 @@ def date(epoch_seconds: float) -> str:
 def play(history: History, *, titled: bool) -> Iterator[Line]:
     if titled:
         yield rule(history.id, "cyan", "─")
-    rows = iter(table([_row(spawn) for spawn in history.spawns.values()], "><<>>"))
+    rows = iter(table([_row(spawn) for spawn in history.spawns.values()], "><<><"))
     indent = [(" " * (len(str(max(history.spawns, default=0))) + 2), "")]
     for entry in history.entries:
         if isinstance(entry, Spawn):

@@ -42,6 +42,7 @@ def main(argv: Sequence[str]) -> int:
         sys.stdout,
         int(args.verbose),
         began=run.manifest.taken_up - run.manifest.earlier_seconds,
+        may_prompt=False,
     )
     result = None
     try:

@@ -1,0 +1,1 @@
+"""`session: terminal`: the interactive claude, in a PTY."""

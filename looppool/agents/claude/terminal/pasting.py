@@ -1,0 +1,37 @@
+"""Text, as it must be pasted into claude for it to stay text."""
+
+import re
+
+ENTER = b"\r"
+BACKSPACE = b"\x7f"
+
+_LEAD_IN = "Your next message:"
+_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
+_VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
+_MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
+
+
+def pasted(text: str) -> bytes:
+    return f"\x1b[200~{text}\x1b[201~".encode(errors="replace")
+
+
+def as_text(prompt: str, *, escape_mentions: bool) -> str:
+    """With no control character it cannot end the paste, and the final newline shields a `\\`.
+
+    claude acts on a first character such as `!` or `/`, and on a lone word such as `exit`.
+    """
+    text = re.sub(r"\r\n?", "\n", prompt).translate(_VISIBLE)
+    if escape_mentions:
+        text = _MENTION.sub(r"\\@", text)
+    if not (text[:1].isalnum() and len(text.split(maxsplit=1)) > 1):
+        text = f"{_LEAD_IN}\n{text}"
+    return f"{text}\n"
+
+
+def arrived_whole(sent: str, received: str) -> bool:
+    """claude wraps a long paste in a tag, expands tabs and drops what is invisible."""
+    return _skeleton(sent) in _skeleton(received)
+
+
+def _skeleton(text: str) -> str:
+    return re.sub(r"[^0-9A-Za-z]+", "", text)

@@ -1,0 +1,166 @@
+"""An interactive claude process, and what is known of it from one turn to the next."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from looppool.agents.claude import command_line
+from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
+from looppool.agents.claude.terminal import pasting
+from looppool.agents.claude.terminal.hooks import STATUS, Hooks
+from looppool.agents.claude.terminal.screen import Screen
+from looppool.agents.claude.terminal.tail import Tail
+from looppool.agents.claude.terminal.turn import Turn
+from looppool.model.spawns import Conversation, SpawnRequest
+
+SIZE = (40, 120)
+POLL_SECONDS = 0.05
+
+_PROBE = "⸮"
+_UNATTENDED = {
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
+    "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE": "1",
+    # What only a person would read, and costs money or takes the keyboard.
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+    "CLAUDE_CODE_IDLE_THRESHOLD_MINUTES": "1000000",
+    "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "1000000",
+    "DISABLE_COST_WARNINGS": "1",
+    "TERM": "xterm-256color",
+}
+_FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "2"}
+
+
+class Program:
+    def __init__(
+        self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
+    ) -> None:
+        """Retries show only on the screen, so a refused key would be tried for three minutes.
+        They are kept few until the program is started `patient`.
+        """
+        self._hooks, self.screen = Hooks(), Screen()
+        argv = [claude, *command_line.role_arguments(request.config)]
+        argv += ["--resume", resumed.id] if resumed else []
+        env = command_line.default_environment(request.env) | _UNATTENDED
+        if not patient and not request.env.keys() & _FEW_RETRIES.keys():
+            env |= _FEW_RETRIES
+        try:
+            argv += self._hooks.arguments(request.config.get("args", ()), request.cwd)
+            self.process = request.host.start(argv, env=env, terminal=SIZE)
+        except OSError:
+            self._hooks.close()
+            raise
+        self.turn: Turn | None = None
+        """Where news goes. What a turn that nobody sent has to tell goes nowhere."""
+        self.starts = 0
+        """Conversations begun: one at the start, and one for each `/clear`."""
+        self.is_working = False
+        self.version: tuple[int, ...] | None = None
+        self.cost_usd: float | None = None
+        """Of the whole conversation, as claude last reported it."""
+        self.requests = 0
+        """How many of this process's requests that cost covers."""
+        self._log: Tail | None = None
+        self._output: Iterator[bytes] = iter(())
+        self._wanted = threading.Event()
+        self._drainer: threading.Thread | None = None
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.exit_code is None
+
+    @property
+    def is_ready(self) -> bool:
+        """The hook says that no dialog is in the way, and the paste mode that keys are read."""
+        return self.starts > 0 and self.screen.takes_pastes
+
+    @property
+    def keeps_a_log(self) -> bool:
+        return self._log is not None and self._log.path.exists()
+
+    def attend(self, output: Iterator[bytes] | None = None) -> None:
+        """End `rest`. `output` yields what the process prints, and nothing while it is silent."""
+        self._wanted.set()
+        if self._drainer:
+            self._drainer.join()
+        self._output = output or self._read()
+
+    def rest(self) -> None:
+        """claude freezes if its terminal is not read, so a thread does that between turns."""
+        self.turn, self._output = None, self._read()
+        self._wanted.clear()
+        self._drainer = threading.Thread(target=self._drain, daemon=True)
+        self._drainer.start()
+
+    def _drain(self) -> None:
+        while self.is_alive and not self._wanted.is_set():
+            self.screen.feed(next(self._output, b""))
+
+    def _read(self) -> Iterator[bytes]:
+        while self.is_alive:
+            yield self.process.read(POLL_SECONDS)
+
+    def until(self, condition: Callable[[], object], seconds: float = float("inf")) -> bool:
+        """Take in news until `condition` holds, the time is up, or the process has ended."""
+        deadline = time.monotonic() + seconds
+        while True:
+            self._catch_up()
+            if condition():
+                return True
+            if time.monotonic() > deadline or (chunk := next(self._output, None)) is None:
+                return False
+            self.screen.feed(chunk)
+
+    def submit(self, text: str, seconds: float) -> bool:
+        """Paste a text and press Enter, unless a dialog has the keyboard: Enter would answer it.
+
+        The input box echoes a pasted character, and a dialog does not.
+        """
+        self.screen.forget(_PROBE)
+        self.process.write(pasting.pasted(_PROBE))
+        if not self.until(lambda: self.screen.has_drawn(_PROBE), seconds):
+            return False
+        self.process.write(pasting.BACKSPACE + pasting.pasted(text) + pasting.ENTER)
+        return True
+
+    def _catch_up(self) -> None:
+        for hook in self._hooks.news():
+            with suppress(*UNKNOWN_SHAPE):
+                self._hear(hook)
+            if self.turn and hook["hook_event_name"] != STATUS:
+                self.turn.hear(hook)
+        for line in self._log.lines() if self._log else ():
+            with suppress(*UNKNOWN_SHAPE):
+                entry = json.loads(line)
+                if entry["type"] == "cost-state":  # written as claude exits
+                    self.cost_usd = float(entry["totalCostUSD"])
+                elif self.turn:
+                    self.turn.read(entry)
+
+    def _hear(self, hook: Json) -> None:
+        name = hook["hook_event_name"]
+        if name == "SessionStart" and hook["source"] != "compact":
+            self.starts += 1
+            self._log = Tail(Path(hook["transcript_path"]))
+            self._log.skip()
+        elif name in ("UserPromptSubmit", "Stop", "StopFailure"):
+            self.is_working = name == "UserPromptSubmit"
+        elif name == STATUS:
+            self.cost_usd = float(hook["cost"]["total_cost_usd"])
+            self.version = command_line.version_in(hook["version"])
+            self.requests = int(hook["prompt_cache"]["requests"])
+
+    def stop(self) -> None:
+        """Stop the process, and take in what it says on its way out."""
+        self.process.stop()
+        self.until(lambda: False)
+        self._catch_up()
+
+    def close(self) -> None:
+        self.attend()
+        self.process.close()
+        self._hooks.close()

@@ -1,0 +1,155 @@
+"""A conversation in the interactive claude.
+
+Invariants:
+- Nothing is typed before claude's start hook, and Enter is pressed only in the input box.
+- A prompt counts as given once claude's hook has handed all of it back.
+- After any failure the process is stopped, since a menu or the old prompt may be left on its
+  screen. The next spawn picks the conversation up by its id.
+"""
+
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from looppool.agents.claude import command_line
+from looppool.agents.claude.failures import no_result
+from looppool.agents.claude.terminal import pasting
+from looppool.agents.claude.terminal.program import POLL_SECONDS, Program
+from looppool.agents.claude.terminal.turn import Turn
+from looppool.loop.structured import schema_instructions
+from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
+
+_DIALOG_SECONDS = 3.0
+_CONFIRM_SECONDS = 60.0
+_GRACE_SECONDS = 10.0
+_SLOWNESS = 5
+"""claude gets this many times as long as it took to start, on top of a fixed time, for each step:
+a busy machine must not be taken for a dialog."""
+
+
+class _Trouble(Exception):
+    pass
+
+
+class _Dialog(_Trouble):
+    pass
+
+
+class Terminal:
+    def __init__(
+        self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
+    ) -> None:
+        self._program = Program(claude, request, resumed, patient=patient)
+        self._charged_usd = None if resumed else 0.0
+        self._allowed_seconds: float | None = None
+
+    def can_take(self, request: SpawnRequest) -> bool:
+        return self._program.is_alive
+
+    def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
+        program, turn = self._program, Turn(request.host.emit)
+        idle = command_line.IDLE_TIMEOUT_SECONDS
+        program.attend(request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS))
+        if (schema := request.config.get("schema")) is not None:  # --json-schema needs -p
+            prompt = f"{prompt}\n\n{schema_instructions(schema)}"
+        try:
+            self._inject(turn, prompt, request)
+            on_begun()
+            self._await_reply(turn, request.cost_left_usd)
+        except _Trouble as trouble:
+            return self._give_up(turn, trouble)
+        result = turn.result(self._charge(turn))
+        program.rest()
+        return result
+
+    def _give_up(self, turn: Turn, trouble: _Trouble) -> SpawnResult:
+        program = self._program
+        is_dialog = program.is_alive and isinstance(trouble, _Dialog)
+        ended = no_result(program.screen.last_words, program.process.exit_code)
+        turn.error = turn.error or (str(trouble) if program.is_alive else ended)
+        program.stop()
+        result = turn.result(self._charge(turn))
+        return replace(result, fatal=result.fatal or is_dialog)
+
+    def _inject(self, turn: Turn, prompt: str, request: SpawnRequest) -> None:
+        program, is_new = self._program, self._allowed_seconds is None
+        if is_new:
+            self._await_start(request)
+        program.until(lambda: not program.is_working)  # a background task may have begun a turn
+        is_old = (program.version or ()) < command_line.TESTED_VERSION
+        text = pasting.as_text(prompt, escape_mentions=is_old)  # it may not heed our variable
+        if not program.submit(text, self._allow(_GRACE_SECONDS)):
+            raise self._dialog(request) if is_new else _Trouble(self._at_dialog)
+        program.turn = turn
+        if not program.until(lambda: turn.received is not None, self._allow(_CONFIRM_SECONDS)):
+            raise _Trouble(f"claude did not take the prompt; it shows: {program.screen.last_words}")
+        if not pasting.arrived_whole(text, turn.received or ""):
+            raise _Trouble("claude did not get the prompt whole, so it was stopped")
+
+    def _await_start(self, request: SpawnRequest) -> None:
+        program, began = self._program, time.monotonic()
+        program.until(lambda: program.screen.takes_pastes)
+        self._allowed_seconds = _SLOWNESS * (time.monotonic() - began)
+        if not program.until(lambda: program.is_ready, self._allow(_DIALOG_SECONDS)):
+            raise self._dialog(request)
+        program.until(lambda: program.cost_usd is not None, self._allow(_GRACE_SECONDS))
+        if self._charged_usd is None:
+            self._charged_usd = program.cost_usd
+
+    def _await_reply(self, turn: Turn, cost_left_usd: float | None) -> None:
+        program, requests = self._program, self._program.requests
+        program.until(lambda: self._is_over(turn) or self._trouble(turn, cost_left_usd))
+        if not self._is_over(turn):
+            raise _Trouble(self._trouble(turn, cost_left_usd))
+        counted = requests + max(turn.requests, 1)
+        program.until(lambda: program.requests >= counted, self._allow(_GRACE_SECONDS))
+
+    def _trouble(self, turn: Turn, cost_left_usd: float | None) -> str | None:
+        if turn.asking_since and self._has_passed(turn.asking_since):
+            return self._at_dialog
+        if cost_left_usd is not None and turn.is_using_tools and self._owed >= cost_left_usd:
+            return "Reached maximum budget"  # --max-budget-usd needs -p
+        return turn.error
+
+    def _is_over(self, turn: Turn) -> bool:
+        if turn.stopped_at is None:
+            return False
+        return turn.is_over or (self._has_passed(turn.stopped_at) and not self._program.keeps_a_log)
+
+    def _has_passed(self, since: float) -> bool:
+        return time.monotonic() - since > self._allow(_GRACE_SECONDS)
+
+    def _allow(self, seconds: float) -> float:
+        return seconds + (self._allowed_seconds or 0)
+
+    @property
+    def _owed(self) -> float:
+        return max((self._program.cost_usd or 0) - (self._charged_usd or 0), 0)
+
+    def _charge(self, turn: Turn) -> float | None:
+        if turn.received is None:
+            return 0.0
+        is_known = self._charged_usd is not None and (self._owed or not turn.requests)
+        owed, self._charged_usd = round(self._owed, 9), self._program.cost_usd
+        return owed if is_known else None
+
+    def _dialog(self, request: SpawnRequest) -> _Dialog:
+        flag = " --dangerously-skip-permissions" * (request.config["permissions"] == "bypass")
+        return _Dialog(
+            f"claude is asking something that only you may answer, or is not running hooks: "
+            f'"{self._program.screen.last_words}" '
+            f"(run `claude{flag}` once in {request.cwd}, answer it, and resume)"
+        )
+
+    @property
+    def _at_dialog(self) -> str:
+        return f"claude is waiting at a dialog: {self._program.screen.last_words}"
+
+    def close(self, *, clear: bool = False) -> None:
+        program = self._program
+        program.attend()
+        starts, seconds = program.starts, self._allow(_DIALOG_SECONDS)
+        if clear and program.is_alive and program.submit("/clear", seconds):
+            program.until(lambda: program.starts > starts, seconds)
+        program.close()

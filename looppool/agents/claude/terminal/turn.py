@@ -1,0 +1,148 @@
+"""One turn of an interactive claude, as its hooks and its own log tell it.
+
+Invariants:
+- The reply is that of the last `Stop`. A `Stop` is not yet the end, since a hook of the user's may
+  send claude back to work: the log says when the turn is over.
+- A cost that claude has not reported is unknown, and is charged to the turn that learns of it.
+"""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from looppool.agents.claude.failures import mark_if_fatal
+from looppool.agents.claude.stream import TOKEN_KEYS, UNKNOWN_SHAPE, Json
+from looppool.agents.claude.terminal.tail import Tail
+from looppool.agents.claude.tools import ToolLog, denial, text_of
+from looppool.model.events import Event, Said, SessionOpened
+from looppool.model.limits import TOOL_TEXT_CHARS
+from looppool.model.spawns import Denial, SpawnResult
+from looppool.model.units import shorten
+
+_DIALOGS = ("permission_prompt", "elicitation_dialog")
+
+
+class Turn:
+    def __init__(self, emit: Callable[[Event], None]) -> None:
+        self._emit = emit
+        self._tools = ToolLog(emit)
+        self._ran: set[str] = set()
+        self._denials: dict[Denial, None] = {}
+        self._usages: dict[str, Json] = {}
+        self._subagent_logs: set[Path] = set()
+        self._reply = ""
+        self._model: str | None = None
+        self._error_code: str | None = None
+        self.session_id: str | None = None
+        self.received: str | None = None
+        """The prompt, as claude says that it got it."""
+        self.error: str | None = None
+        self.is_using_tools = False
+        self.stopped_at: float | None = None
+        self.is_over = False
+        self.asking_since: float | None = None
+
+    @property
+    def requests(self) -> int:
+        return len(self._usages)
+
+    def hear(self, hook: Json) -> None:
+        self.asking_since = None
+        with suppress(*UNKNOWN_SHAPE):
+            self._hear(hook)
+
+    def _hear(self, hook: Json) -> None:
+        match hook["hook_event_name"]:
+            case "UserPromptSubmit" if self.received is None:
+                self.received, self.session_id = str(hook["prompt"]), str(hook["session_id"])
+                self._emit(SessionOpened(self.session_id))
+            case "PreToolUse":
+                self.is_using_tools = True
+                self._start_tool(hook)
+            case "PostToolUse":
+                self._ran.add(hook["tool_use_id"])
+            case "PostToolUseFailure":
+                self._tools.finished(hook["tool_use_id"], str(hook["error"]), failed=True)
+                self._ran.add(hook["tool_use_id"])
+            case "PostToolBatch":
+                self.is_using_tools = False
+                for call in hook["tool_calls"]:
+                    self._finish_tool(call)
+            case "PermissionRequest":
+                self._denials[denial(str(hook["tool_name"]), hook.get("tool_input"))] = None
+            case "SubagentStop":
+                self._subagent_logs.add(Path(hook["agent_transcript_path"]))
+            case "Notification" if hook["notification_type"] in _DIALOGS:
+                self.asking_since = time.monotonic()
+            case "Stop":
+                self._reply = str(hook.get("last_assistant_message") or "")
+                self.stopped_at = time.monotonic()
+            case "StopFailure":
+                self._error_code = str(hook.get("error"))
+                self.error = str(hook.get("last_assistant_message") or self._error_code)
+
+    def _start_tool(self, call: Json) -> None:
+        self._tools.started(call["tool_use_id"], str(call["tool_name"]), call.get("tool_input"))
+
+    def _finish_tool(self, call: Json) -> None:
+        """Only the batch has results as the model read them, and calls that were never run."""
+        call_id = call["tool_use_id"]
+        was_run = call_id in self._ran
+        self._ran.discard(call_id)
+        if not was_run and not self._tools.is_open(call_id):
+            self._start_tool(call)
+        self._tools.finished(call_id, text_of(call.get("tool_response")), failed=not was_run)
+
+    def read(self, entry: Json) -> None:
+        """Take in an entry of claude's log."""
+        with suppress(*UNKNOWN_SHAPE):
+            if entry["type"] == "assistant":
+                self._read_message(entry["message"])
+            elif entry["type"] == "user":
+                self.is_over = False  # that was the end of the turn before
+            elif entry["type"] == "system":
+                self._read_notice(entry)
+
+    def _read_message(self, message: Json) -> None:
+        if message["model"] == "<synthetic>":
+            return
+        self._usages[message["id"]], self._model = message["usage"], str(message["model"])
+        for block in message["content"]:
+            if block["type"] == "text":
+                self._emit(Said(shorten(str(block["text"]), TOOL_TEXT_CHARS)))
+
+    def _read_notice(self, entry: Json) -> None:
+        if entry["subtype"] == "turn_duration":
+            self.is_over = True
+        elif entry["subtype"] == "stop_hook_summary":
+            self.is_over = not (entry["hookErrors"] or entry.get("hookAdditionalContext"))
+        elif entry.get("preventContinuation") and self.stopped_at is None:
+            self.error = str(entry["content"]).partition("\n\nOriginal prompt")[0].strip()
+
+    def result(self, cost_usd: float | None) -> SpawnResult:
+        usages = [*self._usages.values(), *self._subagent_usages()]
+        counts = [sum(int(usage.get(key) or 0) for usage in usages) for key in TOKEN_KEYS]
+        are_counted = bool(usages) or cost_usd == 0
+        result = SpawnResult(
+            "" if self.error else self._reply,
+            1 if self.error else 0,
+            self.error,
+            cost_usd=cost_usd,
+            tokens=sum(counts) if are_counted else None,
+            output_tokens=counts[-1] if are_counted else None,
+            model=self._model,
+            session_id=self.session_id,
+            tool_history=self._tools.history,
+            denials=tuple(self._denials),
+        )
+        return mark_if_fatal(result, self._error_code)
+
+    def _subagent_usages(self) -> list[Json]:
+        usages = {}
+        for line in (line for path in self._subagent_logs for line in Tail(path).lines()):
+            with suppress(*UNKNOWN_SHAPE):
+                message = json.loads(line)["message"]
+                usages[message["id"]] = message["usage"]
+        return list(usages.values())

@@ -1,0 +1,126 @@
+"""`session: fresh`, from a small pool of processes that were started while a model was thinking.
+
+Invariants:
+- A process answers one spawn.
+- It is used only where a process started now would do the same: with the same program, arguments,
+  environment, folder and set-up, and after `/clear` if its context may be old.
+- A role is expected to come again only once it has come, so a play of one spawn starts one process.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from looppool.agents.claude import command_line, context
+from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, Headless
+from looppool.model.spawns import SpawnRequest, SpawnResult
+
+MAX_SPARES = 3
+
+_Key = tuple[str, ...]
+
+
+@dataclass
+class _Spare:
+    process: Headless
+    context: context.Context
+    always_clear: bool
+
+
+@dataclass
+class _Role:
+    """A role, as it was last spawned."""
+
+    claude: str
+    request: SpawnRequest
+    launch: command_line.Launch
+    is_expected: bool = False
+    is_at_work: bool = True
+    spare: _Spare | None = None
+
+
+class WarmPool:
+    def __init__(self) -> None:
+        self._roles: dict[_Key, _Role] = {}
+        self._latest: dict[_Key, str] = {}
+        """The role that each lane spawned last."""
+        self._leaving: list[threading.Thread] = []
+        self._lock = threading.Lock()
+
+    def spawn(
+        self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]
+    ) -> SpawnResult:
+        key, launch = (*request.lane, request.role), command_line.launch(claude, request)
+        with self._lock:
+            before = self._roles.get(key)
+            role = self._roles[key] = _Role(claude, request, launch)
+        is_steady = before is None or before.launch == launch
+        # Arguments of the user's may name files that are read at the start, or a session.
+        is_wanted = not (request.flags.get("no_warm") or request.config.get("args"))
+        may_return = request.iteration < request.max_iterations
+        process = self._take(before.spare, request, is_steady) if before and before.spare else None
+        is_warm = process is not None
+        process = process or Headless(claude, request, None)
+
+        def begun() -> None:
+            # What a start hook says would be old, and what it does would be done at the wrong time.
+            is_plain = not process.ran_start_hooks
+            role.is_expected = is_steady and is_wanted and may_return and is_plain
+            on_begun()
+
+        try:
+            process.ask(request, request.prompt, begun, is_last=True)
+        finally:
+            role.is_at_work = False
+        result = process.result(request)
+        if is_warm and result.ok and not (request.may_write or result.tool_history):
+            self._dismiss(process, EXIT_GRACE_SECONDS)  # it has started nothing that could go on
+            return result
+        return process.last_result(request)
+
+    def replenish(self, request: SpawnRequest) -> None:
+        """A model has begun to think about `request`, so now is the time to start processes."""
+        with self._lock:
+            repeats = self._latest.get(request.lane) == request.role
+            self._latest[request.lane] = request.role
+            for role in self._roles.values():
+                is_due = not role.is_at_work or (role.request is request and repeats)
+                has_room = sum(bool(each.spare) for each in self._roles.values()) < MAX_SPARES
+                if role.is_expected and is_due and has_room and not role.spare:
+                    with suppress(OSError):  # the spawn that needs it will say what is wrong
+                        role.spare = _start(role, request.cost_left_usd)
+
+    def _take(self, spare: _Spare, request: SpawnRequest, is_steady: bool) -> Headless | None:
+        now = context.look(request.cwd, request.env)
+        if not (
+            is_steady and now.set_up == spare.context.set_up and spare.process.can_take(request)
+        ):
+            self._dismiss(spare.process, 0)
+            return None
+        if spare.always_clear or now.instructions != spare.context.instructions:
+            spare.process.clear()
+        return spare.process
+
+    def _dismiss(self, process: Headless, grace: float) -> None:
+        thread = threading.Thread(target=process.close, kwargs={"grace": grace}, daemon=True)
+        with self._lock:
+            thread.start()
+            self._leaving = [*filter(threading.Thread.is_alive, self._leaving), thread]
+
+    def close(self) -> None:
+        while self._roles:
+            if spare := self._roles.popitem()[1].spare:
+                self._dismiss(spare.process, 0)
+        while self._leaving:
+            self._leaving.pop().join()
+
+
+def _start(role: _Role, cost_left_usd: float | None) -> _Spare:
+    request = role.request
+    seen = context.look(request.cwd, request.env)
+    has_git_status = not request.config.get("system_prompt")
+    process = Headless(role.claude, replace(request, cost_left_usd=cost_left_usd), None)
+    return _Spare(process, seen, always_clear=has_git_status or seen.has_imports)

@@ -1,0 +1,84 @@
+"""Which changes break a role's guards, and how the role is told."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from looppool.builtin.guards.originals import FILE_BYTES, Originals
+from looppool.builtin.guards.scope import Rules, Scope
+from looppool.builtin.guards.versions import Version
+from looppool.system.files import decode
+from looppool.system.front_matter import split_front_matter
+
+_NAMES_SHOWN = 20
+
+
+class Change(NamedTuple):
+    before: Version | None
+    after: Version | None
+
+    @property
+    def verb(self) -> str:
+        return "added" if not self.before else "changed" if self.after else "deleted"
+
+
+def find(
+    root: Path, scope: Scope, changes: Mapping[str, Change], originals: Originals
+) -> dict[bytes, str]:
+    """For each path that breaks a guard, the key and what was done, such as `protect added`."""
+    keys = {path: scope.key_for(path) for path in changes}
+    return {
+        os.fsencode(path): f"{key} {changes[path].verb}"
+        for path, key in keys.items()
+        if key and not (key == "append_only" and _has_grown(root / path, changes[path], originals))
+    }
+
+
+def _has_grown(file: Path, change: Change, originals: Originals) -> bool:
+    before, after = change
+    if not after or not all(stat.S_ISREG(version.mode) for version in change if version):
+        return False
+    if not before:
+        return True
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(2 * FILE_BYTES)
+    except OSError:
+        return False
+    return any(_body(content).startswith(_body(old)) for _, old in originals.read([before.blob]))
+
+
+def _body(content: bytes) -> str:
+    """Without what editors change unasked: the encoding, line ends, and blanks at the edges.
+
+    It ends in a newline, so that to lengthen the last line is to rewrite it.
+    """
+    _, body = split_front_matter(decode(content))
+    text = "\n".join(line.rstrip() for line in body.splitlines()).strip("\n")
+    return text and f"{text}\n"
+
+
+def explain(breaches: Mapping[bytes, str], rules: Rules) -> str:
+    writable = f"only {names(rules.writes)}" if rules.writes else "no file"
+    rule_of = {
+        "protect": "protected",
+        "writes": f"this role may change {writable}",
+        "append_only": "append-only: below the front matter, text may only be added at the end",
+    }
+    found: dict[str, list[str]] = defaultdict(list)
+    for path, breach in sorted(breaches.items()):
+        found[breach].append(os.fsdecode(path))
+    return "; ".join(
+        f"{verb} {names(paths)} ({rule_of[key]})"
+        for (key, verb), paths in ((breach.split(), paths) for breach, paths in found.items())
+    )
+
+
+def names(paths: Iterable[str]) -> str:
+    """A name is the agent's text, and may hold line ends, escape codes or bytes of no encoding."""
+    shown = [path if path.isprintable() else ascii(path) for path in paths]
+    more = len(shown) - _NAMES_SHOWN
+    return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,108 @@
+"""The content of guarded files: in git where it has them, and else in packs that are saved once."""
+
+import functools
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from looppool import Host
+from looppool.builtin.guards.checkout import Checkout
+from looppool.builtin.guards.ledger import Ledger, Shelf
+from looppool.builtin.guards.versions import Version, blob_id, identify, lasting_stamp
+from looppool.model.limits import MIB
+
+FILE_BYTES = 64 * MIB
+PLAY_BYTES = 1024 * MIB
+_PACK_BYTES = 8 * MIB
+_FEW_FILES, _FEW_BYTES = 100, 1 * MIB
+"""So little is copied sooner than git is asked, and is then safe even if `.git` is deleted."""
+_READ_AT_ONCE = 200
+
+
+class Originals:
+    """For one hook call. `copies` is what it has saved, which the ledger is then to be told."""
+
+    def __init__(self, root: Path, ledger: Ledger, host: Host) -> None:
+        assert ledger.frozen, "the ledger is begun"
+        self._root, self._ledger, self._host = root, ledger, host
+        self._algorithm = ledger.frozen.algorithm
+        self._checkout = Checkout(root)
+        self._pending: dict[str, bytes] = {}
+        self._pending_bytes = 0
+        self._load = functools.lru_cache(1)(host.load)
+        self.copies: dict[str, Shelf] = {}
+
+    def keep(self, files: Mapping[str, os.stat_result], looked_ns: int) -> dict[str, Version]:
+        """The version of each file, after making sure that it can be put back."""
+        is_little = len(files) <= _FEW_FILES and _size(files) <= _FEW_BYTES
+        blobs = {} if is_little else self._in_git(files)
+        if rest := {path: status for path, status in files.items() if path not in blobs}:
+            blobs |= self._copy(rest)
+        return {
+            path: Version(status.st_mode, blobs[path], lasting_stamp(status, looked_ns))
+            for path, status in files.items()
+        }
+
+    def read(self, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """Those of the blobs that can still be had."""
+        copies = self._ledger.copies
+        for blob in sorted(copies.keys() & blobs, key=lambda blob: copies[blob].pack):
+            shelf = copies[blob]
+            content = (self._load(shelf.pack) or b"")[shelf.start : shelf.stop]
+            if blob_id(content, self._algorithm) == blob:
+                yield blob, content
+        rest = [blob for blob in blobs if blob not in copies]
+        for at in range(0, len(rest), _READ_AT_ONCE):
+            for blob, content in self._checkout.read(rest[at : at + _READ_AT_ONCE]).items():
+                if blob_id(content, self._algorithm) == blob:
+                    yield blob, content
+
+    def _in_git(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
+        """A blob of another size than its file has been through a filter, as for LFS or CRLF."""
+        clean = {path: blob for path, blob in self._checkout.clean_blobs().items() if path in files}
+        sizes = self._checkout.sizes(clean.values())
+        return {
+            path: blob for path, blob in clean.items() if sizes.get(blob) == files[path].st_size
+        }
+
+    def _copy(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
+        room = PLAY_BYTES - sum(shelf.stop - shelf.start for shelf in self._ledger.copies.values())
+        blobs, left_out = {}, []
+        for path, status in files.items():
+            blob, content = identify(self._root / path, status, self._algorithm, FILE_BYTES)
+            blobs[path] = blob
+            if blob in self._ledger.copies or blob in self.copies or blob in self._pending:
+                continue
+            if content is not None and len(content) <= room:
+                room -= len(content)
+                self._add(blob, content)
+            elif not Version(status.st_mode, blob, None).is_like(self._ledger.files.get(path)):
+                left_out.append(path)
+        self._save_pack()
+        if left_out:
+            more = f" and {len(left_out) - 1:,} more" * (len(left_out) > 1)
+            self._host.warn(
+                f"guards cannot keep a copy of {left_out[0]!r}{more}, so a change there would fail "
+                "the play (commit it, or have git ignore it)"
+            )
+        return blobs
+
+    def _add(self, blob: str, content: bytes) -> None:
+        self._pending[blob] = content
+        self._pending_bytes += len(content)
+        if self._pending_bytes >= _PACK_BYTES:
+            self._save_pack()
+
+    def _save_pack(self) -> None:
+        if not self._pending:
+            return
+        name, at = f"{self._ledger.name}/{next(iter(self._pending))}.pack", 0
+        self._host.save(name, b"".join(self._pending.values()))
+        for blob, content in self._pending.items():
+            self.copies[blob] = Shelf(name, at, at + len(content))
+            at += len(content)
+        self._pending, self._pending_bytes = {}, 0
+
+
+def _size(files: Mapping[str, os.stat_result]) -> int:
+    return sum(status.st_size for status in files.values())

@@ -1,0 +1,106 @@
+"""Which files a role's guards are about, and the walk that finds them."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from looppool.builtin.guards.globs import Glob, any_of, parse
+from looppool.builtin.guards.ignoring import CACHES, Ignored
+from looppool.store.layout import HOME
+
+_EVERYTHING = Glob("**")
+
+
+class Rules(Struct, frozen=True):
+    """A role's guard keys, rendered."""
+
+    writes: tuple[str, ...] | None
+    protect: tuple[str, ...]
+    append_only: tuple[str, ...]
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Rules":
+        return cls(config["writes"], config["protect"], config["append_only"])
+
+
+class Scope:
+    """`walk` gives exactly the files that `covers` holds for, or they would seem to come and go."""
+
+    def __init__(self, rules: Rules, root: Path, ignored: Ignored) -> None:
+        self._root, self._ignored = root, ignored
+        self._protect = parse("protect", rules.protect, root)
+        self._named = self._protect + parse("append_only", rules.append_only, root)
+        writes = [_EVERYTHING] if rules.writes is None else parse("writes", rules.writes, root)
+        self._is_writable = re.compile(any_of(writes)).match
+        self._fits = re.compile(f"(?!{HOME}/)(?:(?!{any_of(writes)})|{any_of(self._named)})").match
+        self.covers = functools.cache(self._covers)
+        self._enters = functools.cache(self._may_hold)
+
+    def _covers(self, path: str) -> bool:
+        if not self._fits(f"{path}/"):
+            return False
+        return path in self._ignored.tracked or self.key_for(path) is not None
+
+    def key_for(self, path: str) -> str | None:
+        """The strictest key that has a say about a file."""
+        named = [glob for glob in self._named if glob.fits(path) and self._sees(glob, path)]
+        if named and named[0] in self._protect:
+            return "protect"
+        if not self._is_writable(f"{path}/") and (named or self._sees(_EVERYTHING, path)):
+            return "writes"
+        return "append_only" if named else None
+
+    def walk(self) -> Iterator[tuple[str, os.stat_result]]:
+        """Files and symbolic links. No link is followed."""
+        pending, covers = [""], self.covers
+        while pending:
+            folder = pending.pop()
+            for entry in _listing(f"{self._root}/{folder}"):
+                path = folder + entry.name
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        pending += [f"{path}/"] * self._enters(path)
+                    elif covers(path) and (entry.is_symlink() or entry.is_file()):
+                        yield path, entry.stat(follow_symlinks=False)
+                except OSError:  # it has gone since it was listed
+                    continue
+
+    def links(self) -> Iterator[str]:
+        """Symbolic links that a glob names, or leads through. What lies behind is not guarded."""
+        for glob in self._named:
+            for path in (Path(glob.prefix), *Path(glob.prefix).parents)[:-1]:
+                if os.path.islink(self._root / path):
+                    yield str(path)
+
+    def _may_hold(self, folder: str) -> bool:
+        globs = [glob for glob in self._named if glob.reaches(folder)]
+        globs += [] if self._is_writable(f"{folder}/") else [_EVERYTHING]
+        if not globs or folder == HOME:
+            return False
+        holds_tracked = self._ignored.holds_tracked(folder)
+        return holds_tracked or any(self._sees(glob, f"{folder}/") for glob in globs)
+
+    def _sees(self, glob: Glob, path: str) -> bool:
+        """Caches and ignored files are passed over, unless the glob goes out of its way to them."""
+        ignored = self._ignored
+        if path in ignored.tracked or len(path.removesuffix("/")) <= len(glob.prefix):
+            return True
+        if not CACHES.isdisjoint(path[len(glob.prefix) :].split("/")):
+            return False
+        if not ignored.hides(path) or (glob.prefix and ignored.hides(f"{glob.prefix}/any")):
+            return True
+        folder, _, name = path.rpartition("/")
+        return bool(name) and glob.picks(name) and not (folder and ignored.hides(f"{folder}/"))
+
+
+def _listing(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []

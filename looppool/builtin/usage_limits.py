@@ -1,1 +1,0 @@
-"""usage_limits."""

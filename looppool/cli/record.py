@@ -1,0 +1,49 @@
+"""`looppool record`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from looppool.builtin.reports.recording import record
+from looppool.cli.arguments import Parser
+from looppool.errors import UsageError
+from looppool.plugins import Plugins
+from looppool.pool.selection import select
+from looppool.store.reading import open_run
+from looppool.system.terminal import printable
+
+
+def parser() -> Parser:
+    parser = Parser("record")
+    parser.add_run()
+    add = parser.add_argument
+    add("-k", dest="keyword", metavar="EXPR", help="only plays whose id matches, as in pytest")
+    add("-o", "--output", metavar="F", type=Path, help="write a new file, with paths from there")
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    run = open_run(args.run)
+    if not (play_ids := select(run.manifest.plays, args.keyword)):
+        raise UsageError(f"-k {args.keyword!r} selects no play of {run.id} (see `looppool show`)")
+    folder = args.output.resolve().parent if args.output else run.layout.project
+    recording = record(run, play_ids, folder, Plugins().masker())
+    if args.output:
+        _write(args.output, recording.text)
+    else:
+        sys.stdout.buffer.write(recording.text.encode())
+        sys.stdout.flush()
+    for note in recording.notes:
+        print(printable(f"note: {note}"), file=sys.stderr)
+    return 0
+
+
+def _write(file: Path, text: str) -> None:
+    """Never over another file: a test is edited after it is recorded."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise UsageError(f"{file} cannot be made: {error.strerror} (choose a new file)") from None

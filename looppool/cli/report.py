@@ -1,0 +1,35 @@
+"""`looppool report`."""
+
+from collections.abc import Sequence
+
+from looppool.builtin.reports import writing
+from looppool.cli.arguments import Parser
+from looppool.plugins import Plugins
+from looppool.store.reading import open_run
+from looppool.system.terminal import printable
+
+
+def parser() -> Parser:
+    parser = Parser("report", epilog="With neither file, the page goes into the run's folder.")
+    parser.add_run()
+    writing.add_flags(parser)
+    parser.add_argument("--open", action="store_true", help="show the page in a browser")
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
+    run = open_run(args.run)
+    if not args.html and (args.open or not args.junitxml):
+        args.html = run.folder / "report.html"
+    paths = writing.targets(vars(args), run.layout.project)
+    result, mask = run.result(), Plugins().masker().text
+    for kind, path in paths.items():
+        writing.write(kind, path, run, result, mask)
+        if path.is_file() and not path.is_relative_to("/dev"):
+            print(printable(str(path)))
+    if args.open:
+        import webbrowser
+
+        webbrowser.open(paths["html"].as_uri())
+    return 0

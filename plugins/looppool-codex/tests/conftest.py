@@ -1,0 +1,137 @@
+"""The real codex CLI, in an environment built from nothing, against a scripted API on loopback."""
+
+import json
+import os
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from looppool import records
+
+PINNED_CODEX = Path(__file__).resolve().parents[3] / ".tools/codex/node_modules/.bin/codex"
+USAGE = {
+    "input_tokens": 1000,
+    "input_tokens_details": {"cached_tokens": 300},
+    "output_tokens": 50,
+    "total_tokens": 1050,
+}
+CONFIG = """
+model = "gpt-5.5"
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features = {{plugins = false, apps = false, shell_snapshot = false}}
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+env_key = "SCRIPTED_API_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+class Api(ThreadingHTTPServer):
+    """Speaks the Responses API.
+
+    A step of its `script` is a text, an output item, a (status, error) or a function to one.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script, self.requests = [], []
+
+    def texts(self, number, role):
+        """What a request holds from the user, the assistant or the developer."""
+        messages = (item for item in self.requests[number]["input"] if item.get("role") == role)
+        return [part["text"] for message in messages for part in message.get("content", ())]
+
+    @staticmethod
+    def shell(command):
+        arguments = json.dumps({"cmd": command, "login": False, "yield_time_ms": 30_000})
+        return {"type": "function_call", "name": "exec_command", "arguments": arguments}
+
+    @staticmethod
+    def add_file(name):
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+hello\n*** End Patch\n"
+        return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        api = self.server
+        api.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        step = api.script.pop(0) if api.script else (400, {"message": "the script has run out"})
+        step = step() if callable(step) else step
+        if isinstance(step, tuple):
+            return self.answer(step[0], "application/json", json.dumps({"error": step[1]}))
+        item = step
+        if isinstance(step, str):
+            content = [{"type": "output_text", "text": step}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        name = f"call_{len(api.requests)}"
+        events = [
+            {"type": "response.created", "response": {"id": name}},
+            {"type": "response.output_item.done", "item": {"call_id": name, **item}},
+            {"type": "response.completed", "response": {"id": name, "usage": USAGE}},
+        ]
+        stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        return self.answer(200, "text/event-stream", stream)
+
+    def answer(self, status, kind, body):
+        self.send_response(status)
+        self.send_header("content-type", kind)
+        self.send_header("content-length", str(len(body.encode())))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home folder, and an environment that holds nothing of the user's."""
+    node = Path(shutil.which("node") or "/usr/bin/node").parent
+    for name in [name for name in os.environ if name != "CI" and not name.startswith("PYTEST_")]:
+        monkeypatch.delenv(name)
+    (tmp_path / "home/.codex").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", f"{node}{os.pathsep}{os.defpath}")
+    monkeypatch.setenv("LOOPPOOL_CODEX", str(tmp_path / "no-codex"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def api(home, monkeypatch):
+    if not PINNED_CODEX.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make test` installs codex")
+    with Api() as api:
+        (home / ".codex/config.toml").write_text(CONFIG.format(url=api.url))
+        monkeypatch.setenv("LOOPPOOL_CODEX", str(PINNED_CODEX))
+        monkeypatch.setenv("SCRIPTED_API_KEY", "made-up-key")
+        monkeypatch.setenv("HTTPS_PROXY", api.url)  # which refuses, so nothing leaves the machine
+        threading.Thread(target=api.serve_forever, args=[0.01]).start()
+        yield api
+        api.shutdown()
+
+
+@pytest.fixture
+def play(playground, home):
+    """Play one codex role with these keys. The result also has the `spawns` that it made."""
+
+    def play(task="Do it", budget=None, **keys):
+        role = {"agent": "codex", "prompt": "{{ message }}", **keys}
+        playbook = {"plugins": ["codex"], "budget": budget or {}, "roles": {"coder": role}}
+        played = playground.play(json.dumps(playbook, indent=1), task, real=["coder"])
+        journal = played.records()
+        played.spawns = [r.result for r in journal if isinstance(r, records.SpawnFinished)]
+        played.warnings = [r.text for r in journal if isinstance(r, records.Warned)]
+        return played
+
+    return play

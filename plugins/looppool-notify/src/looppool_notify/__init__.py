@@ -1,0 +1,127 @@
+"""A message when a run ends, pauses or needs a person. Apprise is imported only if it is needed."""
+
+import argparse
+import sys
+import threading
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from looppool import (
+    Outcome,
+    PlayInfo,
+    PlayResult,
+    PluginKeys,
+    RunInfo,
+    RunResult,
+    SpawnRequest,
+    SpawnResult,
+    Subcommand,
+    UsageError,
+    hookimpl,
+    records,
+)
+from looppool_notify import messages, urls
+from looppool_notify.messages import Message
+from looppool_notify.sending import Outbox
+
+Occasion = Literal[
+    "completed", "aborted", "exhausted", "failed", "paused", "interrupted", "waiting"
+]
+
+QUESTION_SECONDS = 2.0
+"""With nobody at the terminal a question pauses its play at once, and one message says both."""
+
+
+@dataclass
+class Settings:
+    when: list[Occasion] = field(default_factory=lambda: list(get_args(Occasion)))
+    details: bool = True
+
+
+class Notifier:
+    def __init__(self) -> None:
+        self._run: RunInfo | None = None
+        """None unless there is somewhere to send to."""
+        self._outbox = Outbox([])
+        self._settings = Settings()
+        self._has_played = False
+        self._told: set[str] = set()
+        self._lock = threading.Lock()
+
+    @hookimpl
+    def looppool_keys(self) -> PluginKeys:
+        return PluginKeys("notify", playbook=Settings)
+
+    @hookimpl
+    def looppool_commands(self) -> list[Subcommand]:
+        return [Subcommand("notify", f"Send a trial message to ${urls.VARIABLE}.", _try_out)]
+
+    @hookimpl
+    def looppool_secrets(self) -> list[str]:
+        return [secret for url in urls.configured() for secret in urls.secrets_in(url)]
+
+    @hookimpl
+    def looppool_run_start(self, run: RunInfo) -> None:
+        if not run.delegated and (configured := urls.configured()):
+            self._outbox = Outbox(configured)
+            self._run, self._settings = run, Settings(**run.config.get("notify", {}))
+
+    @hookimpl
+    def looppool_before_spawn(self, request: SpawnRequest) -> None:
+        request.env.pop(urls.VARIABLE, None)
+
+    @hookimpl(wrapper=True)
+    def looppool_spawn(self, request: SpawnRequest) -> Generator[None, SpawnResult, SpawnResult]:
+        if not self._run or request.kind != "ask" or request.answer:
+            return (yield)
+        timer = threading.Timer(QUESTION_SECONDS, self._send, [messages.question(request)])
+        timer.start()
+        try:
+            return (yield)
+        finally:
+            timer.cancel()
+
+    @hookimpl
+    def looppool_record(self, record: records.Record) -> None:
+        if isinstance(record, records.Waiting) and record.limit:
+            self._send_once(messages.usage_limit(record))
+        elif isinstance(record, records.SpawnFinished) and record.kind == "agent":
+            if record.result.ok:
+                self._told.discard("waiting")
+
+    @hookimpl
+    def looppool_play_end(self, play: PlayInfo, result: PlayResult) -> None:
+        self._has_played = True
+        if result.outcome is Outcome.PAUSED and len(play.run.plays) > 1:
+            self._send_once(messages.paused_play(result))
+
+    @hookimpl
+    def looppool_run_end(self, result: RunResult) -> None:
+        if self._has_played or result.halt:
+            self._send(messages.ending(result))
+        for problem in self._outbox.close():
+            print(f"warning: notify: {problem}", file=sys.stderr)
+
+    def _send_once(self, message: Message) -> None:
+        """A hundred plays that meet the same thing make one message."""
+        with self._lock:
+            if message.occasion not in self._told:
+                self._told.add(message.occasion)
+                self._send(message)
+
+    def _send(self, message: Message) -> None:
+        if self._run and message.occasion in self._settings.when:
+            self._outbox.post(message.worded(self._run, self._settings.details))
+
+
+def _try_out(argv: Sequence[str]) -> int:
+    description = f"Send a trial message to each service in ${urls.VARIABLE}."
+    argparse.ArgumentParser("looppool notify", description=description).parse_args(argv)
+    if not (configured := urls.configured()):
+        raise UsageError(f"${urls.VARIABLE} is not set (give it one or more Apprise URLs)")
+    outbox = Outbox(configured)
+    outbox.post(messages.TRIAL)
+    problems = outbox.close()
+    print("\n".join(problems) or "Sent.", file=sys.stderr)
+    return 1 if problems else 0

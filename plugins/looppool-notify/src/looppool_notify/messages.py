@@ -1,0 +1,73 @@
+"""What is said."""
+
+import re
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from looppool import PlayResult, RunInfo, RunResult, SpawnRequest, records
+
+_DETAIL_CHARS = 500
+_MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
+_KINDS = {"completed": "success", "aborted": "failure", "exhausted": "failure", "failed": "failure"}
+
+
+class Letter(NamedTuple):
+    title: str
+    body: str
+    kind: str
+    """As Apprise names it."""
+
+
+TRIAL = Letter("looppool: a trial", "Messages about your runs will arrive here.", "info")
+
+
+class Message(NamedTuple):
+    occasion: str
+    headline: str
+    detail: str
+    """Words of an agent or of the project."""
+    facts: str = ""
+    offers_resume: bool = False
+
+    def worded(self, run: RunInfo, with_detail: bool) -> Letter:
+        detail = run.mask(self.detail).strip() if with_detail else ""  # masked before it is cut
+        if len(detail) > _DETAIL_CHARS:
+            detail = detail[:_DETAIL_CHARS] + "…"
+        where = f"To go on: looppool resume {run.id}" if self.offers_resume else f"Run {run.id}"
+        body = "\n".join(filter(None, [detail, run.mask(self.facts), where]))
+        title = run.mask(f"{run.playbook} in {run.project.name}: {self.headline}")
+        return Letter(_inert(title), _inert(body), _KINDS.get(self.occasion, "warning"))
+
+
+def ending(result: RunResult) -> Message:
+    counts = Counter(str(play.outcome) for play in result.plays)
+    counts["not started"] = len(result.pending)
+    plays = ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
+    minutes, seconds = divmod(round(result.seconds), 60)
+    facts = [plays] * (counts.total() > 1) + [
+        result.spent.describe_cost(),
+        f"{minutes}m {seconds}s",
+    ]
+    outcome = result.outcome.value
+    return Message(outcome, outcome, result.reason, " · ".join(facts), result.resumable)
+
+
+def paused_play(result: PlayResult) -> Message:
+    facts = "Further pauses are counted when the run ends."
+    return Message("paused", f"{result.id} is paused", result.reason, facts)
+
+
+def question(request: SpawnRequest) -> Message:
+    facts = f"{request.play_id} is waiting for an answer at its terminal."
+    return Message("paused", f"{request.role} has a question", request.prompt, facts)
+
+
+def usage_limit(wait: records.Waiting) -> Message:
+    until = time.strftime("%a %H:%M %Z", time.localtime(wait.until))
+    return Message("waiting", "usage limit", wait.reason, f"It tries again by itself at {until}.")
+
+
+def _inert(text: str) -> str:
+    """An agent that writes @everyone must wake no one. A zero-width space parts the two."""
+    return _MENTION.sub("@\u200b", text).encode(errors="replace").decode()

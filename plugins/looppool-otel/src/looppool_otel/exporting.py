@@ -1,0 +1,69 @@
+"""Sending spans in the background, so that no play waits for a collector."""
+
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Sequence
+
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.trace import Span
+
+import looppool
+
+FLUSH_SECONDS = 5.0
+
+# With no handler, the SDK would print each retry across the live view.
+logging.getLogger("opentelemetry").addHandler(logging.NullHandler())
+
+
+class Export:
+    """A provider of its own: a program that plays from Python keeps its global one."""
+
+    def __init__(self) -> None:
+        self._ids, self._exporter = _Ids(), _Exporter()
+        service = {"service.name": "looppool", "service.version": looppool.__version__}
+        resource = Resource.create(service).merge(OTELResourceDetector().detect())
+        self._provider = TracerProvider(
+            resource=resource, id_generator=self._ids, shutdown_on_exit=False
+        )
+        self._provider.add_span_processor(BatchSpanProcessor(self._exporter))
+        self.tracer = self._provider.get_tracer("looppool_otel")
+
+    def start_trace(self, name: str, key: str) -> Span:
+        """The same `key` gives the same trace, so that a resumed play goes on in its own."""
+        self._ids.key = key
+        return self.tracer.start_span(name, Context())
+
+    def close(self) -> bool:
+        """Send what is left, but not for long. Returns whether all has arrived."""
+        closing = threading.Thread(target=self._provider.shutdown, name="otel", daemon=True)
+        closing.start()
+        closing.join(FLUSH_SECONDS)
+        return not (closing.is_alive() or self._exporter.has_failed)
+
+
+class _Ids(threading.local, IdGenerator):
+    key = ""
+
+    def generate_trace_id(self) -> int:
+        return int.from_bytes(hashlib.sha256(os.fsencode(self.key)).digest()[:16])
+
+    def generate_span_id(self) -> int:
+        return int.from_bytes(os.urandom(8)) or 1
+
+
+class _Exporter(OTLPSpanExporter):
+    has_failed = False
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        result = SpanExportResult.FAILURE
+        try:
+            return (result := super().export(spans))
+        finally:
+            self.has_failed |= result is not SpanExportResult.SUCCESS

@@ -1,0 +1,105 @@
+"""A play's records and events as spans. Both come with their secrets masked."""
+
+import threading
+from dataclasses import dataclass, field
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, StatusCode, set_span_in_context
+
+from looppool import PlayInfo, PlayResult, ToolCall, events, records
+from looppool_otel import attributes
+from looppool_otel.attributes import Attributes
+from looppool_otel.exporting import Export
+
+Lane = tuple[str, ...]
+
+
+@dataclass
+class _Spawn:
+    """A spawn's span stays open until it is known what was made of its reply."""
+
+    span: Span
+    tools: list[tuple[ToolCall, Span]] = field(default_factory=list)
+    finished_ns: int | None = None
+
+
+class PlayTrace:
+    def __init__(self, export: Export, play: PlayInfo, with_content: bool) -> None:
+        self._tracer, self._with_content = export.tracer, with_content
+        self._root = export.start_trace(f"invoke_workflow {play.run.playbook}", str(play.folder))
+        self._describe(self._root, attributes.of_play(play))
+        self._open: dict[Lane, _Spawn] = {}
+        self._lock = threading.Lock()
+
+    def add_record(self, record: records.Record) -> None:
+        with self._lock:
+            spawn = self._open.get(record.lane)
+            match record:
+                case records.SpawnStarted():
+                    self._start_spawn(record)
+                case records.SpawnFinished() if spawn:
+                    spawn.finished_ns = _ns(record.at)
+                    self._describe(spawn.span, attributes.of_result(record))
+                case records.Decided(spawn=int()) if spawn:
+                    self._describe(spawn.span, attributes.of_decision(record))
+                    self._end_spawn(record.lane)
+                case records.Waiting():
+                    wait = {"looppool.until": record.until, "looppool.usage_limit": record.limit}
+                    self._root.add_event("looppool.waiting", wait)
+                case records.Resumed():
+                    self._root.set_attribute("looppool.resumed", True)
+
+    def add_event(self, lane: Lane, event: events.Event) -> None:
+        with self._lock:
+            match self._open.get(lane), event:
+                case _Spawn() as spawn, events.ToolStarted(call):
+                    name = f"execute_tool {call.name}"
+                    spawn.tools.append((call, self._tracer.start_span(name, _inside(spawn.span))))
+                case _Spawn() as spawn, events.ToolFinished(call):
+                    self._end_tool(spawn, call)
+
+    def end(self, result: PlayResult) -> None:
+        with self._lock:
+            for lane in list(self._open):
+                self._end_spawn(lane)
+            self._describe(self._root, attributes.of_ending(result))
+            self._root.end()
+
+    def _start_spawn(self, record: records.SpawnStarted) -> None:
+        self._end_spawn(record.lane)
+        outer = self._open.get(record.lane[:-1]) if record.lane else None
+        name = f"{'invoke_agent' if record.kind == 'agent' else record.kind} {record.role}"
+        parent = _inside(outer.span if outer else self._root)
+        span = self._tracer.start_span(name, parent, start_time=_ns(record.at))
+        self._describe(span, attributes.of_spawn(record))
+        self._open[record.lane] = _Spawn(span)
+
+    def _end_spawn(self, lane: Lane) -> None:
+        if spawn := self._open.pop(lane, None):
+            for call, span in spawn.tools:
+                self._describe(span, attributes.of_tool(call) | {"error.type": "unfinished"})
+                span.end(spawn.finished_ns)
+            spawn.span.end(spawn.finished_ns)
+
+    def _end_tool(self, spawn: _Spawn, call: ToolCall) -> None:
+        """A call has no id, so it is the earliest of its name, if possible with its input."""
+        namesakes = [tool for tool in spawn.tools if tool[0].name == call.name]
+        if tool := min(namesakes, key=lambda tool: tool[0].input != call.input, default=None):
+            spawn.tools.remove(tool)
+            self._describe(tool[1], attributes.of_tool(call))
+            tool[1].end()
+
+    def _describe(self, span: Span, described: Attributes) -> None:
+        for name, value in described.items():
+            if value is not None and (self._with_content or name not in attributes.CONTENT):
+                span.set_attribute(name, value)
+        if described.get("error.type"):
+            span.set_status(StatusCode.ERROR)
+
+
+def _inside(span: Span) -> Context:
+    return set_span_in_context(span, Context())
+
+
+def _ns(epoch_seconds: float) -> int:
+    return int(epoch_seconds * 1e9)

@@ -1,0 +1,64 @@
+"""A checkpoint: a commit whose files are a play's folder, and whose message is the rest."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from looppool_temporal.git import Files, Git
+from looppool_temporal.workflow import journals_ref
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    ticket: int = 0
+    attempt: int = 0
+    """With `ticket`, who holds the play. A later holder may take it from an earlier one."""
+    begun: bool = False
+    """The journal has records that were written under this ticket."""
+    outcome: str | None = None
+    """How this holder ended."""
+    cost_usd: float = 0.0
+    branch: str | None = None
+    head: str | None = None
+    """The last commit that the play itself made."""
+    work: str | None = None
+    """What was pushed to `branch`: `head`, with the files that were not committed yet."""
+
+    @property
+    def holder(self) -> tuple[int, int]:
+        return self.ticket, self.attempt
+
+    def is_over(self, ticket: int) -> bool:
+        """Whether the play that left under a ticket has been played to its end."""
+        return self.ticket == ticket and self.outcome not in (None, "interrupted")
+
+    def to_message(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    @classmethod
+    def from_message(cls, message: str) -> "Checkpoint":
+        known = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in json.loads(message).items() if name in known})
+
+    @classmethod
+    def at(cls, git: Git, commit: str | None) -> "Checkpoint":
+        return cls.from_message(git("log", "-1", "--format=%B", commit, "--")) if commit else cls()
+
+
+def fetch_all(git: Git, remote: str, run: str) -> dict[str, tuple[str, Checkpoint]]:
+    """The latest checkpoint of each of a run's plays, and its commit, by ref."""
+    refs = journals_ref(run)
+    git.fetch(remote, f"+{refs}*:{refs}*")
+    listing = git("for-each-ref", "--format=%(refname) %(objectname) %(subject)", refs)
+    rows = (line.split(" ", 2) for line in listing.splitlines())
+    return {ref: (commit, Checkpoint.from_message(message)) for ref, commit, message in rows}
+
+
+def travelling_files(play_folder: Path) -> Files:
+    paths = (path for path in play_folder.rglob("*") if path.is_file() and not path.is_symlink())
+    named = {path.relative_to(play_folder): path for path in paths}
+    return {
+        name.as_posix(): path.read_bytes()
+        for name, path in named.items()
+        if name.parts[0] != "transcripts" and ".git" not in name.parts
+    }

@@ -1,0 +1,104 @@
+"""A play on a worker, tied to its run: its `Uplink`, and the plugin that pushes as it goes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import looppool
+from looppool import Elsewhere, records
+from looppool_temporal import checkpoints
+from looppool_temporal.claim import Claim
+from looppool_temporal.git import Git, GitError
+from looppool_temporal.workflow import Errand
+
+_PUSHED = (records.SpawnStarted, records.Waiting, records.Committed, records.Ended)
+"""A spawn's start is pushed so that a stale worker learns of it before paying, and not after."""
+
+
+class Link:
+    def __init__(self, git: Git, errand: Errand, claim: Claim) -> None:
+        self._git, self._errand, self._claim = git, errand, claim
+        self._folder = Path()
+        self._worktree: Git | None = None
+        self._cost_usd = 0.0
+        self._is_merged = False
+        self.halt: looppool.Ending | None = None
+        self.broken: looppool.LooppoolError | None = None
+        """Why the play's journal could not be pushed."""
+
+    def elsewhere(self) -> Elsewhere:
+        errand = self._errand
+        latest = checkpoints.fetch_all(self._git, errand.journal_remote, errand.run)
+        others = [other for ref, (_, other) in latest.items() if ref != errand.journal_ref]
+        outcomes = [looppool.Outcome(c.outcome) for c in others if c.is_over(errand.ticket)]
+        return Elsewhere(sum(c.cost_usd for c in others), sum(o.unsuccessful for o in outcomes))
+
+    def latest(self) -> str:
+        branch = self._errand.merges_into
+        if not (commit := self._git.tip(self._errand.remote, f"refs/heads/{branch}")):
+            raise GitError(f"the remote no longer has the branch {branch} (push it, and resume)")
+        return commit
+
+    def advance(self, base: str, merged: str) -> bool:
+        try:
+            self._claim.merge(merged, checkpoints.travelling_files(self._folder))
+        except GitError:
+            if self.latest() == base:
+                raise
+            return False
+        return True
+
+    @looppool.hookimpl
+    def looppool_play_start(self, play: looppool.PlayInfo) -> None:
+        self._folder, self._cost_usd = play.folder, self._claim.checkpoint.cost_usd
+
+    @looppool.hookimpl
+    def looppool_record(self, record: records.Record) -> None:
+        match record:
+            case records.Branched():
+                self._unpack(record)
+            case records.SpawnFinished():
+                self._cost_usd += record.spent.cost
+            case records.Merged():
+                self._is_merged = True
+        if isinstance(record, _PUSHED) or (isinstance(record, records.Decided) and record.spawn):
+            if self.broken:
+                raise self.broken
+            try:
+                self._push(record)
+            except looppool.LooppoolError as error:
+                self.broken = error
+                raise
+
+    def _unpack(self, branched: records.Branched) -> None:
+        """Put back, uncommitted, what the last worker's spawns had left uncommitted."""
+        worktree = Git(Path(Git(Path(branched.folder))("rev-parse", "--show-toplevel")))
+        if work := self._claim.checkpoint.work:
+            worktree("read-tree", "--reset", "-u", work)
+            worktree("reset", "--quiet")
+        self._worktree = worktree
+        self._claim.checkpoint = replace(self._claim.checkpoint, branch=branched.branch)
+
+    def _push(self, record: records.Record) -> None:
+        checkpoint = replace(self._claim.checkpoint, begun=True, cost_usd=self._cost_usd)
+        if isinstance(record, records.Committed):  # the worktree is the merge's from here on
+            self._worktree = None
+            checkpoint = replace(checkpoint, head=record.commit, work=record.commit)
+        elif self._worktree:
+            head = self._worktree("rev-parse", "HEAD")
+            checkpoint = replace(checkpoint, head=head, work=self._snapshot(self._worktree, head))
+        if isinstance(record, records.Ended):
+            work = None if self._is_merged else checkpoint.work
+            checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=work)
+        self._claim.save(checkpoint, checkpoints.travelling_files(self._folder))
+
+    def _snapshot(self, worktree: Git, head: str) -> str:
+        """The files as they are, through an index of its own: the agent's `git diff` stays."""
+        index = Path(worktree("rev-parse", "--absolute-git-dir"), "checkpoint-index")
+        aside = replace(worktree, env={"GIT_INDEX_FILE": str(index)})
+        aside("read-tree", "--reset", "-i", head)
+        aside("add", "--all")
+        tree, last = aside("write-tree"), self._claim.checkpoint
+        parent = last.work if last.work and last.head == head else head
+        if worktree("rev-parse", f"{parent}^{{tree}}") == tree:
+            return parent
+        return worktree.commit_tree(tree, f"{self._errand.play}: work in progress", [parent])

@@ -1,0 +1,116 @@
+"""`looppool worker`: the activity, which heartbeats while a thread plays."""
+
+import argparse
+import asyncio
+import logging
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, TemporalError
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+import looppool
+from looppool import Ending, Outcome
+from looppool_temporal.attempt import Attempt
+from looppool_temporal.claim import Superseded
+from looppool_temporal.connecting import connect, task_queue
+from looppool_temporal.workflow import ACTIVITY, Errand, PlayWorkflow, Refusal
+
+_HEARTBEAT = timedelta(seconds=10)
+"""The longest between heartbeats, and so before a worker hears of `stop`."""
+_TICK_SECONDS = 0.5
+log = logging.getLogger("looppool.worker")
+
+
+def work(args: argparse.Namespace) -> int:
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.ERROR)
+    log.setLevel(logging.INFO)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nobody is here to answer a question
+    try:
+        args.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise looppool.UsageError(f"{args.folder}: {error.strerror} (give --folder)") from None
+    asyncio.run(_serve(args))
+    return 0
+
+
+async def _serve(args: argparse.Namespace) -> None:
+    client, _ = await connect(vars(args))
+    queue = task_queue(vars(args))
+    for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
+        del os.environ[name]  # agents inherit the environment
+    told_to_end = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, told_to_end.set)
+    with ThreadPoolExecutor(args.slots) as threads:
+        async with Worker(
+            client,
+            task_queue=queue,
+            workflows=[PlayWorkflow],
+            activities=[_Player(args, threads).play],
+            workflow_runner=UnsandboxedWorkflowRunner(),  # it makes one call, and reads nothing
+            max_cached_workflows=0,  # or a dead worker would hold up those that it had cached
+            max_concurrent_activities=args.slots,
+            max_heartbeat_throttle_interval=_HEARTBEAT,
+            disable_eager_activity_execution=True,
+        ):
+            log.info("waiting for plays on %s at %s, %d at once", queue, args.temporal, args.slots)
+            await told_to_end.wait()
+            log.info("handing plays back")
+
+
+class _Player:
+    def __init__(self, args: argparse.Namespace, threads: ThreadPoolExecutor) -> None:
+        self._folder, self._allowed, self._threads = args.folder.resolve(), args.allowed, threads
+
+    @activity.defn(name=ACTIVITY)
+    async def play(self, errand: Errand) -> list[Refusal]:
+        number = activity.info().attempt
+        log.info("%r of run %s: attempt %d", errand.play, errand.run, number)
+        try:
+            self._admit(errand)
+            result = await self._see_through(Attempt(errand, number, self._folder))
+        except looppool.LooppoolError as error:
+            log.info("%r: %r", errand.play, str(error))
+            is_final = isinstance(error, Superseded | looppool.UsageError)
+            raise ApplicationError(str(error), non_retryable=is_final) from None
+        outcome = result.outcome if result else "played already"
+        log.info("%r: %s", errand.play, outcome)
+        cancelled = activity.cancellation_details()
+        if cancelled and cancelled.cancel_requested and outcome != Outcome.COMPLETED:
+            raise asyncio.CancelledError
+        if outcome is Outcome.INTERRUPTED:
+            raise ApplicationError("the worker handed the play back")
+        return [Refusal(result.halt.outcome, result.halt.reason)] if result and result.halt else []
+
+    def _admit(self, errand: Errand) -> None:
+        for remote in (errand.remote, errand.journal_remote):
+            if self._allowed and remote not in self._allowed:
+                raise looppool.UsageError(f"the worker refuses {remote} (see --allow-remote)")
+
+    async def _see_through(self, attempt: Attempt) -> looppool.RunResult | None:
+        playing = asyncio.get_running_loop().run_in_executor(self._threads, attempt.play)
+        while not playing.done():
+            activity.heartbeat()
+            with suppress(asyncio.CancelledError):  # the play must end by itself, and be pushed
+                await asyncio.wait([playing], timeout=_TICK_SECONDS)
+                attempt.link.halt = await _halt()
+        return playing.result()
+
+
+async def _halt() -> Ending | None:
+    if activity.is_worker_shutdown():
+        return Ending(Outcome.INTERRUPTED, "its worker was shut down", signal.SIGTERM)
+    if not (cancelled := activity.cancellation_details()):
+        return None
+    if not cancelled.cancel_requested:
+        return Ending(Outcome.INTERRUPTED, "Temporal has taken it from its worker", signal.SIGTERM)
+    workflow = activity.client().get_workflow_handle(activity.info().workflow_id or "")
+    with suppress(TemporalError):
+        if await workflow.query(PlayWorkflow.is_urgent, rpc_timeout=timedelta(seconds=2)):
+            return Ending(Outcome.INTERRUPTED, "stopped by `looppool stop --now`")
+    return Ending(Outcome.PAUSED, "stopped by `looppool stop`")

@@ -1,0 +1,180 @@
+"""A real Temporal server on loopback, real workers, and bare repositories as remotes."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+
+import pytest
+
+AGENT = '''
+"""An agent that logs each spawn outside the project, and can be held in the middle of one."""
+
+import os
+import time
+from pathlib import Path
+
+import looppool
+
+OUTSIDE = Path(os.environ["OUTSIDE"])
+
+
+class Scripted(looppool.Agent):
+    keys = frozenset({"session", "permissions"})
+    reports_cost = True
+
+    def spawn(self, request):
+        name = f"{request.vars.get('item', 'it')}-{request.role}"
+        worker = os.environ["WORKER"]
+        with (OUTSIDE / "spawns").open("a") as log:
+            log.write(f"{name} {worker}\\n")
+        (OUTSIDE / f"prompt-{name}-{request.iteration}").write_text(request.prompt)
+        while (OUTSIDE / f"hold-{name}-{worker}").exists():
+            if request.host.interrupted:
+                return looppool.SpawnResult(exit_code=-1, error="cut", interrupted=True)
+            time.sleep(0.02)
+        (request.cwd / f"{name}.txt").write_text(worker)
+        return looppool.SpawnResult("Done.", cost_usd=1.0, session_id="a-conversation")
+
+
+@looppool.hookimpl
+def looppool_agents():
+    return {"scripted": Scripted}
+'''
+
+
+def eventually(condition):
+    """The deadline only keeps a failure from hanging."""
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+@pytest.fixture(scope="session")
+def address(tmp_path_factory):
+    if not (program := shutil.which("temporal")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the temporal CLI is not on PATH")
+    home = tmp_path_factory.mktemp("temporal")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    flags = f"--headless --ip 127.0.0.1 --port {port} --log-level error --dynamic-config-value"
+    argv = [
+        program,
+        "server",
+        "start-dev",
+        *flags.split(),
+        "frontend.enableServerVersionCheck=false",
+    ]
+    quiet = {"env": {"HOME": str(home)}, "stdout": subprocess.DEVNULL}
+    ready = [program, "operator", "namespace", "describe", "-n", "default"]
+    ready += ["--address", f"127.0.0.1:{port}"]
+    with subprocess.Popen(argv, **quiet) as server:
+        try:
+            eventually(lambda: server.poll() or subprocess.run(ready, **quiet).returncode == 0)
+            assert server.returncode is None
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+class Team:
+    """A user's checkout, its remotes, and workers that share nothing else but the log."""
+
+    eventually = staticmethod(eventually)
+
+    def __init__(self, folder, address):
+        self.folder, self.address, self.project = folder, address, folder / "project"
+        self.processes = []
+        self.env = {
+            "HOME": str(folder),
+            "PATH": os.pathsep.join(["/usr/local/bin", os.defpath]),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "OUTSIDE": str(folder),
+            "TEMPORAL_TASK_QUEUE": uuid.uuid4().hex,
+        }
+        self.project.mkdir()
+        self.git("init", "-q", "-b", "main")
+        for remote in ("origin", "journals"):
+            self.git("init", "-q", "--bare", "-b", "main", str(folder / remote))
+            self.git("remote", "add", remote, f"../{remote}")
+
+    def git(self, *args):
+        argv = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", *args]
+        return subprocess.check_output(argv, cwd=self.project, env=self.env, text=True).strip()
+
+    def commit(self, playbook, push=True):
+        header = "plugins: [agent.py]\ndefaults: {agent: scripted, permissions: edit}\n"
+        (self.project / "loop.yml").write_text(header + textwrap.dedent(playbook))
+        (self.project / "agent.py").write_text(AGENT)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Start")
+        if push:
+            self.git("push", "-q", "origin", "main")
+
+    def start(self, *args, env=None, **streams):
+        streams = streams or {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [sys.executable, "-m", "looppool", *args],
+            cwd=self.project,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            text=True,
+            **streams,
+        )
+        self.processes.append(process)
+        return process
+
+    def worker(self, name, *flags):
+        args = ("worker", "--temporal", self.address, "--folder", str(self.folder / name), *flags)
+        with (self.folder / f"{name}.log").open("w") as log:
+            return self.start(*args, env={"WORKER": name}, stderr=log)
+
+    def log(self, worker):
+        return (self.folder / f"{worker}.log").read_text()
+
+    def play(self, *args):
+        return self.start("play", "loop.yml", *args, "--temporal", self.address, "--json")
+
+    def finish(self, process):
+        """Its exit code, its JSON, and what it said."""
+        out, err = process.communicate(timeout=150)
+        print(err)
+        return process.returncode, json.loads(out) if out.startswith("{") else None, err
+
+    def cli(self, *args):
+        return self.finish(self.start(*args))
+
+    def hold(self, name, worker):
+        (hold := self.folder / f"hold-{name}-{worker}").touch()
+        return hold
+
+    def spawns(self):
+        log = self.folder / "spawns"
+        return log.read_text().splitlines() if log.exists() else []
+
+    def wait_for(self, spawn):
+        eventually(lambda: spawn in self.spawns())
+
+    def refs(self, remote):
+        return dict(line.split()[::-1] for line in self.git("ls-remote", remote).splitlines())
+
+
+@pytest.fixture
+def team(tmp_path, address):
+    team = Team(tmp_path.resolve(), address)
+    yield team
+    for process in team.processes:
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+    for log in tmp_path.glob("*.log"):
+        print(f"--- {log.name}\n{log.read_text()}")

@@ -1,0 +1,68 @@
+"""One role, given a list of prompts in turn, on the real claude."""
+
+import json
+
+import psutil
+
+from looppool import records
+from looppool.testing.model import Reply, ToolUse
+
+PLAYBOOK = """
+vars: {prompts: [Say hello], then: complete}
+roles:
+  talker:
+    prompt: "{{ prompts[iteration - 1] }}"
+    next:
+      - {when: iteration < prompts | length, to: talker}
+      - {when: then == 'abort', to: abort}
+      - complete
+"""
+
+
+def talk(project, session, *prompts, then="complete", budget=None, plugins=(), flags=None, **keys):
+    """Returns the play's result. `keys` are the role's."""
+    settings = {f"roles.talker.{key}": value for key, value in {"session": session, **keys}.items()}
+    settings["budget"] = {"failures": 1, **(budget or {})}
+    vars = {"prompts": list(prompts or ["Say hello"]), "then": then}
+    run = project.play(PLAYBOOK, vars=vars, set=settings, plugins=plugins, flags=flags)
+    return run.plays[0]
+
+
+def results(project):
+    return [record.result for record in project.records(records.SpawnFinished)]
+
+
+def using(*calls):
+    """A script that makes these (tool, input) calls at each prompt, and then says "Done."."""
+    tools = [ToolUse(*call) for call in calls]
+    return lambda request: "Done." if request.tool_results else Reply("Let me see.", tools)
+
+
+def main_requests(server):
+    return [request for request in server.requests if request.kind == "main"]
+
+
+def said(request):
+    """The newest message, with whatever claude put around it."""
+    return "\n".join(block.get("text", "") for block in request.last_user_blocks)
+
+
+def whole(request):
+    return json.dumps(request.body, ensure_ascii=False)
+
+
+def set_hooks(project, **commands):
+    hooks = {name: [{"hooks": [{"type": "command", "command": c}]}] for name, c in commands.items()}
+    return project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+
+
+def claudes(project):
+    """The claude processes that this test has started, and that still run."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        try:
+            if "--permission-mode" in process.cmdline() and process.cwd() == str(project.path):
+                found.append(process)
+        except psutil.Error:
+            continue
+    return found
