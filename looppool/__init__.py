@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from looppool.model.hosting import Agent, Host, Process
     from looppool.model.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
     from looppool.model.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
-    from looppool.model.spawns import Denial, SpawnRequest, SpawnResult, ToolCall, UsageLimit
+    from looppool.model.spawns import (
+        Answer,
+        Conversation,
+        Denial,
+        SpawnRequest,
+        SpawnResult,
+        ToolCall,
+        UsageLimit,
+    )
     from looppool.store.reading import StoredRun, open_run
 
 _HOMES = {
@@ -33,16 +41,19 @@ _HOMES = {
     "model.hosting": ("Agent", "Host", "Process"),
     "model.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
     "model.runs": ("PlayInfo", "PluginKeys", "RunInfo", "Subcommand"),
-    "model.spawns": ("Denial", "SpawnRequest", "SpawnResult", "ToolCall", "UsageLimit"),
+    "model.spawns": (
+        *("Answer", "Conversation", "Denial", "SpawnRequest", "SpawnResult", "ToolCall"),
+        "UsageLimit",
+    ),
     "store.reading": ("StoredRun", "open_run"),
 }
 
 __all__ = [
-    "Agent", "Denial", "Elsewhere", "Ending", "Executor", "Handover", "Host", "LooppoolError",
-    "Outcome", "PlayInfo", "PlayResult", "PluginKeys", "Process", "RunInfo", "RunResult",
-    "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "ToolCall", "Uplink",
-    "UsageError", "UsageLimit", "events", "hookimpl", "open_run", "play", "records", "resume",
-    "take_over",
+    "Agent", "Answer", "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Handover",
+    "Host", "LooppoolError", "Outcome", "PlayInfo", "PlayResult", "PluginKeys", "Process",
+    "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
+    "ToolCall", "Uplink", "UsageError", "UsageLimit", "events", "hookimpl", "open_run", "play",
+    "records", "resume", "take_over",
 ]  # fmt: skip
 
 

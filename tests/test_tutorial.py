@@ -40,7 +40,7 @@ def run(project, session):
             project.write(target, done.out)
         if shown:
             pattern = ".*".join(map(re.escape, shown.split("...")))
-            assert re.fullmatch(pattern, done.out + done.err, re.S), done.out + done.err
+            assert re.fullmatch(pattern, done.err + done.out, re.S), done.err + done.out
         else:
             assert done.code == 0, done.err
 

@@ -63,7 +63,7 @@ def _command(name: str) -> Command:
         offers = plugins.hook.looppool_commands()
         added = {command.name: command for offer in offers for command in offer}
     if name in added:
-        return blaming(plugins)(added[name].main)
+        return cast(Command, blaming(plugins)(added[name].main))
     summaries = COMMANDS | {command.name: command.help for command in added.values()}
     if name in ("", "-h", "--help", "help"):
         rows = "\n".join(f"  {command:<9} {summary}" for command, summary in summaries.items())

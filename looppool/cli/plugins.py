@@ -11,7 +11,7 @@ from looppool import __version__
 from looppool.cli.arguments import Parser
 from looppool.playbook.gathering import gather
 from looppool.plugins import BUILT_IN, Plugins
-from looppool.plugins.calling import HOOKS
+from looppool.plugins.calling import ENGINE, HOOKS
 from looppool.plugins.finding import file_of
 from looppool.system.terminal import printable
 
@@ -40,7 +40,7 @@ def main(argv: Sequence[str]) -> int:
     if args.playbook:
         plugins.require(gather(args.playbook, Path.cwd(), []))
     plugins.refuse_misspelt()
-    loaded = (name for name, _ in plugins.manager.list_name_plugin() if name != "looppool.engine")
+    loaded = (name for name, _ in plugins.manager.list_name_plugin() if name != ENGINE)
     names = dict.fromkeys([*BUILT_IN, *plugins.installed, *loaded])
     entries = [_describe(name, plugins) for name in names]
     print(json.dumps(entries) if args.json else printable("\n".join(map(_paragraph, entries))))

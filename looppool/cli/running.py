@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Sequence
 
 from looppool.cli.arguments import Parser, positive
@@ -11,6 +12,7 @@ from looppool.model.outcomes import RunResult
 from looppool.model.runs import Options
 from looppool.model.units import parse_duration, parse_money
 from looppool.plugins import Plugins
+from looppool.system.terminal import Outlet, printable
 
 
 def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
@@ -83,8 +85,6 @@ def options(args: argparse.Namespace, plugins: Plugins, earlier: Options) -> Opt
 
 
 def show_collected(play_ids: Sequence[str], as_json: bool) -> int:
-    from looppool.system.terminal import printable
-
     plays = [{"id": play_id} for play_id in play_ids]
     print(json.dumps({"plays": plays}) if as_json else printable("\n".join(play_ids)))
     return 0
@@ -92,5 +92,5 @@ def show_collected(play_ids: Sequence[str], as_json: bool) -> int:
 
 def finish(result: RunResult, as_json: bool) -> int:
     if as_json:
-        print(json.dumps(result.to_json()))
+        Outlet(sys.stdout).write(json.dumps(result.to_json()) + "\n")
     return result.exit_code

@@ -18,6 +18,11 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = run_in_hand(args.run)
+    if run.is_going and not run.is_live:
+        from looppool.launch.resuming import recall
+
+        recall(run, now=args.now)
+        return 0
     run.stop(now=args.now)
     when = "is being interrupted" if args.now else "will pause once its current spawns end"
     print(f"run {run.id} {when} (`looppool resume {run.id}` takes it up again)")

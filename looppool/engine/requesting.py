@@ -47,7 +47,6 @@ def bare_request(
         may_write=role.may_write,
         cost_left_usd=lane.cost_left_usd,
         conversation=conversation if conversation and conversation.id else None,
-        flags=play.run.info.options.flags,
         answer=state.answer,
     )
     return host.request, host

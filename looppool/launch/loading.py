@@ -15,6 +15,7 @@ from looppool.playbook.building import build
 from looppool.playbook.checking import check
 from looppool.playbook.gathering import gather
 from looppool.plugins import BUILT_IN, Plugins
+from looppool.plugins.calling import ENGINE
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Loaded:
         """Refuse a run whose agents cannot start, unless a plugin may see to their spawns."""
         hook = self.plugins.hook
         takers = (*hook.looppool_spawn.get_hookimpls(), *hook.looppool_before_spawn.get_hookimpls())
-        if any(not t.wrapper and t.plugin_name not in ("engine", *BUILT_IN) for t in takers):
+        if any(not t.wrapper and t.plugin_name not in (ENGINE, *BUILT_IN) for t in takers):
             return
         for role in _roles(self.playbook):
             agent = self.extensions.agents.get(role.agent_name) if role.kind == "agent" else None

@@ -22,7 +22,6 @@ from looppool.pool.workers import Workers
 from looppool.store import inbox
 from looppool.store.reading import stored_runs
 from looppool.store.writing import Journal, RunStore
-from looppool.system.processes import Keepers
 from looppool.system.signals import on_stop_signals
 
 
@@ -60,7 +59,7 @@ class Sitting:
         with (
             closing(self._control(info)) as control,
             on_stop_signals(control.interrupt),
-            Keepers(store.held_fds) as keepers,
+            store.keepers() as keepers,
         ):
             run = Run(
                 info=info,

@@ -120,8 +120,6 @@ class SpawnRequest(Struct, kw_only=True):
     """Whether this is an agent that may change files."""
     cost_left_usd: float | None = None
     conversation: Conversation | None = None
-    flags: Mapping[str, Any] = {}
-    """The values of plugins' flags."""
     answer: Answer | None = None
     """What `resume --approve` or `--reject` said to this question."""
 

@@ -117,7 +117,8 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
             yield (*path, key), f"{who} cannot use {key} (it is passed over)"
         for key, reports in (("cost", agent.reports_cost), ("tokens", agent.reports_tokens)):
             if getattr(playbook.budget, key) and not reports:
-                yield ("budget", key), f"{who} reports no {key} (limit it by iterations or time)"
+                gap = f"{who} reports no {key}, so budget.{key} cannot limit it"
+                yield ("budget", key), f"{gap} (use iterations or time)"
 
 
 def _reachable(playbook: Playbook) -> set[str]:

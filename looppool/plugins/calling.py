@@ -13,6 +13,8 @@ from looppool.errors import UsageError, suggest
 from looppool.model.hosting import Agent
 from looppool.model.runs import PluginKeys, Subcommand
 
+ENGINE = "looppool.engine"
+"""The name under which the engine's own hooks are registered."""
 HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("looppool_"))
 
 _NEWS = frozenset(
@@ -26,7 +28,7 @@ class Manager(pluggy.PluginManager):
     def __init__(self) -> None:
         super().__init__("looppool")
         self.add_hookspecs(hookspecs)
-        self.register(dispatch, "looppool.engine")
+        self.register(dispatch, ENGINE)
 
     def add(self, plugin: object, name: str) -> None:
         """Register a plugin, unless one of its hooks would silently never be called."""

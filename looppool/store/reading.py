@@ -35,6 +35,11 @@ class StoredRun:
     def is_live(self) -> bool:
         return locks.is_held(self.layout.lock)
 
+    @property
+    def is_going(self) -> bool:
+        """A runner has it, or has left plays of it going on other machines."""
+        return self.is_live or bool(self.manifest.away)
+
     @cached_property
     def manifest(self) -> Manifest:
         path = self.layout.manifest
@@ -51,9 +56,9 @@ class StoredRun:
 
     def result(self) -> RunResult:
         """Where the run stands. A damaged journal counts as far as it goes, and as failed."""
-        live = self.is_live
+        live, away = self.is_live, self.manifest.away or {}
         tallies = [Tally(play_id) for play_id in self.manifest.plays]
-        results = [self._result_of(tally, live) for tally in tallies]
+        results = [self._result_of(tally, live or tally.play_id in away) for tally in tallies]
         last_at = max(tally.last_at for tally in tallies)
         return RunResult(
             id=self.id,

@@ -169,7 +169,7 @@ def test_the_roles_keys_reach_claude(project, model, session):
     request = main_requests(server)[0]
     assert "sonnet" in request.body["model"] and "sonnet" in results(project)[0].model
     assert "- Be a lighthouse." in request.system and "Blink twice." in request.system
-    assert request.tools == ["Bash"]
+    assert "Bash" in request.tools and "Read" not in request.tools
     assert (project.path / "named").exists()
 
 
@@ -287,7 +287,7 @@ def test_no_login_fails_at_once(project, model, monkeypatch, session):
 
 
 def test_bypass_is_refused_to_root_and_works_for_others(project, model, session):
-    model(using(("Bash", {"command": "python3 -c 'open(\"ran\", \"w\")'"})))
+    model(using(("Bash", {"command": 'python3 -c \'open("ran", "w")\''})))
     (project.home / ".claude").mkdir()
     (project.home / ".claude/settings.json").write_text(
         '{"skipDangerousModePermissionPrompt": true}'

@@ -7,7 +7,7 @@ from tests.support.project import eventually, finish
 
 ENDLESS = """
 roles:
-  work: {prompt: Go on, permissions: edit, next: work}
+  work: {prompt: "Go on. {{ markers }}", permissions: edit, markers: {NEVER: complete}, next: work}
 """
 
 

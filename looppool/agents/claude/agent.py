@@ -72,7 +72,7 @@ class ClaudeAgent(Agent):
                 f"claude no longer has the conversation of {request.role}: "
                 "a new one is started, and given the task again"
             )
-            prompt = _starting_over(request, earlier)
+            prompt = earlier.starting_over(str(request.vars["task"]), request.prompt)
             result = self._session(claude, request, None).turn(request, prompt, on_begun)
         self._met_trouble |= not result.ok
         return result
@@ -101,14 +101,3 @@ class ClaudeAgent(Agent):
             closing.callback(self._pool.close)
             while self._open:
                 closing.callback(self._open.popitem()[1].session.close, clear=outcome.unsuccessful)
-
-
-def _starting_over(request: SpawnRequest, lost: Conversation) -> str:
-    task = str(request.vars.get("task", ""))
-    earlier = [] if lost.opening in request.prompt else [lost.opening]
-    if task not in lost.opening and task not in request.prompt:
-        earlier.insert(0, task)
-    if not earlier:
-        return request.prompt
-    note = "You began this earlier, so some of it may be done. The latest message follows."
-    return "\n\n".join([*earlier, note, request.prompt])

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from looppool.model.spawns import SpawnResult
 
-_LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
+LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
 _BY_CODE = {
-    "authentication_failed": _LOGIN,
+    "authentication_failed": LOGIN,
     "billing_error": "add credit to the account",
     "model_not_found": "mend the role's `model`",
 }
 _BY_TEXT = {
-    r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": _LOGIN,
+    r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": LOGIN,
     r"^Credit balance is too low": _BY_CODE["billing_error"],
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",

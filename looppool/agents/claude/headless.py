@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.stream import Totals, Turn
-from looppool.model.limits import REPLY_BYTES
+from looppool.model.limits import MIB, REPLY_BYTES
 from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
 from looppool.system.lines import LineSplitter
 
@@ -18,6 +18,7 @@ EXIT_GRACE_SECONDS = 3.0
 _BUDGET_SLACK = 1.1
 """`--max-budget-usd` is fixed at the start, while other roles go on spending."""
 _ACTED_ON = re.compile(r"\A\s*/|@")
+_TOO_LONG = f"its reply, or another event, is over the limit of {REPLY_BYTES // MIB} MiB"
 _CLOSING_BLOCK = "(End of message.)"
 
 
@@ -80,7 +81,7 @@ class Headless:
         """Returns once there is a result, or none can come."""
         process = self._process
         turn = self._turn = Turn(request.host.emit, self._totals)
-        unread, self._unread = self._unread, b""
+        unread, self._unread, self._lines.dropped = self._unread, b"", 0
         self._read(unread)  # a background task may have begun a turn of its own
         awaited, is_told = turn.results + turn.is_open + 1, False
         process.write(user_message(prompt))
@@ -101,6 +102,8 @@ class Headless:
         if process.exit_code is not None:
             for line in self._lines.flush():
                 self._turn.read(line)
+        if self._lines.dropped and not self._turn.results:
+            self._turn.hopeless = self._turn.hopeless or _TOO_LONG
         return _unwrapped(self._turn.result(process.exit_code, process.stderr), request)
 
     def last_result(self, request: SpawnRequest) -> SpawnResult:

@@ -58,8 +58,9 @@ class WarmPool:
             before = self._roles.get(key)
             role = self._roles[key] = _Role(claude, request, launch)
         is_steady = before is None or before.launch == launch
+        flags = request.host.run_info.options.flags
         # Arguments of the user's may name files that are read at the start, or a session.
-        is_wanted = not (request.flags.get("no_warm") or request.config.get("args"))
+        is_wanted = not (flags.get("no_warm") or request.config.get("args"))
         may_return = request.iteration < request.max_iterations
         process = self._take(before.spare, request, is_steady) if before and before.spare else None
         is_warm = process is not None

@@ -26,7 +26,7 @@ class Reader:
             raise TemplateError(f"{path!r} cannot be read: {error.strerror}") from None
 
     def read_task(self, path: str | None) -> dict[str, Any]:
-        """A task file's `path`, `role` and `state`, and if it `exists`, is `open` or `escalated`."""
+        """A task's `path`, `role` and `state`, and if it `exists`, is `open` or `escalated`."""
         from looppool.builtin.board.tasks import parse_task
 
         file = self._file(path)

@@ -72,7 +72,7 @@ def _task(run: StoredRun) -> str:
 
 def _as_json(run: StoredRun) -> dict[str, object]:
     try:
-        is_live, result = run.is_live, run.result()
+        is_live, result = run.is_going, run.result()
     except LooppoolError as error:
         return {"run": run.id, "error": str(error)}
     return {
@@ -93,7 +93,7 @@ def _as_json(run: StoredRun) -> dict[str, object]:
 
 def _row(run: StoredRun) -> list[Span]:
     try:
-        is_live, result = run.is_live, run.result()
+        is_live, result = run.is_going, run.result()
     except LooppoolError as error:
         return [
             (run.id, ""),

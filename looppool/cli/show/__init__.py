@@ -31,7 +31,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_run(args.run)
-    plays, is_live = chosen_plays(run, args.keyword), run.is_live
+    plays, is_live = chosen_plays(run, args.keyword), run.is_going
     if args.spawn:
         return _show_spawn(run, plays, args.spawn, args.json)
     result = only(plays, run.result())
@@ -64,7 +64,8 @@ def _lines(
     yield BLANK
     which = "" if len(info.plays) == len(run.manifest.plays) == 1 else " -k PLAY"
     if is_live:
-        yield field("follow", f"looppool watch {run.id}", fit="whole")
+        command = "watch" if run.is_live else "resume"
+        yield field("follow", f"looppool {command} {run.id}", fit="whole")
     yield field("more", f"looppool show {run.id}{which}{' --spawn N' * in_detail}", fit="whole")
     yield BLANK
     yield from summary.summary(info, result, live=is_live)

@@ -4,10 +4,10 @@ import json
 import shlex
 
 import pytest
-
-from looppool import events
 from looppool_codex.schemas import is_strict
 from looppool_codex.stream import Turn
+
+from looppool import events
 
 STARTED = {"type": "thread.started", "thread_id": "t"}
 SAID = {"type": "item.completed", "item": {"id": "1", "type": "agent_message", "text": "Doné"}}

@@ -12,10 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from looppool_notify import urls
 
 import looppool
 from looppool import SpawnResult, UsageLimit
-from looppool_notify import urls
 
 KEY = "k3y-of-the-service"
 ONE_AGENT = "roles: {a: {prompt: Go, markers: {'[OK]': complete, '[NO]': abort}}}"

@@ -51,7 +51,7 @@ def looppool_agents():
 
 def eventually(condition):
     """The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)

@@ -47,7 +47,8 @@ class Diff(NamedTuple):
 
 def of(changes: dict[str, Change], log: Log, chars: int) -> Diff:
     """The counts are of everything. Lines are kept while `chars` lasts, and no file takes all."""
-    files, listed = [], min(_LISTED_FILES, chars // 100)
+    files: list[File] = []
+    listed = min(_LISTED_FILES, chars // 100)
     for path, change in changes.items():
         lines, note = _compare(change, log)
         kept, room = 0, chars // min(len(changes) - len(files), 3)

@@ -35,7 +35,7 @@ def _styled(value: Any, key: str = "") -> Any:
     return _text(value) if isinstance(value, str) else value
 
 
-def _text(text: str, *, is_key: bool = False) -> str:
+def _text(text: str, *, is_key: bool = False) -> object:
     text = _LONE_SURROGATE.sub("\ufffd", text)
     if text.isprintable():
         return text

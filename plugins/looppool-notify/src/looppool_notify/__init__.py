@@ -84,10 +84,10 @@ class Notifier:
 
     @hookimpl
     def looppool_record(self, record: records.Record) -> None:
-        if isinstance(record, records.Waiting) and record.limit:
-            self._send_once(messages.usage_limit(record))
-        elif isinstance(record, records.SpawnFinished) and record.kind == "agent":
-            if record.result.ok:
+        match record:
+            case records.Waiting(limit=True):
+                self._send_once(messages.usage_limit(record))
+            case records.SpawnFinished(kind="agent") if record.result.ok:
                 self._told.discard("waiting")
 
     @hookimpl

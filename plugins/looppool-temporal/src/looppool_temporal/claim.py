@@ -61,14 +61,13 @@ class Claim:
 
     def save(self, checkpoint: Checkpoint, files: Files) -> None:
         """Push the play's work and journal. With no `work`, its branch is removed."""
-        for pause in (*_PAUSES_SECONDS, None):
+        for pause in _PAUSES_SECONDS:
             try:
                 return self._save(checkpoint, files)
             except GitError:
-                if pause is None:
-                    raise
                 time.sleep(pause)
                 self._regain_footing(checkpoint)
+        return self._save(checkpoint, files)
 
     def _save(self, checkpoint: Checkpoint, files: Files) -> None:
         git, errand, work, tip = self._git, self._errand, checkpoint.work, self._branch_tip

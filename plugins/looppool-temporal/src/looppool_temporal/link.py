@@ -29,7 +29,7 @@ class Link:
         errand = self._errand
         latest = checkpoints.fetch_all(self._git, errand.journal_remote, errand.run)
         others = [other for ref, (_, other) in latest.items() if ref != errand.journal_ref]
-        outcomes = [looppool.Outcome(c.outcome) for c in others if c.is_over(errand.ticket)]
+        outcomes = [looppool.Outcome(str(c.outcome)) for c in others if c.is_over(errand.ticket)]
         return Elsewhere(sum(c.cost_usd for c in others), sum(o.unsuccessful for o in outcomes))
 
     def latest(self) -> str:

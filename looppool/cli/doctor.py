@@ -1,0 +1,117 @@
+"""`looppool doctor`. It calls no model, so it costs nothing."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from looppool.agents.claude.command_line import TESTED_VERSION, find_claude, version_in
+from looppool.agents.claude.failures import LOGIN
+from looppool.cli.arguments import Parser
+from looppool.model.limits import MIB
+from looppool.system.git import Git
+from looppool.system.terminal import printable
+
+_PATIENCE_SECONDS = 30
+_OLDEST_GIT = (2, 29, 0)
+_ROOM_BYTES = 1024 * MIB
+
+
+class Finding(NamedTuple):
+    subject: str
+    status: Literal["ok", "warning", "error"]
+    text: str
+
+
+def parser() -> Parser:
+    parser = Parser("doctor", epilog="The exit code is 1 if there is an error, and else 0.")
+    parser.add_argument("--json", action="store_true", help="print one list on stdout")
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args, project = parser().parse(argv), Path.cwd()
+    findings = [*_claude(), *_git(project), _disk(project)]
+    if args.json:
+        print(json.dumps([finding._asdict() for finding in findings]))
+    else:
+        print(printable("\n".join(f"{f.status:<8} {f.subject:<8} {f.text}" for f in findings)))
+    return int(any(finding.status == "error" for finding in findings))
+
+
+def _claude() -> Iterator[Finding]:
+    try:
+        claude = find_claude(os.environ)
+    except FileNotFoundError as error:
+        yield Finding("claude", "error", str(error))
+        return
+    if not (version := version_in(said := _output(claude, "--version"))):
+        yield Finding("claude", "error", f"{claude} gave no version: {said} (install it again)")
+        return
+    found = f"{_dotted(version)} at {claude}"
+    if version < TESTED_VERSION:
+        older = f"older than {_dotted(TESTED_VERSION)}, which looppool is tested with"
+        yield Finding("claude", "warning", f"{found} is {older} (run `claude update`)")
+    else:
+        yield Finding("claude", "ok", found)
+    yield _login(claude)
+    if os.geteuid() == 0:
+        refusal = "claude refuses `permissions: bypass` to root (use `shell`, or another user)"
+        yield Finding("user", "warning", refusal)
+
+
+def _login(claude: str) -> Finding:
+    try:
+        status = json.loads(_output(claude, "auth", "status"))
+        if not status["loggedIn"]:
+            return Finding("login", "error", f"claude is not logged in ({LOGIN})")
+    except (ValueError, LookupError, TypeError):
+        return Finding("login", "warning", "claude did not say (try `claude auth status`)")
+    method = status.get("authMethod", "logged in")
+    return Finding("login", "ok", f"{method}; only a request can show that it is still good")
+
+
+def _git(project: Path) -> Iterator[Finding]:
+    git = Git(project)
+    if not (version := version_in(git.ask("--version") or "")):
+        yield Finding("git", "error", "git was not found on PATH (install it)")
+        return
+    if version < _OLDEST_GIT:
+        needs = f"worktrees need {_dotted(_OLDEST_GIT)} (update it)"
+        yield Finding("git", "warning", f"{_dotted(version)}, and {needs}")
+    else:
+        yield Finding("git", "ok", _dotted(version))
+    if not git.ask("rev-parse", "--verify", "HEAD"):
+        risk = "no commit here, so an agent's changes cannot be undone (`git init`, and commit)"
+        yield Finding("project", "warning", risk)
+    elif git.ask("status", "--porcelain"):
+        risk = "uncommitted changes will be mixed with an agent's (commit them first)"
+        yield Finding("project", "warning", risk)
+    else:
+        yield Finding("project", "ok", f"{project} is committed")
+
+
+def _disk(project: Path) -> Finding:
+    if not os.access(project, os.W_OK):
+        return Finding("disk", "error", f"runs cannot be stored in {project} (allow writing)")
+    free = shutil.disk_usage(project).free
+    if free < _ROOM_BYTES:
+        return Finding("disk", "warning", f"only {free // MIB} MiB free (make room)")
+    return Finding("disk", "ok", f"{free // (1024 * MIB):,} GiB free")
+
+
+def _output(*argv: str) -> str:
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (done.stdout or done.stderr).decode(errors="replace").strip()
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
