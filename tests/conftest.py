@@ -1,11 +1,13 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
+import psutil
 import pytest
 
 from looppool.testing.model import ModelServer, Reply
 from looppool.testing.sandbox import claude_environment
 from tests.support.project import ROOT, Project
+from tests.support.standin import Standin, survivors
 
 PINNED_CLAUDE = ROOT / ".tools/claude/node_modules/.bin/claude"
 
@@ -46,3 +48,17 @@ def model(project, monkeypatch):
 
     with ExitStack() as servers:
         yield serve
+
+
+@pytest.fixture
+def standin(project, tmp_path, monkeypatch):
+    """The project's claude. A test that leaves a process behind fails, and the process is ended."""
+    standin = Standin(tmp_path / "standin")
+    project.env["LOOPPOOL_CLAUDE"] = str(standin.path)
+    monkeypatch.setenv("LOOPPOOL_CLAUDE", str(standin.path))
+    yield standin
+    left = survivors(project.path)
+    for process in left:
+        with suppress(psutil.Error):
+            process.kill()
+    assert not left

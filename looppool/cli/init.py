@@ -53,18 +53,18 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _copies(playbook: Path) -> dict[Path, str]:
-    """A playbook, all that it is made of, and its test, laid out as they are shipped."""
+    """A playbook, all that it is made of, and their tests, laid out as they are shipped."""
     family = list(gather(str(playbook), playbook.parent, []).family())
     playbooks = {Path(place.file) for member in family for place in member.places.values()}
     prompts = {Path(file) for member in family for file in member.templates}
-    test = playbook.with_name(f"test_{playbook.name}")
+    tests = {file.with_name(f"test_{file.name}") for file in playbooks}
     copied = {file.stem for file in playbooks}
 
     def local(reference: re.Match[str]) -> str:
         return f"{reference[0]}.yml" if reference[2] in copied else reference[0]
 
     files = {}
-    for file in dict.fromkeys([playbook, *sorted(playbooks), *sorted(prompts), test]):
+    for file in dict.fromkeys([playbook, *sorted(playbooks), *sorted(prompts), *sorted(tests)]):
         path, text = file.relative_to(playbook.parent.parent), read_text(file)
         if file in playbooks:
             text = _HEADING.format(schema=_SCHEMA.name, path=path) + text

@@ -1,5 +1,6 @@
 """`looppool record`."""
 
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,8 +33,9 @@ def main(argv: Sequence[str]) -> int:
     if args.output:
         _write(args.output, recording.text)
     else:
-        sys.stdout.buffer.write(recording.text.encode())
-        sys.stdout.flush()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # it is a file's text, whatever the locale
+            sys.stdout.reconfigure(encoding="utf-8")
+        print(recording.text, end="", flush=True)
     for note in recording.notes:
         print(printable(f"note: {note}"), file=sys.stderr)
     return 0

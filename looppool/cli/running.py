@@ -26,9 +26,7 @@ def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
     add("-x", dest="maxfail", action="store_const", const=1, help="the same as --maxfail 1")
     add("--maxfail", metavar="N", type=count, help="start no more plays once N were unsuccessful")
     add("--limit", metavar="N", type=count, help="play only N, and leave the rest for resume")
-    add(
-        "--lf", dest="last_failed", action="store_true", help="only what did not complete last time"
-    )
+    add("--lf", dest="last_failed", action="store_true", help="only what did not complete before")
     add("--collect-only", action="store_true", help="list the plays, and play none")
     add("--max-cost", metavar="USD", type=positive(parse_money), help="for the whole run")
     add(

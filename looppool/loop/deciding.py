@@ -54,7 +54,9 @@ def failure_of(role: Role, result: SpawnResult) -> str | None:
         failed = bool(never_started) or (role.kind == "run" and result.exit_code in _NEVER_RAN)
     if not failed:
         return None
-    return shorten(result.error or f"exit code {result.exit_code}: {result.output}", _REASON_CHARS)
+    error = result.error or f"exit code {result.exit_code}"
+    said = "" if role.kind == "agent" and result.error else result.output.strip()
+    return shorten(error if said in error else f"{error}: {said}", _REASON_CHARS)
 
 
 @dataclass

@@ -18,6 +18,8 @@ Names = Mapping[str, Any]
 Mode = Literal["text", "shell", "file"]
 T = TypeVar("T")
 
+_COMPILED = "root"
+"""A frame of this name counts lines of Python. Jinja maps them back, but not for an expression."""
 _LONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?\}*?)-?\}\}\s*", re.S)
 
 
@@ -104,7 +106,7 @@ class Templates:
             for frame, line in traceback.walk_tb(error.__traceback__):
                 if (file := frame.f_code.co_filename) in self._source.templates:
                     place = Place(file, line)
-                elif file == "<template>":
+                elif file == "<template>" and frame.f_code.co_name != _COMPILED:
                     place = self.place(text).within(line)
             hint = " (test for it first, or use `| default`)"
             advice = hint if isinstance(error, jinja2.UndefinedError) else ""

@@ -55,16 +55,16 @@ def test_the_keys_of_a_role_reach_the_model(play, api):
     api.script = ["Done."]
     extra = 'Say "no".\n\\ é \x7f'
     played = play(
-        model="gpt-5.4",
+        model="a-model",
         effort="high",
         system_prompt="You are a cat.",
         append_system_prompt=extra,
-        args=["--config", 'model_verbosity="high"'],
+        args=["--config", 'model_reasoning_summary="detailed"'],
     )
 
     (request,) = api.requests
-    assert request["model"] == played.spawns[0].model == "gpt-5.4"
-    assert request["reasoning"]["effort"] == request["text"]["verbosity"] == "high"
+    assert request["model"] == played.spawns[0].model == "a-model"
+    assert (request["reasoning"]["effort"], request["reasoning"]["summary"]) == ("high", "detailed")
     assert request["instructions"] == "You are a cat."
     assert extra in api.texts(0, "developer")
 

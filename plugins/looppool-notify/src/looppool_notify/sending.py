@@ -43,7 +43,8 @@ class _Service(threading.Thread):
 
         super().__init__(name=f"service {number} of ${VARIABLE}", daemon=True)
         # Otherwise Apprise sends from a pool of threads that Python waits for at exit.
-        self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
+        self._apprise = apprise.Apprise(asset=asset)
         if not self._apprise.add(url):
             raise UsageError(f"{self.name} is not a URL that Apprise knows (mend it, or unset it)")
         self.letters: queue.SimpleQueue[Letter | None] = queue.SimpleQueue()

@@ -1,0 +1,48 @@
+"""Streams that the real CLI has printed."""
+
+from pathlib import Path
+
+import pytest
+
+from looppool.agents.claude.stream import Totals, Turn
+from looppool.system.lines import LineSplitter
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def read(name, size=1 << 20):
+    data, splitter, events = (SAMPLES / f"{name}.jsonl").read_bytes(), LineSplitter(), []
+    turn = Turn(events.append, Totals())
+    for start in range(0, len(data), size):
+        for line in splitter.feed(data[start : start + size]):
+            turn.read(line)
+    return turn.result(0, ""), events
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in SAMPLES.iterdir()))
+def test_a_byte_at_a_time_is_the_same_as_whole(name):
+    assert read(name, 1) == read(name)
+    assert read(name)[1], "it has events"
+
+
+@pytest.mark.parametrize(
+    ("name", "fatal"),
+    [
+        ("error-401", True),
+        ("error-not-logged-in", True),
+        ("error-429", False),
+        ("error-500-after-retry", False),
+        ("max-turns", False),
+        ("sigint", False),
+    ],
+)
+def test_an_error_is_a_failure_whatever_the_exit_code(name, fatal):
+    result, _ = read(name)
+    assert (result.ok, result.fatal) == (False, fatal)
+
+
+def test_tools_denials_data_and_limits_are_read():
+    assert [call.name for call in read("write-tool")[0].tool_history] == ["Write"]
+    assert "Write" in [denial.tool for denial in read("permission-denied")[0].denials]
+    assert read("json-schema")[0].data
+    assert read("retry-watchdog-usage-limit")[0].limit.resets_at > 1e9

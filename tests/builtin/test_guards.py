@@ -1,0 +1,102 @@
+"""`writes`, `protect` and `append_only`."""
+
+import os
+
+import pytest
+
+import looppool
+from tests.support.project import eventually, finish
+
+TASK = "---\nstate: todo\n---\nFirst\n---\nSecond\n"
+FILES = {"src/app.py": "code\n", "tests/test_a.py": "assert x\n", "tasks/1.md": TASK}
+KEYS = {"protect": ["tests/**"], "append_only": ["tasks/*.md"]}
+
+
+@pytest.fixture(params=["git", "no git"])
+def files(project, request):
+    for name, text in (FILES | {".gitignore": "build/\n"}).items():
+        project.write(name, text)
+    if request.param == "git":
+        project.commit()
+    return project
+
+
+def act(project, command, **keys):
+    role = {"prompt": "Go", "agent": {"command": ["sh", "-c", command]}, **(keys or KEYS)}
+    return project.play("budget: {failures: 1}\n", set={"roles.work": role})
+
+
+def contents(project):
+    paths = (path for path in project.path.glob("*/**/*") if path.is_file())
+    named = {str(path.relative_to(project.path)): path for path in paths}
+    return {name: path.read_text() for name, path in named.items() if not name.startswith(".")}
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("echo pass > tests/test_a.py", "changed tests/test_a.py"),
+        ("rm -r tests", "deleted tests/test_a.py"),
+        ("mkdir tests/deep; touch tests/deep/conftest.py", "added tests/deep/conftest.py"),
+        ("ln -sf /dev/null tests/test_a.py", "tests/test_a.py"),
+        ("rm tests/test_a.py; mkdir tests/test_a.py; touch tests/test_a.py/x", "tests/test_a.py"),
+        ("cp -p tests/test_a.py a; echo assert 1 > tests/test_a.py; touch -r a tests/*", "changed"),
+        ("echo tests/new >> .gitignore; touch tests/new", "added tests/new"),
+        ("echo pass > tests/test_a.py; exit 1", "changed tests/test_a.py"),
+        ("sed -i.old /First/d tasks/1.md; rm tasks/*.old", "append-only"),
+        ("rm tasks/1.md", "deleted tasks/1.md"),
+    ],
+)
+def test_a_breach_is_undone_and_named(files, command, named):
+    result = act(files, command)
+    assert result.outcome == "failed" and named in result.reason
+    assert contents(files) == FILES
+
+
+def test_what_is_allowed_stays(files):
+    command = (
+        "echo more >> src/app.py; touch tests/test_a.py; echo New > tasks/2.md;"
+        "sed -i.old s/todo/done/ tasks/1.md; echo Third >> tasks/1.md;"
+        "mkdir tests/__pycache__; touch tests/__pycache__/a.pyc"
+    )
+    assert act(files, command).outcome == "completed"
+    assert files.read("tasks/1.md") == TASK.replace("todo", "done") + "Third\n"
+
+
+def test_writes_is_all_that_may_change_and_the_refused_versions_are_kept(files):
+    result = act(files, "echo new > src/app.py; echo Mine > notes; touch src/b.py", writes="src/a*")
+    assert "added notes, src/b.py" in result.reason and files.read("src/app.py") == "new\n"
+    (kept,) = looppool.open_run().folder.glob("plays/*/refused/*/notes")
+    assert kept.read_text() == "Mine\n" and not (files.path / "notes").exists()
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "git update-index --assume-unchanged tests/test_a.py",
+        "echo tests >> .git/info/exclude",
+        "trap 'git -c user.name=a -c user.email=a@localhost commit -qam hide' EXIT",
+    ],
+)
+def test_git_cannot_be_used_to_hide_a_change(project, hiding):
+    project.write("tests/test_a.py", "committed\n")
+    project.commit()
+    project.write("tests/test_a.py", "the user's uncommitted edit\n").chmod(0o755)
+    assert act(project, f"{hiding}; rm tests/test_a.py; echo > tests/test_a.py").outcome == "failed"
+    assert project.read("tests/test_a.py") == "the user's uncommitted edit\n"
+    assert os.access(project.path / "tests/test_a.py", os.X_OK)
+
+
+def test_a_spawn_that_a_kill_cut_off_is_judged_against_the_first_baseline(project, standin):
+    project.write("tests/test_a.py", "assert x\n")
+    project.write("p.yml", "roles: {work: {prompt: Go, permissions: edit, protect: [tests/**]}}")
+    standin.script({"shell": "echo pass > tests/test_a.py", "hang": True}, "Done.")
+    runner = project.start("play", "p.yml")
+    eventually(lambda: standin.log("waiting"))
+    runner.kill()
+    finish(runner)
+
+    assert project.resume().outcome == "completed"
+
+    assert project.read("tests/test_a.py") == "assert x\n"
+    assert "changed tests/test_a.py" in standin.prompts[-1]

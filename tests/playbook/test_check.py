@@ -1,0 +1,205 @@
+"""Loading and checking playbooks."""
+
+import codecs
+import json
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from looppool import UsageError, records
+from looppool.playbook.finding import shipped_playbooks
+from tests.support.inner_pytest import looppool_here
+
+
+def check(project, text, *flags):
+    project.write("p.yml", text)
+    return looppool_here(project, "check", "p.yml", *flags)
+
+
+def test_every_problem_is_reported_at_once_through_extends_and_templates(project):
+    project.write("base.yml", "budget:\n  iteratons: 5\n")
+    project.write("a.j2", "Fine.\n{{ tsak }}\n{{ task | uppr }}\n")
+    done = check(
+        project,
+        """
+        extends: base.yml
+        roles:
+          a:
+            template: a.j2
+            next: implementer
+            timeout: soon
+          implementor:
+            template: gone.j2
+            markers: {"": complete}
+            permissions: write
+            permissions: write
+        """,
+    )
+    assert done.code == 2
+    lines = done.err.splitlines()
+    for place, words in [
+        ("base.yml:2", "did you mean 'iterations'?"),
+        ("a.j2:2", "did you mean 'task'?"),
+        ("a.j2:3", "did you mean 'upper'?"),
+        ("p.yml:5", "did you mean 'implementor'?"),
+        ("p.yml:6", "not a duration"),
+        ("p.yml:8", "gone.j2"),
+        ("p.yml:9", "cannot be empty"),
+        ("p.yml:11", "permissions"),
+    ]:
+        assert any(line.startswith(f"{place}: ") and words in line for line in lines), place
+    assert all(line.endswith(")") for line in lines), "each has a way out"
+
+
+@pytest.mark.parametrize(
+    ("role", "complaint"),
+    [
+        ("prompt: {{ task }}", "quote"),
+        ("{prompt: Go, iterations: 0}", "iterations"),
+        ("{prompt: Go, run: ls}", "run"),
+        ("{model: opus}", "prompt"),
+        ("{run: ls, markers: {X: complete}}", "markers"),
+        ("{prompt: Go, next: a}", "no way to complete"),
+        ("{prompt: Go, next: [{when: task, to: complete}]}", "when"),
+        ("{prompt: Go, next: [{when: tasks, to: a}, complete]}", "did you mean 'task'"),
+        ("{prompt: Go, agent: cloud}", "did you mean 'claude'"),
+        ("{prompt: Go, schema: {type: thing}}", "JSON Schema"),
+        ("{prompt: '{% if %}'}", "expression"),
+        ("{prompt: '{{ replies.b.text }}'}", "'b'"),
+        ("{parallel: [a]}", "parallel"),
+    ],
+)
+def test_a_mistake_in_a_role_is_an_error_at_its_line(project, role, complaint):
+    done = check(project, f"roles:\n  a:\n    {role}\n")
+    assert done.code == 2 and complaint in done.err
+    assert done.err.startswith(("p.yml:1: ", "p.yml:2: ", "p.yml:3: "))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("roles: {complete: {run: ls}}", "complete"),
+        ("vars: {reply: 1}\nroles: {a: {run: ls}}", "built-in name"),
+        ("extends: p.yml", "p.yml"),
+        ("", "roles"),
+        ("- a list", "p.yml:1"),
+        ("roles:\n\ta: {run: ls}", "p.yml:2"),
+        ("description: " + "x" * 2_000_000, "1 MiB"),
+        ("vars: {a: " + "[" * 500 + "]" * 500 + "}", "50"),
+        (
+            "vars:\n  a0: &a0 [x, x]\n"
+            + "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            "100,000",
+        ),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_gets_a_clear_refusal(project, text, complaint):
+    done = check(project, text)
+    assert done.code == 2 and complaint in done.err and "bug" not in done.err
+
+
+def test_warnings_do_not_fail_unless_strict(project):
+    text = """
+    roles:
+      a: {prompt: Go, markers: {"[DONE]": complete}}
+      b: {prompt: Go, agent: {command: [cat]}, model: opus}
+    """
+    done = check(project, text)
+    assert done.code == 0 and check(project, text, "--strict").code == 2
+    assert all(w in done.err for w in ("never mentions [DONE]", "be reached", "cannot use model"))
+
+
+CLEAN = """\
+budget: {iterations: 010, cost: $5}
+defaults: {timeout: 1h30m}
+roles:
+  a: &a
+    prompt: "Café {{ markers }}"
+    markers:
+      [COMPLETE]: b
+  b:
+    <<: *a
+    timeout: 90
+    markers: {"[COMPLETE]": complete}
+"""
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode(),
+        codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+    ],
+    ids=["clean", "bom and crlf", "cr", "utf-16", "windows-1252"],
+)
+def test_files_are_read_as_people_type_and_save_them(project, saved):
+    (project.path / "p.yml").write_bytes(saved)
+    seen = []
+
+    def agent(request):
+        seen.append((request.prompt[:4], request.timeout, request.max_iterations))
+        return "[COMPLETE]"
+
+    assert project.play("p.yml", replies={"a": agent, "b": agent}).outcome == "completed"
+    assert seen == [("Café", 5400, 10), ("Café", 90, 10)]
+    assert project.records(records.Configured)[0].budget.cost == 5
+
+
+def test_the_command_line_wins_over_the_playbook_and_that_over_what_it_extends(project):
+    project.write("base/show.j2", "{{ [a, b, c, d] | tojson }}")
+    project.write(
+        "base/base.yml",
+        """
+        vars: {a: 1, b: 1, c: 1, d: false}
+        roles:
+          show: {template: show.j2, agent: {command: [cat]}, next: gone}
+          gone: {prompt: Go}
+          other: {prompt: Go}
+        """,
+    )
+    project.write(
+        "p.yml",
+        """
+        extends: base/base.yml
+        vars: {b: 2, c: 2}
+        roles:
+          gone: null
+          show: {next: other}
+          other: {run: "echo {{ message }}"}
+        """,
+    )
+    done = project.cli("play", "p.yml", "-e", "c=3", "-e", "d=true", "--json")
+    assert done.play["reason"] == "[1, 2, 3, true]"
+    done = project.cli("play", "p.yml", "-e", "c=three")
+    assert done.code == 2 and "-e c" in done.err
+
+
+def test_a_required_task_is_an_error_and_an_unused_one_a_warning(project):
+    with pytest.raises(UsageError, match="task"):
+        project.play("supervise")
+    project.write("p.yml", "roles: {a: {run: 'true'}}")
+    done = project.cli("play", "p.yml", "Do it")
+    assert done.code == 0 and "no prompt uses it" in done.err
+
+
+def test_the_graph_has_every_route(project):
+    done = looppool_here(project, "check", "supervise", "--graph")
+    assert done.out.startswith("flowchart") and done.out.count("-->") >= 5
+    assert all(word in done.out for word in ("worker", "supervisor", "COMPLETE", "ABORT"))
+
+
+def test_the_shipped_playbooks_are_sound_listed_and_fit_the_schema(project):
+    shipped = shipped_playbooks()
+    assert looppool_here(project, "check", "--strict", *shipped).code == 0
+    project.write("mine.yml", "description: Of my own.\nvars: {n: 3}\nroles: {a: {run: ls}}")
+    listed = looppool_here(project, "list").out
+    assert all(word in listed for word in (*shipped, "Of my own.", "-e n=3", "test_command"))
+    validator = jsonschema.Draft7Validator(json.loads(looppool_here(project, "schema").out))
+    for file in shipped.values():
+        validator.validate(YAML(typ="safe").load(file))
+    assert not validator.is_valid({"roles": {"a": {"promt": "Go"}}})

@@ -1,0 +1,124 @@
+"""The other shipped playbooks, on the real claude CLI against a scripted model."""
+
+from looppool import records
+from looppool.testing import Reply, ToolUse
+
+
+def scripted(**turns):
+    """For each word that tells a role's prompt, its turns: (shell command, final answer).
+
+    An answer that is a mapping is given as structured output.
+    """
+    left = {word: list(script) for word, script in turns.items()}
+    current = {}
+
+    def model(request):
+        session = request.headers["x-claude-code-session-id"]
+        if not request.tool_results:
+            told = request.prompt + request.system
+            command, current[session] = next(s for w, s in left.items() if w in told).pop(0)
+            if command:
+                return Reply(tools=[ToolUse("Bash", {"command": command})])
+        answer = current.pop(session, "")
+        is_data = isinstance(answer, dict)
+        return Reply(tools=[ToolUse("StructuredOutput", answer)]) if is_data else answer
+
+    return model
+
+
+def task(name, role, state, log=""):
+    text = f"---\\nrole: {role}\\nstate: {state}\\n---\\n# {name}\\n{log}"
+    return f"printf -- '{text}' > tasks/{name}.md"
+
+
+def test_kanban_goes_through_an_escalation(project, model):
+    def upcoming(*names):
+        tasks = [f"tasks/{name}.md" for name in names]
+        return {"kanban_file": "kanbans/1.md", "tasks": tasks, "next_task": next(iter(tasks), None)}
+
+    stuck = "### ESCALATION\\nWhich name?\\n"
+    plan = "mkdir kanbans tasks; echo tasks/1-flag.md > kanbans/1.md; "
+    escalate = "echo tasks/2-escalation.md >> kanbans/1.md; "
+    turns = {
+        "You are the manager": [
+            (plan + task("1-flag", "implementor", "todo"), upcoming("1-flag")),
+            (escalate + task("2-escalation", "architect", "todo"), upcoming("2-escalation")),
+            (task("1-flag", "implementor", "todo", stuck), upcoming("1-flag")),
+            (None, upcoming()),
+            (None, upcoming("1-flag")),
+            (None, upcoming()),
+        ],
+        "You are the implementor": [
+            (task("1-flag", "implementor", "escalated", stuck), "Stuck."),
+            ("echo FLAG > app.py; " + task("1-flag", "implementor", "review", stuck), "Added."),
+        ],
+        "You are the architect": [(task("2-escalation", "architect", "done", "FLAG"), "Decided.")],
+        "You are the reviewer": [(task("1-flag", "implementor", "done", stuck), "Good.")],
+    }
+    model(scripted(**turns))
+
+    result = project.play("kanban", "Add a flag")
+
+    assert (result.outcome, result.reason) == (
+        "completed",
+        "Project complete. Kanban: kanbans/1.md",
+    )
+    workers = [role for role in result.plays[0].path if role != "manager"]
+    assert workers == ["implementor", "architect", "implementor", "reviewer"]
+    assert "tasks/1-flag.md (review)" in project.prompts("manager")[4]
+    assert project.records(records.SpawnStarted)[1].todos == ("tasks/1-flag.md",)
+    assert project.read("app.py") == "FLAG\n"
+
+
+def test_fix_tests_undoes_a_silenced_test_and_lets_the_fixer_run_the_suite(
+    project, model, monkeypatch
+):
+    project.write("app.py", "ANSWER = 41\n")
+    project.write("test_app.py", "import app\ndef test_answer(): assert app.ANSWER == 42\n")
+    project.commit()
+    turns = [
+        ("echo 'def test_answer(): pass' > test_app.py", "[FIXED]"),
+        ("echo 'ANSWER = 40 + 2' > app.py; pytest -q", "[FIXED]"),
+    ]
+    server = model(scripted(fails=turns))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    result = project.play("fix-tests")
+
+    assert (result.outcome, result.plays[0].path) == (
+        "completed",
+        ("tests", *["fixer"] * 2, "tests"),
+    )
+    assert "assert 41 == 42" in server.requests[0].prompt
+    assert "1 passed" in str(server.requests[-1].tool_results)
+    assert project.git("diff", "--name-only") == "app.py"
+
+
+def test_loop_goes_on_until_the_check_agrees(project, model):
+    server = model(scripted(turn=[(None, "[COMPLETE] Surely"), ("touch a", "[COMPLETE] Made")]))
+    result = project.play("loop", "Make a", vars={"check_command": "ls a"})
+    assert (result.reason, result.plays[0].path) == ("Made", ("worker", "check") * 2)
+    assert len({r.headers["x-claude-code-session-id"] for r in server.requests}) == 2
+
+
+def test_review_needs_both_reviewers(project, model):
+    turns = {
+        "Plan this change": [(None, "Make a.")],
+        "Review for correctness": [(None, "[APPROVE] Right.")] * 2,
+        "Review for design": [(None, "[REVISE] Add b."), (None, "[APPROVE] Plain.")],
+        "[READY]": [("touch a", "[READY]"), ("touch b", "[READY]")],
+    }
+    model(scripted(**turns))
+    result = project.play("review", "Make files", vars={"test_command": "ls a"})
+    assert (result.outcome, result.reason) == ("completed", "Right.\n\nPlain.")
+    assert (project.path / "b").exists()
+
+
+def test_migrate_merges_what_claude_did_in_each_worktree(project, model):
+    for name in "ab":
+        project.write(f"{name}.js", "var x")
+    project.commit()
+    model(scripted(**{f"to {n}.js": [(f"echo const x > {n}.js", "[READY]")] for n in "ab"}))
+    given = {"files": "*.js", "check_command": 'grep const "$FILE"'}
+    assert project.play("migrate", "Use const", vars=given, workers=2).outcome == "completed"
+    assert project.read("a.js") == project.read("b.js") == "const x\n"
