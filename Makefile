@@ -1,17 +1,29 @@
 # Every target sets up what it needs: a virtual environment, and pinned programs under .tools/.
 PYTHON ?= python3
 BIN := .venv/bin
-CLAUDE_VERSION := 2.1.358
-CLAUDE := .tools/claude/node_modules/.bin/claude
+PIP := pip install --quiet --disable-pip-version-check
+NPM := npm install --silent --no-package-lock --no-audit --no-fund
+PLUGINS := $(wildcard plugins/looppool-*)
 
-.PHONY: demo test lint
+CLAUDE := .tools/claude/node_modules/.bin/claude
+CODEX := .tools/codex/node_modules/.bin/codex
+TEMPORAL := .tools/temporal/bin/temporal
+
+.PHONY: demo test test-core test-plugins lint docs bench soak .tools/browser
 
 demo: .venv/installed
 	-@$(MAKE) --no-print-directory $(CLAUDE)
 	@PATH="$(CURDIR)/$(dir $(CLAUDE)):$$PATH" $(BIN)/looppool demo
 
-test: lint $(CLAUDE)
-	$(BIN)/pytest -n 4
+test: lint test-plugins test-core
+
+test-core: .venv/installed $(CLAUDE) .tools/browser
+	$(BIN)/pytest -n 4 --dist worksteal --require-routes
+
+test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL)
+	.tools/plugins/bin/mypy --cache-dir .tools/plugins/mypy $(PLUGINS:=/src)
+	PATH="$(CURDIR)/$(dir $(CODEX)):$(CURDIR)/$(dir $(TEMPORAL)):$$PATH" \
+		.tools/plugins/bin/pytest -n 4 --dist worksteal -c pyproject.toml $(PLUGINS:=/tests)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -19,11 +31,42 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+bench: .venv/installed $(CLAUDE) .tools/others/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+soak: .venv/installed
+	$(BIN)/python -m benchmarks soak
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/$(PIP) -e '.[dev]'
+	touch $@
+
+# The plugins have an environment of their own, so that the core is tested without them.
+.tools/plugins/installed: pyproject.toml $(PLUGINS:=/pyproject.toml)
+	$(PYTHON) -m venv .tools/plugins
+	.tools/plugins/bin/$(PIP) -e . $(PLUGINS:%=-e %) mypy pytest-timeout pytest-xdist
+	touch $@
+
+.tools/others/installed: benchmarks/others.txt
+	$(PYTHON) -m venv .tools/others
+	.tools/others/bin/$(PIP) -r $<
 	touch $@
 
 $(CLAUDE):
-	npm install --silent --no-package-lock --no-audit --no-fund --prefix .tools/claude \
-		@anthropic-ai/claude-code@$(CLAUDE_VERSION)
+	$(NPM) --prefix .tools/claude @anthropic-ai/claude-code@2.1.358
+
+$(CODEX):
+	$(NPM) --prefix .tools/codex @openai/codex@0.177.3
+
+# Where these two cannot be installed, their tests skip; under CI they fail.
+$(TEMPORAL):
+	-micromamba create --yes --quiet --prefix $(CURDIR)/.tools/temporal \
+		--override-channels --channel conda-forge temporalio-cli
+
+.tools/browser:
+	-command -v chromium || command -v google-chrome \
+		|| { apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } >/dev/null

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from looppool.model.runs import RunInfo
 from looppool.model.spawns import SpawnRequest, SpawnResult
 from looppool.model.units import format_duration
 from looppool.store import layout
+from looppool.store.codec import encode
 from looppool.store.transcripts import Transcript
 from looppool.store.writing import SAVED
 from looppool.system.lines import LineSplitter
@@ -33,7 +35,7 @@ class SpawnHost:
         self._control = lane.play.run.control
         self._began = self._last_sign = time.monotonic()
         self._cut_short: SpawnResult | None = None
-        self._transcript: Transcript | None = None
+        self._files: list[Transcript] = []
         self.result: SpawnResult | None = None
         """Kept as soon as there is one, so that a plugin that then raises cannot lose it."""
         self.deferred: Exception | None = None
@@ -64,8 +66,8 @@ class SpawnHost:
 
     def end(self) -> float:
         """Close up, and give the seconds that the spawn took."""
-        if self._transcript:
-            self._transcript.close()
+        for file in self._files:
+            file.close()
         return time.monotonic() - self._began
 
     def run(
@@ -89,7 +91,7 @@ class SpawnHost:
             child.close()
         code = child.exit_code or 0
         if output is None:
-            where = self._transcript_file().path
+            where = self._transcript.path
             complaint = f"the reply is over the limit of {REPLY_BYTES // MIB} MiB (see {where})"
             return SpawnResult(exit_code=-1, error=complaint)
         said = child.stderr.strip() or ("" if merge_stderr else output.strip()[-2000:])
@@ -148,7 +150,7 @@ class SpawnHost:
         assert isinstance(process, Child), "only a process from `start` can be followed"
         for chunk in self._watch(process, idle_timeout, poll):
             if chunk:
-                self._transcript_file().write(chunk)
+                self._transcript.write(chunk)
             yield chunk
 
     def _watch(self, child: Child, idle: float | None, poll: float | None) -> Iterator[bytes]:
@@ -181,11 +183,19 @@ class SpawnHost:
             self._cut_short = SpawnResult(error=complaint, timed_out=True)
         return 0 if self._cut_short else min(left, quiet_left)
 
-    def _transcript_file(self) -> Transcript:
-        if self._transcript is None:
-            path = layout.transcript(self.folder, self.request.number)
-            self._transcript = Transcript(path, self.play.run.masker)
-        return self._transcript
+    @cached_property
+    def _transcript(self) -> Transcript:
+        return self._open(layout.transcript)
+
+    @cached_property
+    def _events(self) -> Transcript:
+        return self._open(layout.events)
+
+    def _open(self, place: Callable[[Path, int], Path]) -> Transcript:
+        self._files.append(
+            Transcript(place(self.folder, self.request.number), self.play.run.masker)
+        )
+        return self._files[-1]
 
     def emit(self, event: Event) -> None:
         self._last_sign = time.monotonic()
@@ -193,9 +203,10 @@ class SpawnHost:
             known = self._lane.state.conversations.get(self.request.role)
             if not known or known.id != event.session_id:
                 self._lane.write(Connected(role=self.request.role, session_id=event.session_id))
-        run = self.play.run
+        shown = self.play.run.masker.within(event)
+        self._events.write(encode(shown) + b"\n")
         try:
-            run.hook.looppool_event(request=self.request, event=run.masker.within(event))
+            self.play.run.hook.looppool_event(request=self.request, event=shown)
         except Exception as error:
             self.deferred = self.deferred or error
 

@@ -59,3 +59,8 @@ class Layout:
 
 def transcript(play_folder: Path, spawn: int) -> Path:
     return play_folder / "transcripts" / f"{spawn:05}.log"
+
+
+def events(play_folder: Path, spawn: int) -> Path:
+    """What the spawn's agent did, a line of JSON for each event, for `watch`."""
+    return transcript(play_folder, spawn).with_suffix(".events")

@@ -41,9 +41,7 @@ def test_a_process_is_started_ahead_used_once_and_does_not_outlive_the_run(proje
     assert "Three" not in whole(server.requests[3]) and not claudes(project)
 
 
-@pytest.mark.parametrize(
-    "keys", [{}, {"system_prompt": "Be brief."}], ids=["default", "own prompt"]
-)
+@pytest.mark.parametrize("keys", [{}, {"system_prompt": "Be brief."}], ids=["default", "own"])
 def test_it_never_sees_stale_context(project, model, keys):
     project.write("CLAUDE.md", "An old rule.")
     project.commit()

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,6 +15,7 @@ from looppool.store import layout
 from looppool.store.codec import JournalReader
 from looppool.store.reading import StoredRun
 from looppool.store.tally import Tally
+from looppool.system.tail import Tail
 
 if TYPE_CHECKING:
     from looppool.cli.watch.screen import Screen
@@ -24,27 +24,6 @@ News = list[tuple[str, Record]]
 """Records, each with its play's id."""
 
 _events: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
-
-
-class Tail:
-    """A file that may not exist yet."""
-
-    def __init__(self, path: Path, offset: int = 0) -> None:
-        self.path, self.offset = path, offset
-
-    def read(self) -> bytes:
-        with suppress(OSError), self.path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size < self.offset:  # it was deleted, and begun again
-                self.offset = 0
-            file.seek(self.offset)
-            self.offset += len(data := file.read())
-            return data
-        return b""
-
-    def lines(self) -> list[bytes]:
-        *whole, torn = self.read().split(b"\n")
-        self.offset -= len(torn)
-        return whole
 
 
 class Follower:
@@ -92,7 +71,7 @@ class Follower:
             tally.add(record)
         self._in_hand.add(play_id)
         if isinstance(record, SpawnStarted) and record.kind == "agent":
-            path = layout.transcript(self._folders[play_id], record.spawn).with_suffix(".events")
+            path = layout.events(self._folders[play_id], record.spawn)
             self._spawns[play_id, record.lane] = Tail(path)
         elif isinstance(record, SpawnFinished):
             events = self._spawns.pop((play_id, record.lane), None)

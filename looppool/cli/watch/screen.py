@@ -11,13 +11,13 @@ import pyte
 from looppool.builtin.console import wording
 from looppool.builtin.console.lines import Line, dotted, notice, rule
 from looppool.builtin.console.view import View
-from looppool.cli.watch.following import Tail
 from looppool.errors import LooppoolError
 from looppool.model.masking import Masker
 from looppool.model.records import Record, SpawnFinished, SpawnStarted
 from looppool.plugins import Plugins
 from looppool.store import layout
 from looppool.store.reading import StoredRun
+from looppool.system.tail import Tail
 
 ROWS, COLUMNS = 40, 120
 
@@ -114,7 +114,7 @@ class Screen:
             with suppress(OSError):
                 if (size := tail.path.stat().st_size) != tail.offset:
                     tail.offset = max(tail.offset, size - _REPLAYED_BYTES)
-                    pieces.append(tail.read())
+                    pieces.append(b"".join(tail.chunks()))
         return b"".join(pieces)
 
 

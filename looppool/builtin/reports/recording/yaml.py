@@ -19,6 +19,7 @@ def dump(data: Any, comments: Iterable[str]) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width = 2**30
     yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(_Null, _null)
     yaml.dump(_styled(data), stream)
     lines = (line for text in comments for line in textwrap.wrap(" ".join(text.split()), 96))
     return "".join(f"# {printable(line)}\n" for line in lines) + stream.getvalue()
@@ -32,7 +33,15 @@ def _styled(value: Any, key: str = "") -> Any:
         if key == "path" and all(re.fullmatch(r"[\w-]+", str(item)) for item in value):
             items.fa.set_flow_style()
         return items
-    return _text(value) if isinstance(value, str) else value
+    return _text(value) if isinstance(value, str) else _Null() if value is None else value
+
+
+class _Null:
+    """ruamel would write None as nothing at all, which reads like an oversight."""
+
+
+def _null(representer: Any, _: _Null) -> Any:
+    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
 
 
 def _text(text: str, *, is_key: bool = False) -> object:

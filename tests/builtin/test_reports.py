@@ -1,0 +1,118 @@
+"""JUnit XML, and the page in a real browser."""
+
+import os
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from looppool import SpawnResult, ToolCall, UsageError
+
+HOSTILE = "</pre></script><script>window.owned=1</script><img src=x onerror=owned=1> ]]> \x1b\0"
+PLAYBOOK = """
+roles:
+  worker: {prompt: "{{ task }}", permissions: edit, next: judge}
+  judge: {prompt: "{{ markers }}", markers: {"[OK]": complete, "[MORE]": worker, "[NO]": abort}}
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def opened(browser, file, **options):
+    """The page, which must load nothing else and raise nothing."""
+    page, seen = browser.new_page(**options), []
+    page.on("request", lambda request: seen.append(request.url))
+    page.on("pageerror", seen.append)
+    page.on("console", lambda message: seen.append(message.text))
+    page.goto(file.as_uri())
+    assert seen == [file.as_uri()]
+    return page
+
+
+def worker(request):
+    (request.cwd / "app.py").write_text(f"print({request.iteration})  # {HOSTILE[:-2]}\n")
+    calls = (ToolCall("Bash", {"command": HOSTILE}, output="the tool's words"),)
+    return SpawnResult(f"Turn number{request.iteration}.", cost_usd=0.25, tool_history=calls)
+
+
+def test_the_page_tells_the_night_and_agent_text_stays_text(browser, project):
+    project.write("app.py", "print(0)\n")
+    project.commit()
+    replies = {"worker": worker, "judge": ["[MORE]", f"[OK] {HOSTILE}"]}
+    project.play(PLAYBOOK, HOSTILE, replies=replies, flags={"html": "r.html"})
+
+    page = opened(browser, project.path / "r.html")
+
+    expect(page.locator("h1")).to_have_text("Completed")
+    expect(page.locator("header .reason")).to_contain_text("<script>window.owned=1</script>")
+    expect(page.locator("#route svg")).to_contain_text("[MORE]")
+    expect(page.locator("#cost")).to_contain_text("$0.50")
+    expect(page.locator("#diff")).to_contain_text("print(2)")
+    page.get_by_label("Search spawns").fill("number2")
+    (row,) = page.locator("#spawns .rows > :visible").all()
+    row.locator("summary").first.click()
+    expect(row).to_contain_text("the tool's words")
+    assert page.evaluate("window.owned") is None and not page.locator("img").count()
+
+
+def test_it_is_light_or_dark_and_fits_a_phone(browser, project):
+    project.play(PLAYBOOK, "Go", replies={"worker": worker, "judge": "[OK]"})
+    done = project.cli("report")
+    brightness = {}
+    for scheme in ("light", "dark"):
+        size = {"width": 390, "height": 800}
+        page = opened(browser, project.path / done.out.strip(), color_scheme=scheme, viewport=size)
+        colour = page.evaluate("getComputedStyle(document.body).color")
+        brightness[scheme] = int(colour.removeprefix("rgb(").split(",")[0])
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert brightness["light"] < 100 < brightness["dark"]
+
+
+def test_a_thousand_long_spawns_are_all_there_in_a_bounded_page(browser, project):
+    replies = {"worker": "Long. " * 5000, "judge": "[MORE]"}
+    project.play(PLAYBOOK, "Go", set={"budget.iterations": 500}, replies=replies)
+    project.cli("report", "--html", "r.html")
+    assert (project.path / "r.html").stat().st_size < 10_000_000
+    expect(opened(browser, project.path / "r.html").locator("#spawns .rows > *")).to_have_count(
+        1000
+    )
+
+
+def test_each_play_of_a_pool_is_a_row_in_both_formats(browser, project):
+    project.commit()
+    replies = {"worker": worker, "judge": lambda r: f"[{r.vars['say']}] {HOSTILE}"}
+    project.play(
+        PLAYBOOK + "matrix: {say: [OK, 'NO', '<b>', later]}\nbudget: {failures: 1}",
+        "Go",
+        replies=replies,
+        limit=3,
+        flags={"html": "r.html", "junitxml": "out/r.xml"},
+    )
+    cases = ElementTree.parse(project.path / "out/r.xml").findall("*/testcase")
+    found = [(case.get("name"), *(child.tag for child in case[-2:][:1])) for case in cases]
+    assert found == [
+        ("playbook[OK]", "properties"),
+        ("playbook[NO]", "failure"),
+        ("playbook[<b>]", "error"),
+        ("playbook[later]", "skipped"),
+    ]
+    assert "</script>" in cases[1].find("failure").text
+    page = opened(browser, project.path / "r.html")
+    expect(page.locator("#plays > .rows > *")).to_have_count(4)
+    page.get_by_role("button", name="aborted").click()
+    expect(page.locator("#plays > .rows > :visible")).to_contain_text(["playbook[NO]"])
+
+
+def test_a_file_that_cannot_be_written_is_refused_before_the_night(project):
+    project.write("taken", "")
+    with pytest.raises(UsageError, match="taken"):
+        project.play(
+            PLAYBOOK, "Go", replies={"worker": pytest.fail}, flags={"html": "taken/r.html"}
+        )
