@@ -1,4 +1,4 @@
-"""What guards add to a spawn in a large repository: `python benchmarks/guards.py [FILES]`.
+"""What guards add to a spawn in a large repository.
 
 The same play is made with and without each guard. Its agent is a plugin that appends to one
 permitted file, so all of the difference is the guard's. The first spawn of a play also fixes the
@@ -7,14 +7,15 @@ ignore rules and finds the originals in git, and is given apart.
 
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import looppool
+from benchmarks.measuring import Row, amount
 
 TARGET_SECONDS = 0.5
 GUARDS: dict[str, dict[str, Any]] = {
@@ -100,18 +101,14 @@ def measure(files: int = 50_000, spawns: int = 6, rounds: int = 3) -> dict[str, 
     }
 
 
-def main(files: int = 50_000) -> int:
-    timings = measure(files)
+def rows() -> Iterator[Row]:
+    timings = measure()
     base = timings.pop("no guard")
-    print(f"{f'{files:,} files':<24}{'first spawn':>12}{'later spawns':>14}")
-    print(f"{'no guard':<24}{base.first_seconds:>10.3f} s{base.later_seconds:>12.3f} s")
     for name, (first, later) in timings.items():
-        added = first - base.first_seconds, later - base.later_seconds
-        print(f"{name:<24}{added[0]:>+10.3f} s{added[1]:>+12.3f} s")
-    worst = max(timing.later_seconds for timing in timings.values()) - base.later_seconds
-    print(f"target: under +{TARGET_SECONDS} s")
-    return int(worst >= TARGET_SECONDS)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:2])))
+        added = later - base.later_seconds
+        yield {
+            "Guard": name,
+            "Added to the first spawn": amount(first - base.first_seconds, "ms"),
+            "Added to each later one": amount(added, "ms"),
+            "Target": "< 500 ms" + ": **missed**" * (added >= TARGET_SECONDS),
+        }

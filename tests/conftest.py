@@ -6,10 +6,8 @@ import pytest
 
 from looppool.testing.model import ModelServer, Reply
 from looppool.testing.sandbox import claude_environment
-from tests.support.project import ROOT, Project
+from tests.support.project import PINNED_CLAUDE, Project
 from tests.support.standin import Standin, survivors
-
-PINNED_CLAUDE = ROOT / ".tools/claude/node_modules/.bin/claude"
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ import subprocess
 import sys
 
 from looppool.testing import Reply, ToolUse
-from tests.conftest import PINNED_CLAUDE
 from tests.support.inner_pytest import looppool_here
-from tests.support.project import ROOT
+from tests.support.project import PINNED_CLAUDE, ROOT
 
 
 def blocks(page):

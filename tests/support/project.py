@@ -13,6 +13,7 @@ from pathlib import Path
 import looppool
 
 ROOT = Path(__file__).resolve().parents[2]
+PINNED_CLAUDE = ROOT / ".tools/claude/node_modules/.bin/claude"
 LOOPPOOL = [sys.executable, "-m", "looppool"]
 
 

@@ -6,7 +6,7 @@
 A prompt's first word chooses the script, or else it is the one called `any`. Each prompt takes
 the script's next turn, across processes, and the last turn is taken again and again. A turn is a
 text to say, or a mapping of acts, done in order: the methods of `standin_program.Turn`. Started
-without `-p`, as `agent: {command: [path]}` does, it reads and writes plain text.
+with no flags, as `agent: {command: [path]}` does, it reads and writes plain text.
 """
 
 import json
@@ -49,6 +49,11 @@ class Standin:
         """Its entries: `began`, `waiting`, `paid`, `cleared`, and the names of signals."""
         lines = (self.folder / "log.jsonl").read_bytes().split(b"\n")[:-1]
         return [entry for entry in map(json.loads, lines) if entry["what"] in kinds or not kinds]
+
+    @property
+    def turns(self):
+        """How many prompts it has been given, found without reading the log."""
+        return sum(file.stat().st_size for file in self.folder.glob("turns-*"))
 
     @property
     def prompts(self):

@@ -20,7 +20,7 @@ class Interrupted(BaseException):
 class Conversation:
     def __init__(self, folder, argv):
         self.folder, self.argv = folder, argv
-        self.is_plain = "-p" not in argv
+        self.is_plain = "--output-format" not in argv
         self.id = self.option("--resume") or os.urandom(8).hex()
         self.total_usd = 0.0
 
@@ -48,10 +48,13 @@ class Conversation:
             self.write(json.dumps({"type": kind, "session_id": self.id, **fields}).encode() + b"\n")
 
     def prompts(self):
-        if self.is_plain:
+        if "--input-format" not in self.argv:
             yield sys.stdin.buffer.read().decode()
         for line in sys.stdin.buffer:
-            if (message := json.loads(line))["type"] == "user":
+            if (message := json.loads(line))["type"] == "control_request":
+                answer = {"subtype": "success", "request_id": message["request_id"], "response": {}}
+                self.emit("control_response", response=answer)
+            elif message["type"] == "user":
                 content = message["message"]["content"]
                 yield content if isinstance(content, str) else content[0]["text"]
 
@@ -117,6 +120,7 @@ class Turn:
             is_error=is_error,
             result=text,
             permission_denials=self.denials,
+            **dict.fromkeys(("duration_ms", "duration_api_ms", "num_turns"), 1),
             **({} if self.cost_usd is None else spent),
         )
 
@@ -132,7 +136,7 @@ class Turn:
     def say(self, text):
         """`{turn}` in the text counts the turns of this script."""
         text = text.replace("{turn}", str(self.number))
-        self.emit("assistant", message={"content": [{"type": "text", "text": text}]})
+        self.emit("assistant", message={"model": "", "content": [{"type": "text", "text": text}]})
         self.result(text)
 
     def say_bytes(self, count):
@@ -153,7 +157,7 @@ class Turn:
 
     def tool(self, output):
         call = {"type": "tool_use", "id": "call", "name": "Read", "input": {"file_path": "a"}}
-        self.emit("assistant", message={"content": [call]})
+        self.emit("assistant", message={"model": "", "content": [call]})
         answer = {"type": "tool_result", "tool_use_id": "call", "content": output}
         self.emit("user", message={"content": [answer]})
 
@@ -197,8 +201,8 @@ class Turn:
 
 def main(folder):
     argv = sys.argv[1:]
-    if argv in (["--version"], ["auth", "status"]):
-        return print("2.1.358 (stand-in)" if argv == ["--version"] else '{"loggedIn": true}')
+    if argv == ["-v"]:
+        return print("2.1.358 (stand-in)")
     with open(f"{folder}/script.json", "rb") as file:
         script = json.load(file)
     conversation = Conversation(folder, argv)

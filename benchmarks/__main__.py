@@ -1,0 +1,33 @@
+"""`python -m benchmarks [NAME...]`: measure, and write the tables into docs/performance.md."""
+
+import re
+import sys
+
+from benchmarks import guards, others, pool, report, soak, speed
+from benchmarks.measuring import table
+from tests.support.project import ROOT
+
+BENCHMARKS = {
+    "speed": speed,
+    "others": others,
+    "guards": guards,
+    "pool": pool,
+    "report": report,
+    "soak": soak,
+}
+PAGE = ROOT / "docs/performance.md"
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"no benchmark is named {unknown.pop()} (choose from {', '.join(BENCHMARKS)})")
+    for name in names or [name for name in BENCHMARKS if name != "soak"]:
+        print(f"\n{name}:", flush=True)
+        print(measured := table(list(BENCHMARKS[name].rows())), flush=True)
+        before, rest = PAGE.read_text().split(opening := f"<!-- {name} -->\n")
+        PAGE.write_text(before + opening + measured + re.sub(r"\A(\|.*\n)*", "\n", rest))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
