@@ -88,6 +88,7 @@ def spawns_of_cat() -> Iterator[Row]:
     with scratch() as (few, _), scratch() as (many, _):
         for project in (few, many):
             project.write("loop.yml", LOOP)
+            project.commit()
         loop = "for i in $(seq 1000); do reply=$(echo Go | /bin/cat); done"
         shell, short, long = medians(
             5,

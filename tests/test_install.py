@@ -1,13 +1,17 @@
 """looppool as users get it: installed, and far from its checkout."""
 
 import json
+import re
 import shutil
 import subprocess
+import sys
+import tomllib
 
+import grimp
 import pytest
 
 from tests.support.installing import Environment, copy_of_checkout
-from tests.support.project import Project
+from tests.support.project import ROOT, Project
 
 
 def wheel(source, environment):
@@ -47,3 +51,10 @@ def test_an_install_plays_supervise_by_name_from_another_folder(package, project
     if package is wheel:
         run("looppool", "init", "supervise")
         assert " passed" in run("looppool", "test")
+
+
+def test_every_library_that_the_package_imports_is_a_dependency():
+    graph = grimp.build_graph("looppool", include_external_packages=True, cache_dir=None)
+    imported = {name for name in graph.modules if "." not in name} - sys.stdlib_module_names
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert imported - {re.split(r"\W", name)[0] for name in declared} <= {"looppool"}

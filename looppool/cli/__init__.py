@@ -3,6 +3,7 @@
 Each subcommand is a module with `parser()` and `main(argv)`, imported only when it is used.
 """
 
+import gc
 import importlib
 import os
 import signal
@@ -36,10 +37,13 @@ COMMANDS = {
 }
 _USAGE_EXIT_CODE = 2
 _FAILED_EXIT_CODE = 4
+_GC_THRESHOLD = 50_000
+"""Imports make many objects and no garbage, and Python's default would search them 100 times."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    gc.set_threshold(_GC_THRESHOLD)
     try:
         return _command(name)(arguments)
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from looppool.engine.playing import Lane
 from looppool.model.events import Event, SessionOpened
 from looppool.model.hosting import Process
-from looppool.model.limits import MIB, REPLY_BYTES
+from looppool.model.limits import KIB, MIB, REPLY_BYTES
 from looppool.model.records import Connected, Warned
 from looppool.model.runs import RunInfo
 from looppool.model.spawns import SpawnRequest, SpawnResult
@@ -24,6 +24,7 @@ from looppool.system.processes import Child
 
 _KEPT_OUTPUT_BYTES = 1 * MIB
 """Of a command's output: half from its start, and half from its end."""
+_BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 
 
 class SpawnHost:
@@ -111,7 +112,7 @@ class SpawnHost:
     def _collect(self, child: Child, may_shorten: bool) -> str | None:
         """The output, or None if it is too long."""
         kept, left_out, half = bytearray(), 0, _KEPT_OUTPUT_BYTES // 2
-        for chunk in self.follow(child):
+        for chunk in self._transcribed_unless_brief(child):
             kept += chunk
             if may_shorten and len(kept) > 2 * half:
                 left_out += len(kept) - 2 * half
@@ -121,6 +122,17 @@ class SpawnHost:
         if left_out:
             kept[half:half] = f"\n[… {left_out:,} bytes left out …]\n".encode()
         return kept.decode(errors="replace")
+
+    def _transcribed_unless_brief(self, child: Child) -> Iterator[bytes]:
+        """Making a file costs as much as starting a small program, and the journal has the text."""
+        unwritten, is_brief = b"", True
+        for chunk in self._watch(child, None, None):
+            unwritten += chunk
+            is_quick = time.monotonic() - self._began < _BRIEF_SECONDS
+            if not (is_brief := is_brief and is_quick and len(unwritten) < _BRIEF_BYTES):
+                self._transcript.write(unwritten)
+                unwritten = b""
+            yield chunk
 
     def start(
         self,

@@ -100,3 +100,12 @@ def test_a_spawn_that_a_kill_cut_off_is_judged_against_the_first_baseline(projec
 
     assert project.read("tests/test_a.py") == "assert x\n"
     assert "changed tests/test_a.py" in standin.prompts[-1]
+
+
+@pytest.mark.parametrize("command", ["echo assert 1 > tests/test_a.py", "touch tests/test_b.py"])
+def test_a_breach_is_seen_in_a_folder_that_earlier_spawns_left_alone(files, command):
+    script = f"sleep 0.03; test {{{{ iteration }}}} != 3 || {command}"
+    agent = {"command": ["sh", "-c", script]}
+    result = act(files, "", **KEYS, agent=agent, next="work", on_exhausted="complete")
+    assert (result.outcome, len(result.plays[0].path)) == ("failed", 3)
+    assert contents(files) == FILES

@@ -25,7 +25,8 @@ from looppool.builtin.guards.ledger import Delta, Lane, Ledger, Watch
 from looppool.builtin.guards.originals import Originals
 from looppool.builtin.guards.restoring import put_back, unused
 from looppool.builtin.guards.scope import Rules, Scope
-from looppool.builtin.guards.versions import Version, identify, stamp
+from looppool.builtin.guards.survey import Surveyor
+from looppool.builtin.guards.versions import Version, identify
 from looppool.errors import WorkspaceError
 
 
@@ -40,6 +41,7 @@ class Guard:
         self._known_links: set[str] = set()
         self._lock = threading.RLock()
         self._scope = functools.lru_cache(8)(lambda rules: Scope(rules, root, self._ignored))
+        self._surveyor = functools.lru_cache(8)(lambda scope: Surveyor(root, scope))
 
     def prepare(self, host: Host) -> None:
         """Take up what an earlier runner left, or else fix the ignore rules."""
@@ -103,18 +105,9 @@ class Guard:
                 "(name the real path too)"
             )
 
-    def _survey(self, scope: Scope) -> tuple[dict[str, os.stat_result], list[str]]:
-        """The files that may differ from the ledger's, and those that have gone."""
-        unseen, doubtful = self._ledger.files.copy(), {}
-        for path, status in scope.walk():
-            known = unseen.pop(path, None)
-            if known is None or known.stamp != stamp(status):
-                doubtful[path] = status
-        return doubtful, list(filter(scope.covers, unseen))
-
     def _look(self, scope: Scope, held: list[Scope], host: Host) -> Delta:
         looked_ns = time.time_ns()
-        doubtful, gone = self._survey(scope)
+        doubtful, gone = self._surveyor(scope).survey(self._ledger.files)
         for other in held:
             doubtful = {path: status for path, status in doubtful.items() if not other.covers(path)}
             gone = [path for path in gone if not other.covers(path)]
@@ -127,7 +120,7 @@ class Guard:
         )
 
     def _changes(self, scope: Scope) -> dict[str, Change]:
-        doubtful, gone = self._survey(scope)
+        doubtful, gone = self._surveyor(scope).survey(self._ledger.files)
         files, algorithm = self._ledger.files, self._ignored.frozen.algorithm
         changes = {path: Change(files[path], None) for path in gone}
         for path, status in doubtful.items():

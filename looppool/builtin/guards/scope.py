@@ -1,4 +1,4 @@
-"""Which files a role's guards are about, and the walk that finds them."""
+"""Which files a role's guards are about."""
 
 import functools
 import os
@@ -29,7 +29,7 @@ class Rules(Struct, frozen=True):
 
 
 class Scope:
-    """`walk` gives exactly the files that `covers` holds for, or they would seem to come and go."""
+    """`may_hold` leads to every file that `covers` holds for, or it would seem to have gone."""
 
     def __init__(self, rules: Rules, root: Path, ignored: Ignored) -> None:
         self._root, self._ignored = root, ignored
@@ -39,7 +39,7 @@ class Scope:
         self._is_writable = re.compile(any_of(writes)).match
         self._fits = re.compile(f"(?!{HOME}/)(?:(?!{any_of(writes)})|{any_of(self._named)})").match
         self.covers = functools.cache(self._covers)
-        self._enters = functools.cache(self._may_hold)
+        self.may_hold = functools.cache(self._may_hold)
 
     def _covers(self, path: str) -> bool:
         if not self._fits(f"{path}/"):
@@ -54,21 +54,6 @@ class Scope:
         if not self._is_writable(f"{path}/") and (named or self._sees(_EVERYTHING, path)):
             return "writes"
         return "append_only" if named else None
-
-    def walk(self) -> Iterator[tuple[str, os.stat_result]]:
-        """Files and symbolic links. No link is followed."""
-        pending, covers = [""], self.covers
-        while pending:
-            folder = pending.pop()
-            for entry in _listing(f"{self._root}/{folder}"):
-                path = folder + entry.name
-                try:
-                    if entry.is_dir(follow_symlinks=False):
-                        pending += [f"{path}/"] * self._enters(path)
-                    elif covers(path) and (entry.is_symlink() or entry.is_file()):
-                        yield path, entry.stat(follow_symlinks=False)
-                except OSError:  # it has gone since it was listed
-                    continue
 
     def links(self) -> Iterator[str]:
         """Symbolic links that a glob names, or leads through. What lies behind is not guarded."""
@@ -96,11 +81,3 @@ class Scope:
             return True
         folder, _, name = path.rpartition("/")
         return bool(name) and glob.picks(name) and not (folder and ignored.hides(f"{folder}/"))
-
-
-def _listing(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return list(entries)
-    except OSError:
-        return []
