@@ -23,7 +23,7 @@ test-core: .venv/installed $(CLAUDE) .tools/browser
 test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL)
 	.tools/plugins/bin/mypy --cache-dir .tools/plugins/mypy $(PLUGINS:=/src)
 	PATH="$(CURDIR)/$(dir $(CODEX)):$(CURDIR)/$(dir $(TEMPORAL)):$$PATH" \
-		.tools/plugins/bin/pytest -n 4 --dist worksteal -c pyproject.toml $(PLUGINS:=/tests)
+		.tools/plugins/bin/pytest -n 4 --dist worksteal -c pyproject.toml plugins
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -48,7 +48,7 @@ soak: .venv/installed
 # The plugins have an environment of their own, so that the core is tested without them.
 .tools/plugins/installed: pyproject.toml $(PLUGINS:=/pyproject.toml)
 	$(PYTHON) -m venv .tools/plugins
-	.tools/plugins/bin/$(PIP) -e . $(PLUGINS:%=-e %) mypy pytest-timeout pytest-xdist
+	.tools/plugins/bin/$(PIP) -e . $(PLUGINS:%=-e %) hatchling mypy pytest-timeout pytest-xdist
 	touch $@
 
 .tools/others/installed: benchmarks/others.txt

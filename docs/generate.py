@@ -1,0 +1,105 @@
+"""Write the parts of the docs that are made from the code: `make docs`.
+
+Each part stands between `<!-- generated: NAME -->` and `<!-- end -->`.
+"""
+
+import argparse
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from looppool import hookspecs
+from looppool.cli import COMMANDS
+from looppool.model import schema
+from looppool.model.units import format_duration
+from looppool.plugins import Plugins
+from looppool.plugins.calling import HOOKS
+
+DOCS = Path(__file__).parent
+_PART = re.compile(r"(<!-- generated: (.*?) -->\n).*?(?=<!-- end -->)", re.S)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    for cells in (headings, ["---"] * len(headings), *rows):
+        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def keys(struct: type[msgspec.Struct]) -> Iterator[str]:
+    def row(field: msgspec.structs.FieldInfo) -> list[str]:
+        kind, *notes = get_args(field.type)
+        choices = [f"`{word}`" for word in get_args(kind) if isinstance(word, str)]
+        meaning = (f"{', '.join(choices)}. " if choices else "") + notes[-1].description
+        owners = [takers(field.encode_name)] if struct is schema.RoleKeys else []
+        return [f"`{field.encode_name}`", *owners, shown(field.name, field.default), meaning]
+
+    headings = ["Key", *["For"] * (struct is schema.RoleKeys), "Default", "Meaning"]
+    return table(headings, map(row, msgspec.structs.fields(struct)))
+
+
+def takers(key: str) -> str:
+    kinds = [kind for kind, taken in schema.KEYS_OF_KIND.items() if key in taken]
+    return "any" if len(kinds) == len(schema.KEYS_OF_KIND) else ", ".join(kinds)
+
+
+def shown(name: str, default: Any) -> str:
+    if isinstance(default, float) and name in schema.UNITS:
+        return format_duration(default)
+    return f"`{default}`".lower() if isinstance(default, int | str) and default != "" else ""
+
+
+def commands() -> Iterator[str]:
+    known: set[str] = set()
+    for name in COMMANDS:
+        make = importlib.import_module(f"looppool.cli.{name}").parser
+        parser = make(Plugins(installed=False)) if name in ("play", "resume") else make()
+        rows = {spelling(action): action.help or "" for action in parser._actions[1:]}
+        notes = [parser.description, parser.epilog]
+        if name == "resume":
+            rows = {flag: about for flag, about in rows.items() if flag not in known}
+            notes.append("It also takes the flags of `play`, from `--set` on.")
+        known = set(rows)
+        yield from (f"## `looppool {name}`", "", " ".join(filter(None, notes)), "")
+        yield from [*table(["Argument", "Meaning"], rows.items()), ""] if rows else ()
+
+
+def spelling(action: argparse.Action) -> str:
+    value = str(action.metavar or action.dest.upper()) if action.nargs != 0 else ""
+    value += "..." * (action.nargs in ("*", "+"))
+    value = f"[{value}]" if action.nargs in ("?", "*") else value
+    return f"`{' '.join(filter(None, [', '.join(action.option_strings), value]))}`"
+
+
+def hooks() -> Iterator[str]:
+    _, _, order, rest = (hookspecs.__doc__ or "").split("\n\n", 3)
+    yield from ("```text", inspect.cleandoc(f"\n{order}"), "```", "", rest)
+    for name in HOOKS:
+        hook = getattr(hookspecs, name)
+        signature = f"def {name}{inspect.signature(hook)}".replace("'", "")
+        yield from (f"### `{name}`", "", f"```python\n{signature}\n```", "")
+        yield from (inspect.getdoc(hook) or "", "")
+
+
+PARTS: dict[str, Callable[[], Iterable[str]]] = {
+    "top-level keys": partial(keys, schema.PlaybookKeys),
+    "role keys": partial(keys, schema.RoleKeys),
+    "route keys": partial(keys, schema.Branch),
+    "budget keys": partial(keys, schema.Budget),
+    "workspace keys": partial(keys, schema.Workspace),
+    "commands": commands,
+    "hooks": hooks,
+}
+
+
+def regenerated(page: Path) -> str:
+    return _PART.sub(lambda part: part[1] + "\n".join([*PARTS[part[2]](), ""]), page.read_text())
+
+
+if __name__ == "__main__":
+    for page in DOCS.glob("*.md"):
+        page.write_text(regenerated(page))
