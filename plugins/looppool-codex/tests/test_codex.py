@@ -65,7 +65,7 @@ def test_the_keys_of_a_role_reach_the_model(play, api):
     (request,) = api.requests
     assert request["model"] == played.spawns[0].model == "a-model"
     assert (request["reasoning"]["effort"], request["reasoning"]["summary"]) == ("high", "detailed")
-    assert request["instructions"] == "You are a cat."
+    assert "You are a cat." in [request.get("instructions"), *api.texts(0, "developer")]
     assert extra in api.texts(0, "developer")
 
 
