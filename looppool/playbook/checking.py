@@ -9,6 +9,7 @@ from looppool.model.runs import Extensions
 from looppool.model.schema import Axis, Playbook
 from looppool.model.sources import KeyPath, Place, Problem
 from looppool.playbook import route_checks
+from looppool.playbook.graph import edges
 from looppool.playbook.route_checks import Finding
 from looppool.playbook.template_checks import TemplateChecker
 
@@ -41,8 +42,8 @@ def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) 
 def _declarations(playbook: Playbook) -> Iterator[tuple[KeyPath, str]]:
     for section in ("vars", "matrix"):
         yield from (((section, name), name) for name in getattr(playbook, section))
-    for _, _, path, branch in route_checks.branches(playbook):
-        yield from (((*path, "vars", name), name) for name in branch.vars)
+    for edge in edges(playbook):
+        yield from (((*edge.path, "vars", name), name) for name in edge.entry.vars)
 
 
 def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator[Finding]:

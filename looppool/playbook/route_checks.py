@@ -4,33 +4,18 @@ from collections.abc import Iterator
 
 from looppool.errors import suggest
 from looppool.model.runs import Extensions
-from looppool.model.schema import AGENT_SETTINGS, TARGETS, Branch, Playbook, Role, Route
+from looppool.model.schema import AGENT_SETTINGS, TARGETS, Playbook, Role
 from looppool.model.sources import KeyPath
 from looppool.playbook.building import ANYWHERE
+from looppool.playbook.graph import edges
 from looppool.templates.rendering import is_template
 
 Finding = tuple[KeyPath, str]
 
 
-def branches(playbook: Playbook) -> Iterator[tuple[Role | None, str, KeyPath, Branch]]:
-    """Every entry of every route: its role, its marker or key, and where it is written."""
-
-    def entries(path: KeyPath, route: Route) -> Iterator[tuple[KeyPath, Branch]]:
-        for index, branch in enumerate(route):
-            yield ((*path, index) if len(route) > 1 else path), branch
-
-    for path, branch in entries(("start",), playbook.opening):
-        yield None, "start", path, branch
-    for role in playbook.roles.values():
-        for label, route in role.routes.items():
-            key = ("markers", label) if label in role.markers else (label,)
-            for path, branch in entries(("roles", role.name, *key), route):
-                yield role, label, path, branch
-
-
 def errors(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
-    for role, label, path, branch in branches(playbook):
-        who = f"role {role.name!r} routes {label}" if role else "start leads"
+    for name, label, _, branch, path in edges(playbook):
+        who = f"role {name!r} routes {label}" if name else "start leads"
         if not is_template(branch.to) and branch.to not in (*playbook.roles, *TARGETS):
             way_out = suggest(branch.to, [*playbook.roles, *TARGETS])
             yield (*path, "to"), f"{who} to unknown role {branch.to!r} ({way_out})"
@@ -125,13 +110,13 @@ def _reachable(playbook: Playbook) -> set[str]:
     """The roles and targets that some path may reach. A doubtful route may lead anywhere."""
     everywhere = {*playbook.roles, *TARGETS}
     leads: dict[str | None, set[str]] = {}
-    for role, _, _, branch in branches(playbook):
+    for source, _, _, branch, _ in edges(playbook):
         if branch.to in everywhere:
             targets = {branch.to}
         else:
             is_sound = is_template(branch.to) and branch is not ANYWHERE
             targets = set(playbook.roles) if is_sound else everywhere
-        leads.setdefault(role.name if role else None, set()).update(targets)
+        leads.setdefault(source, set()).update(targets)
     reached: set[str] = set()
     frontier = set(leads.get(None, ()))
     while frontier:

@@ -13,7 +13,7 @@ from looppool.model.schema import Playbook
 from looppool.model.sources import KeyPath, Place, Problem
 from looppool.model.spawns import Reply
 from looppool.playbook.gathering import INCLUDES
-from looppool.playbook.route_checks import branches
+from looppool.playbook.graph import edges
 from looppool.templates import shell
 from looppool.templates.rendering import Templates, bare, is_template, texts_in
 from looppool.templates.sandbox import beside
@@ -34,7 +34,7 @@ class Usage:
 
 
 def _templates_of(playbook: Playbook) -> Iterator[tuple[KeyPath, str, Form]]:
-    for _, _, path, branch in branches(playbook):
+    for *_, branch, path in edges(playbook):
         if branch.when is not None:
             yield (*path, "when"), branch.when, "expression"
         written = {key: getattr(branch, key) for key in ("to", "message", "warn", "means", "vars")}

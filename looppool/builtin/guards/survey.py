@@ -19,7 +19,7 @@ class _Folder(NamedTuple):
     stamp: int | None
     """None if it, or a file in it, is too new for a later change to be sure to show."""
     inner: list[str]
-    names: list[str]
+    names: list[bytes]
     ctimes_ns: list[int]
     stamps: dict[str, int]
     """Of its files, by path."""
@@ -78,7 +78,7 @@ class Surveyor:
                         inner += [f"{path}/"] * scope.may_hold(path)
                     elif scope.covers(path) and (entry.is_symlink() or entry.is_file()):
                         statuses[path] = entry.stat(follow_symlinks=False)
-                        names.append(entry.name)
+                        names.append(os.fsencode(entry.name))
                 except OSError:  # it has gone since it was listed
                     continue
         newest = max([own, *statuses.values()], key=lambda status: status.st_ctime_ns)
