@@ -6,7 +6,7 @@ vars:
     - "**/{test_*.py,tests.py,*_test.{py,go},*_spec.rb,*.{test,spec}.{[jt]s,[jt]sx,mjs}}"
     - "**/{conftest.py,pytest.{ini,toml},.pytest.{ini,toml},pyproject.toml,setup.cfg,tox.ini}"
     - "**/{package.json,{jest,vitest,playwright}.config.*,.mocharc.*,.rspec}"
-    - "{Makefile,noxfile.py,pytest.py,sitecustomize.py}"
+    - "{Makefile,noxfile.py,pytest.py,pytest,_pytest,{site,user}customize.py}"
 budget: {iterations: 10, stall: 3}
 
 roles:

@@ -30,7 +30,7 @@ roles:
       type: object
       required: [tasks, next_task]
       properties:
-        kanban_file: {type: string, description: The path of the board.}
+        kanban_file: {type: [string, "null"], description: The path of the board.}
         tasks: {type: array, items: {type: string}, description: The paths of the open tasks.}
         next_task: {type: [string, "null"], description: "The task to work on next, or null."}
     next:
@@ -42,6 +42,9 @@ roles:
         to: retry
         message: kanban_file must be the path of a board that you have written in kanbans/.
 
+      - when: kanban_file and not read_task(kanban_file).exists
+        to: retry
+        message: the board {{ kanban_file }} is gone. Write it again, at that path.
       - when: read_tasks(reply.data.tasks) | rejectattr('exists') | list
         to: retry
         message: >-
@@ -54,15 +57,17 @@ roles:
           No task can be worked on, but these are open: {{ reply.data.tasks | join(', ') }}.
           Kanban: {{ kanban_file or reply.data.kanban_file }}
 
+      # A task that was handed out counts, even if the board has dropped it.
       - when: >-
           reply.data.next_task is none and
-          read_tasks(read_board(kanban_file or reply.data.kanban_file)) | selectattr('open') | list
+          read_tasks(read_board(kanban_file or reply.data.kanban_file) + turns | list)
+          | selectattr('open') | list
         to: retry
         message: >-
-          the project is not complete, since the board names tasks that are still open:
-          {% for open in read_tasks(read_board(kanban_file or reply.data.kanban_file))
-             if open.open %}{{ open.path }} ({{ open.state or 'escalated' }}){{
-             '.' if loop.last else ', ' }}{% endfor %}
+          the project is not complete, since these tasks are still open:
+          {% for open in read_tasks(read_board(kanban_file or reply.data.kanban_file) + turns | list)
+             | unique(attribute='path') if open.open %}{{ open.path }} ({{
+             open.state or 'escalated' }}){{ '.' if loop.last else ', ' }}{% endfor %}
 
       - when: reply.data.next_task is none
         to: complete

@@ -35,6 +35,7 @@ roles:
     next: check
 
   check:
-    run: export FILE={{ file }}; {{ check_command | unquoted }}
+    run: "{{ check_command | unquoted }}"
+    env: {FILE: "{{ file }}"}
     pass: {to: complete, message: "{{ file }} passes the check."}
     fail: migrator

@@ -98,6 +98,21 @@ cases:
         reviewer: [null, changed app.py]
       files: {app.py: "FLAG = 1\n", kanbans/1-flag.md: *board, tasks/1-flag.md: *done}
 
+  neither deleting the board nor dropping a task completes:
+    vars: *carry_on
+    files: *planned
+    replies:
+      manager:
+        - data: {<<: *next, kanban_file: null}
+        - {<<: *finish, write: {kanbans/1-flag.md: null}}
+        - {<<: *finish, write: {kanbans/1-flag.md: "All done.\n"}}
+        - *finish
+      implementor: [Done.]
+    expect:
+      outcome: failed
+      reason: "still open: tasks/1-flag.md (todo)"
+      prompts: {manager: [null, null, is gone, still open]}
+
   a task that keeps coming back is capped:
     vars: {<<: *carry_on, max_turns: 2}
     files: *planned

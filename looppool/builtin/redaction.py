@@ -68,7 +68,7 @@ def looppool_before_spawn(request: SpawnRequest) -> Generator[None, object, obje
     """A role's `env` may be a template, and a plugin may add to it, so only now is it known."""
     results = yield
     for name, value in request.env.items():
-        if len(value) >= _SHORTEST_CHARS and (_is_secret_name(name) or "://" in value):
+        if isinstance(value, str) and (_is_secret_name(name) or "://" in value):
             for secret in secrets_in(name, value):
                 request.host.mask(secret)
     return results

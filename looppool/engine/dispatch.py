@@ -3,6 +3,7 @@
 from collections.abc import Generator
 
 from looppool.engine.hosting import SpawnHost
+from looppool.engine.vetting import storable
 from looppool.hookspecs import hookimpl
 from looppool.model.spawns import SpawnRequest, SpawnResult
 
@@ -21,4 +22,4 @@ def looppool_conclude(request: SpawnRequest) -> Generator[None, SpawnResult, Spa
     """The innermost wrapper, so that every other one sees a timeout for what it is."""
     result = yield
     assert isinstance(request.host, SpawnHost)
-    return request.host.conclude(result) if isinstance(result, SpawnResult) else result
+    return request.host.conclude(storable(result, request.role))

@@ -14,7 +14,7 @@ from looppool.model.limits import KIB, MIB, REPLY_BYTES
 from looppool.model.records import Connected, Warned
 from looppool.model.runs import RunInfo
 from looppool.model.spawns import SpawnRequest, SpawnResult
-from looppool.model.units import format_duration
+from looppool.model.units import beginning, ending, format_duration
 from looppool.store import layout
 from looppool.store.codec import encode
 from looppool.store.transcripts import Transcript
@@ -95,7 +95,7 @@ class SpawnHost:
             where = self._transcript.path
             complaint = f"the reply is over the limit of {REPLY_BYTES // MIB} MiB (see {where})"
             return SpawnResult(exit_code=-1, error=complaint)
-        said = child.stderr.strip() or ("" if merge_stderr else output.strip()[-2000:])
+        said = child.stderr.strip() or ("" if merge_stderr else ending(output.strip(), 2000))
         failure = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
         why = ": ".join(filter(None, [failure, said])) if code else None
         return self.conclude(SpawnResult(output, code if code >= 0 else 128 - code, why))
@@ -119,9 +119,11 @@ class SpawnHost:
                 del kept[half:-half]
             elif len(kept) > REPLY_BYTES:
                 return None
-        if left_out:
-            kept[half:half] = f"\n[… {left_out:,} bytes left out …]\n".encode()
-        return kept.decode(errors="replace")
+        if not left_out:
+            return kept.decode(errors="replace")
+        start, end = (part.decode(errors="replace") for part in (kept[:half], kept[half:]))
+        start, end = beginning(start, len(start) - 1), ending(end, len(end) - 1)
+        return f"{start}\n[… about {left_out:,} bytes left out …]\n{end}"
 
     def _transcribed_unless_brief(self, child: Child) -> Iterator[bytes]:
         """Making a file costs as much as starting a small program, and the journal has the text."""

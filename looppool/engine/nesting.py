@@ -1,13 +1,14 @@
 """Roles that are made of other roles: `playbook` and `parallel`.
 
-Each inner line of spawns is a lane of the same journal. If one is paused or interrupted, the
-outer role is left unfinished, so that `resume` comes back into it where it stood.
+Each inner line of spawns is a lane of the same journal. If one is paused, interrupted or
+cannot log in, the outer role is left unfinished, so that `resume` comes back to where it stood.
 """
 
 from collections.abc import Callable
 
 from looppool.engine.playing import Lane
 from looppool.engine.requesting import announcement
+from looppool.loop import budgets
 from looppool.model.outcomes import Ending, Outcome
 from looppool.model.records import Opened, SpawnFinished, Step
 from looppool.model.schema import Role
@@ -23,15 +24,15 @@ def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
         lane.write(announcement(lane, role, lane.play.next_number(), lane.names(role)))
     lanes = _members(lane, role) if role.parallel else [_child(lane, role)]
     endings = _side_by_side(lanes, play_lane)
-    for ending in endings:
-        if ending.outcome in (Outcome.PAUSED, Outcome.INTERRUPTED):
+    for inner, ending in zip(lanes, endings, strict=True):
+        if ending.outcome in (Outcome.PAUSED, Outcome.INTERRUPTED) or inner.state.is_stuck:
             return ending
     if any(ending.outcome is Outcome.EXHAUSTED for ending in endings):
         control = lane.play.run.control
         if ours := control.refusal(for_agent=True) or lane.overspent(for_agent=True):
             return ours
     passed = all(ending.outcome is Outcome.COMPLETED for ending in endings)
-    text = "\n\n".join(ending.reason for ending in endings if ending.reason)
+    text = "\n\n".join(budgets.without_way_on(ending) for ending in endings if ending.reason)
     assert lane.state.started
     result = SpawnResult(text, 0 if passed else 1)
     lane.write(

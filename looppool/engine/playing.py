@@ -173,18 +173,18 @@ class Lane:
         """Why a role may not be spawned now."""
         run, for_agent = self.play.run, role.kind == "agent"
         run.read_inbox()
-        return (
-            run.control.refusal(for_agent=for_agent)
-            or self.overspent(for_agent=for_agent)
-            or (budgets.stalled(self.playbook.budget, self.state.stalled) if for_agent else None)
-        )
+        return run.control.refusal(for_agent=for_agent) or self.overspent(for_agent=for_agent)
 
     def overspent(self, *, for_agent: bool) -> Ending | None:
         """A lane spends from its own playbook's budget, and from those around it."""
         outer = self.outer.overspent(for_agent=for_agent) if self.outer else None
-        return outer or budgets.overspent(
-            self.playbook.budget, self.state.spent, for_agent=for_agent
-        )
+        budget, state = self.playbook.budget, self.state
+        stall = budgets.stalled(budget, state.stalled) if for_agent else None
+        return outer or budgets.overspent(budget, state.spent, for_agent=for_agent) or stall
+
+    @property
+    def watches_stall(self) -> bool:
+        return bool(self.playbook.budget.stall or (self.outer and self.outer.watches_stall))
 
     @property
     def cost_left_usd(self) -> float | None:

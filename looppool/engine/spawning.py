@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from looppool.engine import vetting
 from looppool.engine.playing import Lane
 from looppool.engine.requesting import announcement, bare_request, fill_prompt
 from looppool.errors import LooppoolError
@@ -15,13 +16,6 @@ from looppool.model.records import Decided, SpawnFinished
 from looppool.model.schema import Role
 from looppool.model.spawns import SpawnRequest, SpawnResult
 from looppool.system import progress
-
-_CHANGEABLE: tuple[tuple[str, tuple[type, ...], str], ...] = (
-    ("prompt", (str,), "a text"),
-    ("env", (dict,), "a dict of texts"),
-    ("cwd", (Path, str), "a path"),
-    ("timeout", (int, float), "a number of seconds"),
-)
 
 
 def spawn(lane: Lane, role: Role) -> SpawnRequest:
@@ -33,26 +27,23 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
         notes = notes[:notes_read]
     request, host = bare_request(lane, role, number, names)
     command = fill_prompt(request, lane, role, names, notes[notes_read:])
-    script = request.prompt
+    if not (script := request.prompt).strip() and role.run is not None:
+        place = lane.templates.place(role.run)
+        raise LooppoolError(
+            f"{place}: {role.name} has an empty command (give its variable a value)"
+        )
     hook.looppool_before_spawn(request=request)
-    _check_changes(request)
+    vetting.check_request(request)
     request.cwd = play.cwd if request.cwd is play.cwd else play.cwd / request.cwd
     shown = command if command is not None and request.prompt == script else request.prompt
     cwd = None if request.cwd == play.run.info.project else str(request.cwd)
     lane.write(announcement(lane, role, number, names, prompt=shown, cwd=cwd, notes=len(notes)))
 
-    watches_stall = lane.playbook.budget.stall is not None and role.may_write
-    before = progress.fingerprint(request.cwd) if watches_stall else None
+    before = progress.fingerprint(request.cwd) if lane.watches_stall and role.may_write else None
     began = time.time()
     host.begin()
     try:
-        result = hook.looppool_spawn(request=request)
-        if not isinstance(result, SpawnResult):
-            raise LooppoolError(
-                f"looppool_spawn gave {result!r} for role {role.name!r} "
-                "(a plugin must return a SpawnResult or None)"
-            )
-        host.result = result
+        host.result = vetting.storable(hook.looppool_spawn(request=request), role.name)
     finally:
         seconds = host.end()
         if host.result is not None:
@@ -71,15 +62,6 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     if host.deferred:
         raise host.deferred
     return request
-
-
-def _check_changes(request: SpawnRequest) -> None:
-    for name, types, wanted in _CHANGEABLE:
-        if not isinstance(value := getattr(request, name), types):
-            raise LooppoolError(
-                f"a plugin's looppool_before_spawn made request.{name} a {type(value).__name__} "
-                f"(it must be {wanted})"
-            )
 
 
 def _with_progress(result: SpawnResult, cwd: Path, before: str | None, began: float) -> SpawnResult:

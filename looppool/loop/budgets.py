@@ -5,6 +5,7 @@ from looppool.model.schema import Budget, Role
 from looppool.model.spawns import UsageLimit
 from looppool.model.units import format_duration, format_money
 
+_WAY_ON = " (to go on, resume with --set "
 _MAX_BACKOFF_SECONDS = 60.0
 _RESET_SLACK_SECONDS = 30.0
 _BLIND_WAIT_SECONDS = (300.0, 1800.0)
@@ -46,7 +47,13 @@ def stalled(budget: Budget, spawns: int) -> Ending | None:
 
 
 def _exhausted(what: str, key: str) -> Ending:
-    return Ending(Outcome.EXHAUSTED, f"{what} (to go on, resume with --set {key}=…)")
+    return Ending(Outcome.EXHAUSTED, f"{what}{_WAY_ON}{key}=…)")
+
+
+def without_way_on(ending: Ending) -> str:
+    """The reason of an inner playbook that is over, and that no resume will go back into."""
+    is_ours = ending.outcome is Outcome.EXHAUSTED
+    return ending.reason.partition(_WAY_ON)[0] if is_ours else ending.reason
 
 
 def backoff_seconds(failures: int, chance: float) -> float:

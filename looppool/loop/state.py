@@ -38,6 +38,8 @@ class State(Struct, frozen=True, kw_only=True):
     entries: dict[str, int] = {}
     failures: int = 0
     stalled: int = 0
+    met_fatal: bool = False
+    """The last spawn failed in a way that no retry, and no other role, can help."""
     denied: dict[str, dict[str, int]] = {}
     own_spent: Spent = Spent()
     written_off: bool = False
@@ -55,6 +57,7 @@ class State(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     notes_read: int = 0
     branch: str | None = None
+    branch_start: str | None = None
     prepared: bool = False
     commit: str | None = None
     merged: bool = False
@@ -74,6 +77,10 @@ class State(Struct, frozen=True, kw_only=True):
             return self.own_spent
         lanes = [lane.spent for lane in self.lanes.values()]
         return self.own_spent + replace(sum(lanes, Spent()), time=max(s.time for s in lanes))
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.met_fatal or any(lane.is_stuck for lane in self.lanes.values())
 
     def iteration(self, role: str) -> int:
         """Which of a role's iterations is in hand, or is about to be entered."""
@@ -103,6 +110,8 @@ def apply(state: State, record: Record) -> State:
 
 
 def _apply_in(state: State, lane: tuple[str, ...], record: Record) -> State:
+    if isinstance(record, Decided) and record.verdict not in ("postponed", "cut_off"):
+        state = _count_stall(state, state.lane(lane).finished)
     if not lane:
         return _apply_here(state, record)
     name = lane[0]
@@ -132,7 +141,8 @@ def _apply_here(state: State, record: Record) -> State:
         case records.Answered():
             return replace(state, answer=record.answer)
         case records.Branched():
-            return replace(state, branch=record.branch, prepared=False, commit=None)
+            branch, start = record.branch, state.branch_start or record.start
+            return replace(state, branch=branch, branch_start=start, prepared=False, commit=None)
         case records.Prepared():
             return replace(state, prepared=True)
         case records.Committed():
@@ -206,6 +216,7 @@ def _follow(state: State, record: Decided) -> State:
         vars=state.vars | record.vars if record.vars else state.vars,
         step=record.step,
         conclusion=record.ending,
+        met_fatal=bool(state.finished and state.finished.result.fatal and record.ending),
         started=None,
         finished=None,
         failures=record.failures,
@@ -220,9 +231,14 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
     if record.verdict == "accepted":
         reply = Reply.of(result, record.marker, record.content, record.data)
         state = replace(state, reply=reply, replies={**state.replies, role: reply})
-    if finished.stalled is not None:
-        state = replace(state, stalled=state.stalled + 1 if finished.stalled else 0)
     return replace(state, denied={**state.denied, role: record.denied}, waited_seconds=0.0)
+
+
+def _count_stall(state: State, finished: SpawnFinished | None) -> State:
+    """A spawn counts in its own lane, and in each one around that."""
+    if finished is None or finished.stalled is None:
+        return state
+    return replace(state, stalled=state.stalled + 1 if finished.stalled else 0)
 
 
 def _write_off(state: State) -> State:
@@ -255,6 +271,7 @@ def _resume(state: State, now: float) -> State:
         ending=None,
         failures=0,
         stalled=0,
+        met_fatal=False,
         denied={},
         wait=None,
         waited_seconds=max(state.waited_seconds - unslept, 0),

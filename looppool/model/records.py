@@ -159,6 +159,8 @@ class Branched(Record, frozen=True, kw_only=True):
 
     branch: str
     folder: str
+    start: str | None = None
+    """The commit that the branch was made from, if it is new."""
 
 
 class Prepared(Record, frozen=True, kw_only=True):

@@ -57,6 +57,11 @@ def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
     way_out = "check the indentation, and quote text that holds : or begins with a symbol"
     if "\t" in written:
         way_out = "use spaces, not tabs"
+    elif written.startswith("```"):
+        way_out = "remove the Markdown fence"
+    elif "\xa0" in (above := "\n".join(text.split("\n")[: number + 1])):
+        at = above.count("\n", 0, above.rindex("\xa0")) + 1
+        way_out = f"line {at} has a no-break space: type a plain one"
     return Problem(Place(file, number + 1), f"not valid YAML: {error.problem} ({way_out})")
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from looppool.errors import suggest
+from looppool.errors import UsageError, suggest
 from looppool.model.runs import Extensions
 from looppool.model.schema import AGENT_SETTINGS, TARGETS, Playbook, Role
 from looppool.model.sources import KeyPath
+from looppool.playbook import variables
 from looppool.playbook.building import ANYWHERE
 from looppool.playbook.graph import edges
-from looppool.templates.rendering import is_template
+from looppool.templates.rendering import is_template, texts_in
 
 Finding = tuple[KeyPath, str]
 
@@ -45,6 +46,11 @@ def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iter
         yield ("agent",), "the command is missing (write `agent: {command: [program, …]}`)"
     if role.schema is not None and (mistake := _schema_mistake(role.schema)):
         yield ("schema", *mistake[0]), f"not a valid JSON Schema: {mistake[1]} (mend it)"
+    for key in ("writes", "protect", "append_only"):
+        for glob in getattr(role, key) or ():
+            if glob.startswith(("!", "/", "~", "../")):
+                way_out = "write it from the project's folder, and with no !"
+                yield (key,), f"{key} cannot hold {glob!r} ({way_out})"
     if role.parallel is not None:
         yield from ((("parallel",), text) for text in _member_errors(playbook, role))
     if child := playbook.children.get(role.playbook or ""):
@@ -54,11 +60,21 @@ def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iter
 def _schema_mistake(schema: dict[str, object]) -> Finding | None:
     from jsonschema import SchemaError
     from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     try:
         validator_for(schema, default=Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         return tuple(error.absolute_path), error.message
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for path, target in texts_in(schema):
+        if path[-1] == "$ref" and "//json-schema.org/" not in target:
+            try:
+                resolver.lookup(target)
+            except Unresolvable:
+                return path, f"{target!r} is not a part of this schema, and no file is fetched"
     return None
 
 
@@ -83,6 +99,11 @@ def _child_errors(role: Role, child: Playbook) -> Iterator[Finding]:
             yield ("playbook",), f"{child.name} requires {name!r} (give it under this role's vars)"
     for name in role.vars.keys() - child.vars.keys():
         yield ("vars", name), f"{child.name} has no variable {name!r} ({suggest(name, child.vars)})"
+    for name, value in role.vars.items():
+        try:
+            variables.resolve(child, {} if is_template(str(value)) else {name: value})
+        except UsageError as error:
+            yield ("vars", name), str(error).removeprefix("-e ")
 
 
 def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from looppool.model.schema import Axis, Playbook
 from looppool.model.sources import PlaybookError, Problem
 from looppool.system.files import is_regular, read_text
 from looppool.system.git import Git, in_repository
-from looppool.templates.rendering import Templates
+from looppool.templates.rendering import Templates, texts_in
 
 
 def collect(
@@ -67,6 +67,9 @@ def _values(playbook: Playbook, name: str, vars: Mapping[str, Any], project: Pat
         values, why = [line.strip() for line in lines if line.strip()], f"{file} has no lines"
     if not values:
         raise _error(playbook, (name,), f"the matrix is empty: {why} (give {name} some values)")
+    for _, text in texts_in(values):
+        if text != text.encode(errors="replace").decode():
+            raise _error(playbook, (name,), f"{text!a} is not UTF-8 (rename it, or leave it out)")
     return list(values)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from looppool.engine.playing import Play
 from looppool.errors import StorageError
 from looppool.model.outcomes import Ending, Outcome, PlayResult
-from looppool.model.records import Answered, Configured, Ended, Record, Resumed
+from looppool.model.records import Answered, Configured, Ended, Record, Resumed, Warned
 from looppool.model.runs import Manifest
 from looppool.playbook import variables
 from looppool.pool.workspace import play_in_worktree
@@ -66,6 +66,10 @@ def _close(play: Play, ending: Ending) -> PlayResult:
     with run.surviving():
         play.end_conversations(ending.outcome)
     play.end_processes()
+    if not ending.outcome.resumable:
+        with run.surviving():
+            for note in play.state.notes[play.state.notes_read :]:
+                play.write(Warned(text=f"no agent was spawned after this note: {note}"))
     with run.surviving():
         play.write(Ended(ending=ending))
     if tally.state.ending is None:  # the disk is full, say

@@ -77,11 +77,16 @@ def _merge(lane: Lane, worktree: Worktree, commit: str, workspace: Workspace) ->
 
 
 def _merge_onto(worktree: Worktree, base: str, commit: str, into: str) -> str:
-    git = worktree.git
+    git, start = worktree.git, worktree.play.state.branch_start
+    if start and start != base and not git.holds(base, start) and git.holds(commit, start):
+        raise WorkspaceError(
+            f"{into} was rewritten during the play, and a merge would bring back what was dropped "
+            f"(run `git rebase --onto {into} {start[:12]} {worktree.branch}`, then go back)"
+        )
     git("checkout", "--quiet", "--force", "--detach", base)
     message = f"Merge {worktree.play.id}"
     try:
-        git("merge", "--quiet", "--ff", "--no-verify", "--no-edit", "-m", message, commit)
+        git("merge", "--quiet", "--ff", "--no-edit", "-m", message, commit)
     except WorkspaceError:
         if conflicts := git.paths("diff", "-z", "--name-only", "--diff-filter=U"):
             raise WorkspaceError(f"conflict with {into} in {', '.join(conflicts)}") from None
@@ -103,5 +108,5 @@ def _run(lane: Lane, key: str, workspace: Workspace) -> Ending | None:
         return lane.play.run.control.halt_ending
     if result.ok:
         return None
-    output = shorten(result.output.strip(), 2000)
+    output = shorten(lane.play.run.masker.text(result.output.strip()), 2000)
     return Ending(Outcome.FAILED, f"workspace.{key} failed, {result.error}\n{output}".strip())

@@ -31,6 +31,7 @@ class Git:
     cwd: Path
     held_fds: Sequence[int] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    runs_hooks: bool = True
 
     def __call__(self, *args: str, stdin: bytes = b"") -> str:
         """Its output, without the final newline. Raises `WorkspaceError` if it fails."""
@@ -45,9 +46,10 @@ class Git:
 
     def raw(self, *args: str, stdin: bytes = b"") -> bytes:
         quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        hooks = () if self.runs_hooks else ("-c", f"core.hooksPath={os.devnull}")
         try:
             done = subprocess.run(
-                ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *args],
+                ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *hooks, *args],
                 cwd=self.cwd,
                 env={**inherited_environment(), **quiet, **self.env},
                 input=stdin,
@@ -63,6 +65,9 @@ class Git:
             said = (done.stderr or done.stdout).decode(errors="replace").strip()
             raise WorkspaceError(f"`git {args[0]}` failed in {self.cwd}: {said}")
         return done.stdout
+
+    def holds(self, commit: str, ancestor: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     def paths(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""

@@ -20,10 +20,11 @@ from typing import cast
 from pexpect import EOF
 from pexpect.fdpexpect import fdspawn
 
+from looppool.model.units import ending
 from looppool.system import keeper
 
 _CHUNK_BYTES = 65536
-_STDERR_BYTES = 16384
+_STDERR_CHARS = 16000
 _PACKAGE_ROOT = str(Path(__file__).parents[2])
 
 
@@ -136,7 +137,7 @@ class Child:
 
     @property
     def stderr(self) -> str:
-        return self._stderr.decode(errors="replace")
+        return ending(self._stderr.decode(errors="replace"), _STDERR_CHARS)
 
     def write(self, data: bytes) -> None:
         self._unsent += data
@@ -210,7 +211,7 @@ class Child:
         self.bytes_read += len(chunk)
         if fd == self._output:
             return chunk
-        self._stderr = (self._stderr + chunk)[-_STDERR_BYTES:]
+        self._stderr = (self._stderr + chunk)[-_CHUNK_BYTES:]
         return b""
 
     def _hear_of_exit(self) -> None:

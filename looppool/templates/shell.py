@@ -9,6 +9,7 @@ here-documents, and if it misreads a script the result is a wrong string, not a 
 import os
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from looppool.model.limits import KIB, SHELL_VALUE_BYTES
 
@@ -16,6 +17,8 @@ _TOKEN = os.urandom(8).hex()
 _EDGE = f"\0{_TOKEN}\0"
 _SLOT = "\0"
 _HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\\0])+)""")
+_CASE = re.compile(r"case\s+\S+\s+in\s")
+_CLOSERS = {"(": ")", "$(": ")", "((": ")", "case": "esac"}
 _FORMS = {"'": "'${%s+\"$%s\"}'", "<<": "${%s}"}
 _BARE_FORM = '${%s+"$%s"}'
 
@@ -52,11 +55,18 @@ def bind(marked: str) -> Script:
             "(use `| shorten`, or a file)"
         )
     env = {f"LOOPPOOL_VALUE_{number}": value for number, value in enumerate(values, 1)}
-    quotings = _Scanner(_SLOT.join(literals)).scan() if values else []
+    slots = _Scanner(_SLOT.join(literals)).scan() if values else []
     text = literals[0]
-    for name, quoting, literal in zip(env, quotings, literals[1:], strict=True):
+    for name, (quoting, is_joined), literal in zip(env, slots, literals[1:], strict=True):
+        text = f"{text[:-1]}\\{text[-1]}" if is_joined else text
         text += _FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal
     return Script(text, env, "".join(pieces))
+
+
+class _Slot(NamedTuple):
+    quoting: str
+    is_joined: bool
+    """A `$` or a backslash stands before it, which the shell would read as one with it."""
 
 
 class _Scanner:
@@ -65,15 +75,15 @@ class _Scanner:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
-        self.quotings: list[str] = []
+        self.slots: list[_Slot] = []
         self.open: list[str] = []
         self.documents: list[re.Match[str]] = []
 
-    def scan(self, inside: str = "") -> list[str]:
+    def scan(self, inside: str = "") -> list[_Slot]:
         self.open = [inside]
         while self.at < len(self.text):
             self._step(self.open[-1], self.text[self.at])
-        return self.quotings
+        return self.slots
 
     def _step(self, inside: str, char: str) -> None:
         self.at += 1
@@ -83,8 +93,10 @@ class _Scanner:
             if char == {"'": "'", "#": "\n"}[inside]:
                 self.open.pop()
                 self.at -= char == "\n"
-        elif char == "\\":
-            self.at += not self.text.startswith(_SLOT, self.at)
+        elif char in "$\\" and self._skip(_SLOT):
+            self._slot(inside, is_joined=True)
+        elif char == "\\" or self.text.startswith("$$", self.at - 1):
+            self.at += 1
         elif char == "$" and self._skip("(("):
             self.open += ["((", "("]
         elif char == "$" and self._skip("("):
@@ -102,7 +114,9 @@ class _Scanner:
             self.open += ["((", "("]
         elif char in "'\"(" or (char == "#" and starts_word):
             self.open.append(char)
-        elif char == ")" and inside in ("(", "$(", "(("):
+        elif starts_word and _CASE.match(self.text, self.at - 1):  # its patterns end in a lone )
+            self.open.append("case")
+        elif inside in _CLOSERS and self.text.startswith(_CLOSERS[inside], self.at - 1):
             self.open.pop()
         elif char == "<" and "((" not in self.open and not self._skip("<<"):
             if document := _HERE_DOCUMENT.match(self.text, self.at - 1):
@@ -117,13 +131,13 @@ class _Scanner:
         self.at += len(expected) * found
         return found
 
-    def _slot(self, inside: str) -> None:
+    def _slot(self, inside: str, *, is_joined: bool = False) -> None:
         if "((" in self.open:
             raise ShellValueError(
                 "a value inside shell arithmetic would be evaluated "
                 "(do the sum in Jinja, or write `| int | unquoted`)"
             )
-        self.quotings.append(inside)
+        self.slots.append(_Slot(inside, is_joined))
 
     def _read_document(self, dash: str, word: str) -> None:
         delimiter = re.sub(r"""['"\\]""", "", word)
@@ -135,4 +149,4 @@ class _Scanner:
             raise ShellValueError(
                 f"a value cannot reach a quoted here-document (write <<{delimiter} without quotes)"
             )
-        self.quotings += _Scanner(body).scan("<<")
+        self.slots += _Scanner(body).scan("<<")

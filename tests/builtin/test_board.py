@@ -21,12 +21,26 @@ def task(project, text):
         "# Role: Implementor\n",
         "# A task\n- **Role**: Implementor\n",
         "**Role:** Implementor\n",
+        "## Role\n**Implementor**: write the parser\n",
         "\ufeff---\r\nrole: 'implementor'  # who\r\n---\r\n",
         "---\nrole: implementor\n---\n".encode("utf-16"),
     ],
 )
 def test_every_form_names_the_role(project, text):
     assert (task(project, text)["role"], task(project, text)["state"]) == ("implementor", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Role: implementor\n## Status\n- [ ] Done\n- [x] In review\n",
+        "**Role:** Implementor | **Status:** ready for review\n",
+        "| Role | State |\n|---|:-:|\n| Implementor | review |\n",
+        "| Field | Value |\n|---|---|\n| Role | Implementor |\n| State | Review |\n",
+    ],
+)
+def test_fields_may_be_ticked_side_by_side_or_in_a_table(project, text):
+    assert (task(project, text)["role"], task(project, text)["state"]) == ("implementor", "review")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 import looppool
 from looppool.builtin.redaction import looppool_secrets, secrets_in
 from looppool.model.masking import Masker
+from looppool.model.units import shorten
 from looppool.store.transcripts import Transcript
 
 SECRET = "made-up-value-9f8e7d6c"
@@ -65,3 +66,9 @@ def test_a_transcript_is_masked_however_its_bytes_are_split(project):
         transcript.write(bytes([byte]))
     transcript.close()
     assert project.read("log") == "a [secret]\né [secret]\n[secret]"
+
+
+@pytest.mark.parametrize("chars", range(2, 2 * len(SECRET) + 12, 5))
+def test_shortening_leaves_no_part_of_one(chars):
+    shortened = Masker([SECRET]).text(shorten(f"a {SECRET} {'. ' * 99} {SECRET} z", chars))
+    assert "made" not in shortened and "7d6c" not in shortened

@@ -83,3 +83,22 @@ def test_recursion_is_refused(project):
     project.write("inner.yml", "roles: {again: {playbook: playbook.yml}}")
     with pytest.raises(UsageError, match=r"inner\.yml:1: .*playbook\.yml"):
         project.play("roles:\n  build: {playbook: inner.yml}")
+
+
+def test_an_error_that_cannot_heal_takes_no_route_and_is_resumed_in_place(project):
+    project.write("inner.yml", PANEL)
+    broke = SpawnResult("", 1, "No credit", fatal=True)
+    playbook = "roles:\n  build: {playbook: inner.yml}"
+    result = project.play(playbook, replies={"left": "[YES]", "right": broke})
+    assert (result.outcome, result.reason) == ("failed", "No credit")
+    assert project.resume(replies={"left": pytest.fail, "right": "[YES]"}).outcome == "completed"
+
+
+def test_the_outer_stall_budget_reaches_inside(project):
+    project.write(
+        "inner.yml", "roles: {a: {prompt: Go, permissions: edit, next: a, on_failed: complete}}"
+    )
+    project.commit()
+    playbook = "budget: {stall: 2}\nroles: {build: {playbook: inner.yml}}"
+    result = project.play(playbook, replies={"a": "Nothing."})
+    assert (result.outcome, result.plays[0].path) == ("exhausted", ("a", "a"))

@@ -148,3 +148,14 @@ def test_a_failed_spawn_is_tried_again_within_a_second_and_never_read(project):
     assert play(project, SpawnResult("[YES]", 1), "[NO]", "[YES]").plays[0].path[-2] == "writer"
     (failed,) = [d for d in project.records(records.Decided) if d.verdict == "failed"]
     assert failed.marker is None and 0 < failed.delay_seconds <= 1
+
+
+def test_an_empty_command_never_passes(project):
+    result = project.play("fix-tests", vars={"test_command": " "}, replies={})
+    assert result.outcome == "failed" and "tests has an empty command" in result.reason
+
+
+def test_a_note_that_no_agent_got_is_warned_of(project):
+    project.play("roles:\n  gate: {ask: Go?}", replies={})
+    project.resume(message="Use tabs", replies={"gate": "Yes"})
+    assert "Use tabs" in project.records(records.Warned)[0].text

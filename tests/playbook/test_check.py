@@ -67,6 +67,8 @@ def test_every_problem_is_reported_at_once_through_extends_and_templates(project
         ("{prompt: Go, schema: {type: thing}}", "JSON Schema"),
         ("{prompt: '{% if %}'}", "expression"),
         ("{prompt: '{{ replies.b.text }}'}", "'b'"),
+        ("{prompt: Go, schema: {$ref: reply.json}}", "no file is fetched"),
+        ("{prompt: Go, writes: ['**', '!a']}", "cannot hold '!a'"),
         ("{parallel: [a]}", "parallel"),
     ],
 )

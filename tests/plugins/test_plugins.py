@@ -156,6 +156,14 @@ def test_a_plugin_that_raises_is_named_and_the_spawn_is_not_paid_for_again(proje
     assert (result.outcome, result.spent.cost, len(standin.prompts)) == ("completed", 0.01, 1)
 
 
+def test_a_result_is_stored_only_as_it_can_be_read_back(project):
+    project.play(ECHO, replies={"echo": SpawnResult("Hi", tokens=1500.0, cost_usd="0.5")})
+    assert looppool.open_run().result().plays[0].cost_usd == 0.5
+    result = project.play(ECHO, replies={"echo": SpawnResult("Hi", tokens="many")})
+    assert result.outcome == "failed" and "$.tokens" in result.reason
+    assert looppool.open_run().result().reason == result.reason
+
+
 def test_every_public_name_is_there_and_typed():
     assert all(getattr(looppool, name) for name in looppool.__all__)
     assert (ROOT / "looppool/py.typed").exists()

@@ -1,11 +1,14 @@
 """Worktrees, branches and merges."""
 
+import re
+import shutil
+import signal
 import threading
 from pathlib import Path
 
 import pytest
 
-from looppool import UsageError
+from looppool import SpawnResult, UsageError
 from tests.support.project import eventually, finish
 
 PLAYBOOK = """
@@ -140,3 +143,55 @@ def test_a_merge_needs_a_branch(project):
     project.git("checkout", "-q", "--detach")
     with pytest.raises(UsageError, match="HEAD is detached"):
         project.play("p.yml")
+
+
+def test_a_commit_that_only_a_nested_repository_has_keeps_the_worktree(project):
+    git = "git -c user.name=a -c user.email=a@localhost"
+    inner = f"git init -q app; cd app; touch work; git add .; {git} commit -qm a; cd .."
+    work = f"{inner}; git add .; {git} commit -qm b"
+    result = project.play("p.yml", select="a", set={"roles.work.run": work})
+    assert result.outcome == "failed" and "app is a repository of its own" in result.reason
+    assert list(project.path.glob(".looppool/worktrees/*/*/app/work"))
+
+
+def test_a_play_whose_worktree_was_deleted_does_not_complete_without_its_work(project):
+    roles = {"roles.work.pass": "then", "roles.then": {"run": "true"}}
+    cut_off = SpawnResult("", -1, "interrupted", interrupted=True)
+
+    def interrupt(request):
+        signal.raise_signal(signal.SIGINT)
+        eventually(lambda: request.host.interrupted)
+        return cut_off
+
+    assert (
+        project.play("p.yml", select="a", set=roles, replies={"then": interrupt}).exit_code == 130
+    )
+    shutil.rmtree(project.path / ".looppool/worktrees")
+
+    result = project.resume()
+
+    assert result.outcome == "failed" and "is gone" in result.reason
+    project.git(*re.search(r"`git (.*?)`", result.reason)[1].split())
+    assert project.resume().outcome == "completed"
+
+
+def test_a_merge_does_not_undo_the_users_reset(project):
+    project.write("regretted", "")
+    project.commit()
+    reset = f"test ! -f regretted || git -C {project.path} reset -q --hard HEAD~"
+    result = project.play("p.yml", select="a", set={"workspace.verify": reset})
+    assert result.outcome == "failed" and "main was rewritten" in result.reason
+
+    project.git(*re.search(r"`git (.*?)`", result.reason)[1].split())
+    project.git("checkout", "-q", "main")
+
+    assert project.resume().outcome == "completed"
+    assert [(project.path / name).exists() for name in ("regretted", "a.txt")] == [False, True]
+
+
+def test_the_users_git_set_up_does_not_change_what_merged_means(project):
+    project.git("config", "branch.main.mergeOptions", "--squash")
+    project.git("tag", "main")
+    project.write(".git/hooks/prepare-commit-msg", "#!/bin/sh\nexit 1").chmod(0o755)
+    assert project.play("p.yml", select="a").outcome == "completed"
+    assert project.git("show", "refs/heads/main:a.txt") == "a"

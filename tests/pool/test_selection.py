@@ -8,6 +8,7 @@ from looppool.pool.selection import select
 MATRIX = """
 matrix:
   item: [api, web, cli]
+vars: {v: ""}
 roles:
   check: {run: "test ! -f bad-{{ item }}"}
 """
@@ -56,6 +57,7 @@ def test_k_reads_as_in_pytest(expression, chosen):
     [
         ({"set": {"matrix.item": {"glob": "*.js"}}}, "the matrix is empty"),
         ({"set": {"matrix.item": []}}, "the matrix is empty"),
+        ({"set": {"matrix.item": ["{{ v }}"]}, "vars": {"v": "caf\udce9"}}, "not UTF-8"),
         ({"select": "gui"}, "selects none of 3"),
         ({"select": "api and"}, "expected a word"),
     ],

@@ -22,6 +22,7 @@ def run(project, command, value=VALUE):
         'printf %s "$(printf "<%s>" {{ v }})"',
         "printf %s \"$(printf '<%s>' '{{ v }}')\"",
         "# don't mind this\nprintf %s '<{{ v }}>'",
+        "printf %s \"$(case a in a) printf '<%s>' '{{ v }}';; esac)\"",
         "x={{ v }}; printf '<%s>' \"$x\"",
         "cat <<END\n<{{ v }}>\nEND",
         "{% for each in [v] %}printf '<%s>' {{ each }}{% endfor %}",
@@ -34,6 +35,12 @@ def test_a_value_arrives_unchanged(project, command):
 
 def test_an_empty_value_is_still_one_word(project):
     assert run(project, "set -- {{ v }}; x=abc; printf %s $#${#x}", "").reason == "13"
+
+
+@pytest.mark.parametrize("sign", "$\\")
+@pytest.mark.parametrize("command", ["printf %s X", 'printf %s "X"', "cat <<END\nX\nEND"])
+def test_a_dollar_or_a_backslash_before_a_value_is_text(project, command, sign):
+    assert run(project, command.replace("X", sign + "{{ v }}"), "5").reason.strip() == f"{sign}5"
 
 
 def test_unquoted_opts_out(project):

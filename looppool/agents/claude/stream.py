@@ -17,7 +17,7 @@ from looppool.agents.claude.tools import ToolLog, denial, text_of
 from looppool.model.events import Event, Said, SessionOpened, Status
 from looppool.model.limits import TOOL_TEXT_CHARS
 from looppool.model.spawns import Denial, SpawnResult, UsageLimit
-from looppool.model.units import shorten
+from looppool.model.units import ending, shorten
 
 Json = dict[str, Any]
 
@@ -72,7 +72,7 @@ class Turn:
             event = json.loads(line)
             read = getattr(self, f"_read_{event['type']}", None)
         except (ValueError, TypeError, KeyError, RecursionError):
-            self.stray_text = line[-500:]
+            self.stray_text = ending(line, 500)
             return
         if read:
             with suppress(*UNKNOWN_SHAPE):

@@ -12,7 +12,7 @@ _KEYS = {"role": ("role", "assignee", "assigned to"), "state": ("state", "status
 _SPELLINGS = {
     "implementer": "implementor",
     "to do": "todo",
-    "in review": "review",
+    **dict.fromkeys(("in review", "needs review", "ready for review", "awaiting review"), "review"),
     "canceled": "cancelled",
     "complete": "done",
     "completed": "done",
@@ -24,6 +24,9 @@ _MARKS = r"(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*+"
 """Of lists, headings, tables and emphasis."""
 _YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re.M)
 _FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
+_BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
+_TABLE_RULE = re.compile(r"\|?(?:[ :]*+-++[ :]*+\|)++[ :-]*+")
+_UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
 _VALUE = re.compile(r"[\W_]*+(\w+(?:[ \t-]\w+)*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
@@ -57,13 +60,25 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
 
 def _body_fields(lines: list[str]) -> dict[str, str]:
     fields: dict[str, str] = {}
+    lines = [line for line in lines if not _UNTICKED.match(line) or _FIELD.match(line.rstrip())]
+    lines = list(_one_field_a_line(lines))
     for line, following in pairwise([*lines, ""]):
         if not (field := _FIELD.match(line.rstrip())):
             continue
-        below = "" if following.startswith("#") or ":" in following else following
-        if value := _value(field[2] or "") or _value(below):
+        is_other = ":" in following and (_FIELD.match(following) or not line.startswith("#"))
+        below = "" if following.startswith("#") or is_other else following
+        if value := _value(field[2] or "") or _value(_TICKED.sub("", below)):
             fields.setdefault(_plain(field[1]), value)
     return fields
+
+
+def _one_field_a_line(lines: list[str]) -> Iterator[str]:
+    """Fields may stand side by side, or be the columns of a table."""
+    for line, rule, row in zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False):
+        if _TABLE_RULE.fullmatch(rule.strip()):
+            names, values = (text.strip().strip("|").split("|") for text in (line, row))
+            yield from (f"{name}: {value}" for name, value in zip(names, values, strict=False))
+        yield from _BESIDE.split(line)
 
 
 def _value(text: str) -> str | None:

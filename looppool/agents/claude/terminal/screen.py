@@ -2,6 +2,8 @@
 
 import re
 
+from looppool.model.units import ending
+
 _KEPT_BYTES = 16384
 _QUOTED_CHARS = 600
 _PASTE_MODE = re.compile(rb"\x1b\[\?2004([hl])")
@@ -32,4 +34,4 @@ class Screen:
     def last_words(self) -> str:
         """For a message to the user. claude draws spaces by moving the cursor."""
         text = _INVISIBLE.sub("", self._recent.decode(errors="replace"))
-        return _GAPS.sub(" ", text).strip()[-_QUOTED_CHARS:]
+        return ending(_GAPS.sub(" ", text).strip(), _QUOTED_CHARS)

@@ -113,6 +113,6 @@ class Checkout:
         if git.ask("symbolic-ref", "-q", "HEAD") != ref:
             return git.fetch(self._remote, f"{ref}:{ref}")
         git("fetch", "--quiet", "--", self._remote, ref)
-        safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
+        safely = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
         git("merge", "--quiet", *safely, "FETCH_HEAD")
         return None
