@@ -1,6 +1,7 @@
 """What only the interactive claude has: dialogs, and a keyboard."""
 
 import json
+import unicodedata
 
 import pytest
 
@@ -35,3 +36,12 @@ def test_the_classic_arrangement_types_each_instruction_into_one_claude(project,
     assert "!touch ran" in said(second) and said(second).count("A line.") == 7000
     assert len({r.headers["x-claude-code-session-id"] for r in (first, second)}) == 1
     assert not (project.path / "ran").exists()
+
+
+def test_image_names_and_decomposed_accents_stay_text(project, model):
+    server = model(lambda request: "Done.")
+    project.write("logo.png", "Not an image")
+    prompts = ["Align logo.png", f"See\n{project.path}/logo.png\n'a.JPG' /b", "Rename cafe\u0301"]
+    assert talk(project, "terminal", *prompts).outcome == "completed"
+    for prompt, request in zip(prompts, main_requests(server), strict=True):
+        assert unicodedata.normalize("NFC", prompt) in said(request)

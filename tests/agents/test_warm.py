@@ -6,6 +6,7 @@ import looppool
 from tests.agents.talking import claudes, set_hooks, talk, whole
 from tests.support.project import eventually
 
+RULE = ".claude/rules/.hidden.md"
 PROMPTS = ["One", "Two", "Three", "Four"]
 
 
@@ -41,15 +42,22 @@ def test_a_process_is_started_ahead_used_once_and_does_not_outlive_the_run(proje
     assert "Three" not in whole(server.requests[3]) and not claudes(project)
 
 
-@pytest.mark.parametrize("keys", [{}, {"system_prompt": "Be brief."}], ids=["default", "own"])
-def test_it_never_sees_stale_context(project, model, keys):
-    project.write("CLAUDE.md", "An old rule.")
+@pytest.mark.parametrize(
+    ("file", "keys"),
+    [
+        ("CLAUDE.md", {}),
+        *((file, {"system_prompt": "Be brief."}) for file in ("CLAUDE.md", "a.md", RULE)),
+    ],
+)
+def test_it_never_sees_stale_context(project, model, file, keys):
+    project.write("CLAUDE.md", "Follow **@a.md** always." * (file == "a.md"))
+    project.write(file, "An old rule.")
     project.commit()
 
     def change(request):
         (spare,) = eventually(lambda: (found := claudes(project)) and len(found) == 1 and found)
         eventually(lambda: spare.cpu_percent(0.2) < 10)  # it has read what it reads at its start
-        project.write("CLAUDE.md", "A new rule.")
+        project.write(file, "A new rule.")
         project.write("brand-new-file", "")
 
     between = Between(project, change)
@@ -76,11 +84,11 @@ def test_it_is_not_used_once_a_plugin_has_changed_the_request(project, standin, 
     assert last == {"env": f"marked {project.path}", "cwd": f" {project.path}/sub"}[changed]
 
 
-@pytest.mark.parametrize("why", ["--no-warm", "a start hook"])
+@pytest.mark.parametrize("why", ["--no-warm", "SessionStart", "SessionEnd"])
 def test_none_is_started_ahead_under(project, model, why):
     between = Between(project)
     model(between.answer)
-    if why == "a start hook":
-        set_hooks(project, SessionStart="date")
+    if why != "--no-warm":
+        set_hooks(project, **{why: "date"})
     talk(project, "fresh", *PROMPTS, plugins=[between], flags={"no_warm": why == "--no-warm"})
     assert between.warm == [False] * 4

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from looppool.agents.claude import schemas
 from looppool.model.spawns import SpawnRequest
 
 NOT_FOUND = (
@@ -82,18 +83,9 @@ def headless_arguments(config: Mapping[str, Any]) -> list[str]:
     """The prompt goes by stdin, so no list of values can swallow it."""
     arguments = ["-p", *role_arguments(config), "--verbose"]
     arguments += ["--input-format", "stream-json", "--output-format", "stream-json"]
-    if (schema := config.get("schema")) is not None:
-        arguments += ["--json-schema", json.dumps(as_tool_input(schema))]
+    if schema := schemas.as_tool(config):
+        arguments += ["--json-schema", json.dumps(schema)]
     return [*arguments, *config.get("args", ())]
-
-
-def as_tool_input(schema: dict[str, Any]) -> dict[str, Any]:
-    """claude makes a tool of the schema, and a tool's input must be an object."""
-    if schema.get("type") == "object":
-        return schema
-    shared: dict[str, Any] = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
-    inner = {key: value for key, value in schema.items() if key not in (*shared, "$schema")}
-    return {"type": "object", "properties": {"value": inner}, "required": ["value"], **shared}
 
 
 def default_environment(env: Mapping[str, str]) -> dict[str, str]:

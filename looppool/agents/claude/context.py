@@ -15,7 +15,8 @@ _SET_UP_INSIDE = (
     *("settings.json", "settings.local.json", "plugins/installed_plugins.json"),
     *("skills/*/SKILL.md", "agents/**/*.md", "commands/**/*.md", "output-styles/*.md"),
 )
-_IMPORT = re.compile(rb"(^|\s)@\S")
+_IMPORT = re.compile(rb"(?<![A-Za-z0-9])@\S")
+_SESSION_HOOK = re.compile(rb'"Session(Start|End)"')
 
 Stamps = dict[str, tuple[int, ...]]
 
@@ -29,11 +30,18 @@ class Context(NamedTuple):
     @property
     def has_imports(self) -> bool:
         """Whether the instructions may draw in further files, which are not looked at."""
-        for path in self.instructions:
-            with suppress(OSError):
-                if os.path.isfile(path) and _IMPORT.search(Path(path).read_bytes()):
-                    return True
-        return False
+        return any(_holds(path, _IMPORT) for path in self.instructions)
+
+    @property
+    def has_session_hooks(self) -> bool:
+        """They would fire for a process that is only waiting, and again at its `/clear`."""
+        return any(_holds(path, _SESSION_HOOK) for path in self.set_up if path.endswith(".json"))
+
+
+def _holds(path: str, pattern: re.Pattern[bytes]) -> bool:
+    with suppress(OSError):
+        return os.path.isfile(path) and bool(pattern.search(Path(path).read_bytes()))
+    return False
 
 
 def look(cwd: Path, env: Mapping[str, str]) -> Context:
@@ -51,9 +59,12 @@ def _stamps(folders: Iterable[str], patterns: Iterable[str]) -> Stamps:
     stamps: Stamps = {}
     for folder in folders:
         for pattern in patterns:
-            names = glob.glob(pattern, root_dir=folder, recursive=True) if "*" in pattern else None
-            for name in [pattern] if names is None else names:
+            for name in _matches(pattern, folder) if "*" in pattern else [pattern]:
                 with suppress(OSError):
                     stat = os.stat(path := os.path.join(folder, name))
                     stamps[path] = (stat.st_ino, stat.st_size, stat.st_ctime_ns)
     return stamps
+
+
+def _matches(pattern: str, folder: str) -> list[str]:
+    return glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)

@@ -16,6 +16,7 @@ _BY_TEXT = {
     r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": LOGIN,
     r"^Credit balance is too low": _BY_CODE["billing_error"],
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
+    r"--json-schema is not a valid": "simplify the role's `schema`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",
 }
 

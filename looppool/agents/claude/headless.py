@@ -5,9 +5,7 @@ import re
 import time
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
-from looppool.agents.claude import command_line
+from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.stream import Totals, Turn
 from looppool.model.limits import MIB, REPLY_BYTES
 from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
@@ -84,7 +82,7 @@ class Headless:
         unread, self._unread, self._lines.dropped = self._unread, b"", 0
         self._read(unread)  # a background task may have begun a turn of its own
         awaited, is_told = turn.results + turn.is_open + 1, False
-        process.write(user_message(prompt))
+        process.write(user_message(schemas.in_words(prompt, request.config)))
         if is_last:
             process.close_input()
         for chunk in request.host.follow(process, idle_timeout=command_line.IDLE_TIMEOUT_SECONDS):
@@ -104,7 +102,8 @@ class Headless:
                 self._turn.read(line)
         if self._lines.dropped and not self._turn.results:
             self._turn.hopeless = self._turn.hopeless or _TOO_LONG
-        return _unwrapped(self._turn.result(process.exit_code, process.stderr), request)
+        result = self._turn.result(process.exit_code, process.stderr)
+        return schemas.unwrapped(result, request.config)
 
     def last_result(self, request: SpawnRequest) -> SpawnResult:
         """Wait for the exit, which may yet make a failure of it, and for all that it started."""
@@ -125,12 +124,3 @@ class Headless:
         if clear:
             self.clear()
         self._process.close(grace)
-
-
-def _unwrapped(result: SpawnResult, request: SpawnRequest) -> SpawnResult:
-    schema = request.config.get("schema")
-    was_wrapped = schema is not None and command_line.as_tool_input(schema) is not schema
-    if was_wrapped and isinstance(result.data, dict) and "value" in result.data:
-        value = result.data["value"]
-        return replace(result, output=json.dumps(value, ensure_ascii=False), data=value)
-    return result

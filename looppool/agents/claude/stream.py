@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from looppool.agents.claude import schemas
 from looppool.agents.claude.failures import mark_if_fatal, no_result
 from looppool.agents.claude.tools import ToolLog, denial, text_of
 from looppool.model.events import Event, Said, SessionOpened, Status
@@ -50,6 +51,7 @@ class Turn:
         self._tools = ToolLog(emit)
         self._final: Json | None = None
         self._last_text = ""
+        self._last_data: Any = None
         self._error_code: str | None = None
         self._limit: UsageLimit | None = None
         self._denials: dict[Denial, None] = {}
@@ -110,6 +112,8 @@ class Turn:
         if is_top_level and not self.hopeless:
             self._error_code = event.get("error")
         for block in message["content"]:
+            if is_top_level:
+                self._last_data = block.get("input") if block.get("name") == schemas.TOOL else None
             if block["type"] == "tool_use":
                 self._tools.started(str(block.get("id")), str(block["name"]), block.get("input"))
             elif block["type"] == "text" and is_top_level:
@@ -150,13 +154,14 @@ class Turn:
     def result(self, exit_code: int | None, stderr: str) -> SpawnResult:
         """`exit_code` is None if the process lives on, or was stopped after its result."""
         final = self._final or {}
-        output, error = str(final.get("result") or ""), None
+        output, data, error = str(final.get("result") or ""), final.get("structured_output"), None
         if self.hopeless:
             error = self.hopeless
         elif not final:
             error = no_result(stderr.strip() or self.stray_text, exit_code)
         elif self._finished_over_budget(final):
-            output = self._last_text
+            data = self._last_data
+            output = self._last_text if data is None else json.dumps(data, ensure_ascii=False)
         elif final.get("is_error") or str(final.get("subtype")).startswith("error"):
             errors = "; ".join(map(str, final.get("errors") or ()))
             error = output or errors or f"claude reported {final.get('subtype')}"
@@ -167,7 +172,7 @@ class Turn:
             output,
             (exit_code if exit_code and exit_code > 0 else 1) if error else 0,
             error,
-            data=final.get("structured_output"),
+            data=data,
             cost_usd=0.0 if is_free else self._cost_usd,
             tokens=0 if is_free else self._tokens,
             output_tokens=None if self._tokens is None else self._output_tokens,
@@ -182,7 +187,8 @@ class Turn:
     def _finished_over_budget(self, final: Json) -> bool:
         """claude withholds an answer that crossed `--max-budget-usd`, though it is paid for."""
         over = final.get("subtype") == "error_max_budget_usd"
-        return over and final.get("stop_reason") == "end_turn" and bool(self._last_text)
+        has_spoken = final.get("stop_reason") == "end_turn" and bool(self._last_text)
+        return over and (has_spoken or self._last_data is not None)
 
 
 def _epoch(value: Any) -> float | None:

@@ -119,9 +119,10 @@ class WarmPool:
             self._leaving.pop().join()
 
 
-def _start(role: _Role, cost_left_usd: float | None) -> _Spare:
+def _start(role: _Role, cost_left_usd: float | None) -> _Spare | None:
     request = role.request
-    seen = context.look(request.cwd, request.env)
+    if (seen := context.look(request.cwd, request.env)).has_session_hooks:
+        return None
     has_git_status = not request.config.get("system_prompt")
     process = Headless(role.claude, replace(request, cost_left_usd=cost_left_usd), None)
     return _Spare(process, seen, always_clear=has_git_status or seen.has_imports)

@@ -14,7 +14,10 @@ from looppool.model.runs import Extensions
 from looppool.model.schema import Playbook
 from looppool.playbook.building import build
 
-_ASIDES = (records.Resumed, records.Told, records.Warned, records.Merged, records.Ended)
+_ASIDES = (
+    *(records.Waiting, records.Told, records.Answered, records.Warned),
+    *(records.Resumed, records.Merged, records.Ended),
+)
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Spawn:
     finished: SpawnFinished | None = None
     """None while it is going, and for ever if the runner died during it."""
     decided: Decided | None = None
+    session_id: str | None = None
 
     @property
     def number(self) -> int:
@@ -49,7 +53,7 @@ class History:
     id: str
     folder: Path
     configured: list[Configured] = field(default_factory=list)
-    steps: list[Spawn | Record] = field(default_factory=list)
+    entries: list[Spawn | Record] = field(default_factory=list)
     """The spawns, and what else is worth telling, in order."""
     decisions: list[tuple[tuple[str, ...], Decided]] = field(default_factory=list)
     """Each with the `playbook` roles that it was made inside."""
@@ -57,6 +61,7 @@ class History:
     """From when to when it was being played."""
     damage: str | None = None
     _scopes: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=lambda: {(): ()})
+    _latest: dict[tuple[str, ...], Spawn] = field(default_factory=dict)
     _open: dict[int | None, Spawn] = field(default_factory=dict)
 
     @classmethod
@@ -74,7 +79,16 @@ class History:
 
     @cached_property
     def spawns(self) -> list[Spawn]:
-        return [step for step in self.steps if isinstance(step, Spawn)]
+        return [entry for entry in self.entries if isinstance(entry, Spawn)]
+
+    @property
+    def steps(self) -> list[Spawn | Record]:
+        """Without back-offs and answers, which the spawns around them already tell of."""
+        return [
+            entry
+            for entry in self.entries
+            if not isinstance(entry, records.Answered) and getattr(entry, "limit", True)
+        ]
 
     @property
     def vars(self) -> dict[str, Any]:
@@ -99,18 +113,22 @@ class History:
                 outer = self._scopes.get(record.lane[:-1], ())
                 self._scopes[record.lane] = outer if record.member else (*outer, record.lane[-1])
             case SpawnStarted():
-                self._open[record.spawn] = Spawn(record, "/".join([*scope, record.role]))
-                self.steps.append(self._open[record.spawn])
-            case SpawnFinished() if record.spawn in self._open:
-                self._open[record.spawn].finished = record
+                new = Spawn(record, "/".join([*scope, record.role]))
+                self._open[record.spawn] = self._latest[record.lane] = new
+                self.entries.append(new)
+            case records.Connected() if spawn := self._latest.get(record.lane):
+                spawn.session_id = record.session_id
+            case SpawnFinished() if spawn := self._open.get(record.spawn):
+                spawn.finished = record
+                spawn.session_id = record.result.session_id or spawn.session_id
             case Decided():
                 self.decisions.append((scope, record))
                 if spawn := self._open.pop(record.spawn, None):
                     spawn.decided = record
                 elif record.warnings or record.route == "on_exhausted":
-                    self.steps.append(record)
-            case _ if isinstance(record, _ASIDES) or getattr(record, "limit", False):
-                self.steps.append(record)
+                    self.entries.append(record)
+            case _ if isinstance(record, _ASIDES):
+                self.entries.append(record)
 
 
 def playbook_of(run: StoredRun, histories: Sequence[History]) -> Playbook:

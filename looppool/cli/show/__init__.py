@@ -8,10 +8,10 @@ from looppool.builtin.console import summary
 from looppool.builtin.console.advice import resume_commands
 from looppool.builtin.console.displays import show
 from looppool.builtin.console.lines import BLANK, Line, field, gist
+from looppool.builtin.reports.history import History
 from looppool.cli.arguments import Parser, positive
-from looppool.cli.looking import as_info, chosen_plays, only, readable
-from looppool.cli.show import telling
-from looppool.cli.show.history import History
+from looppool.cli.looking import as_info, chosen_plays, only
+from looppool.cli.show import facts, telling
 from looppool.errors import UsageError
 from looppool.model.outcomes import RunResult
 from looppool.model.runs import RunInfo
@@ -35,8 +35,8 @@ def main(argv: Sequence[str]) -> int:
     if args.spawn:
         return _show_spawn(run, plays, args.spawn, args.json)
     result = only(plays, run.result())
-    histories = [History(run, play.id, readable(run, play.id)) for play in result.plays]
-    info = as_info(run, plays, (history.rules for history in histories if history.rules))
+    histories = [facts.read(run, play.id) for play in result.plays]
+    info = as_info(run, plays, (rules for history in histories for rules in history.configured))
     if args.json:
         print(json.dumps(_as_json(info, result, histories, is_live)))
     else:
@@ -56,11 +56,11 @@ def _lines(
     is_pool = len(run.manifest.plays) > 1
     yield from summary.heading(info, is_pool=is_pool)
     yield field("began", telling.date(run.manifest.created))
-    if task := next((history.task for history in histories if history.task), ""):
+    if task := next(filter(None, map(facts.task, histories)), ""):
         yield field("task", gist(task))
     for history in histories if in_detail else ():
         yield BLANK
-        yield from telling.play(history, titled=is_pool)
+        yield from telling.play(history, info.project, titled=is_pool)
     yield BLANK
     which = "" if len(info.plays) == len(run.manifest.plays) == 1 else " -k PLAY"
     if is_live:
@@ -79,11 +79,11 @@ def _as_json(
         "outcome": None if is_live else result.outcome,
         "live": is_live,
         "playbook": info.playbook,
-        "task": next((history.task for history in histories), ""),
+        "task": next(map(facts.task, histories), ""),
         "seconds": round(result.seconds, 3),
         "resume": [command for _, command in commands],
         "plays": [
-            play.to_json() | history.to_json()
+            play.to_json() | facts.play_json(history, info.project)
             for play, history in zip(result.plays, histories, strict=True)
         ],
     }
@@ -92,12 +92,13 @@ def _as_json(
 def _show_spawn(run: StoredRun, plays: list[str], number: int, as_json: bool) -> int:
     if len(plays) > 1:
         raise UsageError(f"--spawn needs one play, and there are {len(plays)} (choose it with -k)")
-    history = History(run, plays[0], readable(run, plays[0]), in_full=number)
-    if (spawn := history.spawns.get(number)) is None:
-        known = f"choose from 1 to {max(history.spawns)}" if history.spawns else "it has none"
+    history = facts.read(run, plays[0], in_full=number)
+    spawns = {spawn.number: spawn for spawn in history.spawns}
+    if (spawn := spawns.get(number)) is None:
+        known = f"choose from 1 to {max(spawns)}" if spawns else "it has none"
         raise UsageError(f"{plays[0]} has no spawn {number} ({known})")
     if as_json:
-        print(json.dumps(spawn.to_json(in_full=True)))
+        print(json.dumps(facts.whole_spawn_json(history, spawn)))
     else:
-        show(telling.spawn(history, spawn), sys.stdout)
+        show(telling.spawn(history, spawn, run.layout.project), sys.stdout)
     return 0

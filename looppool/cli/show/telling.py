@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from looppool.builtin.console import wording
 from looppool.builtin.console.lines import (
@@ -18,7 +19,8 @@ from looppool.builtin.console.lines import (
     table,
     tokens,
 )
-from looppool.cli.show.history import History, Spawn
+from looppool.builtin.reports.history import History, Spawn
+from looppool.cli.show import facts
 from looppool.model import records
 from looppool.model.units import format_duration
 
@@ -27,17 +29,19 @@ def date(epoch_seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(epoch_seconds))
 
 
-def play(history: History, *, titled: bool) -> Iterator[Line]:
+def play(history: History, project: Path, *, titled: bool) -> Iterator[Line]:
     if titled:
         yield rule(history.id, "cyan", "─")
-    rows = iter(table([_row(spawn) for spawn in history.spawns.values()], "><<><"))
-    indent = [(" " * (len(str(max(history.spawns, default=0))) + 2), "")]
+    rows = iter(table([_row(spawn) for spawn in history.spawns], "><<><"))
+    indent = [(" " * (len(str(len(history.spawns))) + 2), "")]
     for entry in history.entries:
         if isinstance(entry, Spawn):
             yield Line(next(rows))
-        elif entry is not history.entries[-1] or not isinstance(entry, records.Ended):
-            yield from _aside(entry, [*indent, (f"{_time(entry.at)}  ", "dim")])
-    if takeovers := history.takeovers():
+        record = entry.decided if isinstance(entry, Spawn) else entry
+        is_the_end = record is history.entries[-1] and isinstance(record, records.Ended)
+        if record and not is_the_end:
+            yield from _aside(record, [*indent, (f"{_time(record.at)}  ", "dim")])
+    if takeovers := facts.takeovers(history, project):
         yield BLANK
         yield Line([("To take a conversation over by hand, once the run stands still:", "dim")])
         cells = [[(f"  {role}", "cyan"), (command, "")] for role, command in takeovers.items()]
@@ -55,7 +59,7 @@ def _row(spawn: Spawn) -> list[Span]:
     return [
         (str(started.spawn), "dim"),
         (_time(started.at), "dim"),
-        (f"{spawn.role} {wording.turn(started)}", "cyan"),
+        (f"{facts.role(spawn)} {wording.turn(started)}", "cyan"),
         (format_duration(finished.seconds) if finished and was_timed else "", "dim"),
         (cost, "dim"),
         *_verdict(spawn),
@@ -86,6 +90,8 @@ def _aside(record: records.Record, lead: list[Span]) -> list[Line]:
             return notice("answer", text, "blue", lead)
         case records.Warned():
             return notice("warning", record.text, "yellow", lead)
+        case records.Decided():
+            return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
         case records.Merged():
             return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
         case records.Ended(ending=ending):
@@ -93,23 +99,23 @@ def _aside(record: records.Record, lead: list[Span]) -> list[Line]:
     return [Line([*lead, ("resumed", "dim")])]
 
 
-def spawn(history: History, spawn: Spawn) -> Iterator[Line]:
+def spawn(history: History, spawn: Spawn, project: Path) -> Iterator[Line]:
     started, finished = spawn.started, spawn.finished
-    name = [(f"spawn {started.spawn} of {history.id}: ", ""), (spawn.role, "bold cyan")]
+    name = [(f"spawn {started.spawn} of {history.id}: ", ""), (facts.role(spawn), "bold cyan")]
     yield Line([*name, (f" {wording.turn(started)}", "cyan")], "whole")
     yield field("began", date(started.at))
     if finished and (price := wording.price(finished)):
         yield field("took", dotted([price, tokens(finished.spent), finished.result.model]))
     yield Line([*field("then", "").spans, *_verdict(spawn)])
-    if spawn.transcript.exists():
-        yield field("stream", str(spawn.transcript), fit="whole")
+    if transcript := facts.transcript(history, spawn):
+        yield field("stream", transcript, fit="whole")
     yield from _section(
         {"run": "command", "ask": "question"}.get(started.kind, "prompt"), started.prompt
     )
     if finished and finished.result.tool_history:
         yield from (BLANK, rule("tool calls", "dim", "─"))
         for call in finished.result.tool_history:
-            subject = wording.tool_subject(call, started.cwd or str(history.project))
+            subject = wording.tool_subject(call, started.cwd or str(project))
             yield Line([(gist(call.name), "bold"), (f" {subject}", "")])
             yield from quote(
                 call.error or call.output or "", [("  ", "")], 5, "red" if call.error else "dim"

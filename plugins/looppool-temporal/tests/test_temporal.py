@@ -169,8 +169,10 @@ def test_a_question_pauses_and_a_red_verify_keeps_the_branch_to_be_mended(team):
     (team.project / "mended").touch()
     team.git("add", "mended")
     team.git("commit", "-qm", "Mend")
-    team.git("push", "-q", "origin", play["branch"])
     team.git("checkout", "-q", "main")
+    code, _, said = team.cli("resume")
+    assert code == 2 and f"git push origin {play['branch']}" in said
+    team.git("push", "-q", "origin", play["branch"])
     assert team.cli("resume")[0] == 0
     assert (team.project / "it-first.txt").exists() and team.spawns() == ["it-first one"]
 

@@ -1,6 +1,7 @@
 """Text, as it must be pasted into claude for it to stay text."""
 
 import re
+import unicodedata
 
 ENTER = b"\r"
 BACKSPACE = b"\x7f"
@@ -8,6 +9,8 @@ BACKSPACE = b"\x7f"
 _LEAD_IN = "Your next message:"
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
 _VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)(?=[\"']?(\s|$))", re.IGNORECASE)
+"""claude would attach the image. What keeps it from seeing the name, it then drops."""
 _MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
 
 
@@ -21,6 +24,7 @@ def as_text(prompt: str, *, escape_mentions: bool) -> str:
     claude acts on a first character such as `!` or `/`, and on a lone word such as `exit`.
     """
     text = re.sub(r"\r\n?", "\n", prompt).translate(_VISIBLE)
+    text = _IMAGE_NAME.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
     if escape_mentions:
         text = _MENTION.sub(r"\\@", text)
     if not (text[:1].isalnum() and len(text.split(maxsplit=1)) > 1):
@@ -34,4 +38,4 @@ def arrived_whole(sent: str, received: str) -> bool:
 
 
 def _skeleton(text: str) -> str:
-    return re.sub(r"[^0-9A-Za-z]+", "", text)
+    return re.sub(r"[^0-9A-Za-z]+", "", unicodedata.normalize("NFKD", text))

@@ -12,12 +12,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from looppool.agents.claude import command_line
+from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.failures import no_result
 from looppool.agents.claude.terminal import pasting
 from looppool.agents.claude.terminal.program import POLL_SECONDS, Program
 from looppool.agents.claude.terminal.turn import Turn
-from looppool.loop.structured import schema_instructions
 from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
 
 _DIALOG_SECONDS = 3.0
@@ -51,10 +50,8 @@ class Terminal:
         program, turn = self._program, Turn(request.host.emit)
         idle = command_line.IDLE_TIMEOUT_SECONDS
         program.attend(request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS))
-        if (schema := request.config.get("schema")) is not None:  # --json-schema needs -p
-            prompt = f"{prompt}\n\n{schema_instructions(schema)}"
         try:
-            self._inject(turn, prompt, request)
+            self._inject(turn, schemas.in_words(prompt, request.config), request)
             on_begun()
             self._await_reply(turn, request.cost_left_usd)
         except _Trouble as trouble:

@@ -58,6 +58,13 @@ class Checkout:
             raise looppool.UsageError(
                 f"commit {commit[:10]} is not on {where}, where workers would look (push it first)"
             )
+        ours = f"refs/heads/looppool/{self._run.id}"
+        for branch in git("for-each-ref", "--format=%(refname:lstrip=2)", ours).split():
+            if branch in tips and not git.holds(tips[branch], f"refs/heads/{branch}"):
+                raise looppool.UsageError(
+                    f"{branch} has commits that workers cannot see "
+                    f"(run `git push {self._remote} {branch}`)"
+                )
         if not self._run.earlier and git("status", "--porcelain"):
             warn("workers start from the last commit, and will not see your uncommitted changes")
 
