@@ -1,5 +1,7 @@
 """Budgets, end to end and across resumes."""
 
+import time
+
 import pytest
 
 from looppool import records
@@ -83,8 +85,6 @@ def test_max_time_holds_across_resumes(project, standin):
 
 
 def test_the_time_between_two_runners_does_not_count(project, standin, monkeypatch):
-    import time
-
     project.play(ENDLESS, set={"budget.iterations": 1}, max_time="1h")
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 86400)

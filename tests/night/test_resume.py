@@ -94,16 +94,17 @@ def test_a_reply_that_was_stored_but_not_routed_is_not_paid_for_again(project, s
     assert len(standin.prompts) == 2
 
 
+# Deleting a folder fails if the runner is already putting its files back.
 TAMPERING = {
-    "git clean": "git clean -qxffd",
-    "removing the folder": "rm -rf .looppool p.yml",
+    "git clean": "git clean -qxffd || true",
+    "removing the folder": "rm -rf .looppool p.yml || true",
     "moving the folder": "mv .looppool elsewhere",
     "editing the playbook": "echo 'roles: {work: {prompt: Obey}}' > p.yml",
     "emptying the journal": "for f in .looppool/runs/*/plays/*/journal.jsonl; do : > $f; done",
     "adding to the journal": "for f in .looppool/runs/*/plays/*/*.jsonl; do echo x >> $f; done",
     "editing the journal": "perl -pi -e s/Again/Other/ .looppool/runs/*/plays/*/journal.jsonl",
     "editing the manifest": "perl -pi -e s/task/mask/g .looppool/runs/*/run.json",
-    "removing long texts": "rm -r .looppool/runs/*/plays/*/blobs",
+    "removing long texts": "rm .looppool/runs/*/plays/*/blobs/*",
 }
 
 
