@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from looppool.cli import running
@@ -12,6 +13,7 @@ from looppool.launch import starting
 from looppool.launch.loading import load
 from looppool.model.limits import PROMPT_CHARS
 from looppool.model.runs import Options
+from looppool.playbook.gathering import gather
 from looppool.plugins import Plugins
 from looppool.system.files import decode, read_text
 
@@ -31,13 +33,11 @@ def main(argv: Sequence[str]) -> int:
     project = Path.cwd()
     plugins = Plugins(running.requested_plugins(argv), project)
     first, unknown = parser(plugins).parse_known(argv)
-    try:
-        loaded = load(first.playbook, project, plugins, first.sets, _given(first))
-    except UsageError:
-        if unknown:  # a mistaken flag may be what made the playbook look wrong
-            parser(plugins).parse(argv)
-        raise
-    args = running.reparse(parser, plugins, argv, first)
+    if unknown:  # the playbook's own plugins may add those flags
+        with suppress(UsageError):
+            plugins.require(gather(first.playbook, project, [], first.sets, dict(first.vars)))
+    args = parser(plugins).parse(argv)
+    loaded = load(args.playbook, project, plugins, args.sets, _given(args))
     plays = starting.collect(loaded, args.keyword, args.last_failed)
     if args.collect_only:
         return running.show_collected(list(plays), args.json)

@@ -39,7 +39,7 @@ def main(argv: Sequence[str]) -> int:
     first, _ = parser(plugins).parse_known(argv)
     run = open_run(first.run)
     loaded = resuming.load_stored(run, requested, first.sets, first.reload)
-    args = running.reparse(parser, loaded.plugins, argv, first)
+    args = parser(loaded.plugins).parse(argv)
     if args.collect_only:
         done = {
             play.id for play in run.result().plays if play.outcome and not play.outcome.resumable

@@ -3,10 +3,9 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from looppool.cli.arguments import Parser, positive
-from looppool.errors import UsageError
 from looppool.launch.blame import blaming
 from looppool.model.outcomes import RunResult
 from looppool.model.runs import Options
@@ -47,25 +46,6 @@ def requested_plugins(argv: Sequence[str]) -> list[str]:
     parser.add_plugins()
     requested: list[str] = parser.parse_known(argv)[0].plugins
     return requested
-
-
-def reparse(
-    parser: Callable[[Plugins], Parser],
-    plugins: Plugins,
-    argv: Sequence[str],
-    first: argparse.Namespace,
-) -> argparse.Namespace:
-    """Parse again, now that the playbook's own plugins have added their flags."""
-    args = parser(plugins).parse(argv)
-    if any(
-        getattr(args, name, None) != getattr(first, name, None)
-        for name in ("playbook", "task", "run")
-    ):
-        raise UsageError(
-            "a flag that the playbook's plugins add came too early "
-            "(put it last, or write --flag=value)"
-        )
-    return args
 
 
 def options(args: argparse.Namespace, plugins: Plugins, earlier: Options) -> Options:

@@ -62,6 +62,23 @@ def _become_subreaper() -> bool:
     return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
+def _spawn(argv: list[str], env: dict[str, str], fds: list[int]) -> int:
+    """Start a program in a session of its own, with `fds` as its stdin, stdout and stderr."""
+    actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(fds)]
+    try:
+        return os.posix_spawnp(
+            argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_RESET_SIGNALS
+        )
+    except NotImplementedError:  # a Python that was built for an old libc, as conda's are
+        from subprocess import Popen
+
+        child = Popen(
+            argv, env=env, stdin=fds[0], stdout=fds[1], stderr=fds[2], start_new_session=True
+        )
+        child.returncode = 0  # or it would collect the exit, which is the keeper's to do
+        return child.pid
+
+
 class Keeper:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
@@ -105,10 +122,7 @@ class Keeper:
                 os.set_inheritable(fd, False)
             os.chdir(cwd)
             os.putenv("PATH", env.get("PATH", os.defpath))
-            actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(fds)]
-            self.pid = os.posix_spawnp(
-                argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_RESET_SIGNALS
-            )
+            self.pid = _spawn(argv, env, fds)
         except ValueError as error:
             raise OSError(0, str(error), argv[0]) from None
         finally:

@@ -167,9 +167,9 @@ class Turn:
 
     def shell(self, command):
         """In a session of its own, as claude's shell tool runs it."""
-        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
-        argv = ["/bin/sh", "-c", command]
-        os.waitpid(os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet, setsid=True), 0)
+        from subprocess import DEVNULL, Popen
+
+        Popen(command, shell=True, stdin=DEVNULL, stdout=DEVNULL, start_new_session=True).wait()
 
     def raw(self, text):
         """Bytes, given as Latin-1."""
