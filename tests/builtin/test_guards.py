@@ -5,6 +5,7 @@ import os
 import pytest
 
 import looppool
+from looppool.builtin.guards import ctimes
 from tests.support.project import eventually, finish
 
 TASK = "---\nstate: todo\n---\nFirst\n---\nSecond\n"
@@ -103,9 +104,20 @@ def test_a_spawn_that_a_kill_cut_off_is_judged_against_the_first_baseline(projec
 
 
 @pytest.mark.parametrize("command", ["echo assert 1 > tests/test_a.py", "touch tests/test_b.py"])
-def test_a_breach_is_seen_in_a_folder_that_earlier_spawns_left_alone(files, command):
+@pytest.mark.parametrize("many_files", [0, 10_000], ids=["two processes", "one"])
+def test_a_breach_is_seen_in_a_folder_that_earlier_spawns_left_alone(
+    files, monkeypatch, command, many_files
+):
+    monkeypatch.setattr("looppool.builtin.guards.ctimes._MANY_FILES", many_files)
     script = f"sleep 0.03; test {{{{ iteration }}}} != 3 || {command}"
     agent = {"command": ["sh", "-c", script]}
     result = act(files, "", **KEYS, agent=agent, next="work", on_exhausted="complete")
     assert (result.outcome, len(result.plays[0].path)) == ("failed", 3)
     assert contents(files) == FILES
+
+
+def test_both_processes_tell_changed_folders_from_unchanged_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(ctimes, "_MANY_FILES", 0)
+    now = tmp_path.stat().st_ctime_ns
+    folders = {f"{tmp_path}{'/' * n}": ([b"."], [now - (n >= 2)]) for n in range(4)}
+    assert ctimes.unchanged(folders) == set(list(folders)[:2])

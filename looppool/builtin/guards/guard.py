@@ -107,7 +107,7 @@ class Guard:
 
     def _look(self, scope: Scope, held: list[Scope], host: Host) -> Delta:
         looked_ns = time.time_ns()
-        doubtful, gone = self._surveyor(scope).survey(self._ledger.files)
+        doubtful, gone = self._surveyor(scope).survey(self._ledger.stamps)
         for other in held:
             doubtful = {path: status for path, status in doubtful.items() if not other.covers(path)}
             gone = [path for path in gone if not other.covers(path)]
@@ -120,7 +120,7 @@ class Guard:
         )
 
     def _changes(self, scope: Scope) -> dict[str, Change]:
-        doubtful, gone = self._surveyor(scope).survey(self._ledger.files)
+        doubtful, gone = self._surveyor(scope).survey(self._ledger.stamps)
         files, algorithm = self._ledger.files, self._ignored.frozen.algorithm
         changes = {path: Change(files[path], None) for path in gone}
         for path, status in doubtful.items():

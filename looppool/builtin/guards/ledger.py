@@ -56,6 +56,8 @@ class Ledger:
         self.frozen: Frozen | None = None
         self.watches: dict[Lane, Watch] = {}
         self.files: dict[str, Version] = {}
+        self.stamps: dict[str, int | None] = {}
+        """Of `files`, apart, so that a whole folder's can be compared at once."""
         self.copies: dict[str, Shelf] = {}
         self._deltas = 0
 
@@ -85,7 +87,7 @@ class Ledger:
             os.fsdecode(delta.paths).split("\0"), delta.versions, strict=False
         ):
             if version:
-                self.files[path] = version
+                self.files[path], self.stamps[path] = version, version.stamp
             else:
-                del self.files[path]
+                del self.files[path], self.stamps[path]
         self._deltas += 1
