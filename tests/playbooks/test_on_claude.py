@@ -122,3 +122,18 @@ def test_migrate_merges_what_claude_did_in_each_worktree(project, model):
     given = {"files": "*.js", "check_command": 'grep const "$FILE"'}
     assert project.play("migrate", "Use const", vars=given, workers=2).outcome == "completed"
     assert project.read("a.js") == project.read("b.js") == "const x\n"
+
+
+def test_backlog_merges_a_ticket_that_both_reviewers_approve(project, model):
+    project.write("tickets/1.md", "Make a")
+    project.commit()
+    turns = {
+        "Plan this change": [(None, "Touch it.")],
+        "Review for correctness": [(None, "[APPROVE] Right.")],
+        "Review for design": [(None, "[APPROVE] Plain.")],
+        "[READY]": [("touch a", "[READY]")],
+    }
+    server = model(scripted(**turns))
+    (play,) = project.play("backlog", vars={"test_command": "ls a"}).plays
+    assert (play.outcome, play.merged) == ("completed", True)
+    assert "Make a" in server.requests[0].prompt and (project.path / "a").exists()
