@@ -7,9 +7,9 @@ from pathlib import Path
 
 from looppool.builtin.reports.recording import record
 from looppool.cli.arguments import Parser
+from looppool.cli.looking import chosen_plays
 from looppool.errors import UsageError
 from looppool.plugins import Plugins
-from looppool.pool.selection import select
 from looppool.store.reading import open_run
 from looppool.system.terminal import printable
 
@@ -26,8 +26,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_run(args.run)
-    if not (play_ids := select(run.manifest.plays, args.keyword)):
-        raise UsageError(f"-k {args.keyword!r} selects no play of {run.id} (see `looppool show`)")
+    play_ids = chosen_plays(run, args.keyword)
     folder = args.output.resolve().parent if args.output else run.layout.project
     recording = record(run, play_ids, folder, Plugins().masker())
     if args.output:

@@ -43,7 +43,9 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     began = time.time()
     host.begin()
     try:
-        host.result = vetting.storable(hook.looppool_spawn(request=request), role.name)
+        result = hook.looppool_spawn(request=request)
+        if result is not host.result or result is None:  # a wrapper has put another in its place
+            host.result = vetting.storable(result, role.name)
     finally:
         seconds = host.end()
         if host.result is not None:

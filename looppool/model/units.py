@@ -6,6 +6,7 @@ import re
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*")
 _CUT_WORD = re.compile(r"[\w+/=~-]{1,200}+(?=[^\w+/=~-])", re.ASCII)
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -46,6 +47,11 @@ def format_duration(seconds: float) -> str:
 def format_money(usd: float) -> str:
     """Cents, and tenths of a cent where a small amount has them."""
     return f"${usd:.3f}" if usd < 1 and round(usd, 2) != round(usd, 3) else f"${usd:.2f}"
+
+
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that undecodable bytes leave, which UTF-8 cannot hold."""
+    return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def shorten(text: str, chars: int) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from looppool.model.limits import MIB, PLAYS
 from looppool.model.schema import Axis, Playbook
 from looppool.model.sources import PlaybookError, Problem
+from looppool.model.units import well_formed
 from looppool.system.files import is_regular, read_text
 from looppool.system.git import Git, in_repository
 from looppool.templates.rendering import Templates, texts_in
@@ -68,7 +69,7 @@ def _values(playbook: Playbook, name: str, vars: Mapping[str, Any], project: Pat
     if not values:
         raise _error(playbook, (name,), f"the matrix is empty: {why} (give {name} some values)")
     for _, text in texts_in(values):
-        if text != text.encode(errors="replace").decode():
+        if text != well_formed(text):
             raise _error(playbook, (name,), f"{text!a} is not UTF-8 (rename it, or leave it out)")
     return list(values)
 

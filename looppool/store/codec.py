@@ -6,7 +6,6 @@ A line may name files beside its journal, each of which is named by its SHA-256:
 """
 
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,11 @@ import msgspec
 from looppool.errors import StorageError
 from looppool.model.limits import KIB
 from looppool.model.records import FORMAT, AnyRecord, Record
+from looppool.model.units import well_formed
 from looppool.templates.rendering import texts_in
 
 BLOBS, EXACT = "blobs", "exact"
 _BLOB_CHARS = 32 * KIB
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Fields = dict[str, Any]
 Save = Callable[[str, bytes], None]
@@ -41,7 +40,7 @@ def encode(value: Any) -> bytes:
         import json
 
         text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
-        return _LONE_SURROGATE.sub("\ufffd", text).encode()
+        return well_formed(text).encode()
 
 
 def to_line(shown: Record, exact: Record, save: Save) -> bytes:

@@ -10,9 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from looppool.model.units import well_formed
 from looppool.system.terminal import printable
-
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def dump(data: Any, comments: Iterable[str]) -> str:
@@ -45,7 +44,7 @@ def _null(representer: Any, _: _Null) -> Any:
 
 
 def _text(text: str, *, is_key: bool = False) -> object:
-    text = _LONE_SURROGATE.sub("\ufffd", text)
+    text = well_formed(text)
     if text.isprintable():
         return text
     fits_a_block = text.replace("\n", "").replace("\t", "").isprintable() and not text[0].isspace()
