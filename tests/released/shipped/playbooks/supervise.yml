@@ -1,0 +1,34 @@
+description: Claude supervising Claude, until the task is done.
+vars:
+  task: null
+budget: {iterations: 50, failures: 3}
+
+roles:
+  worker:
+    # The task at first, then each instruction, in one conversation.
+    prompt: "{{ message or 'Carry on with the task.' }}"
+    session: live
+    permissions: edit
+    next: supervisor
+
+  supervisor:
+    template: ../prompts/supervise/supervisor.md.j2
+    system_prompt: >-
+      You supervise a coding agent that works with nobody watching. You have no tools.
+      Judge by evidence, not by its claims, and answer briefly in the form that you are asked for.
+    tools: []
+    timeout: 30s
+    match: start
+    markers:
+      "[COMPLETE]":
+        means: The evidence shows that all of the task is done. Add a summary.
+        to: complete
+      "[CONTINUE]":
+        means: Work remains. Add the one instruction that the worker should get next.
+        to: worker
+      "[ABORT]":
+        means: The task cannot be done, or the worker is going in circles or doing harm. Say why.
+        to: abort
+    next:
+      warn: The supervisor gave no marker, so its whole reply goes to the worker.
+      to: worker
