@@ -20,9 +20,9 @@ from benchmarks.measuring import (
     run,
     scratch,
 )
-from looppool.model.masking import Masker
-from looppool.store.writing import RunStore
+from looppool.store.journal import RunStore
 from looppool.testing import ModelServer, Reply, Request, claude_environment
+from looppool.types.masker import Masker
 from tests.support.project import LOOPPOOL, PINNED_CLAUDE, Project, eventually
 from tests.support.terminal import Terminal
 

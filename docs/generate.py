@@ -16,10 +16,10 @@ import msgspec
 
 from looppool import hookspecs
 from looppool.cli import COMMANDS
-from looppool.model import schema
-from looppool.model.units import format_duration
-from looppool.plugins import Plugins
-from looppool.plugins.calling import HOOKS
+from looppool.pluginmanager.manager import Plugins
+from looppool.pluginmanager.validation import HOOKS
+from looppool.types import playbook as schema
+from looppool.types.units import format_duration
 
 DOCS = Path(__file__).parent
 _PART = re.compile(r"(<!-- generated: (.*?) -->\n).*?(?=<!-- end -->)", re.S)

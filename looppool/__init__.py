@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from looppool.api import play, resume
     from looppool.errors import LooppoolError, UsageError
     from looppool.hookspecs import hookimpl
-    from looppool.launch.delegated import take_over
-    from looppool.model import events, records
-    from looppool.model.executors import Elsewhere, Executor, Handover, Uplink
-    from looppool.model.hosting import Agent, Host, Process
-    from looppool.model.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
-    from looppool.model.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
-    from looppool.model.spawns import (
+    from looppool.run.remote import take_over
+    from looppool.store.stored_run import StoredRun, open_run
+    from looppool.types import events, records
+    from looppool.types.agent import Agent, Host, Process
+    from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
+    from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
+    from looppool.types.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
+    from looppool.types.spawns import (
         Answer,
         Conversation,
         Denial,
@@ -29,23 +30,22 @@ if TYPE_CHECKING:
         ToolCall,
         UsageLimit,
     )
-    from looppool.store.reading import StoredRun, open_run
 
 _HOMES = {
     "api": ("play", "resume"),
     "errors": ("LooppoolError", "UsageError"),
     "hookspecs": ("hookimpl",),
-    "launch.delegated": ("take_over",),
-    "model": ("events", "records"),
-    "model.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
-    "model.hosting": ("Agent", "Host", "Process"),
-    "model.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
-    "model.runs": ("PlayInfo", "PluginKeys", "RunInfo", "Subcommand"),
-    "model.spawns": (
+    "run.remote": ("take_over",),
+    "types": ("events", "records"),
+    "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
+    "types.agent": ("Agent", "Host", "Process"),
+    "types.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
+    "types.runs": ("PlayInfo", "PluginKeys", "RunInfo", "Subcommand"),
+    "types.spawns": (
         *("Answer", "Conversation", "Denial", "SpawnRequest", "SpawnResult", "ToolCall"),
         "UsageLimit",
     ),
-    "store.reading": ("StoredRun", "open_run"),
+    "store.stored_run": ("StoredRun", "open_run"),
 }
 
 __all__ = [
@@ -60,7 +60,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            if home == "model":
-                return importlib.import_module(f"looppool.model.{name}")
+            if home == "types":
+                return importlib.import_module(f"looppool.types.{name}")
             return getattr(importlib.import_module(f"looppool.{home}"), name)
     raise AttributeError(f"module 'looppool' has no attribute {name!r}")

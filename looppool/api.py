@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from looppool.launch import resuming, starting
-from looppool.launch.blame import blaming
-from looppool.launch.loading import load
-from looppool.model.outcomes import RunResult
-from looppool.model.runs import Options
-from looppool.model.units import parse_duration
-from looppool.plugins import Plugins
+from looppool.pluginmanager.blame import blaming
+from looppool.pluginmanager.manager import Plugins
+from looppool.run import resume as resuming
+from looppool.run import start as starting
+from looppool.run.config import load
 from looppool.store.codec import encode
-from looppool.store.reading import open_run
+from looppool.store.stored_run import open_run
+from looppool.types.outcomes import RunResult
+from looppool.types.runs import Options
+from looppool.types.units import parse_duration
 
 
 def play(

@@ -32,13 +32,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from pathlib import Path
 
-    from looppool.model.events import Event
-    from looppool.model.executors import Executor
-    from looppool.model.hosting import Agent
-    from looppool.model.outcomes import PlayResult, RunResult
-    from looppool.model.records import Record
-    from looppool.model.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
-    from looppool.model.spawns import SpawnRequest, SpawnResult
+    from looppool.types.agent import Agent
+    from looppool.types.events import Event
+    from looppool.types.executors import Executor
+    from looppool.types.outcomes import PlayResult, RunResult
+    from looppool.types.records import Record
+    from looppool.types.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
+    from looppool.types.spawns import SpawnRequest, SpawnResult
 
 hookspec = pluggy.HookspecMarker("looppool")
 hookimpl = pluggy.HookimplMarker("looppool")

@@ -15,19 +15,19 @@ from pathlib import Path
 from typing import Any, Literal
 
 from looppool.hookspecs import hookimpl
-from looppool.launch import starting
-from looppool.launch.loading import Loaded, load
-from looppool.loop import budgets
-from looppool.loop.markers import read_markers
-from looppool.loop.names import marker_instructions
-from looppool.model.outcomes import Outcome
-from looppool.model.runs import Options
-from looppool.model.schema import Budget, Role
-from looppool.model.spawns import Reply, SpawnRequest, SpawnResult, ToolCall
-from looppool.playbook.finding import shipped_playbooks
-from looppool.plugins import Plugins
+from looppool.playbook.discovery import shipped_playbooks
+from looppool.pluginmanager.manager import Plugins
+from looppool.rules import budgets
+from looppool.rules.context import marker_instructions
+from looppool.rules.markers import read_markers
+from looppool.run import start as starting
+from looppool.run.config import Loaded, load
 from looppool.store.codec import encode
-from looppool.templates.rendering import Templates
+from looppool.templates.renderer import Templates
+from looppool.types.outcomes import Outcome
+from looppool.types.playbook import Budget, Role
+from looppool.types.runs import Options
+from looppool.types.spawns import Reply, SpawnRequest, SpawnResult, ToolCall
 
 __all__ = [
     "ClaudeSupervisorConfig",

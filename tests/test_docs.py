@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from docs.generate import regenerated
-from looppool.plugins import Plugins
+from looppool.pluginmanager.manager import Plugins
 from looppool.testing import Reply, ToolUse
 from tests.support.inner_pytest import looppool_here
 from tests.support.installing import Environment

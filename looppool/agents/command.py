@@ -1,7 +1,7 @@
 """Any program as an agent: the prompt on its stdin, the reply on its stdout."""
 
-from looppool.model.hosting import Agent
-from looppool.model.spawns import SpawnRequest, SpawnResult
+from looppool.types.agent import Agent
+from looppool.types.spawns import SpawnRequest, SpawnResult
 
 
 class CommandAgent(Agent):

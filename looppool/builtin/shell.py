@@ -1,7 +1,7 @@
 """`run` roles."""
 
 from looppool import SpawnRequest, SpawnResult, hookimpl
-from looppool.model.schema import SHELL
+from looppool.types.playbook import SHELL
 
 
 @hookimpl(trylast=True)

@@ -60,8 +60,8 @@ def _command(name: str) -> Command:
         return cast(Command, importlib.import_module(f"{__name__}.{name}").main)
     if name in ("--version", "-V"):
         return lambda _: _show(f"looppool {__version__}", 0)
-    from looppool.launch.blame import blaming
-    from looppool.plugins import Plugins
+    from looppool.pluginmanager.blame import blaming
+    from looppool.pluginmanager.manager import Plugins
 
     with blaming(plugins := Plugins()):
         offers = plugins.hook.looppool_commands()
@@ -82,9 +82,9 @@ def _show(text: str, exit_code: int) -> int:
 
 
 def _report(error: Exception) -> int:
-    from looppool.launch.blame import explain, scratch_log
-    from looppool.model.masking import Masker
+    from looppool.pluginmanager.blame import explain, scratch_log
     from looppool.system.terminal import printable
+    from looppool.types.masker import Masker
 
     is_expected = isinstance(error, LooppoolError)
     message = str(error) if is_expected else explain(error, None, scratch_log(), Masker())

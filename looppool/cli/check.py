@@ -7,14 +7,14 @@ from pathlib import Path
 
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
-from looppool.launch.loading import load
-from looppool.model.outcomes import USAGE_EXIT_CODE
-from looppool.model.schema import Playbook
-from looppool.model.sources import PlaybookError, Problem
-from looppool.playbook.gathering import NotAPlaybook
 from looppool.playbook.graph import mermaid
-from looppool.plugins import Plugins
+from looppool.playbook.loader import NotAPlaybook
+from looppool.pluginmanager.manager import Plugins
+from looppool.run.config import load
 from looppool.system.terminal import printable
+from looppool.types.outcomes import USAGE_EXIT_CODE
+from looppool.types.playbook import Playbook
+from looppool.types.source import PlaybookError, Problem
 
 
 def parser() -> Parser:

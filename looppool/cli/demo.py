@@ -13,15 +13,15 @@ from pathlib import Path
 from looppool.agents.claude.command_line import find_claude
 from looppool.api import settings
 from looppool.cli.arguments import Parser
-from looppool.launch import starting
-from looppool.launch.loading import load
-from looppool.model.outcomes import RunResult
-from looppool.model.runs import Options
-from looppool.plugins import Plugins
-from looppool.testing import story
-from looppool.testing.model import ModelServer
+from looppool.pluginmanager.manager import Plugins
+from looppool.run import start as starting
+from looppool.run.config import load
+from looppool.testing import demo_story as story
+from looppool.testing.model_server import ModelServer
 from looppool.testing.sandbox import claude_environment
 from looppool.testing.scratch import Scratch, environment, write_files
+from looppool.types.outcomes import RunResult
+from looppool.types.runs import Options
 
 _PAUSE_SECONDS = 0.9
 """Between the story's steps on a terminal, so that it can be followed."""

@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 from looppool.agents.claude.command_line import TESTED_VERSION, find_claude, version_in
 from looppool.agents.claude.failures import LOGIN
 from looppool.cli.arguments import Parser
-from looppool.model.limits import MIB
-from looppool.system.git import Git
 from looppool.system.terminal import printable
+from looppool.types.limits import MIB
+from looppool.workspace.git import Git
 
 _PATIENCE_SECONDS = 30
 _OLDEST_GIT = (2, 29, 0)

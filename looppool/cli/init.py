@@ -8,10 +8,10 @@ from pathlib import Path
 from looppool import testing
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError, suggest
-from looppool.playbook.finding import shipped_playbooks
-from looppool.playbook.gathering import gather
+from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.json_schema import json_schema
-from looppool.plugins import Plugins
+from looppool.playbook.loader import gather
+from looppool.pluginmanager.manager import Plugins
 from looppool.system.files import is_regular, read_text
 
 _STARTER = Path(testing.__file__).parent / "starter/playbooks/starter.yml"

@@ -11,8 +11,8 @@ import msgspec
 
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
-from looppool.playbook import listing
-from looppool.playbook.listing import Listed
+from looppool.playbook import catalog as listing
+from looppool.playbook.catalog import Listed
 from looppool.system.terminal import printable
 
 _VALUE_CHARS = 50

@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError, UsageError
-from looppool.model.outcomes import RunResult
-from looppool.model.records import Configured, Record
-from looppool.model.runs import RunInfo
-from looppool.model.schema import Budget
-from looppool.pool.selection import select
-from looppool.store.reading import StoredRun, open_run, stored_runs
+from looppool.run.selection import select
+from looppool.store.stored_run import StoredRun, open_run, stored_runs
+from looppool.types.outcomes import RunResult
+from looppool.types.playbook import Budget
+from looppool.types.records import Configured, Record
+from looppool.types.runs import RunInfo
 
 LIVE_RUN_HELP = "a run's id, or part of it (default: the latest that is running)"
 

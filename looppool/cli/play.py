@@ -9,13 +9,13 @@ from pathlib import Path
 from looppool.cli import running
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
-from looppool.launch import starting
-from looppool.launch.loading import load
-from looppool.model.limits import PROMPT_CHARS
-from looppool.model.runs import Options
-from looppool.playbook.gathering import gather
-from looppool.plugins import Plugins
+from looppool.playbook.loader import gather
+from looppool.pluginmanager.manager import Plugins
+from looppool.run import start as starting
+from looppool.run.config import load
 from looppool.system.files import decode, read_text
+from looppool.types.limits import PROMPT_CHARS
+from looppool.types.runs import Options
 
 
 def parser(plugins: Plugins | None = None) -> Parser:

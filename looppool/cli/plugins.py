@@ -9,10 +9,10 @@ from typing import TypedDict
 
 from looppool import __version__
 from looppool.cli.arguments import Parser
-from looppool.playbook.gathering import gather
-from looppool.plugins import BUILT_IN, Plugins
-from looppool.plugins.calling import ENGINE, HOOKS
-from looppool.plugins.finding import file_of
+from looppool.playbook.loader import gather
+from looppool.pluginmanager.discovery import file_of
+from looppool.pluginmanager.manager import BUILT_IN, Plugins
+from looppool.pluginmanager.validation import ENGINE, HOOKS
 from looppool.system.terminal import printable
 
 

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from looppool.builtin.reports.recording import record
 from looppool.cli.arguments import Parser
 from looppool.cli.looking import chosen_plays
 from looppool.errors import UsageError
-from looppool.plugins import Plugins
-from looppool.store.reading import open_run
+from looppool.pluginmanager.manager import Plugins
+from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
+from looppool.views.recorder import record
 
 
 def parser() -> Parser:

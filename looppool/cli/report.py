@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from looppool.builtin.reports import writing
 from looppool.cli.arguments import Parser
-from looppool.plugins import Plugins
-from looppool.store.reading import open_run
+from looppool.pluginmanager.manager import Plugins
+from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
+from looppool.views import report_files as writing
 
 
 def parser() -> Parser:

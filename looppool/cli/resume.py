@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from looppool.cli import running
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
-from looppool.launch import resuming
-from looppool.plugins import Plugins
-from looppool.pool.selection import select
-from looppool.store.reading import open_run
+from looppool.pluginmanager.manager import Plugins
+from looppool.run import resume as resuming
+from looppool.run.selection import select
+from looppool.store.stored_run import open_run
 
 
 def parser(plugins: Plugins | None = None) -> Parser:

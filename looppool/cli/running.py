@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from looppool.cli.arguments import Parser, positive
-from looppool.launch.blame import blaming
-from looppool.model.outcomes import RunResult
-from looppool.model.runs import Options
-from looppool.model.units import parse_duration, parse_money
-from looppool.plugins import Plugins
+from looppool.pluginmanager.blame import blaming
+from looppool.pluginmanager.manager import Plugins
 from looppool.system.terminal import Outlet, printable
+from looppool.types.outcomes import RunResult
+from looppool.types.runs import Options
+from looppool.types.units import parse_duration, parse_money
 
 
 def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from looppool.cli.arguments import Parser
-from looppool.launch.blame import blaming
 from looppool.playbook.json_schema import json_schema
-from looppool.plugins import Plugins
+from looppool.pluginmanager.blame import blaming
+from looppool.pluginmanager.manager import Plugins
 
 
 def parser() -> Parser:

@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = run_in_hand(args.run)
     if run.is_going and not run.is_live:
-        from looppool.launch.resuming import recall
+        from looppool.run.resume import recall
 
         recall(run, now=args.now)
         return 0

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from looppool.model.schema import TARGETS, Branch, Playbook, Role, Route
-from looppool.model.sources import KeyPath
-from looppool.templates.rendering import bare, is_template
+from looppool.templates.renderer import bare, is_template
+from looppool.types.playbook import TARGETS, Branch, Playbook, Role, Route
+from looppool.types.source import KeyPath
 
 _SHAPES = {"agent": "({})", "run": "[{}]", "ask": "[/{}/]", "playbook": "[[{}]]"}
 _LABEL_CHARS = 60

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from looppool.model import schema
-from looppool.model.runs import Extensions
-from looppool.playbook.converting import YES_OR_NO, fields_of
+from looppool.playbook.values import YES_OR_NO, fields_of
+from looppool.types import playbook as schema
+from looppool.types.runs import Extensions
 
 Schema = dict[str, Any]
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from looppool.errors import UsageError
-from looppool.model.schema import Playbook
-from looppool.model.sources import PlaybookError, Problem
-from looppool.playbook.converting import convert
-from looppool.playbook.reading import parse_yaml
-from looppool.templates.sandbox import plain
+from looppool.playbook.values import convert
+from looppool.playbook.yaml import parse_yaml
+from looppool.templates.environment import plain
+from looppool.types.playbook import Playbook
+from looppool.types.source import PlaybookError, Problem
 
 
 def resolve(playbook: Playbook, given: Mapping[str, Any]) -> dict[str, Any]:

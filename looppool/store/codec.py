@@ -14,10 +14,10 @@ from typing import Any
 import msgspec
 
 from looppool.errors import StorageError
-from looppool.model.limits import KIB
-from looppool.model.records import FORMAT, AnyRecord, Record
-from looppool.model.units import well_formed
-from looppool.templates.rendering import texts_in
+from looppool.templates.renderer import texts_in
+from looppool.types.limits import KIB
+from looppool.types.records import FORMAT, AnyRecord, Record
+from looppool.types.units import well_formed
 
 BLOBS, EXACT = "blobs", "exact"
 _BLOB_CHARS = 32 * KIB

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from looppool.loop.state import State, apply
-from looppool.model.outcomes import PlayResult
-from looppool.model.records import Answered, Configured, Opened, Record, SpawnFinished, Told
-from looppool.model.sources import Source
+from looppool.rules.state import State, apply
 from looppool.store.codec import JournalReader
+from looppool.types.outcomes import PlayResult
+from looppool.types.records import Answered, Configured, Opened, Record, SpawnFinished, Told
+from looppool.types.source import Source
 
 USER_INPUT = (Configured, Told, Answered)
 

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from looppool.model.limits import KIB, MIB, TRANSCRIPT_BYTES
-from looppool.model.masking import Masker
 from looppool.system.files import open_private, write_all
+from looppool.types.limits import KIB, MIB, TRANSCRIPT_BYTES
+from looppool.types.masker import Masker
 
 _HELD_BYTES = 1 * MIB
 _SECRET_BYTES = 16 * KIB

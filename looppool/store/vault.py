@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from looppool.errors import StorageError
-from looppool.model.limits import MIB
 from looppool.system.files import open_private, replace_file, sync_folder, write_all
 from looppool.system.spool import Copy, Spool
+from looppool.types.limits import MIB
 
 _PATROL_FILES = 100
 """How many of the files that are not in use each `heal` looks at."""

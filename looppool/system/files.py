@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from looppool.model.limits import FILE_BYTES, MIB
+from looppool.types.limits import FILE_BYTES, MIB
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -1,6 +1,6 @@
 """Lines out of a stream that arrives in arbitrary pieces."""
 
-from looppool.model.limits import REPLY_BYTES
+from looppool.types.limits import REPLY_BYTES
 
 
 class LineSplitter:

@@ -20,8 +20,8 @@ from typing import cast
 from pexpect import EOF
 from pexpect.fdpexpect import fdspawn
 
-from looppool.model.units import ending
 from looppool.system import keeper
+from looppool.types.units import ending
 
 _CHUNK_BYTES = 65536
 _STDERR_CHARS = 16000

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from looppool.model.limits import MIB
 from looppool.system.files import replace_file
+from looppool.types.limits import MIB
 
 _HEADER = struct.Struct("<?IQ")
 """Whether the frame begins its file, the size of its path, and the size of its bytes."""

@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from looppool.model.limits import KIB, SHELL_VALUE_BYTES
+from looppool.types.limits import KIB, SHELL_VALUE_BYTES
 
 _TOKEN = os.urandom(8).hex()
 _EDGE = f"\0{_TOKEN}\0"

@@ -8,15 +8,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from looppool.testing.model import Error, Hang, ModelServer, Reply, Request, ToolUse
+    from looppool.testing.model_server import Error, Hang, ModelServer, Reply, Request, ToolUse
+    from looppool.testing.played import Played
     from looppool.testing.playground import Playground
-    from looppool.testing.playing import Played
     from looppool.testing.sandbox import claude_environment
 
 _HOMES = {
-    "model": ("Error", "Hang", "ModelServer", "Reply", "Request", "ToolUse"),
+    "model_server": ("Error", "Hang", "ModelServer", "Reply", "Request", "ToolUse"),
     "playground": ("Playground",),
-    "playing": ("Played",),
+    "played": ("Played",),
     "sandbox": ("claude_environment",),
 }
 

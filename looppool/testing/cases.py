@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct
 
 from looppool.errors import suggest
-from looppool.model.limits import MIB
-from looppool.model.sources import KeyPath, Place, PlaybookError, Problem, Source
-from looppool.model.units import parse_duration
-from looppool.playbook.converting import convert, fields_of
-from looppool.playbook.reading import read_yaml
+from looppool.playbook.values import convert, fields_of
+from looppool.playbook.yaml import read_yaml
+from looppool.types.limits import MIB
+from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source
+from looppool.types.units import parse_duration
 
 Files = dict[str, str | None]
 """Each file's text, by its path in the project. None is no such file."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from looppool.model.outcomes import PlayResult
-from looppool.model.records import Decided, SpawnFinished
-from looppool.testing.playing import Played
+from looppool.testing.played import Played
+from looppool.types.outcomes import PlayResult
+from looppool.types.records import Decided, SpawnFinished
 
 _SHOWN_SPAWNS = 30
 _REPLY_CHARS = 48

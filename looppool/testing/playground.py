@@ -8,19 +8,21 @@ from typing import Any
 
 import pytest
 
-from looppool.launch import resuming, starting
-from looppool.launch.loading import Loaded
-from looppool.model.outcomes import RunResult
-from looppool.model.runs import Options
-from looppool.model.spawns import SpawnResult
-from looppool.store.reading import open_run
+from looppool.run import resume as resuming
+from looppool.run import start as starting
+from looppool.run.config import Loaded
+from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
-from looppool.testing import explaining, routes
+from looppool.testing import explaining
+from looppool.testing import route_coverage as routes
 from looppool.testing.cases import read_reply
-from looppool.testing.playing import Played, breaches, perform, prepare
+from looppool.testing.played import Played, breaches, perform, prepare
+from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
-from looppool.testing.script import Line, Part, Script
-from looppool.testing.summary import COVERAGE, Coverage
+from looppool.testing.scripted_agent import Line, Part, Script
+from looppool.types.outcomes import RunResult
+from looppool.types.runs import Options
+from looppool.types.spawns import SpawnResult
 
 
 class Playground:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from looppool.testing.summary import COVERAGE, RouteSummary
+from looppool.testing.route_summary import COVERAGE, RouteSummary
 
 if TYPE_CHECKING:
     from looppool.testing.playground import Playground
@@ -38,7 +38,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
     if not is_suite(file_path):
         return None
-    from looppool.testing.collecting import SuiteFile
+    from looppool.testing.collector import SuiteFile
 
     return SuiteFile.from_parent(parent, path=file_path)
 

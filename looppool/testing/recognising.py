@@ -30,8 +30,8 @@ def is_suite(file: Path) -> bool:
 def _top_level_keys(text: str) -> set[str]:
     if keys := set(_TOP_LEVEL_KEY.findall(text)):
         return keys
-    from looppool.model.sources import PlaybookError
-    from looppool.playbook.reading import parse_yaml
+    from looppool.playbook.yaml import parse_yaml
+    from looppool.types.source import PlaybookError
 
     try:  # it may be indented, or JSON
         data = parse_yaml(text, "", []).data

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from looppool.model.schema import Playbook, Role
+from looppool.types.playbook import Playbook, Role
 
 
 def every_role(playbook: Playbook, prefix: str = "") -> Iterator[tuple[str, Role]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from looppool.system.git import Git
+from looppool.workspace.git import Git
 
 _AGENT_PROGRAMS = ("claude", "codex")
 _WITHHELD = ("PYTEST_", "ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_")

@@ -5,7 +5,7 @@ import json
 import psutil
 
 from looppool import records
-from looppool.testing.model import Reply, ToolUse
+from looppool.testing.model_server import Reply, ToolUse
 
 PLAYBOOK = """
 vars: {prompts: [Say hello], then: complete}

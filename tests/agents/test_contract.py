@@ -11,7 +11,7 @@ import pytest
 
 import looppool
 from looppool import events, records
-from looppool.testing.model import Error, Hang, Reply, ToolUse
+from looppool.testing.model_server import Error, Hang, Reply, ToolUse
 from tests.agents.talking import (
     PLAYBOOK,
     claudes,

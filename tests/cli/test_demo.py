@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import looppool
-from looppool.testing import story
+from looppool.testing import demo_story as story
 
 
 def demo(project):

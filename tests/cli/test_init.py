@@ -4,9 +4,9 @@ import re
 import jsonschema
 import pytest
 
-from looppool.playbook.finding import shipped_playbooks
-from looppool.playbook.gathering import gather
-from looppool.playbook.reading import read_yaml
+from looppool.playbook.discovery import shipped_playbooks
+from looppool.playbook.loader import gather
+from looppool.playbook.yaml import read_yaml
 from tests.support.inner_pytest import looppool_here
 
 

@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from looppool import UsageError, records
-from looppool.playbook.finding import shipped_playbooks
+from looppool.playbook.discovery import shipped_playbooks
 from tests.support.inner_pytest import looppool_here
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from looppool import records
-from looppool.testing.model import Error, Reply, ToolUse
+from looppool.testing.model_server import Error, Reply, ToolUse
 
 
 def is_supervisor(request):

@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 from looppool.agents.claude import command_line
 from looppool.agents.claude.headless import Headless
 from looppool.agents.claude.warm import WarmPool
-from looppool.model.hosting import Agent
-from looppool.model.outcomes import Outcome
-from looppool.model.schema import AGENT_SETTINGS
-from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
+from looppool.types.agent import Agent
+from looppool.types.outcomes import Outcome
+from looppool.types.playbook import AGENT_SETTINGS
+from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
 

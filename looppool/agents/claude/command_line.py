@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from looppool.agents.claude import schemas
-from looppool.model.spawns import SpawnRequest
+from looppool.types.spawns import SpawnRequest
 
 NOT_FOUND = (
     "claude was not found at $LOOPPOOL_CLAUDE, on PATH, or at ~/.claude/local/claude "

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from looppool.model.spawns import SpawnResult
+from looppool.types.spawns import SpawnResult
 
 LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
 _BY_CODE = {

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.stream import Totals, Turn
-from looppool.model.limits import MIB, REPLY_BYTES
-from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
 from looppool.system.lines import LineSplitter
+from looppool.types.limits import MIB, REPLY_BYTES
+from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 EXIT_GRACE_SECONDS = 3.0
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from looppool.loop.structured import schema_instructions
-from looppool.model.spawns import SpawnResult
+from looppool.rules.reply_schema import schema_instructions
+from looppool.types.spawns import SpawnResult
 
 Schema = dict[str, Any]
 TOOL = "StructuredOutput"

@@ -15,10 +15,10 @@ from typing import Any
 from looppool.agents.claude import schemas
 from looppool.agents.claude.failures import mark_if_fatal, no_result
 from looppool.agents.claude.tools import ToolLog, denial, text_of
-from looppool.model.events import Event, Said, SessionOpened, Status
-from looppool.model.limits import TOOL_TEXT_CHARS
-from looppool.model.spawns import Denial, SpawnResult, UsageLimit
-from looppool.model.units import ending, shorten
+from looppool.types.events import Event, Said, SessionOpened, Status
+from looppool.types.limits import TOOL_TEXT_CHARS
+from looppool.types.spawns import Denial, SpawnResult, UsageLimit
+from looppool.types.units import ending, shorten
 
 Json = dict[str, Any]
 

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from looppool.agents.claude import command_line, context
+from looppool.agents.claude import command_line
+from looppool.agents.claude import startup_files as context
 from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, Headless
-from looppool.model.spawns import SpawnRequest, SpawnResult
+from looppool.types.spawns import SpawnRequest, SpawnResult
 
 MAX_SPARES = 3
 

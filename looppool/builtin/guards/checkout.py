@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from looppool.errors import WorkspaceError
-from looppool.system.git import Git, in_repository
+from looppool.workspace.git import Git, in_repository
 
 _LOOK_CLOSELY = ("core.fsmonitor=false", "core.trustctime=true", "core.checkStat=default")
 

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from looppool import Host
-from looppool.builtin.guards.ignoring import Frozen
 from looppool.builtin.guards.scope import Rules
 from looppool.builtin.guards.versions import Version
 from looppool.errors import StorageError
+from looppool.workspace.ignore import Frozen
 
 Lane = tuple[str, ...]
 

@@ -9,7 +9,7 @@ from looppool import Host
 from looppool.builtin.guards.checkout import Checkout
 from looppool.builtin.guards.ledger import Ledger, Shelf
 from looppool.builtin.guards.versions import Version, blob_id, identify, lasting_stamp
-from looppool.model.limits import MIB
+from looppool.types.limits import MIB
 
 FILE_BYTES = 64 * MIB
 PLAY_BYTES = 1024 * MIB

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from looppool.builtin.guards.globs import Glob, any_of, parse
-from looppool.builtin.guards.ignoring import CACHES, Ignored
 from looppool.store.layout import HOME
+from looppool.workspace.ignore import CACHES, Ignored
 
 _EVERYTHING = Glob("**")
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
-from looppool.agents.claude.terminal import pasting
+from looppool.agents.claude.terminal import paste as pasting
 from looppool.agents.claude.terminal.hooks import STATUS, Hooks
 from looppool.agents.claude.terminal.screen import Screen
 from looppool.agents.claude.terminal.turn import Turn
-from looppool.model.spawns import Conversation, SpawnRequest
 from looppool.system.tail import Tail
+from looppool.types.spawns import Conversation, SpawnRequest
 
 SIZE = (40, 120)
 POLL_SECONDS = 0.05

@@ -2,7 +2,7 @@
 
 import re
 
-from looppool.model.units import ending
+from looppool.types.units import ending
 
 _KEPT_BYTES = 16384
 _QUOTED_CHARS = 600

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.failures import no_result
-from looppool.agents.claude.terminal import pasting
+from looppool.agents.claude.terminal import paste as pasting
 from looppool.agents.claude.terminal.program import POLL_SECONDS, Program
 from looppool.agents.claude.terminal.turn import Turn
-from looppool.model.spawns import Conversation, SpawnRequest, SpawnResult
+from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _DIALOG_SECONDS = 3.0
 _CONFIRM_SECONDS = 60.0

@@ -1,0 +1,108 @@
+"""Task files, as people and models write them. No part of one has to be valid YAML."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from looppool.rules.markers import lines_of
+from looppool.system.front_matter import split_front_matter
+
+_KEYS = {"role": ("role", "assignee", "assigned to"), "state": ("state", "status")}
+_SPELLINGS = {
+    "implementer": "implementor",
+    "to do": "todo",
+    **dict.fromkeys(("in review", "needs review", "ready for review", "awaiting review"), "review"),
+    "canceled": "cancelled",
+    "complete": "done",
+    "completed": "done",
+}
+_CLOSED = ("done", "cancelled")
+
+_KEY = "|".join(key.replace(" ", "[ _-]") for keys in _KEYS.values() for key in keys)
+_MARKS = r"(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*+"
+"""Of lists, headings, tables and emphasis."""
+_YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re.M)
+_FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
+_BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
+_TABLE_RULE = re.compile(r"\|?(?:[ :]*+-++[ :]*+\|)++[ :-]*+")
+_UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
+_VALUE = re.compile(r"[\W_]*+(\w+(?:[ \t-]\w+)*)")
+_COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
+_ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
+
+
+def parse_task(text: str) -> dict[str, Any]:
+    """The front matter wins over the body, in which the first of each field counts."""
+    front_matter, body = split_front_matter(text)
+    prose = [line for line in _prose(body) if line.strip()]
+    places = [_yaml_fields(front_matter), _body_fields(prose)]
+    role, state = (
+        next((fields[key] for fields in places for key in keys if key in fields), None)
+        for keys in _KEYS.values()
+    )
+    has_entry = any(map(_ESCALATION.match, prose))
+    escalated = state not in _CLOSED and (state == "escalated" or has_entry)
+    is_open = escalated or state not in (*_CLOSED, None)
+    return {"role": role, "state": state, "escalated": escalated, "open": is_open}
+
+
+def _yaml_fields(front_matter: str) -> dict[str, str]:
+    """Of those at its top level. As in YAML, the last of a repeated key counts."""
+    first = re.search(r"^([ \t]*)[^\s#]", front_matter, re.M)
+    found = (
+        (key, _value(re.sub(r"(?:^|\s)#.*", "", written)))
+        for indent, key, written in _YAML_FIELD.findall(front_matter)
+        if first and indent == first[1]
+    )
+    return {_plain(key): value for key, value in found if value}
+
+
+def _body_fields(lines: list[str]) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    lines = [line for line in lines if not _UNTICKED.match(line) or _FIELD.match(line.rstrip())]
+    lines = list(_one_field_a_line(lines))
+    for line, following in pairwise([*lines, ""]):
+        if not (field := _FIELD.match(line.rstrip())):
+            continue
+        is_other = ":" in following and (_FIELD.match(following) or not line.startswith("#"))
+        below = "" if following.startswith("#") or is_other else following
+        if value := _value(field[2] or "") or _value(_TICKED.sub("", below)):
+            fields.setdefault(_plain(field[1]), value)
+    return fields
+
+
+def _one_field_a_line(lines: list[str]) -> Iterator[str]:
+    """Fields may stand side by side, or be the columns of a table."""
+    for line, rule, row in zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False):
+        if _TABLE_RULE.fullmatch(rule.strip()):
+            names, values = (text.strip().strip("|").split("|") for text in (line, row))
+            yield from (f"{name}: {value}" for name, value in zip(names, values, strict=False))
+        yield from _BESIDE.split(line)
+
+
+def _value(text: str) -> str | None:
+    """The words that a value begins with: `**Implementor** (backend)` is `implementor`."""
+    words = _VALUE.match(text)
+    value = words[1].strip("_").lower() if words else ""
+    return None if value in ("", "null", "none") else _SPELLINGS.get(_plain(value), value)
+
+
+def _plain(words: str) -> str:
+    return re.sub(r"[\s_-]+", " ", words.lower())
+
+
+def _prose(body: str) -> Iterator[str]:
+    """The lines outside code fences, without their comments."""
+    in_comment = False
+    for line, is_prose in lines_of(body):
+        kept = ""
+        while line and (is_prose or in_comment):
+            if in_comment:
+                _, closing, line = line.partition("-->")
+                in_comment = not closing
+            elif opening := next((hit for hit in _COMMENT.finditer(line) if hit[1]), None):
+                kept, line, in_comment = kept + line[: opening.start()], line[opening.end() :], True
+            else:
+                kept, line = kept + line, ""
+        yield kept

@@ -1,1 +1,0 @@
-"""All that comes before the first spawn of a run, and after its last."""

@@ -1,0 +1,193 @@
+"""From a `Source` to a typed `Playbook`, key by key, so that every mistake is found at once."""
+
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from looppool.errors import suggest
+from looppool.playbook.extends import merge
+from looppool.playbook.values import convert, fields_of
+from looppool.templates.renderer import is_template, texts_in
+from looppool.types import playbook as schema
+from looppool.types.playbook import Branch, Playbook, PlaybookKeys, Role, RoleKeys, Route
+from looppool.types.runs import Extensions
+from looppool.types.source import KeyPath, Problem, Source
+
+ANYWHERE = Branch(to="{{ '' }}")
+"""Stands in for a route that could not be read, so that nothing is blamed on its absence."""
+
+_ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed")
+_AXIS = list[Any] | schema.Axis
+_SECTIONS: dict[str, type[msgspec.Struct]] = {
+    "budget": schema.Budget,
+    "workspace": schema.Workspace,
+}
+
+
+def build(source: Source, extensions: Extensions, problems: list[Problem]) -> Playbook:
+    """What cannot be read is added to `problems`, and left out."""
+    return _Builder(source, extensions, problems).playbook()
+
+
+class _Builder:
+    def __init__(self, source: Source, extensions: Extensions, problems: list[Problem]) -> None:
+        self.source, self.extensions, self.problems = source, extensions, problems
+
+    def playbook(self) -> Playbook:
+        data, plugin_keys = self._split_plugin_keys(self.source.data, (), "playbook")
+        fields = self._fields(PlaybookKeys, data, ())
+        defaults = self._defaults(fields.get("defaults", {}))
+        written = fields.pop("roles", {})
+        if not written:
+            self._complain(("roles",), "there are no roles (add one under `roles`)")
+        roles = {name: self._role(name, keys, defaults) for name, keys in written.items()}
+        children = {
+            file: build(child, self.extensions, self.problems)
+            for file, child in self.source.children.items()
+        }
+        return Playbook(
+            **fields, roles=roles, source=self.source, children=children, plugin_keys=plugin_keys
+        )
+
+    def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """Those that are sound, as written. Their mistakes are reported here, once."""
+        path = ("defaults",)
+        for key in keys.keys() & schema.KINDS:
+            self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
+        own, plugin_keys = self._split_plugin_keys(keys, path, "role", partial=True)
+        sound = self._fields(RoleKeys, own, path, late=schema.SETTINGS)
+        names = {key for key, field in fields_of(RoleKeys).items() if field.name in sound}
+        return {key: keys[key] for key in (names - schema.KINDS.keys()) | plugin_keys.keys()}
+
+    def _role(self, name: str, keys: Any, defaults: dict[str, Any]) -> Role:
+        path = ("roles", name)
+        if name in schema.TARGETS:
+            self._complain(path, f"a role cannot be named {name!r}, as a target is (rename it)")
+        if not isinstance(keys, dict):
+            self._complain(path, f"role {name!r} is not a mapping (give it `prompt: …`)")
+            return Role(name=name, kind="agent", next=(ANYWHERE,))
+        kind = self._kind(name, keys)
+        takes = schema.KEYS_OF_KIND[kind] | schema.KINDS.keys()
+        for key in (keys.keys() & fields_of(RoleKeys).keys()) - takes:
+            if keys[key] is not None:
+                how = "by markers and next" if kind == "agent" else "by pass and fail"
+                way_out = f"it routes {how}" if key in (*_ROUTE_KEYS, "markers") else "remove it"
+                self._complain((*path, key), f"{kind} role {name!r} cannot take {key} ({way_out})")
+        inherited = {
+            key: value
+            for key, value in defaults.items()
+            if key in takes or key in self.extensions.keys
+        }
+        own, plugin_keys = self._split_plugin_keys(merge(inherited, keys), path, "role")
+        fields = self._fields(RoleKeys, own, path, late=schema.SETTINGS)
+        unrendered = {k: fields.pop(k) for k in schema.SETTINGS if _has_template(own.get(k))}
+        if "agent" in unrendered:  # the checks can still tell a command from a name
+            is_command = isinstance(unrendered["agent"], dict)
+            fields["agent"] = schema.Command(("",)) if is_command else str(unrendered["agent"])
+        written = frozenset(key for key, value in own.items() if value is not None)
+        extra = {"written": written, "unrendered": unrendered, "plugin_keys": plugin_keys}
+        return Role(name=name, kind=kind, **fields, **extra)  # type: ignore[arg-type]
+
+    def _kind(self, name: str, keys: dict[str, Any]) -> schema.Kind:
+        given = [key for key in keys if key in schema.KINDS and keys[key] is not None]
+        if not given:
+            way_out = f"give it one of {', '.join(schema.KINDS)}"
+            self._complain(("roles", name), f"role {name!r} has no kind ({way_out})")
+        elif len(given) > 1:
+            complaint = f"role {name!r} has both {given[0]} and {given[1]} (keep one)"
+            self._complain(("roles", name, given[1]), complaint)
+        return schema.KINDS[given[0]] if given else "agent"
+
+    def _fields(
+        self, struct: type[msgspec.Struct], data: Any, path: KeyPath, late: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The arguments for `struct`. Keys in `late` that hold a template are left as written."""
+        if not isinstance(data, dict):
+            self._complain(path, f"{path[-1]} is not a mapping (indent its keys under it)")
+            return {}
+        fields, values = fields_of(struct), {}
+        for key, value in data.items():
+            if key not in fields:
+                self._complain((*path, key), f"unknown key {key!r} ({suggest(key, fields)})")
+            elif key in late and _has_template(value):
+                values[key] = value
+            elif value is not None:
+                try:
+                    values[fields[key].name] = self._value(key, value, fields[key].type, path)
+                except ValueError as error:
+                    self._complain((*path, key), str(error))
+        return values
+
+    def _value(self, key: str, value: Any, annotation: Any, path: KeyPath) -> Any:
+        path = (*path, key)
+        if key in _ROUTE_KEYS:
+            return self._route(value, path)
+        if key in _SECTIONS:
+            return _SECTIONS[key](**self._fields(_SECTIONS[key], value, path))
+        if key == "markers":
+            routes = convert(key, value, dict[str, Any])
+            return {marker: self._route(route, (*path, marker)) for marker, route in routes.items()}
+        if key == "matrix":
+            axes = convert(key, value, dict[str, Any]).items()
+            return {name: convert(f"matrix.{name}", axis, _AXIS) for name, axis in axes}
+        return convert(key, value, annotation)
+
+    def _route(self, value: Any, path: KeyPath) -> Route:
+        if not isinstance(value, list):
+            entries = {path: value}
+        else:
+            entries = {(*path, index): entry for index, entry in enumerate(value)} or {path: None}
+        route = tuple(self._branch(entry, at) for at, entry in entries.items())
+        for at, branch in zip(entries, route, strict=True):
+            is_last = at == next(reversed(entries))
+            if is_last and branch.when is not None:
+                way_out = "make the route a list that ends with a plain target"
+                self._complain(at, f"the last entry of a route has a `when` ({way_out})")
+            elif not is_last and branch.when is None and branch is not ANYWHERE:
+                self._complain(at, "the entries after this one are never taken (give it a `when`)")
+        return route
+
+    def _branch(self, entry: Any, path: KeyPath) -> Branch:
+        if isinstance(entry, str | int):
+            return Branch(to=str(entry))
+        fields = self._fields(Branch, entry, path) if isinstance(entry, dict) else {}
+        if "to" in fields:
+            return Branch(**fields)
+        self._complain(path, "this route has no target (write a role's name, or add `to: …`)")
+        return ANYWHERE
+
+    def _split_plugin_keys(
+        self, data: dict[str, Any], path: KeyPath, level: str, partial: bool = False
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The core's keys, and the plugins' checked. A `partial` one may be finished by a role."""
+        types = {name: getattr(keys, level) for name, keys in self.extensions.keys.items()}
+        theirs = {key: value for key, value in data.items() if types.get(key) is not None}
+        for key, value in theirs.items():
+            if value is not None and not partial:
+                self._check_plugin_key(value, types[key], (*path, key))
+        own = {key: value for key, value in data.items() if key not in theirs}
+        return own, {key: value for key, value in theirs.items() if value is not None}
+
+    def _check_plugin_key(self, value: Any, annotation: Any, path: KeyPath) -> None:
+        from msgspec import inspect
+
+        fields = getattr(inspect.type_info(annotation), "fields", None)
+        if fields is not None and isinstance(value, dict):
+            known = [field.encode_name for field in fields]
+            for key in value.keys() - known:
+                self._complain((*path, key), f"unknown key {key!r} ({suggest(key, known)})")
+        try:
+            msgspec.convert(value, annotation)
+        except msgspec.ValidationError as error:
+            what, _, where = str(error).partition(" - at `$.")
+            inner = where.rstrip("`").replace("[", ".").replace("]", "").split(".")
+            name = ".".join(filter(None, [str(path[-1]), *inner]))
+            self._complain((*path, *inner), f"{name}: {what} (see the plugin's README)")
+
+    def _complain(self, path: KeyPath, text: str) -> None:
+        self.problems.append(Problem(self.source.place(path), text))
+
+
+def _has_template(value: Any) -> bool:
+    return any(is_template(text) for _, text in texts_in(value))

@@ -1,0 +1,71 @@
+"""What playbooks there are. Nothing here loads a plugin, so looking runs nobody's code."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from looppool.errors import UsageError
+from looppool.playbook.discovery import shipped_playbooks
+from looppool.playbook.loader import read_extended
+from looppool.playbook.values import fields_of
+from looppool.playbook.yaml import read_yaml
+from looppool.system.files import is_regular, read_text
+from looppool.types.playbook import KINDS, PlaybookKeys
+
+_TELLTALE = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M)
+_KIND_KEY = re.compile(rf"\b({'|'.join(KINDS)}) *:")
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    """As `looppool play` takes it."""
+    shipped: bool
+    description: str = ""
+    vars: dict[str, Any] = {}
+    readable: bool = True
+
+
+def shipped() -> list[Listed]:
+    return [_listed(name, file, True) for name, file in shipped_playbooks().items()]
+
+
+def local(folder: Path) -> Iterator[Listed]:
+    """Those in a folder, and in the folders directly under it."""
+    ours = {file.resolve() for file in shipped_playbooks().values()}
+    for pattern in ("[!.]*.y*ml", "[!.]*/[!.]*.y*ml"):
+        for file in sorted(folder.glob(pattern)):
+            if is_regular(file) and file.resolve() not in ours and _is_playbook(file):
+                yield _listed(str(file), file.absolute(), False)
+
+
+def _is_playbook(file: Path) -> bool:
+    """Other tools have `roles` and `extends` too."""
+    try:
+        if not _TELLTALE.search(text := read_text(file)):
+            return False
+        data = read_yaml(str(file), []).data
+    except OSError:
+        return False
+    except UsageError:
+        return bool(_KIND_KEY.search(text))
+    if not isinstance(data, dict):
+        return False
+    roles = data["roles"].values() if isinstance(data.get("roles"), dict) else ()
+    if any(isinstance(role, dict) and role.keys() & KINDS.keys() for role in roles):
+        return True
+    others = data.keys() - {"extends"}
+    is_ours = not others or bool(others & fields_of(PlaybookKeys).keys())
+    return isinstance(data.get("extends"), str) and is_ours
+
+
+def _listed(name: str, file: Path, is_shipped: bool) -> Listed:
+    try:
+        data = read_extended(str(file), []).data
+    except UsageError:
+        return Listed(name, is_shipped, readable=False)
+    description = " ".join(str(data.get("description") or "").split())
+    vars = data["vars"] if isinstance(data.get("vars"), dict) else {}
+    return Listed(name, is_shipped, description, vars)

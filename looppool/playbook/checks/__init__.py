@@ -1,0 +1,91 @@
+"""Every static check of a playbook, together."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from looppool.errors import suggest
+from looppool.playbook.checks import routes as route_checks
+from looppool.playbook.checks.routes import Finding
+from looppool.playbook.checks.templates import TemplateChecker
+from looppool.playbook.graph import edges
+from looppool.rules.context import BUILT_IN_NAMES
+from looppool.types.playbook import Axis, Playbook
+from looppool.types.runs import Extensions
+from looppool.types.source import KeyPath, Place, Problem
+
+
+def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) -> list[Problem]:
+    """The problems of a playbook and of those that it plays. `given` is the user's variables."""
+    built_in = {*BUILT_IN_NAMES, *extensions.functions}
+    declared = dict(_declarations(playbook))
+    templates = TemplateChecker(playbook, {*built_in, *declared.values(), *given})
+    templates.check()
+    errors = [
+        *route_checks.errors(playbook, extensions),
+        *_naming_errors(declared, built_in),
+        *_matrix_errors(playbook),
+    ]
+    warnings = [
+        *route_checks.warnings(playbook, extensions),
+        *_unmentioned_markers(playbook, templates),
+    ]
+    place = playbook.source.place
+    return [
+        *templates.problems,
+        *(Problem(place(path), text) for path, text in errors),
+        *(Problem(place(path), text, warning=True) for path, text in warnings),
+        *_given_problems(playbook, given, {*declared.values()}, templates, built_in),
+        *(found for child in playbook.children.values() for found in check(child, extensions, {})),
+    ]
+
+
+def _declarations(playbook: Playbook) -> Iterator[tuple[KeyPath, str]]:
+    for section in ("vars", "matrix"):
+        yield from (((section, name), name) for name in getattr(playbook, section))
+    for edge in edges(playbook):
+        yield from (((*edge.path, "vars", name), name) for name in edge.entry.vars)
+
+
+def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator[Finding]:
+    for path, name in declared.items():
+        if name in built_in - {"task"}:
+            yield path, f"variable {name!r} has a built-in name (rename it)"
+        elif not name.isidentifier():
+            yield path, f"a template could not name {name!r} (use letters, digits and _)"
+
+
+def _matrix_errors(playbook: Playbook) -> Iterator[Finding]:
+    for name, axis in playbook.matrix.items():
+        if isinstance(axis, Axis) and (axis.glob is None) == (axis.lines is None):
+            yield ("matrix", name), f"matrix.{name} needs one source (give glob or lines)"
+
+
+def _unmentioned_markers(playbook: Playbook, templates: TemplateChecker) -> Iterator[Finding]:
+    for name, role in playbook.roles.items():
+        told = templates.prompts[name]
+        for marker in role.markers:
+            if "markers" not in told.names and marker not in told.text:
+                complaint = (
+                    f"the prompt of {name!r} never mentions {marker} (add {{{{ markers }}}})"
+                )
+                yield ("roles", name, "markers", marker), complaint
+
+
+def _given_problems(
+    playbook: Playbook,
+    given: Mapping[str, Any],
+    declared: set[str],
+    templates: TemplateChecker,
+    built_in: set[str],
+) -> Iterator[Problem]:
+    used = templates.usage.names
+    for name in given.keys() - {"task"}:
+        if name in built_in or name in playbook.matrix:
+            owner = "the matrix" if name in playbook.matrix else "looppool"
+            yield Problem(Place(f"-e {name}"), f"{name} is set by {owner} (leave it out)")
+        elif name not in declared | used:
+            way_out = suggest(name, playbook.vars.keys() - {"task"})
+            yield Problem(Place(f"-e {name}"), f"{playbook.name} has no such variable ({way_out})")
+    if given.get("task") and not used & {"task", "message"} and not playbook.children:
+        complaint = "a task is given, but no prompt uses it (add {{ task }})"
+        yield Problem(playbook.source.place(("roles",)), complaint, warning=True)

@@ -1,0 +1,177 @@
+"""Static checks of every template in a playbook: syntax, names, filters and shell quoting."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import jinja2
+from jinja2 import meta, nodes
+
+from looppool.errors import suggest
+from looppool.playbook.graph import edges
+from looppool.playbook.loader import INCLUDES
+from looppool.templates import shell
+from looppool.templates.environment import beside
+from looppool.templates.renderer import Templates, bare, is_template, texts_in
+from looppool.types.outcomes import Spent
+from looppool.types.playbook import Playbook
+from looppool.types.source import KeyPath, Place, Problem
+from looppool.types.spawns import Reply
+
+Form = Literal["text", "expression", "shell"]
+
+
+@dataclass
+class Usage:
+    """What a template, and those that it includes, refer to."""
+
+    names: set[str] = field(default_factory=set)
+    text: str = ""
+
+    def add(self, other: "Usage") -> None:
+        self.names |= other.names
+        self.text += other.text
+
+
+def _templates_of(playbook: Playbook) -> Iterator[tuple[KeyPath, str, Form]]:
+    for *_, branch, path in edges(playbook):
+        if branch.when is not None:
+            yield (*path, "when"), branch.when, "expression"
+        written = {key: getattr(branch, key) for key in ("to", "message", "warn", "means", "vars")}
+        yield from ((at, text, "text") for at, text in texts_in(written, path))
+    for name, role in playbook.roles.items():
+        path = ("roles", name)
+        written = {"prompt": role.prompt, "ask": role.ask, "vars": role.vars}
+        settings = written | role.unrendered | role.plugin_keys
+        yield from ((at, text, "text") for at, text in texts_in(settings, path))
+        if role.run is not None:
+            yield (*path, "run"), role.run, "shell"
+        if role.todos is not None:
+            yield (*path, "todos"), role.todos, "expression"
+    for key in ("setup", "verify"):
+        if command := getattr(playbook.workspace, key, None):
+            yield ("workspace", key), command, "shell"
+
+
+class TemplateChecker:
+    def __init__(self, playbook: Playbook, known: Collection[str]) -> None:
+        self._playbook = playbook
+        self._known = known
+        self._templates = Templates(playbook.source)
+        self._files: dict[str, Usage] = {}
+        self.problems: list[Problem] = []
+        self.usage = Usage()
+        self.prompts: dict[str, Usage] = {}
+        """For each agent role, what it is told."""
+
+    def check(self) -> None:
+        self.prompts = {name: Usage() for name in self._playbook.roles}
+        for path, text, form in _templates_of(self._playbook):
+            usage = self._check(text, self._playbook.source.place(path), form, self._known)
+            self.usage.add(usage)
+            if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
+                self.prompts[str(path[1])].add(usage)
+        for name, role in self._playbook.roles.items():
+            self.prompts[name].text += f"{role.system_prompt} {role.append_system_prompt}"
+            if role.template:
+                self.prompts[name].add(self._check_file(role.template, self._known))
+                self.usage.add(self.prompts[name])
+
+    def _check_file(self, file: str, known: Collection[str]) -> Usage:
+        if file not in self._files:
+            self._files[file] = Usage({"markers", "task"})  # for one that is missing, or recurs
+            if (text := self._playbook.source.templates.get(file)) is not None:
+                self._files[file] = self._check(text, Place(file, 1, 1), "text", known)
+        return self._files[file]
+
+    def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> Usage:
+        if form == "expression":
+            text = "{{ " + bare(text) + " }}"
+        if not is_template(text):
+            return Usage(text=text)
+        env = self._templates.for_shell if form == "shell" else self._templates.for_text
+        try:
+            tree = env.parse(text)
+            self._check_filters(tree, place, env)
+            usage = Usage(meta.find_undeclared_variables(tree), text)
+        except jinja2.TemplateSyntaxError as error:
+            complaint = f"not valid Jinja: {error.message} (mend it, or wrap it in {{% raw %}})"
+            self._complain(place.within(error.lineno), complaint)
+            return Usage({"markers", "task"})
+        except RecursionError:
+            self._complain(place, "the template is nested too deeply (simplify it)")
+            return Usage({"markers", "task"})
+        self._check_names(tree, place, usage.names, known)
+        self._check_fields(tree, place, usage.names)
+        if form == "shell":
+            self._check_quoting(tree, place)
+        own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+        for node in tree.find_all(INCLUDES):
+            if isinstance(path := getattr(getattr(node, "template", None), "value", None), str):
+                usage.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
+        return usage
+
+    def _check_filters(self, tree: nodes.Template, place: Place, env: jinja2.Environment) -> None:
+        """An unknown one is also replaced, since Jinja would stop at it and look no further."""
+        for node in tree.find_all((nodes.Filter, nodes.Test)):
+            assert isinstance(node, nodes.Filter | nodes.Test)
+            is_filter = isinstance(node, nodes.Filter)
+            kind, known = ("filter", env.filters) if is_filter else ("test", env.tests)
+            if node.name not in known:
+                complaint = f"unknown {kind} {node.name!r} ({suggest(node.name, known)})"
+                self._complain(place.within(node.lineno), complaint)
+                node.name = "string"
+
+    def _check_names(
+        self, tree: nodes.Template, place: Place, used: set[str], known: Collection[str]
+    ) -> None:
+        optional = {
+            node.node.name
+            for node in tree.find_all((nodes.Filter, nodes.Test))
+            if isinstance(node, nodes.Filter | nodes.Test)
+            and node.name in ("default", "d", "defined", "undefined")
+            and isinstance(node.node, nodes.Name)
+        }
+        assigned = {node.name for node in tree.find_all(nodes.Name) if node.ctx == "store"}
+        unknown = used.difference(known, optional, assigned)
+        for node in tree.find_all(nodes.Name):
+            if node.name in unknown:
+                way_out = suggest(node.name, known)
+                way_out = way_out if way_out.endswith("?") else "declare it under `vars`"
+                self._complain(
+                    place.within(node.lineno), f"unknown variable {node.name!r} ({way_out})"
+                )
+
+    def _check_fields(self, tree: nodes.Template, place: Place, used: set[str]) -> None:
+        fields: dict[str, Collection[str]] = {
+            "reply": Reply.__struct_fields__,
+            "spent": Spent.__struct_fields__,
+            "replies": [*self._playbook.roles, "items", "keys", "values", "get"],
+        }
+        for node in tree.find_all(nodes.Getattr):
+            match node.node:
+                case nodes.Name(name=owner) if owner in used and owner in fields:
+                    known = fields[owner]
+                case nodes.Getattr(node=nodes.Name(name="replies"), attr=owner):
+                    known = fields["reply"]
+                case _:
+                    continue
+            if node.attr not in known:
+                complaint = f"{owner} has no {node.attr!r} ({suggest(node.attr, known)})"
+                self._complain(place.within(node.lineno), complaint)
+
+    def _check_quoting(self, tree: nodes.Template, place: Place) -> None:
+        def skeleton(part: nodes.Node) -> str:
+            if isinstance(part, nodes.TemplateData):
+                return part.data
+            is_unquoted = isinstance(part, nodes.Filter) and part.name == "unquoted"
+            return "x" if is_unquoted else shell.mark("")
+
+        parts = (part for output in tree.find_all(nodes.Output) for part in output.nodes)
+        try:
+            shell.bind("".join(map(skeleton, parts)))
+        except shell.ShellValueError as error:
+            self._complain(place, str(error))
+
+    def _complain(self, place: Place, text: str) -> None:
+        self.problems.append(Problem(place, text))

@@ -1,0 +1,154 @@
+"""Collecting a playbook's files into one `Source`, which then needs none of them."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+from msgspec.structs import replace
+
+from looppool.errors import TemplateError, UsageError
+from looppool.playbook.discovery import locate
+from looppool.playbook.extends import overlay, parse_setting
+from looppool.playbook.yaml import read_yaml
+from looppool.system.files import read_text
+from looppool.templates.environment import Sandbox, beside
+from looppool.templates.renderer import Templates, is_template, texts_in
+from looppool.types.limits import PLAYBOOK_DEPTH
+from looppool.types.source import Place, PlaybookError, Problem, Source
+
+INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+
+
+class NotAPlaybook(PlaybookError):
+    """The file is a test of a playbook."""
+
+
+def gather(
+    playbook: str | Source,
+    folder: Path,
+    problems: list[Problem],
+    sets: Sequence[str] = (),
+    given: Mapping[str, Any] | None = None,
+) -> Source:
+    """Read a playbook by path or name, or take up a stored one, and apply `--set` to it."""
+    if isinstance(playbook, str):
+        playbook = read_extended(locate(playbook, folder), problems, ())
+    for setting in sets:
+        playbook = overlay(playbook, parse_setting(setting, str(folder), problems))
+    return _Gatherer(playbook, problems, given or {}, ()).gather()
+
+
+def required_plugins(source: Source) -> Iterator[tuple[str, Place]]:
+    """The names and paths under `plugins`, in a playbook and in those that it plays."""
+    for member in source.family():
+        for path, name in texts_in(member.data.get("plugins"), ("plugins",)):
+            place = member.place(path)
+            yield (beside(place.file, name) if name.endswith(".py") else name), place
+
+
+def read_extended(file: str, problems: list[Problem], chain: tuple[str, ...] = ()) -> Source:
+    source = read_yaml(file, problems)
+    if not isinstance(source.data, dict):
+        complaint = "a playbook is a mapping with `roles` (`looppool init` writes one)"
+        raise PlaybookError([Problem(Place(file, 1), complaint)])
+    if (reference := source.data.pop("extends", None)) is None:
+        return source
+    chain = (*chain, file)
+    try:
+        base_file = _locate_next(str(reference), file, chain)
+    except UsageError as error:
+        raise PlaybookError([*problems, Problem(source.place(("extends",)), str(error))]) from None
+    return replace(overlay(read_extended(base_file, problems, chain), source), file=file)
+
+
+def _locate_next(reference: str, written_in: str, chain: tuple[str, ...]) -> str:
+    file = locate(reference, os.path.dirname(written_in))
+    names = " -> ".join(os.path.basename(link) for link in (*chain, file))
+    if os.path.realpath(file) in map(os.path.realpath, chain):
+        raise UsageError(f"recursion: {names} (a playbook cannot lead back to itself)")
+    if len(chain) >= PLAYBOOK_DEPTH:
+        raise UsageError(f"more than {PLAYBOOK_DEPTH} playbooks deep: {names} (flatten them)")
+    return file
+
+
+class _Gatherer:
+    """Makes the paths in roles absolute, and reads what they name unless it is stored already."""
+
+    def __init__(
+        self,
+        source: Source,
+        problems: list[Problem],
+        given: Mapping[str, Any],
+        chain: tuple[str, ...],
+    ) -> None:
+        self.source = replace(source, templates={}, children={})
+        self.stored = source
+        self.problems = problems
+        self.chain = (*chain, source.file)
+        declared = source.data.get("vars")
+        self.vars = {**(declared if isinstance(declared, dict) else {}), **given}
+
+    def gather(self) -> Source:
+        data = self.source.data
+        if isinstance(roles := data.get("roles"), dict):
+            roles = {name: self._role(name, keys) for name, keys in roles.items()}
+            self.source.data = data | {"roles": roles}
+        for path, text in texts_in(data):
+            if path[0] in ("roles", "defaults", "start") and "schema" not in path[:3]:
+                self._includes(text, self.source.place(path))
+        return self.source
+
+    def _role(self, name: str, keys: Any) -> Any:
+        for key, fetch in (("template", self._template), ("playbook", self._playbook)):
+            if isinstance(keys, dict) and isinstance(path := keys.get(key), str):
+                place = self.source.place(("roles", name, key))
+                try:
+                    path = (
+                        Templates(self.source).text(path, self.vars) if is_template(path) else path
+                    )
+                    keys = keys | {key: fetch(path, place)}
+                except PlaybookError as error:
+                    self.problems += error.problems
+                except UsageError as error:
+                    self.problems.append(Problem(place, str(error)))
+                except TemplateError as error:
+                    complaint = f"{error.__cause__} (a path can use only `vars`: it is read first)"
+                    self.problems.append(Problem(place, complaint))
+        return keys
+
+    def _playbook(self, reference: str, place: Place) -> str:
+        child = self.stored.children.get(reference) or read_extended(
+            _locate_next(reference, place.file, self.chain), self.problems, ()
+        )
+        self.source.children[child.file] = _Gatherer(child, self.problems, {}, self.chain).gather()
+        return child.file
+
+    def _template(self, path: str, place: Place) -> str:
+        file = beside(place.file, path)
+        if file not in self.source.templates:
+            try:
+                stored = self.stored.templates.get(file)
+                text = self.source.templates[file] = read_text(file) if stored is None else stored
+            except OSError as error:
+                way_out = f"paths are relative to {os.path.basename(place.file)}"
+                complaint = f"template {path!r} cannot be read: {error.strerror} ({way_out})"
+                self.problems.append(Problem(place, complaint))
+            else:
+                self._includes(text, Place(file, 1, 1))
+        return file
+
+    def _includes(self, text: str, place: Place) -> None:
+        if "{%" not in text or not any(word in text for word in ("include", "import", "extends")):
+            return
+        with suppress(jinja2.TemplateSyntaxError, RecursionError):  # the checks report these
+            for node in Sandbox({}).parse(text).find_all(INCLUDES):
+                path = node.template  # type: ignore[attr-defined]
+                if isinstance(path, nodes.Const) and isinstance(path.value, str):
+                    self._template(path.value, place.within(node.lineno))
+                else:
+                    complaint = "the file's name is not fixed (write it as a quoted path)"
+                    self.problems.append(Problem(place.within(node.lineno), complaint))

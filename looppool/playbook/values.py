@@ -1,0 +1,104 @@
+"""Holding one key's value to its declared type, and saying in plain words what was expected."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import FieldInfo, replace
+
+from looppool.errors import TemplateError, suggest
+from looppool.types.playbook import UNITS, Role, RoleKeys
+from looppool.types.source import Source
+
+YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_ARGUMENT_LISTS = ("args", "agent")
+
+
+@functools.cache
+def fields_of(struct: type[msgspec.Struct]) -> dict[str, FieldInfo]:
+    """A type's fields, by the key that users write."""
+    return {field.encode_name: field for field in msgspec.structs.fields(struct)}
+
+
+def convert(key: str, value: Any, annotation: Any) -> Any:
+    """Raises `ValueError`. A number does for text, and one text for a list of them."""
+    read = UNITS[key](value) if key in UNITS else value
+    as_bool = YES_OR_NO.get(read.lower(), read) if isinstance(read, str) else read
+    as_list = read if isinstance(read, dict | list) else [_as_text(read)]
+    for candidate in (read, _as_text(read), as_list, as_bool):
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(candidate, annotation, strict=False)
+    shown = repr(value) if len(repr(value)) < 60 else f"this {type(value).__name__}"
+    raise ValueError(f"{key} cannot be {shown} ({_expected(annotation, value)})")
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _expected(annotation: Any, value: Any) -> str:
+    from msgspec import inspect
+
+    def describe(info: inspect.Type) -> str:
+        match info:
+            case inspect.Metadata():
+                return describe(info.type)
+            case inspect.UnionType():
+                kinds = [kind for kind in info.types if not isinstance(kind, inspect.NoneType)]
+                return " or ".join(map(describe, kinds))
+            case inspect.LiteralType():
+                return f"one of {', '.join(map(str, info.values))}"
+            case inspect.IntType() | inspect.FloatType():
+                number = "a whole number" if isinstance(info, inspect.IntType) else "a number"
+                return number + (" above 0" if info.gt == 0 else " from 0 up" * (info.ge == 0))
+            case inspect.CollectionType():
+                return "a list of texts" if describe(info.item_type) == "text" else "a list"
+            case inspect.DictType():
+                return "a mapping to texts" if describe(info.value_type) == "text" else "a mapping"
+            case inspect.StructType():
+                shapes = (
+                    f"{{{field.encode_name}: {describe(field.type)}}}" for field in info.fields
+                )
+                return " or ".join(shapes)
+            case inspect.BoolType():
+                return "true or false"
+            case inspect.StrType():
+                return "text"
+        return "a value"
+
+    info = inspect.type_info(annotation)
+    inner = info.type if isinstance(info, inspect.Metadata) else info
+    if isinstance(inner, inspect.LiteralType):
+        return suggest(str(value), map(str, inner.values))
+    return f"write {describe(info)}"
+
+
+def settle(role: Role, source: Source, render: Callable[[Any], Any]) -> Role:
+    """A role with its templated settings rendered, and only now held to their types."""
+    settings = {}
+    for key, written in role.unrendered.items():
+        value = _spliced(render(written), keep_empty=key in _ARGUMENT_LISTS)
+        try:
+            if value is not None and value != "":
+                settings[key] = convert(key, value, fields_of(RoleKeys)[key].type)
+        except ValueError as error:
+            raise TemplateError(f"{source.place(('roles', role.name, key))}: {error}") from None
+    return replace(role, **settings) if settings else role
+
+
+def _spliced(value: Any, keep_empty: bool) -> Any:
+    """An entry of a list may give several entries, or none."""
+    if isinstance(value, dict):
+        return {key: _spliced(item, keep_empty) for key, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    items = [part for item in value for part in (item if isinstance(item, list) else [item])]
+    return [item for item in items if item is not None and (keep_empty or item != "")]

@@ -1,0 +1,138 @@
+"""YAML to plain data, with the place of every key.
+
+The data is built from ruamel.yaml's nodes and not by its constructor, so that every key is text
+(an unquoted `[COMPLETE]` too), `010` is ten, and aliases are counted as they are expanded.
+"""
+
+import re
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from looppool.system.files import read_text
+from looppool.types.limits import FILE_BYTES, YAML_DEPTH, YAML_VALUES
+from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source, pointer
+
+_TAG = "tag:yaml.org,2002:"
+_UNQUOTED_TEMPLATE = re.compile(r"(:|-|^)\s*\{[{%]")
+_QUOTE_IT = 'a value that begins with {{ or {% is not text in YAML (quote it: "{{ … }}")'
+_TOO_DEEP = f"nested more than {YAML_DEPTH} deep (is an alias inside its own anchor?)"
+
+
+def read_yaml(file: str, problems: list[Problem], max_bytes: int = FILE_BYTES) -> Source:
+    """Read a file. What can be read past is added to `problems`; the rest is raised."""
+    try:
+        text = read_text(file, max_bytes)
+    except OSError as error:
+        raise PlaybookError(
+            [Problem(Place(file, 1), f"cannot be read: {error.strerror}")]
+        ) from None
+    return parse_yaml(text, file, problems)
+
+
+def parse_yaml(text: str, file: str, problems: list[Problem]) -> Source:
+    reader = _Reader(text, file, problems)
+    try:
+        root = YAML(typ="safe", pure=True).compose(text)
+    except YAMLError as error:
+        raise PlaybookError([_syntax_problem(error, text, file)]) from None
+    except RecursionError:
+        raise PlaybookError([Problem(Place(file, 1), _TOO_DEEP)]) from None
+    data = None if root is None else reader.read(root, (), root)
+    return Source(file=file, data=data, places=reader.places)
+
+
+def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
+    if not isinstance(error, MarkedYAMLError):
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        return Problem(Place(file, line), "this character is not allowed in YAML (remove it)")
+    number = (error.problem_mark or error.context_mark).line
+    if "end of stream" in (error.problem or "") and error.context_mark:
+        number = error.context_mark.line
+    written = "".join(text.split("\n")[number : number + 1])
+    if _UNQUOTED_TEMPLATE.search(written):
+        return Problem(Place(file, number + 1), _QUOTE_IT)
+    way_out = "check the indentation, and quote text that holds : or begins with a symbol"
+    if "\t" in written:
+        way_out = "use spaces, not tabs"
+    elif written.startswith("```"):
+        way_out = "remove the Markdown fence"
+    elif "\xa0" in (above := "\n".join(text.split("\n")[: number + 1])):
+        at = above.count("\n", 0, above.rindex("\xa0")) + 1
+        way_out = f"line {at} has a no-break space: type a plain one"
+    return Problem(Place(file, number + 1), f"not valid YAML: {error.problem} ({way_out})")
+
+
+class _Reader:
+    def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
+        self.text, self.file, self.problems = text, file, problems
+        self.places: dict[str, Place] = {}
+        self.values_left = YAML_VALUES
+
+    def read(self, node: Node, path: KeyPath, key: Node) -> Any:
+        self._count(node, len(path))
+        is_block = isinstance(node, ScalarNode) and node.style in ("|", ">")
+        text_line = node.start_mark.line + 1 + is_block
+        self.places[pointer(path)] = Place(self.file, key.start_mark.line + 1, text_line)
+        if isinstance(node, ScalarNode):
+            return self._scalar(node)
+        if isinstance(node, SequenceNode):
+            return [self.read(item, (*path, i), item) for i, item in enumerate(node.value)]
+        if self.text.startswith("{{", node.start_mark.index):
+            self._complain(node, _QUOTE_IT)
+            return self._written(node)
+        entries = self._entries(node, len(path))
+        return {name: self.read(value, (*path, name), at) for name, (at, value) in entries.items()}
+
+    def _entries(self, node: Node, depth: int) -> dict[str, tuple[Node, Node]]:
+        """A mapping's keys and values by name, with what `<<` brings in."""
+        self._count(node, depth, len(node.value))
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if key.tag == _TAG + "merge":
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                    if isinstance(base, MappingNode):
+                        merged = self._entries(base, depth + 1) | merged
+                    else:
+                        self._complain(key, "<< takes a mapping (give it an alias of one)")
+                continue
+            name = key.value if isinstance(key, ScalarNode) else self._written(key)
+            if name in own:
+                first = own[name][0].start_mark.line + 1
+                self._complain(key, f"{name!r} is repeated (keep this or the one at line {first})")
+            own[name] = key, value
+        return merged | own
+
+    def _scalar(self, node: ScalarNode) -> Any:
+        text, tag = str(node.value), str(node.tag).removeprefix(_TAG)
+        try:
+            if tag == "null":
+                return None
+            if tag == "bool":
+                return text.lower() in ("true", "yes", "on", "y")
+            if tag == "int":
+                number = int(text, 0 if re.match(r"[-+]?0[xob]", text) else 10)
+                return number if abs(number) < 2**63 else text
+            if tag == "float":
+                return float(text)
+        except ValueError:
+            return text
+        if tag.startswith("!"):
+            self._complain(node, f"{tag} is read as a YAML tag (quote text that begins with !)")
+        return text
+
+    def _written(self, node: Node) -> str:
+        return self.text[node.start_mark.index : node.end_mark.index]
+
+    def _count(self, node: Node, depth: int, values: int = 1) -> None:
+        self.values_left -= values
+        if depth > YAML_DEPTH or self.values_left < 0:
+            too_many = f"aliases expand to more than {YAML_VALUES:,} values (use fewer)"
+            self._complain(node, _TOO_DEEP if depth > YAML_DEPTH else too_many)
+            raise PlaybookError(self.problems)
+
+    def _complain(self, node: Node, text: str) -> None:
+        self.problems.append(Problem(Place(self.file, node.start_mark.line + 1), text))

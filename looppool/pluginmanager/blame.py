@@ -1,0 +1,75 @@
+"""Telling the user's mistake from a plugin's, and both from a bug in looppool."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from looppool.errors import LooppoolError, UsageError
+from looppool.pluginmanager.discovery import module_of
+from looppool.pluginmanager.manager import Plugins
+from looppool.pluginmanager.tracebacks import log_traceback, scratch_log
+from looppool.pluginmanager.validation import HOOKS
+from looppool.types.masker import Masker
+
+__all__ = ["blaming", "explain", "scratch_log"]
+
+
+def explain(error: Exception, plugins: Plugins | None, log: Path, masker: Masker) -> str:
+    """One line for the user. An exception that nobody expected leaves its traceback in `log`."""
+    raised: BaseException = error
+    if isinstance(error, LooppoolError):  # it may wrap what a plugin's template function raised
+        raised = error.__cause__ or error
+    culprit = plugins and _culprit(raised, plugins)
+    if isinstance(error, LooppoolError) and (raised is error or not culprit):
+        return masker.text(str(error))
+    where = log_traceback(error, log, masker)
+    who = f"plugin {culprit} raised" if culprit else "a bug in looppool:"
+    return masker.text(f"{who} {type(raised).__name__}: {raised} ({where})")
+
+
+@contextmanager
+def blaming(plugins: Plugins) -> Iterator[None]:
+    """Before anything is spawned, a plugin that raises is a mistake like any other."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, LooppoolError) or not _culprit(error, plugins):
+            raise
+        raise UsageError(explain(error, plugins, scratch_log(), _masker(plugins))) from error
+
+
+def _masker(plugins: Plugins) -> Masker:
+    try:
+        return plugins.masker()
+    except Exception:  # this may be the very hook that is being blamed
+        return Masker()
+
+
+def _culprit(error: BaseException, plugins: Plugins) -> str | None:
+    """The plugin from outside the box that an exception came out of, and in which hook.
+
+    The innermost hook is blamed, since those around it are only wrappers. Where that is
+    looppool's own, it may still have called a plugin's agent or template function.
+    """
+    packages = {name: _package(plugin) for name, plugin in plugins.manager.list_name_plugin()}
+    outside = {name: package for name, package in packages.items() if package != "looppool"}
+    by_package = {package: name for name, package in outside.items()}
+    by_code = {
+        getattr(method.function, "__code__", None): (method.plugin_name, hook)
+        for hook in HOOKS
+        for method in getattr(plugins.hook, hook).get_hookimpls()
+    }
+    blamed = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if frame.f_code in by_code:
+            name, hook = by_code[frame.f_code]
+            blamed = f"{name!r} in {hook}" if name in outside else None
+        elif package in by_package and not blamed:
+            blamed = repr(by_package[package])
+    return blamed
+
+
+def _package(plugin: object) -> str:
+    return getattr(module_of(plugin), "__name__", "").partition(".")[0]

@@ -1,0 +1,163 @@
+"""The plugins of one run: which are loaded, under what names, and what they add."""
+
+import argparse
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from looppool.errors import UsageError, suggest
+from looppool.playbook.loader import required_plugins
+from looppool.playbook.values import fields_of
+from looppool.pluginmanager import discovery as finding
+from looppool.pluginmanager.tracebacks import log_traceback, scratch_log
+from looppool.pluginmanager.validation import Manager
+from looppool.types.masker import Masker
+from looppool.types.playbook import PlaybookKeys, RoleKeys
+from looppool.types.runs import Extensions, PluginKeys
+from looppool.types.source import PlaybookError, Problem, Source
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+BUILT_IN = (
+    *("agents", "shell", "ask", "usage_limits", "redaction"),
+    *("changes", "guards", "board", "reports", "console"),
+)
+"""Modules of `looppool.builtin`. `-p no:NAME` turns one off like any other."""
+_MODULES = {"board": "tasks"}
+
+
+class Plugins:
+    def __init__(
+        self,
+        requested: Iterable[str | object] = (),
+        folder: Path | None = None,
+        *,
+        installed: bool = True,
+        stored: Iterable[str] = (),
+    ) -> None:
+        """`requested` is as for `-p`: names, `no:NAME`, paths from `folder`, or plugin objects.
+
+        `stored` is the `specs` of a run that is being resumed, which `requested` overrides.
+        """
+        self.manager = Manager()
+        self.hook = self.manager.hook
+        given = [_absolute(spec, folder) if isinstance(spec, str) else spec for spec in requested]
+        texts = [spec for spec in given if isinstance(spec, str)]
+        turned_on = {_short(spec) for spec in texts if not spec.startswith("no:")}
+        kept = [spec for spec in stored if _turns_off(spec) not in turned_on]
+        self.specs = [*kept, *texts]
+        """What was requested, as a resume must request it again."""
+        self.turned_off = set(filter(None, map(_turns_off, self.specs)))
+        self._just_turned_off = set(filter(None, map(_turns_off, texts)))
+        self._seen: set[str] = set()
+        for name in BUILT_IN:
+            self._load(name, partial(import_module, f"looppool.builtin.{_MODULES.get(name, name)}"))
+        for name, entry in self.installed.items() if installed else ():
+            self._load(name, partial(finding.import_entry, entry))
+        for spec in (*kept, *given):
+            if not isinstance(spec, str):
+                self.manager.add(spec, self._name_of_object(spec))
+            elif not spec.startswith("no:"):
+                self._request(spec)
+
+    @cached_property
+    def installed(self) -> "dict[str, EntryPoint]":
+        """By entry point, or by module where another plugin has that name."""
+        found: dict[str, EntryPoint] = {}
+        for entry in finding.entry_points():
+            found[entry.module if entry.name in (*BUILT_IN, *found) else entry.name] = entry
+        return found
+
+    def require(self, source: Source) -> None:
+        """Load what a playbook lists under `plugins`. Only then can a `no:NAME` be misspelt."""
+        problems = []
+        for spec, place in required_plugins(source):
+            try:
+                self._request(spec)
+            except UsageError as error:
+                problems.append(Problem(place, str(error)))
+        if problems:
+            raise PlaybookError(problems)
+        self.refuse_misspelt()
+
+    def refuse_misspelt(self) -> None:
+        """A `no:NAME` that names nothing would leave on what the user meant to turn off."""
+        for name in sorted(self._just_turned_off):
+            if name not in (known := {_short(seen) for seen in (*self._seen, *self.installed)}):
+                raise UsageError(f"-p no:{name}: there is no such plugin ({suggest(name, known)})")
+
+    def _request(self, spec: str) -> None:
+        name = _short(spec)
+        if spec.endswith(".py"):
+            namesake = self.manager.get_plugin(name)
+            is_another = namesake is not None and finding.file_of(namesake) != spec
+            self._load(spec if is_another else name, partial(finding.import_file, spec))
+        elif entry := self.installed.get(spec) or self.installed.get(name):
+            name = spec if spec in self.installed else name
+            self._load(name, partial(finding.import_entry, entry))
+        else:
+            self._load(name, partial(finding.import_named, spec, [*BUILT_IN, *self.installed]))
+
+    def _load(self, name: str, importer: Callable[[], object]) -> None:
+        self._seen.add(name)
+        if _short(name) in self.turned_off or self.manager.has_plugin(name):
+            return
+        try:
+            plugin = importer()
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise UsageError(
+                f"plugin {name!r} could not be loaded: {type(error).__name__}: {error} "
+                f"({log_traceback(error, scratch_log(), Masker())}; "
+                f"-p no:{_short(name)} turns it off)"
+            ) from None
+        self.manager.add(plugin, name)
+
+    def _name_of_object(self, plugin: object) -> str:
+        name = getattr(plugin, "__name__", None) or type(plugin).__name__
+        return f"{name}-{id(plugin):x}" if self.manager.has_plugin(name) else name
+
+    def extensions(self, project: Path) -> Extensions:
+        ours = {*fields_of(PlaybookKeys), *fields_of(RoleKeys)}
+        keys = {offered.name: offered for offered in reversed(self.hook.looppool_keys())}
+        for name in keys.keys() & ours:
+            raise UsageError(f"a plugin adds the key {name!r}, which is looppool's (rename it)")
+        # Turning a plugin off must not turn the keys that a playbook has for it into mistakes.
+        unread = {name: PluginKeys(name, object, object) for name in self.turned_off - ours}
+        return Extensions(
+            _merged(self.hook.looppool_agents()),
+            _merged(self.hook.looppool_template_functions(cwd=project)),
+            unread | keys,
+        )
+
+    def flag_defaults(self) -> dict[str, Any]:
+        parser = argparse.ArgumentParser(add_help=False)
+        self.hook.looppool_addoption(parser=parser)
+        return {action.dest: parser.get_default(action.dest) for action in parser._actions}
+
+    def masker(self) -> Masker:
+        return Masker(secret for secrets in self.hook.looppool_secrets() for secret in secrets)
+
+
+def _absolute(spec: str, folder: Path | None) -> str:
+    is_path = spec.endswith(".py") and not spec.startswith("no:")
+    return os.path.abspath((folder or Path()) / spec) if is_path else spec
+
+
+def _short(spec: str) -> str:
+    """`otel`, for each of `otel`, `looppool-otel` and `path/to/otel.py`."""
+    return Path(spec).stem if spec.endswith(".py") else spec.removeprefix("looppool-")
+
+
+def _turns_off(spec: str) -> str | None:
+    return _short(spec.removeprefix("no:")) if spec.startswith("no:") else None
+
+
+def _merged(offers: list[dict[str, Any]]) -> dict[str, Any]:
+    """pluggy calls the latest plugin first, and the latest is to win."""
+    return {name: value for offer in reversed(offers) for name, value in offer.items()}

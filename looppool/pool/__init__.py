@@ -1,1 +1,0 @@
-"""A run of one play or many: the matrix, the workers, worktrees and merging."""

@@ -1,0 +1,72 @@
+"""Budgets. Each only refuses the next spawn: a reply that was paid for is routed first."""
+
+from looppool.types.outcomes import Ending, Outcome, Spent
+from looppool.types.playbook import Budget, Role
+from looppool.types.spawns import UsageLimit
+from looppool.types.units import format_duration, format_money
+
+_WAY_ON = " (to go on, resume with --set "
+_MAX_BACKOFF_SECONDS = 60.0
+_RESET_SLACK_SECONDS = 30.0
+_BLIND_WAIT_SECONDS = (300.0, 1800.0)
+"""The first and the longest wait for a usage limit that names no time."""
+
+
+def max_iterations(budget: Budget, role: Role) -> int:
+    """A `run` role gets one more than the budget, so that the last edit is still checked."""
+    ceiling = budget.iterations + (role.kind == "run")
+    return min(role.iterations or ceiling, ceiling)
+
+
+def out_of_iterations(budget: Budget, role: Role) -> Ending:
+    cap = max_iterations(budget, role)
+    key = f"roles.{role.name}.iterations" if cap == role.iterations else "budget.iterations"
+    return _exhausted(f"{role.name} has used all {cap} of its iterations", key)
+
+
+def out_of_failures(budget: Budget, failures: int) -> bool:
+    return failures >= budget.failures
+
+
+def overspent(budget: Budget, spent: Spent, *, for_agent: bool) -> Ending | None:
+    if budget.time is not None and spent.time >= budget.time:
+        used, limit = format_duration(spent.time), format_duration(budget.time)
+        return _exhausted(f"worked for {used} of {limit}", "budget.time")
+    if for_agent and budget.cost is not None and spent.cost >= budget.cost:
+        used, limit = format_money(spent.cost), format_money(budget.cost)
+        return _exhausted(f"spent {used} of {limit}", "budget.cost")
+    if for_agent and budget.tokens is not None and spent.tokens >= budget.tokens:
+        return _exhausted(f"used {spent.tokens:,} of {budget.tokens:,} tokens", "budget.tokens")
+    return None
+
+
+def stalled(budget: Budget, spawns: int) -> Ending | None:
+    if budget.stall is not None and spawns >= budget.stall:
+        return _exhausted(f"stalled: {spawns} spawns in a row changed nothing", "budget.stall")
+    return None
+
+
+def _exhausted(what: str, key: str) -> Ending:
+    return Ending(Outcome.EXHAUSTED, f"{what}{_WAY_ON}{key}=…)")
+
+
+def without_way_on(ending: Ending) -> str:
+    """The reason of an inner playbook that is over, and that no resume will go back into."""
+    is_ours = ending.outcome is Outcome.EXHAUSTED
+    return ending.reason.partition(_WAY_ON)[0] if is_ours else ending.reason
+
+
+def backoff_seconds(failures: int, chance: float) -> float:
+    """Half a second to a second at first, then doubling. `chance` is between 0 and 1."""
+    return min(2.0 ** min(failures - 1, 10), _MAX_BACKOFF_SECONDS) * (1 + chance) / 2
+
+
+def limit_seconds(limit: UsageLimit, now: float, waited: float, chance: float) -> float:
+    """How long to sleep for a usage limit, after `waited` seconds of waits in a row."""
+    first, longest = _BLIND_WAIT_SECONDS
+    if limit.resets_at is None:
+        return min(max(waited, first), longest)
+    if limit.resets_at > now:
+        return limit.resets_at - now + 1 + chance * (_RESET_SLACK_SECONDS - 1)
+    # A limit can outlast the time that it names: try again soon, then less and less often.
+    return min(max(waited / 4, _RESET_SLACK_SECONDS * (1 + chance) / 2), first)

@@ -1,0 +1,56 @@
+"""What templates may see."""
+
+from typing import Any, Protocol
+
+from looppool.rules.budgets import max_iterations
+from looppool.rules.markers import instructions
+from looppool.rules.state import State
+from looppool.templates.renderer import Names
+from looppool.types.playbook import Playbook, Role
+from looppool.types.spawns import Reply
+
+BUILT_IN_NAMES = frozenset(
+    {"task", "message", "iteration", "max_iterations", "reply", "replies", "markers", "spent"}
+)
+
+
+class Evaluator(Protocol):
+    """Renders templates. It is the one way in which deciding can read a file."""
+
+    def text(self, text: str, names: Names) -> str: ...
+
+    def expression(self, text: str, names: Names) -> Any: ...
+
+    def value(self, value: Any, names: Names) -> Any: ...
+
+
+def names_for(
+    playbook: Playbook, state: State, role: Role | None, routed: Reply | None = None
+) -> dict[str, Any]:
+    """The names for a role's templates; with `routed`, for the routes of that reply."""
+    replies = dict.fromkeys(playbook.roles) | state.replies
+    if role and routed:
+        replies[role.name] = routed
+    return {
+        **state.vars,
+        "task": state.task,
+        "message": state.message,
+        "iteration": state.iteration(role.name) if role else 0,
+        "max_iterations": (
+            max_iterations(playbook.budget, role) if role else playbook.budget.iterations
+        ),
+        "reply": routed or state.reply,
+        "replies": replies,
+        "markers": "",
+        "spent": state.spent,
+    }
+
+
+def marker_instructions(role: Role, names: Names, evaluate: Evaluator) -> str:
+    meanings = {
+        marker: evaluate.text(branch.means, names).strip()
+        for marker, route in role.markers.items()
+        for branch in reversed(route)
+        if branch.means
+    }
+    return instructions(role, meanings)

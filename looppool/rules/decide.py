@@ -1,0 +1,216 @@
+"""What follows a spawn.
+
+Invariants:
+- A failed spawn is never read for markers, and silence never approves.
+- Every decision takes an iteration, takes a failure, waits, or ends the play. Each of those has a
+  budget, so every play ends.
+"""
+
+import json
+import shlex
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from looppool.rules import budgets
+from looppool.rules.context import Evaluator, marker_instructions, names_for
+from looppool.rules.markers import read_markers
+from looppool.rules.reply_schema import Misfit, read_data
+from looppool.rules.routes import UnknownRole, take
+from looppool.rules.state import State
+from looppool.types.outcomes import Ending, Outcome
+from looppool.types.playbook import Playbook, Role
+from looppool.types.records import Decided, SpawnFinished, Step, Verdict
+from looppool.types.spawns import Reply, SpawnResult, UsageLimit
+from looppool.types.units import format_duration, shorten
+
+_NEVER_RAN = (126, 127)
+_REASON_CHARS = 2000
+
+
+def decide(
+    playbook: Playbook,
+    role: Role,
+    state: State,
+    evaluate: Evaluator,
+    *,
+    refusal: str | None = None,
+    chance: float = 0.5,
+) -> Decided:
+    """Decide on `state.finished`. `refusal` is a plugin's, and `chance` spreads out waits."""
+    assert state.finished and state.step, "there is a result to decide on"
+    case = _Case(playbook, role, state, state.step, state.finished, evaluate, chance)
+    return replace(case.decide(refusal), role=role.name, spawn=state.finished.spawn)
+
+
+def failure_of(role: Role, result: SpawnResult) -> str | None:
+    """Why a spawn counts as failed. A command that ran and said no has given a reply."""
+    if role.kind == "agent":
+        failed = not result.ok
+    else:
+        never_started = result.exit_code == -1 and result.error and not result.timed_out
+        failed = bool(never_started) or (role.kind == "run" and result.exit_code in _NEVER_RAN)
+    if not failed:
+        return None
+    error = result.error or f"exit code {result.exit_code}"
+    said = "" if role.kind == "agent" and result.error else result.output.strip()
+    return shorten(error if said in error else f"{error}: {said}", _REASON_CHARS)
+
+
+@dataclass
+class _Case:
+    playbook: Playbook
+    role: Role
+    state: State
+    step: Step
+    finished: SpawnFinished
+    evaluate: Evaluator
+    chance: float
+
+    @property
+    def result(self) -> SpawnResult:
+        return self.finished.result
+
+    def decide(self, refusal: str | None) -> Decided:
+        if self.result.interrupted:
+            return self._hold("cut_off", self.result.error or "interrupted", refusal)
+        if not (failure := failure_of(self.role, self.result)):
+            return self._again("refused", refusal, refusal) if refusal else self._read()
+        if self.result.limit:
+            return self._postpone(self.result.limit, failure, refusal)
+        if self.result.fatal:  # every other play would meet it too, so they all stand still
+            outcome = Outcome.PAUSED if self.state.pooled else Outcome.FAILED
+            return replace(self._hold("failed", failure, refusal), ending=Ending(outcome, failure))
+        return self._again("failed", "\n".join(filter(None, [failure, refusal])), refusal)
+
+    def _read(self) -> Decided:
+        role, result = self.role, self.result
+        found, content = read_markers(result.output, role.markers, role.match)
+        if len(found) > 1:
+            return self._refuse(f"it has more than one marker: {', '.join(found)}. Give just one")
+        data = result.data
+        if role.schema is not None:
+            try:
+                data = read_data(result.output, result.data, role.schema)
+            except Misfit as misfit:
+                if result.ok:
+                    return self._refuse(str(misfit))
+                data = None
+        reply = Reply.of(result, found[0] if found else None, content, data)
+        denied = self._denied(reply)
+        return replace(self._route(reply, denied), denied=denied)
+
+    def _route(self, reply: Reply, denied: dict[str, int]) -> Decided:
+        role = self.role
+        if denied and budgets.out_of_failures(self.playbook.budget, max(denied.values())):
+            return self._give_up("refused", self._explain_denials(" and changed nothing"), None)
+        if role.kind != "agent":
+            label = "pass" if reply.ok else "fail"
+        elif reply.marker or role.next:
+            label = reply.marker or "next"
+        elif role.markers:
+            how = marker_instructions(
+                role, names_for(self.playbook, self.state, role), self.evaluate
+            )
+            return self._again("refused", "it has no marker", f"it has no marker. {how}")
+        elif denied:
+            tools = ", ".join(denied)
+            told = f"you were denied {tools} and changed nothing. Find a way without it"
+            return self._again("refused", self._explain_denials(" and changed nothing"), told)
+        elif self.state.is_member and not reply.content and reply.data is None:
+            return self._refuse("it is empty")
+        else:
+            label = "next"
+        return self._follow(label, reply)
+
+    def _follow(self, label: str, reply: Reply) -> Decided:
+        names = names_for(self.playbook, self.state, self.role, reply)
+        try:
+            turn = take(label, self.role.routes[label], self.playbook, names, self.evaluate)
+        except UnknownRole as error:
+            return self._refuse(str(error))
+        if turn.to == "retry":
+            refused = self._refuse(turn.message or reply.content or "it was not accepted")
+            if refused.route:  # `on_failed` took over
+                return refused
+            taken = {"route": label, "branch": turn.branch, "marker": reply.marker}
+            return replace(refused, vars=turn.vars, warnings=turn.warnings, **taken)
+        read: dict[str, Any] = {
+            "marker": reply.marker,
+            "content": reply.content,
+            "data": reply.data,
+        }
+        warnings = (self._explain_denials(),) if self.result.denials else ()
+        decided = turn.decided(
+            self.state, reply.content, verdict="accepted", warnings=warnings, **read
+        )
+        if decided.ending and not decided.ending.reason and not self.state.is_member:
+            reason = f"{self.role.name}: {reply.marker or self.result.error or label}"
+            return replace(decided, ending=replace(decided.ending, reason=reason))
+        return decided
+
+    def _denied(self, reply: Reply) -> dict[str, int]:
+        """A reader that gives its verdict has done its work, though it changed nothing."""
+        gave_verdict = not self.role.may_write and (reply.marker or reply.data is not None)
+        if self.result.changed or gave_verdict:
+            return {}
+        before = self.state.denied.get(self.role.name, {})
+        return {denial.tool: before.get(denial.tool, 0) + 1 for denial in self.result.denials}
+
+    def _explain_denials(self, consequence: str = "") -> str:
+        """Which tools the role was denied, and the flag that would allow them."""
+        role, denials = self.role, self.result.denials
+        tools = ", ".join(dict.fromkeys(denial.tool for denial in denials))
+        rules = list(dict.fromkeys([*role.allow, *(denial.rule for denial in denials)]))
+        flag = shlex.quote(f"roles.{role.name}.allow={json.dumps(rules, ensure_ascii=False)}")
+        return f"{role.name} was denied {tools}{consequence} (to allow it: --set {flag})"
+
+    def _refuse(self, reason: str) -> Decided:
+        return self._again("refused", reason, reason)
+
+    def _again(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
+        """One more failure. `told` is what the role is to hear of it."""
+        failures = self.state.failures + 1
+        if budgets.out_of_failures(self.playbook.budget, failures):
+            return self._give_up(verdict, reason, told)
+        delay = budgets.backoff_seconds(failures, self.chance) if verdict == "failed" else 0.0
+        return replace(self._hold(verdict, reason, told), failures=failures, delay_seconds=delay)
+
+    def _give_up(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
+        role, times = self.role, self.playbook.budget.failures
+        how = "failed" if verdict == "failed" else "was refused"
+        summary = f"{role.name} {how}{f' {times} times in a row' if times > 1 else ''}: {reason}"
+        if role.on_failed and not self.state.is_member:
+            names = names_for(self.playbook, self.state, role)
+            turn = take("on_failed", role.on_failed, self.playbook, names, self.evaluate)
+            return turn.decided(self.state, summary, verdict=verdict, reason=reason)
+        ending = Ending(Outcome.FAILED, summary)
+        return replace(self._hold(verdict, reason, told), failures=times, ending=ending)
+
+    def _postpone(self, limit: UsageLimit, reason: str, told: str | None) -> Decided:
+        now, waited = self.finished.at, self.state.waited_seconds
+        seconds = budgets.limit_seconds(limit, now, waited, self.chance)
+        left = self.playbook.budget.wait - waited
+        held = self._hold("postponed", reason, told)
+        if left >= 1 and (limit.resets_at or now) - now <= left:
+            return replace(held, delay_seconds=min(seconds, left))
+        when = "later"
+        if limit.resets_at and limit.resets_at > now:
+            when = time.strftime("after %Y-%m-%d %H:%M %Z", time.localtime(limit.resets_at))
+        allowed = format_duration(self.playbook.budget.wait)
+        why = f"usage limit, beyond budget.wait of {allowed}: {reason} (resume {when})"
+        return replace(held, ending=Ending(Outcome.PAUSED, why))
+
+    def _hold(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
+        """The same step again, at no cost."""
+        step = replace(self.step, refusal=told or self.step.refusal)
+        unanswered = verdict == "cut_off" and self.role.kind == "ask" and self.result.output
+        return Decided(
+            verdict=verdict,
+            reason=reason,
+            step=step,
+            failures=self.state.failures,
+            ending=Ending(Outcome.PAUSED, self.result.output) if unanswered else None,
+        )

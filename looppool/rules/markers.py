@@ -1,0 +1,80 @@
+"""Finding a role's markers in a reply, and telling an agent how to use them."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from looppool.types.playbook import Role
+
+_FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?!.*`)|~{3,})(.*)")
+_DECORATION = re.compile(r" {0,3}(?:#{1,6}[ \t]+)?([*_]{1,3}(?=\S))?")
+_LINE = re.compile(r"[^\n]*\n?")
+
+
+class Reading(NamedTuple):
+    markers: tuple[str, ...]
+    """The different markers that were found. More than one is no answer."""
+    content: str
+
+
+def read_markers(text: str, markers: Collection[str], match: str) -> Reading:
+    text = text.strip()
+    longest_first = sorted(markers, key=len, reverse=True)
+    if match == "start":
+        marker = _leading_marker(text, longest_first)
+        return Reading((marker,), text[len(marker) :].strip()) if marker else Reading((), text)
+    if not any(marker in text for marker in markers):
+        return Reading((), text)
+    found: dict[str, None] = {}
+    kept = []
+    for line, is_prose in lines_of(text):
+        if is_prose and (hit := _split_line(line, longest_first)):
+            found[hit[0]] = None
+            line = hit[1] if hit[1].strip() else ""
+        kept.append(line)
+    return Reading(tuple(found), "".join(kept).strip())
+
+
+def lines_of(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line of Markdown, and whether it stands outside code fences."""
+    fence = ""
+    for line in _LINE.findall(text):
+        edge = _FENCE.match(line)
+        yield line, not fence and not edge
+        if edge and not fence:
+            fence = edge[1]
+        elif edge and edge[1].startswith(fence) and not edge[2].strip():
+            fence = ""
+
+
+def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:
+    """The marker that begins a line, and the rest of the line."""
+    if marker := _leading_marker(line, markers):
+        return marker, line[len(marker) :].lstrip(" \t")
+    decoration = _DECORATION.match(line)
+    assert decoration, "every part of the pattern is optional"
+    emphasis = decoration[1] or ""
+    plain = line[decoration.end() :]
+    for text in (plain, plain.replace(emphasis[::-1], "", 1)):
+        if marker := _leading_marker(text, markers):
+            return marker, text[len(marker) :].replace(emphasis[::-1], "", 1).lstrip(" \t")
+    return None
+
+
+def _leading_marker(text: str, markers: list[str]) -> str | None:
+    for marker in markers:
+        end = len(marker)
+        is_cut_word = re.fullmatch(r"\w\w", text[end - 1 : end + 1])  # DONE in DONE_SOON
+        if text.startswith(marker) and not is_cut_word:
+            return marker
+    return None
+
+
+def instructions(role: Role, meanings: dict[str, str]) -> str:
+    """The text of `{{ markers }}`. No line of it begins with a marker, in case it is echoed."""
+    if not role.markers:
+        return ""
+    where = "Begin your reply" if role.match == "start" else "Begin one line of your final reply"
+    lines = [f"{where} with exactly one of these markers, written just as it is here:"]
+    lines += [f"- {m}: {meanings[m]}" if m in meanings else f"- {m}" for m in role.markers]
+    return "\n".join([*lines, "Put what you have to say after the marker."])

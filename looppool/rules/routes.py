@@ -1,0 +1,81 @@
+"""Following a route to its target."""
+
+from typing import Any, NamedTuple
+
+from looppool.errors import TemplateError, suggest
+from looppool.rules.budgets import max_iterations, out_of_iterations
+from looppool.rules.context import Evaluator, names_for
+from looppool.rules.state import State
+from looppool.templates.renderer import Names, is_template
+from looppool.types.outcomes import Ending, Outcome
+from looppool.types.playbook import Playbook, Role, Route
+from looppool.types.records import Decided, Step
+
+_OUTCOMES = {"complete": Outcome.COMPLETED, "abort": Outcome.ABORTED, "pause": Outcome.PAUSED}
+
+
+class UnknownRole(TemplateError):
+    """A `to` that is a template gave something other than a role's name."""
+
+
+class Turn(NamedTuple):
+    """The entry of a route that was taken, rendered."""
+
+    route: str
+    branch: int
+    to: str
+    message: str | None
+    vars: dict[str, Any]
+    warnings: tuple[str, ...]
+
+    def decided(self, state: State, default_message: str | None, **fields: Any) -> Decided:
+        message = default_message if self.message is None else self.message
+        step: Step | None = Step(self.to, message, passed=fields.pop("passed", ()))
+        ending = None
+        if self.to in _OUTCOMES or state.is_member:  # a member's route is its vote, not a move
+            outcome = _OUTCOMES.get(self.to, Outcome.ABORTED)
+            ending = Ending(outcome, state.task if message is None else message)
+            step = state.step if outcome.resumable else None
+        fields["warnings"] = (*fields.get("warnings", ()), *self.warnings)
+        fields |= {"route": self.route, "branch": self.branch, "vars": self.vars}
+        return Decided(step=step, ending=ending, **fields)
+
+
+def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: Evaluator) -> Turn:
+    index, branch = next(
+        (index, branch)
+        for index, branch in enumerate(route)
+        if branch.when is None or evaluate.expression(branch.when, names)
+    )
+    assigned: dict[str, Any] = {}
+    for name, value in branch.vars.items():
+        assigned[name] = evaluate.value(value, names)
+        names = {**names, name: assigned[name]}
+    to = evaluate.text(branch.to, names).strip()
+    if is_template(branch.to) and to not in playbook.roles:
+        raise UnknownRole(f"{to!r} is not a role ({suggest(to, playbook.roles)})")
+    message = None if branch.message is None else evaluate.text(branch.message, names)
+    warning = evaluate.text(branch.warn or "", names).strip()
+    return Turn(label, index, to, message, assigned, (warning,) if warning else ())
+
+
+def begin(playbook: Playbook, state: State, evaluate: Evaluator) -> Decided:
+    turn = take("start", playbook.opening, playbook, names_for(playbook, state, None), evaluate)
+    return turn.decided(state, None, verdict="routed")
+
+
+def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) -> Decided | None:
+    """What happens in place of entering a role whose cap is reached; None if it is not."""
+    step = state.step
+    assert step, "there is a role to enter"
+    if step.again or state.iteration(role.name) <= max_iterations(playbook.budget, role):
+        return None
+    if not role.on_exhausted or role.name in step.passed or state.is_member:
+        ending = out_of_iterations(playbook.budget, role)
+        return Decided(
+            verdict="routed", role=role.name, step=Step(role.name, step.message), ending=ending
+        )
+    names = names_for(playbook, state, role) | {"iteration": state.entries.get(role.name, 0)}
+    turn = take("on_exhausted", role.on_exhausted, playbook, names, evaluate)
+    passed = (*step.passed, role.name)
+    return turn.decided(state, step.message, verdict="routed", role=role.name, passed=passed)

@@ -1,0 +1,278 @@
+"""The state of a play, which is nothing but its journal's records, applied in order.
+
+Invariants:
+- `apply` needs no playbook, template or plugin, so a changed file cannot rewrite history.
+- `started` is set from a spawn's start until it is decided, and `finished` from its result until
+  it is decided. With only `started`, it is in flight or was cut off.
+- `lanes` is empty unless `started` is a `playbook` or `parallel` role. Each lane is a `State`.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from looppool.types import records
+from looppool.types.outcomes import Ending, Outcome, Spent
+from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
+from looppool.types.spawns import Answer, Conversation, Reply
+
+
+class State(Struct, frozen=True, kw_only=True):
+    vars: dict[str, Any] = {}
+    step: Step | None = None
+    started: SpawnStarted | None = None
+    finished: SpawnFinished | None = None
+    conclusion: Ending | None = None
+    """Where the routes have led. A merge may yet fail, so `ending` can differ."""
+    ending: Ending | None = None
+
+    reply: Reply | None = None
+    replies: dict[str, Reply] = {}
+    conversations: dict[str, Conversation] = {}
+    is_asking: bool = False
+    answer: Answer | None = None
+
+    entries: dict[str, int] = {}
+    failures: int = 0
+    stalled: int = 0
+    met_fatal: bool = False
+    """The last spawn failed in a way that no retry, and no other role, can help."""
+    denied: dict[str, dict[str, int]] = {}
+    own_spent: Spent = Spent()
+    written_off: bool = False
+    """The spawn that was cut off is counted in `own_spent`."""
+    waited_seconds: float = 0.0
+    wait: records.Waiting | None = None
+    """The wait that is due before the next spawn."""
+
+    lanes: dict[str, "State"] = {}
+    is_member: bool = False
+    pooled: bool = False
+
+    # Kept for the play as a whole, and not in lanes.
+    spawns: int = 0
+    notes: tuple[str, ...] = ()
+    notes_read: int = 0
+    branch: str | None = None
+    branch_start: str | None = None
+    prepared: bool = False
+    commit: str | None = None
+    merged: bool = False
+
+    @property
+    def task(self) -> str:
+        return str(self.vars.get("task", ""))
+
+    @property
+    def message(self) -> str:
+        return self.task if self.step is None or self.step.message is None else self.step.message
+
+    @property
+    def spent(self) -> Spent:
+        """With the open lanes, which work side by side and so take the time of the slowest."""
+        if not self.lanes:
+            return self.own_spent
+        lanes = [lane.spent for lane in self.lanes.values()]
+        return self.own_spent + replace(sum(lanes, Spent()), time=max(s.time for s in lanes))
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.met_fatal or any(lane.is_stuck for lane in self.lanes.values())
+
+    def iteration(self, role: str) -> int:
+        """Which of a role's iterations is in hand, or is about to be entered."""
+        entering = self.step is not None and self.step.role == role and not self.step.again
+        return self.entries.get(role, 0) + entering
+
+    def lane(self, path: tuple[str, ...]) -> "State":
+        return reduce(lambda state, name: state.lanes[name], path, self)
+
+    def questions(self, path: tuple[str, ...] = ()) -> list[tuple[str, ...]]:
+        """The lanes that are held up by a question that nobody has answered."""
+        inner = [p for name, lane in self.lanes.items() for p in lane.questions((*path, name))]
+        return [path, *inner] if self.is_asking else inner
+
+
+def replay(journal: Iterable[Record]) -> State:
+    return reduce(apply, journal, State())
+
+
+def apply(state: State, record: Record) -> State:
+    if isinstance(record, SpawnStarted):
+        state = replace(state, spawns=max(state.spawns, record.spawn))
+    elif isinstance(record, Decided) and record.verdict == "accepted" and state.notes:
+        started = state.lane(record.lane).started
+        state = replace(state, notes_read=max(state.notes_read, started.notes if started else 0))
+    return _apply_in(state, record.lane, record)
+
+
+def _apply_in(state: State, lane: tuple[str, ...], record: Record) -> State:
+    if isinstance(record, Decided) and record.verdict not in ("postponed", "cut_off"):
+        state = _count_stall(state, state.lane(lane).finished)
+    if not lane:
+        return _apply_here(state, record)
+    name = lane[0]
+    if isinstance(record, records.Opened) and len(lane) == 1:
+        inner = _open(state, record)
+    else:
+        inner = _apply_in(state.lanes[name], lane[1:], record)
+    return replace(state, lanes={**state.lanes, name: inner})
+
+
+def _apply_here(state: State, record: Record) -> State:
+    match record:
+        case SpawnStarted():
+            return _start(state, record)
+        case SpawnFinished():
+            return _finish(state, record)
+        case Decided():
+            return _follow(_close_lanes(state), record)
+        case records.Configured():
+            return replace(state, vars=state.vars | record.vars, pooled=record.pooled)
+        case records.Resumed():
+            return _resume(_move(state) if record.moved else state, record.at)
+        case records.Connected():
+            return _converse(state, record.role, record.session_id, 0.0)
+        case records.Told():
+            return replace(state, notes=(*state.notes, record.text))
+        case records.Answered():
+            return replace(state, answer=record.answer)
+        case records.Branched():
+            branch, start = record.branch, state.branch_start or record.start
+            return replace(state, branch=branch, branch_start=start, prepared=False, commit=None)
+        case records.Prepared():
+            return replace(state, prepared=True)
+        case records.Committed():
+            return replace(state, commit=record.commit)
+        case records.Merged():
+            return replace(state, merged=True)
+        case records.Ended():
+            return replace(_write_off(state), ending=record.ending)
+    return state
+
+
+def _open(outer: State, record: records.Opened) -> State:
+    if record.member is None:
+        return State(vars=record.vars, pooled=outer.pooled)
+    shared = ("vars", "reply", "replies", "conversations", "entries", "denied", "pooled")
+    return State(step=record.member, is_member=True, **{n: getattr(outer, n) for n in shared})
+
+
+def _close_lanes(state: State) -> State:
+    """Take over what the lanes spent, and what the members of a `parallel` role learnt."""
+    if not state.lanes:
+        return state
+    learnt: dict[str, Any] = {}
+    for field in ("vars", "replies", "conversations", "entries", "denied"):
+        before = getattr(state, field)
+        members = (getattr(lane, field) for lane in state.lanes.values() if lane.is_member)
+        news = {k: v for known in members for k, v in known.items() if before.get(k, ...) != v}
+        learnt[field] = before | news
+    return replace(state, own_spent=state.spent, lanes={}, **learnt)
+
+
+def _start(state: State, record: SpawnStarted) -> State:
+    assert state.step, "a spawn follows a decision"
+    return replace(
+        state,
+        started=record,
+        step=replace(state.step, again=True),
+        entries={**state.entries, record.role: record.iteration},
+        wait=None,
+        commit=None,
+        is_asking=record.kind == "ask",
+        written_off=False,
+    )
+
+
+def _finish(state: State, record: SpawnFinished) -> State:
+    result = record.result
+    if result.session_id:
+        state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
+    if not result.interrupted:
+        state = replace(state, answer=None, is_asking=False)
+    return replace(state, finished=record, own_spent=state.own_spent + record.spent)
+
+
+def _converse(state: State, role: str, session_id: str, cost_usd: float) -> State:
+    known = state.conversations.get(role)
+    opening = known.opening if known else state.started.prompt if state.started else ""
+    earlier = known.cost_usd if known and known.id == session_id else 0.0
+    conversation = Conversation(session_id, opening, earlier + cost_usd)
+    return replace(state, conversations={**state.conversations, role: conversation})
+
+
+def _follow(state: State, record: Decided) -> State:
+    if state.finished and record.verdict not in ("postponed", "cut_off"):
+        state = _count(state, state.finished, record)
+    limit = record.verdict == "postponed"
+    until = record.at + record.delay_seconds
+    wait = records.Waiting(until=until, reason=record.reason or "", limit=limit)
+    return replace(
+        state,
+        vars=state.vars | record.vars if record.vars else state.vars,
+        step=record.step,
+        conclusion=record.ending,
+        met_fatal=bool(state.finished and state.finished.result.fatal and record.ending),
+        started=None,
+        finished=None,
+        failures=record.failures,
+        wait=wait if record.delay_seconds else None,
+        waited_seconds=state.waited_seconds + record.delay_seconds * limit,
+    )
+
+
+def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
+    """Note a spawn that ran its course."""
+    role, result = finished.role, finished.result
+    if record.verdict == "accepted":
+        reply = Reply.of(result, record.marker, record.content, record.data)
+        state = replace(state, reply=reply, replies={**state.replies, role: reply})
+    return replace(state, denied={**state.denied, role: record.denied}, waited_seconds=0.0)
+
+
+def _count_stall(state: State, finished: SpawnFinished | None) -> State:
+    """A spawn counts in its own lane, and in each one around that."""
+    if finished is None or finished.stalled is None:
+        return state
+    return replace(state, stalled=state.stalled + 1 if finished.stalled else 0)
+
+
+def _write_off(state: State) -> State:
+    """An agent's spawn that will never report was still paid for, at a cost that is unknown."""
+    state = replace(state, lanes={name: _write_off(lane) for name, lane in state.lanes.items()})
+    lost = state.started and state.started.kind == "agent" and not state.finished
+    if not lost or state.written_off:
+        return state
+    unknown = Spent(unpriced=1, uncounted=1)
+    return replace(state, own_spent=state.own_spent + unknown, written_off=True)
+
+
+def _move(state: State) -> State:
+    """Forget what names the last machine. A conversation with no id is one that is lost."""
+    return replace(
+        state,
+        lanes={name: _move(lane) for name, lane in state.lanes.items()},
+        conversations={role: replace(c, id="") for role, c in state.conversations.items()},
+        started=state.started and replace(state.started, cwd=None),
+    )
+
+
+def _resume(state: State, now: float) -> State:
+    final = state.conclusion and state.conclusion.outcome in (Outcome.COMPLETED, Outcome.ABORTED)
+    unslept = max(state.wait.until - now, 0) if state.wait and state.wait.limit else 0
+    return replace(
+        _write_off(state),
+        lanes={name: _resume(lane, now) for name, lane in state.lanes.items()},
+        conclusion=state.conclusion if final else None,
+        ending=None,
+        failures=0,
+        stalled=0,
+        met_fatal=False,
+        denied={},
+        wait=None,
+        waited_seconds=max(state.waited_seconds - unslept, 0),
+    )

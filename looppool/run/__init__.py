@@ -1,0 +1,1 @@
+"""One run: its configuration, its plays, and starting, scheduling and resuming them."""

@@ -1,0 +1,87 @@
+"""The plays of a playbook, and their ids."""
+
+import glob
+import itertools
+import json
+import math
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from looppool.system.files import is_regular, read_text
+from looppool.templates.renderer import Templates, texts_in
+from looppool.types.limits import MIB, PLAYS
+from looppool.types.playbook import Axis, Playbook
+from looppool.types.source import PlaybookError, Problem
+from looppool.types.units import well_formed
+from looppool.workspace.git import Git, in_repository
+
+
+def collect(
+    playbook: Playbook, vars: Mapping[str, Any], project: Path
+) -> dict[str, dict[str, Any]]:
+    """Each play's id, and its values from the matrix."""
+    if not playbook.matrix:
+        return {playbook.name: {}}
+    axes = {
+        name: _values(playbook, name, {"task": "", **vars}, project) for name in playbook.matrix
+    }
+    if (count := math.prod(map(len, axes.values()))) > PLAYS:
+        raise _error(playbook, (), f"the matrix has {count:,} plays (the limit is {PLAYS:,})")
+    plays: dict[str, dict[str, Any]] = {}
+    seen: Counter[str] = Counter()
+    for combination in itertools.product(*axes.values()):
+        label = "-".join(map(_label, combination))
+        play_id = f"{playbook.name}[{label}]"
+        while play_id in plays:
+            seen[label] += 1
+            play_id = f"{playbook.name}[{label}#{seen[label] + 1}]"
+        plays[play_id] = dict(zip(axes, combination, strict=True))
+    return plays
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, dict):
+        return "-".join(map(_label, value.values()))
+    return " ".join(value.split()) if isinstance(value, str) else json.dumps(value)
+
+
+def _values(playbook: Playbook, name: str, vars: Mapping[str, Any], project: Path) -> list[Any]:
+    axis, templates = playbook.matrix[name], Templates(playbook.source)
+    if not isinstance(axis, Axis):
+        rendered = templates.value(axis, vars)
+        is_list_variable = (
+            len(axis) == 1 and isinstance(axis[0], str) and isinstance(rendered[0], list)
+        )
+        values, why = rendered[0] if is_list_variable else rendered, "the list is empty"
+    elif axis.glob is not None:
+        pattern = templates.text(axis.glob, vars)
+        values, why = _files(pattern, project), f"no file that git would keep matches {pattern!r}"
+    else:
+        file = templates.text(axis.lines or "", vars)
+        try:
+            lines = read_text(project / file, 64 * MIB).split("\n")
+        except OSError as error:
+            complaint = f"{file} cannot be read: {error.strerror} (it is relative to {project})"
+            raise _error(playbook, (name,), complaint) from None
+        values, why = [line.strip() for line in lines if line.strip()], f"{file} has no lines"
+    if not values:
+        raise _error(playbook, (name,), f"the matrix is empty: {why} (give {name} some values)")
+    for _, text in texts_in(values):
+        if text != well_formed(text):
+            raise _error(playbook, (name,), f"{text!a} is not UTF-8 (rename it, or leave it out)")
+    return list(values)
+
+
+def _files(pattern: str, project: Path) -> list[str]:
+    """Without those that git ignores, which no worktree would have."""
+    found = sorted(glob.glob(pattern, root_dir=project, recursive=True))
+    if in_repository(project):
+        known = set(Git(project).paths("ls-files", "-zco", "--exclude-standard"))
+        found = [path for path in found if Path(path).as_posix() in known]
+    return [Path(path).as_posix() for path in found if is_regular(project / path)]
+
+
+def _error(playbook: Playbook, path: tuple[str, ...], text: str) -> PlaybookError:
+    return PlaybookError([Problem(playbook.source.place(("matrix", *path)), text)])

@@ -1,0 +1,82 @@
+"""What all the plays of a run answer to: signals, `stop`, the run's budgets, and usage limits."""
+
+import signal
+import threading
+import time
+
+from looppool.system.signals import Flag
+from looppool.types.outcomes import Ending, Outcome
+from looppool.types.records import Waiting
+from looppool.types.runs import Options
+from looppool.types.units import format_duration, format_money
+
+_CLOCK_CHECK_SECONDS = 10.0
+"""A long sleep looks at the clock this often, since a machine that is suspended stops timers."""
+
+
+class Control:
+    def __init__(self, options: Options, earlier_cost_usd: float, earlier_seconds: float) -> None:
+        self._options = options
+        self._cost_usd = earlier_cost_usd
+        self._began = time.time() - earlier_seconds
+        self._lock = threading.Lock()
+        self._halted = Flag()
+        self.interrupted = Flag()
+        self.halt_ending: Ending | None = None
+        """Once set, no further spawn starts, and plays end with this."""
+        self.limit_waits: dict[str, Waiting] = {}
+        """By agent: a usage limit that one play has met holds for them all."""
+
+    def close(self) -> None:
+        self._halted.close()
+        self.interrupted.close()
+
+    def halt(self, ending: Ending) -> None:
+        """Let the spawns in flight end, and start no more."""
+        self.halt_ending = self.halt_ending or ending
+        self._halted.set()
+
+    def interrupt(self, number: int, reason: str | None = None) -> None:
+        """Stop the spawns in flight too. Safe in a signal handler."""
+        if not self.interrupted.raised:
+            reason = reason or f"interrupted by {signal.Signals(number).name}"
+            self.halt_ending = Ending(Outcome.INTERRUPTED, reason, int(number))
+            self.interrupted.set()
+            self._halted.set()
+
+    def charge(self, cost_usd: float) -> None:
+        with self._lock:
+            self._cost_usd = round(self._cost_usd + cost_usd, 9)
+
+    @property
+    def seconds(self) -> float:
+        return time.time() - self._began
+
+    @property
+    def cost_left_usd(self) -> float | None:
+        ceiling = self._options.max_cost_usd
+        return None if ceiling is None else ceiling - self._cost_usd
+
+    def refusal(self, *, for_agent: bool) -> Ending | None:
+        """Why no spawn may start now."""
+        ceiling, longest = self._options.max_cost_usd, self._options.max_seconds
+        if self.halt_ending:
+            return self.halt_ending
+        if longest is not None and self.seconds >= longest:
+            return _exhausted(f"the run has had its {format_duration(longest)}", "--max-time")
+        if for_agent and ceiling is not None and self._cost_usd >= ceiling:
+            spent = f"{format_money(self._cost_usd)} of {format_money(ceiling)}"
+            return _exhausted(f"the run has spent {spent}", "--max-cost")
+        return None
+
+    def sleep_until(self, epoch_seconds: float) -> None:
+        """Sleep, but not past a halt or the run's `--max-time`."""
+        if self._options.max_seconds is not None:
+            epoch_seconds = min(epoch_seconds, self._began + self._options.max_seconds)
+        while (left := epoch_seconds - time.time()) > 0:
+            if self._halted.wait(min(left, _CLOCK_CHECK_SECONDS)):
+                return
+
+
+def _exhausted(what: str, flag: str) -> Ending:
+    return Ending(Outcome.EXHAUSTED, f"{what} (to go on, resume with a higher {flag})")

@@ -1,0 +1,1 @@
+"""One play: the loop, its spawns, and the merge of its work."""

@@ -1,0 +1,244 @@
+"""The runner's services to one spawn: `model.hosting.Host`, which documents the methods."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from looppool.runner.play import Lane
+from looppool.store import layout
+from looppool.store.codec import encode
+from looppool.store.journal import SAVED
+from looppool.store.transcripts import Transcript
+from looppool.system.lines import LineSplitter
+from looppool.system.processes import Child
+from looppool.types.agent import Process
+from looppool.types.events import Event, SessionOpened
+from looppool.types.limits import KIB, MIB, REPLY_BYTES
+from looppool.types.records import Connected, Warned
+from looppool.types.runs import RunInfo
+from looppool.types.spawns import SpawnRequest, SpawnResult
+from looppool.types.units import beginning, ending, format_duration
+
+_KEPT_OUTPUT_BYTES = 1 * MIB
+"""Of a command's output: half from its start, and half from its end."""
+_BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
+
+
+class SpawnHost:
+    request: SpawnRequest
+
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self.play = lane.play
+        self._control = lane.play.run.control
+        self._began = self._last_sign = time.monotonic()
+        self._cut_short: SpawnResult | None = None
+        self._files: list[Transcript] = []
+        self.result: SpawnResult | None = None
+        """Kept as soon as there is one, so that a plugin that then raises cannot lose it."""
+        self.deferred: Exception | None = None
+        """What a plugin raised at an event. It waits, so that the spawn is not paid for twice."""
+
+    @property
+    def folder(self) -> Path:
+        return self.play.info.folder
+
+    @property
+    def run_info(self) -> RunInfo:
+        return self.play.run.info
+
+    @property
+    def interrupted(self) -> bool:
+        return self._control.interrupted.raised
+
+    def begin(self) -> None:
+        self._began = self._last_sign = time.monotonic()
+
+    def conclude(self, result: SpawnResult) -> SpawnResult:
+        """A program that was stopped has not succeeded, whatever it said on its way out."""
+        if cut := self._cut_short:
+            marks = {"timed_out": cut.timed_out, "interrupted": cut.interrupted}
+            result = replace(result, exit_code=-1, error=cut.error, **marks)
+        self._cut_short, self.result = None, result
+        return result
+
+    def end(self) -> float:
+        """Close up, and give the seconds that the spawn took."""
+        for file in self._files:
+            file.close()
+        return time.monotonic() - self._began
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: str = "",
+        on_line: Callable[[str], None] | None = None,
+        merge_stderr: bool = False,
+    ) -> SpawnResult:
+        try:
+            child = self.start(argv, merge_stderr=merge_stderr)
+        except OSError as error:
+            complaint = f"{error.filename or argv[0]} could not be started: {error.strerror}"
+            return SpawnResult(exit_code=-1, error=complaint, cost_usd=0.0, tokens=0)
+        try:
+            child.write(stdin.encode(errors="replace"))
+            child.close_input()
+            output = self._feed(child, on_line) if on_line else self._collect(child, merge_stderr)
+        finally:
+            child.close()
+        code = child.exit_code or 0
+        if output is None:
+            where = self._transcript.path
+            complaint = f"the reply is over the limit of {REPLY_BYTES // MIB} MiB (see {where})"
+            return SpawnResult(exit_code=-1, error=complaint)
+        said = child.stderr.strip() or ("" if merge_stderr else ending(output.strip(), 2000))
+        failure = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
+        why = ": ".join(filter(None, [failure, said])) if code else None
+        return self.conclude(SpawnResult(output, code if code >= 0 else 128 - code, why))
+
+    def _feed(self, child: Child, on_line: Callable[[str], None]) -> str:
+        lines = LineSplitter()
+        for chunk in self.follow(child):
+            for line in lines.feed(chunk):
+                on_line(line)
+        for line in lines.flush():
+            on_line(line)
+        return ""
+
+    def _collect(self, child: Child, may_shorten: bool) -> str | None:
+        """The output, or None if it is too long."""
+        kept, left_out, half = bytearray(), 0, _KEPT_OUTPUT_BYTES // 2
+        for chunk in self._transcribed_unless_brief(child):
+            kept += chunk
+            if may_shorten and len(kept) > 2 * half:
+                left_out += len(kept) - 2 * half
+                del kept[half:-half]
+            elif len(kept) > REPLY_BYTES:
+                return None
+        if not left_out:
+            return kept.decode(errors="replace")
+        start, end = (part.decode(errors="replace") for part in (kept[:half], kept[half:]))
+        start, end = beginning(start, len(start) - 1), ending(end, len(end) - 1)
+        return f"{start}\n[… about {left_out:,} bytes left out …]\n{end}"
+
+    def _transcribed_unless_brief(self, child: Child) -> Iterator[bytes]:
+        """Making a file costs as much as starting a small program, and the journal has the text."""
+        unwritten, is_brief = b"", True
+        for chunk in self._watch(child, None, None):
+            unwritten += chunk
+            is_quick = time.monotonic() - self._began < _BRIEF_SECONDS
+            if not (is_brief := is_brief and is_quick and len(unwritten) < _BRIEF_BYTES):
+                self._transcript.write(unwritten)
+                unwritten = b""
+            yield chunk
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        terminal: tuple[int, int] | None = None,
+        merge_stderr: bool = False,
+    ) -> Child:
+        request, play = self.request, self.play
+        full_env = {**request.env, "PWD": str(request.cwd), **(env or {})}
+        child = Child(
+            play.run.keepers,
+            argv,
+            full_env,
+            request.cwd,
+            terminal=terminal,
+            merge_stderr=merge_stderr,
+        )
+        with play.lock:
+            play.children = [*(c for c in play.children if c.exit_code is None), child]
+        return child
+
+    def follow(
+        self, process: Process, *, idle_timeout: float | None = None, poll: float | None = None
+    ) -> Iterator[bytes]:
+        assert isinstance(process, Child), "only a process from `start` can be followed"
+        for chunk in self._watch(process, idle_timeout, poll):
+            if chunk:
+                self._transcript.write(chunk)
+            yield chunk
+
+    def _watch(self, child: Child, idle: float | None, poll: float | None) -> Iterator[bytes]:
+        idle = self.request.config.get("idle_timeout") or idle
+        heard = child.bytes_read
+        while child.exit_code is None:
+            if self._cut_short:
+                child.stop()
+                chunk = child.read(poll or 1.0)
+            else:
+                seconds = self._seconds_left(idle)
+                chunk = child.read(min(seconds, poll or seconds), self._control.interrupted.fd)
+            if poll is None and child.bytes_read > heard:
+                heard, self._last_sign = child.bytes_read, time.monotonic()
+            if chunk or poll:
+                yield chunk
+
+    def _seconds_left(self, idle: float | None) -> float:
+        """Until the spawn must be cut short; if that is now, this notes why."""
+        now, timeout = time.monotonic(), self.request.timeout
+        left = self._began + timeout - now
+        quiet_left = self._last_sign + idle - now if idle else left
+        if self.interrupted:
+            self._cut_short = SpawnResult(error="interrupted", interrupted=True)
+        elif left <= 0:
+            complaint = f"timed out after {format_duration(timeout)} (raise the role's timeout)"
+            self._cut_short = SpawnResult(error=complaint, timed_out=True)
+        elif idle and quiet_left <= 0:
+            complaint = f"timed out, silent for {format_duration(idle)} (raise its idle_timeout)"
+            self._cut_short = SpawnResult(error=complaint, timed_out=True)
+        return 0 if self._cut_short else min(left, quiet_left)
+
+    @cached_property
+    def _transcript(self) -> Transcript:
+        return self._open(layout.transcript)
+
+    @cached_property
+    def _events(self) -> Transcript:
+        return self._open(layout.events)
+
+    def _open(self, place: Callable[[Path, int], Path]) -> Transcript:
+        self._files.append(
+            Transcript(place(self.folder, self.request.number), self.play.run.masker)
+        )
+        return self._files[-1]
+
+    def emit(self, event: Event) -> None:
+        self._last_sign = time.monotonic()
+        if isinstance(event, SessionOpened):
+            known = self._lane.state.conversations.get(self.request.role)
+            if not known or known.id != event.session_id:
+                self._lane.write(Connected(role=self.request.role, session_id=event.session_id))
+        shown = self.play.run.masker.within(event)
+        self._events.write(encode(shown) + b"\n")
+        try:
+            self.play.run.hook.looppool_event(request=self.request, event=shown)
+        except Exception as error:
+            self.deferred = self.deferred or error
+
+    def warn(self, text: str) -> None:
+        self._lane.write(Warned(text=text))
+
+    def mask(self, secret: str) -> None:
+        self.play.run.masker.add(secret)
+
+    def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
+        vault, path = self.play.run.store.vault, self._saved(name)
+        vault.append(path, data) if append else vault.write(path, data)
+        return path
+
+    def load(self, name: str) -> bytes | None:
+        return self.play.run.store.vault.read(self._saved(name))
+
+    def _saved(self, name: str) -> Path:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise ValueError(f"{name!r} is not a name inside the play's folder")
+        return self.folder / SAVED / name

@@ -1,0 +1,33 @@
+"""The loop.
+
+It keeps nothing of its own: each turn looks at the state that the journal gives, and takes the
+one step that is due. So resuming a play is no different from playing it.
+"""
+
+from looppool.rules.routes import begin, divert
+from looppool.runner.nested import play_inside
+from looppool.runner.play import Lane
+from looppool.runner.spawn import judge, spawn, wait_if_due
+from looppool.types.outcomes import Ending
+
+
+def play_lane(lane: Lane) -> Ending:
+    while not (state := lane.state).conclusion:
+        if state.step is None:
+            lane.write(begin(lane.playbook, state, lane))
+            continue
+        role = lane.role(state.step.role)
+        if state.finished:
+            judge(lane, role)
+        elif detour := divert(lane.playbook, role, state, lane):
+            lane.write(detour)
+        elif refusal := lane.refusal(role):
+            return refusal
+        elif wait_if_due(lane, role):
+            continue
+        elif role.kind in ("playbook", "parallel"):
+            if standstill := play_inside(lane, role, play_lane):
+                return standstill
+        else:
+            judge(lane, role, spawn(lane, role))
+    return state.conclusion

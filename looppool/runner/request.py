@@ -1,0 +1,103 @@
+"""Making the request for a spawn: its prompt, its environment and its settings."""
+
+from typing import Any
+
+from looppool.errors import TemplateError
+from looppool.rules.budgets import max_iterations
+from looppool.rules.reply_schema import schema_instructions
+from looppool.runner.host import SpawnHost
+from looppool.runner.play import Lane
+from looppool.templates.renderer import Names
+from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, Command, Role
+from looppool.types.records import SpawnStarted
+from looppool.types.spawns import SpawnRequest
+
+_CONFIG_KEYS = {
+    kind: sorted((keys & SETTINGS) | (keys & {"schema"}) | {k for k in KINDS if KINDS[k] == kind})
+    for kind, keys in KEYS_OF_KIND.items()
+}
+
+
+def bare_request(
+    lane: Lane, role: Role, number: int, names: Names
+) -> tuple[SpawnRequest, SpawnHost]:
+    """A request that lacks only its prompt."""
+    state, play, host = lane.state, lane.play, SpawnHost(lane)
+    config: dict[str, Any] = {key: getattr(role, key) for key in _CONFIG_KEYS[role.kind]}
+    if isinstance(role.agent, Command):
+        config["agent"] = {"command": list(role.agent.command)}
+    was_cut_off = state.started is not None and state.finished is None
+    conversation = state.conversations.get(role.name)
+    host.request = SpawnRequest(
+        prompt="",
+        env={**play.run.environment, **role.env},
+        cwd=play.cwd,
+        timeout=role.timeout,
+        role=role.name,
+        kind=role.kind,
+        config=config | lane.value(role.plugin_keys, names),
+        vars={**state.vars, "task": state.task},
+        iteration=state.iteration(role.name),
+        max_iterations=max_iterations(lane.playbook.budget, role),
+        play_id=play.id,
+        number=number,
+        host=host,
+        lane=lane.path,
+        repeats=state.started.spawn if state.started and was_cut_off else None,
+        may_write=role.may_write,
+        cost_left_usd=lane.cost_left_usd,
+        conversation=conversation if conversation and conversation.id else None,
+        answer=state.answer,
+    )
+    return host.request, host
+
+
+def fill_prompt(
+    request: SpawnRequest, lane: Lane, role: Role, names: Names, notes: tuple[str, ...]
+) -> str | None:
+    """Give a request its prompt. For a command, returns it as people would read it."""
+    if role.run is not None:
+        script = lane.templates.command(role.run, names)
+        request.prompt = script.text
+        request.env.update(script.env)
+        return script.display
+    if role.template:
+        parts = [lane.templates.file(role.template, names)]
+    else:
+        parts = [lane.templates.text(role.prompt or role.ask or "", names)]
+    earlier = lane.state.conversations.get(role.name)
+    if earlier and not earlier.id and role.session != "fresh":
+        parts = [earlier.starting_over(lane.state.task, parts[0])]
+    agent = lane.play.run.extensions.agents.get(role.agent_name)
+    if role.schema is not None and not (agent and "schema" in agent.keys):
+        parts.append(schema_instructions(role.schema))
+    if (step := lane.state.step) and step.refusal:
+        parts.append(f"Your last reply was refused: {step.refusal}")
+    parts += (f"A note from the user, who is watching this run:\n{note}" for note in notes)
+    request.prompt = "\n\n".join(parts)
+    return None
+
+
+def announcement(lane: Lane, role: Role, number: int, names: Names, **fields: Any) -> SpawnStarted:
+    is_agent = role.kind == "agent"
+    return SpawnStarted(
+        spawn=number,
+        role=role.name,
+        kind=role.kind,
+        iteration=lane.state.iteration(role.name),
+        max_iterations=max_iterations(lane.playbook.budget, role),
+        agent=role.agent_name if is_agent else None,
+        session=role.session if is_agent else None,
+        todos=_todos(lane, role, names),
+        **fields,
+    )
+
+
+def _todos(lane: Lane, role: Role, names: Names) -> tuple[str, ...] | None:
+    if role.todos is None:
+        return None
+    todos = lane.expression(role.todos, names) or []
+    if not isinstance(todos, list):
+        place = lane.templates.place(role.todos)
+        raise TemplateError(f"{place}: todos gave {todos!r} (it must give a list of texts)")
+    return tuple(map(str, todos))

@@ -1,0 +1,116 @@
+"""Stored runs, from the outside: for `show`, reports, `tell` and `stop`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from looppool.errors import StorageError, UsageError, suggest
+from looppool.store import inbox
+from looppool.store import lock as locks
+from looppool.store.codec import JournalReader, refuse_newer, upgraded
+from looppool.store.layout import Layout, runs_folder
+from looppool.store.tally import Tally
+from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult
+from looppool.types.records import Ended, Record
+from looppool.types.runs import Manifest
+
+_DIED = Ending(Outcome.INTERRUPTED, "the runner died", signal=9)
+
+
+class StoredRun:
+    """A run on disk. Reading it disturbs no runner."""
+
+    def __init__(self, project: Path, run_id: str) -> None:
+        self.layout = Layout(project, run_id)
+        self.id = run_id
+
+    @property
+    def folder(self) -> Path:
+        return self.layout.folder
+
+    @property
+    def is_live(self) -> bool:
+        return locks.is_held(self.layout.lock)
+
+    @property
+    def is_going(self) -> bool:
+        """A runner has it, or has left plays of it going on other machines."""
+        return self.is_live or bool(self.manifest.away)
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        path = self.layout.manifest
+        try:
+            fields = msgspec.json.decode(path.read_bytes())
+            refuse_newer(fields["v"], path)
+            return msgspec.convert(upgraded(fields), Manifest)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise StorageError(f"{path} cannot be read: {error} (start a new run)") from None
+
+    def records(self, play_id: str) -> Iterator[Record]:
+        """A play's journal, with its secrets masked. A damaged record raises `LooppoolError`."""
+        return JournalReader(self.layout.journal(play_id)).read()
+
+    def result(self) -> RunResult:
+        """Where the run stands. A damaged journal counts as far as it goes, and as failed."""
+        live, away = self.is_live, self.manifest.away or {}
+        tallies = [Tally(play_id) for play_id in self.manifest.plays]
+        results = [self._result_of(tally, live or tally.play_id in away) for tally in tallies]
+        last_at = max(tally.last_at for tally in tallies)
+        return RunResult(
+            id=self.id,
+            plays=tuple(filter(None, results)),
+            pending=tuple(t.play_id for t, r in zip(tallies, results, strict=True) if not r),
+            seconds=self.manifest.earlier_seconds + max(last_at - self.manifest.taken_up, 0),
+        )
+
+    def _result_of(self, tally: Tally, live: bool) -> PlayResult | None:
+        try:
+            tally.catch_up(JournalReader(self.layout.journal(tally.play_id)))
+        except StorageError as error:
+            return replace(tally.result, ending=Ending(Outcome.FAILED, str(error)))
+        if tally.source is None:
+            return None
+        if tally.state.ending is None and not live:
+            tally.add(Ended(at=tally.last_at, ending=_DIED))
+        return tally.result
+
+    def tell(self, text: str) -> None:
+        """Add a note to the next agent spawn of each play that is going."""
+        self._post(inbox.Tell(text))
+
+    def stop(self, *, now: bool = False) -> None:
+        """Pause the run once its current spawns end, or interrupt it `now`."""
+        self._post(inbox.Stop(now))
+
+    def _post(self, message: inbox.Tell | inbox.Stop) -> None:
+        if not self.is_live:
+            raise UsageError(f"run {self.id} is not running (`looppool resume` takes it up)")
+        inbox.post(self.layout.inbox, message)
+
+
+def stored_runs(project: Path) -> list[StoredRun]:
+    """The project's runs, oldest first, which is the order of their ids."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        folders = sorted(runs_folder(project).iterdir())
+        return [StoredRun(project, f.name) for f in folders if (f / "run.json").is_file()]
+    return []
+
+
+def open_run(run: str | None = None, *, cwd: str | Path = ".") -> StoredRun:
+    """A stored run, by its id or a part of it that no other has. Default: the latest."""
+    project = Path(cwd).resolve()
+    runs = stored_runs(project)
+    if not runs:
+        raise UsageError(f"there are no runs in {project} (start one with `looppool play`)")
+    if run is None:
+        return runs[-1]
+    matches = [r for r in runs if r.id == run] or [r for r in runs if run in r.id]
+    if len(matches) != 1:
+        way_out = suggest(run, [stored.id for stored in (matches or runs)[-5:]])
+        raise UsageError(f"{run!r} names {len(matches) or 'no'} runs here ({way_out})")
+    return matches[0]

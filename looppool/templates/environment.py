@@ -1,0 +1,93 @@
+"""The two Jinja environments: one for text, and one for shell commands."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import msgspec
+from jinja2.exceptions import SecurityError
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from looppool.templates import shell
+from looppool.types.limits import PROMPT_CHARS
+from looppool.types.units import shorten
+
+_MAX_EXPONENT = 1024
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**"})
+
+    def __init__(self, files: Mapping[str, str], *, for_shell: bool = False) -> None:
+        super().__init__(
+            loader=jinja2.FunctionLoader(
+                lambda path: (files[path], path, None) if path in files else None
+            ),
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            trim_blocks=not for_shell,
+            lstrip_blocks=not for_shell,
+            comment_start_string="\0#" if for_shell else "{#",  # `${#x}` is a length
+            finalize=_shell_value if for_shell else None,
+        )
+        self.filters.update(tojson=_to_json, shorten=_shorten, unquoted=shell.Unquoted)
+
+    def join_path(self, template: str, parent: str) -> str:
+        return beside(parent, template)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Keys come before methods, for `reply.data.items`."""
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**":
+            too_large = abs(right) > _MAX_EXPONENT or abs(left) > 2**_MAX_EXPONENT
+        else:
+            too_large = any(
+                isinstance(items, str | list | tuple)
+                and isinstance(times, int)
+                and len(items) * times > PROMPT_CHARS
+                for items, times in ((left, right), (right, left))
+            )
+        if too_large:
+            raise SecurityError(f"the result of {operator} is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+def beside(file: str, path: str) -> str:
+    """A path that is written in `file`, made absolute."""
+    return os.path.normpath(os.path.join(os.path.dirname(file), os.path.expanduser(path)))
+
+
+def plain(value: Any) -> Any:
+    """A template's value as JSON would hold it, so that it is the same after a resume."""
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+    if isinstance(value, str):
+        return str.__str__(value)  # not a subclass, which msgspec would refuse
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, msgspec.Struct):
+        value = msgspec.structs.asdict(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
+
+
+def _to_json(value: Any, indent: int | None = None) -> str:
+    """Jinja's own escapes for HTML, which a prompt is not."""
+    return json.dumps(plain(value), indent=indent, ensure_ascii=False)
+
+
+def _shorten(value: Any, chars: int = 4000) -> str:
+    return shorten(str(value), chars)
+
+
+@jinja2.pass_context  # which keeps Jinja from folding constants into the script's text
+def _shell_value(_: Context, value: Any) -> str:
+    return value if isinstance(value, shell.Unquoted) else shell.mark(str(value))

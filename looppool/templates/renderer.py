@@ -1,0 +1,119 @@
+"""Rendering the templates of one playbook."""
+
+import functools
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, TypeVar
+
+import jinja2
+
+from looppool.errors import TemplateError
+from looppool.templates import shell
+from looppool.templates.environment import Sandbox, plain
+from looppool.types.limits import MIB, PROMPT_CHARS
+from looppool.types.source import KeyPath, Place, Source
+
+Names = Mapping[str, Any]
+Mode = Literal["text", "shell", "file"]
+T = TypeVar("T")
+
+_COMPILED = "root"
+"""A frame of this name counts lines of Python. Jinja maps them back, but not for an expression."""
+_LONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?\}*?)-?\}\}\s*", re.S)
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text or "{#" in text
+
+
+def texts_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """Every string in plain data, with its key path."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, (*path, key))
+
+
+class Templates:
+    """Compiles each text once. Every failure is a `TemplateError` that names the place."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.for_text = Sandbox(source.templates)
+        self._compile = functools.cache(self._compile_afresh)
+        self._expression = functools.cache(
+            functools.partial(self.for_text.compile_expression, undefined_to_none=False)
+        )
+
+    @functools.cached_property
+    def for_shell(self) -> Sandbox:
+        return Sandbox(self._source.templates, for_shell=True)
+
+    def text(self, text: str, names: Names) -> str:
+        if not is_template(text):
+            return text
+        return self._placed(text, lambda: self._render(text, "text", names))
+
+    def file(self, path: str, names: Names) -> str:
+        return self._placed(path, lambda: self._render(path, "file", names))
+
+    def command(self, text: str, names: Names) -> shell.Script:
+        return self._placed(text, lambda: shell.bind(self._render(text, "shell", names)))
+
+    def expression(self, text: str, names: Names) -> Any:
+        """The value of an expression, which may be written with or without its braces."""
+        return self._placed(text, lambda: plain(self._expression(bare(text))(names)))
+
+    def value(self, value: Any, names: Names) -> Any:
+        """Plain data with its texts rendered. A lone expression keeps its type."""
+        if isinstance(value, dict):
+            return {key: self.value(item, names) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(item, names) for item in value]
+        if not isinstance(value, str):
+            return value
+        return self.text(value, names) if bare(value) == value else self.expression(value, names)
+
+    def place(self, text: str) -> Place:
+        """Where a text is first written in the playbook."""
+        paths = (path for path, found in texts_in(self._source.data) if found == text)
+        return self._source.place(next(paths, ()))
+
+    def _compile_afresh(self, text: str, mode: Mode) -> jinja2.Template:
+        if mode == "file":
+            return self.for_text.get_template(text)
+        env = self.for_shell if mode == "shell" else self.for_text
+        code = env.compile(text, name=self.place(text).file)
+        return env.template_class.from_code(env, code, env.globals)
+
+    def _render(self, text: str, mode: Mode, names: Names) -> str:
+        pieces, size = [], 0
+        for piece in self._compile(text, mode).generate(names):
+            pieces.append(piece)
+            size += len(piece)
+            if size > PROMPT_CHARS:
+                limit = f"{PROMPT_CHARS // MIB} MiB"
+                raise ValueError(f"the text grows past the limit of {limit} (use `| shorten`)")
+        return "".join(pieces)
+
+    def _placed(self, text: str, render: Callable[[], T]) -> T:
+        try:
+            return render()
+        except Exception as error:  # a template can raise whatever Python can
+            place = self.place(text)
+            for frame, line in traceback.walk_tb(error.__traceback__):
+                if (file := frame.f_code.co_filename) in self._source.templates:
+                    place = Place(file, line)
+                elif file == "<template>" and frame.f_code.co_name != _COMPILED:
+                    place = self.place(text).within(line)
+            hint = " (test for it first, or use `| default`)"
+            advice = hint if isinstance(error, jinja2.UndefinedError) else ""
+            raise TemplateError(f"{place}: {error}{advice}") from error
+
+
+def bare(text: str) -> str:
+    """The expression of a text that is one `{{ … }}` and nothing else; any other text as it is."""
+    lone = _LONE_EXPRESSION.fullmatch(text)
+    return lone[1] if lone else text

@@ -1,0 +1,154 @@
+"""A `test_*.yml` file as a pytest collector, and each of its cases as a test."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from looppool.errors import UsageError, suggest
+from looppool.playbook.discovery import locate
+from looppool.run import start as starting
+from looppool.run.config import Loaded
+from looppool.system.terminal import printable
+from looppool.testing import explaining
+from looppool.testing import route_coverage as routes
+from looppool.testing.cases import Case, Finding, PlayCase, read_suite
+from looppool.testing.expectations import differences, expected_path
+from looppool.testing.played import Played, breaches, crashes, perform, prepare
+from looppool.testing.route_summary import COVERAGE, Coverage
+from looppool.testing.scratch import Scratch, write_files
+from looppool.testing.scripted_agent import Part, Script, not_spawned
+from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source
+
+
+class CaseFailed(Exception):
+    """Its text is all that is shown."""
+
+
+class SuiteFile(pytest.File):
+    source: Source
+    playbook: str
+
+    def collect(self) -> Iterator["CaseItem"]:
+        try:
+            suite, self.source = read_suite(str(self.path))
+        except PlaybookError as error:
+            raise self.CollectError(printable(str(error))) from None
+        try:
+            self.playbook = locate(suite.playbook, self.path.parent)
+        except UsageError as error:
+            problem = Problem(self.source.place(("playbook",)), str(error))
+            raise self.CollectError(printable(str(problem))) from None
+        for name, case in suite.cases.items():
+            yield CaseItem.from_parent(self, name=name, suite=self, case=case)
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, suite: SuiteFile, case: Case, **options: Any) -> None:
+        super().__init__(**options)
+        self._suite, self._case = suite, case
+        self.add_marker("looppool")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._place(()).line - 1, self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, CaseFailed):
+            return printable(str(excinfo.value))
+        return super().repr_failure(excinfo, style)
+
+    def runtest(self) -> None:
+        case, factory = self._case, self.config._tmp_path_factory  # type: ignore[attr-defined]
+        scratch = Scratch(factory.mktemp("case"))
+        try:
+            loaded, plays = self._load(scratch)
+            keys = self._play_ids("plays", case.plays, loaded, plays)
+            script = Script(loaded.playbook, {id: self._parts(keys.get(id)) for id in plays})
+            if mistakes := [*script.mistakes(), *self._unknown_prompts(loaded)]:
+                self._fail(mistakes)
+            played = perform(
+                loaded,
+                script,
+                scratch,
+                lambda options: starting.start(loaded, plays, options, real_waits=False),
+            )
+        except UsageError as error:
+            self._fail([((), "this case cannot be played")], [str(error)])
+        self.stash[COVERAGE] = Coverage(
+            taken=routes.taken(loaded.playbook, played),
+            offered=routes.offered(loaded),
+            file_cases=len(self._suite.source.data["cases"]),
+        )
+        findings = [*breaches(script, scratch), *crashes(played)]
+        if not script.stopped:  # or all else would only follow from that
+            findings += differences(case, keys, played, scratch)
+        if findings:
+            story = self._story(played, keys, findings)
+            where = f"The project and its journal are in {scratch.project}"
+            raise CaseFailed("\n".join([*self._lines(findings), "", *story, where]))
+
+    def _load(self, scratch: Scratch) -> tuple[Loaded, starting.Plays]:
+        case = self._case
+        try:
+            write_files(scratch.project, case.files)
+        except OSError as error:
+            file = Path(error.filename).relative_to(scratch.project)
+            self._fail([(("files",), f"{file} cannot be written: {error.strerror} (mend it)")])
+        scratch.commit()
+        given = case.vars | ({"task": case.task} if case.task else {})
+        loaded = prepare(self._suite.playbook, self.path.parent, scratch, given, case.set)
+        declared = loaded.playbook.vars.keys() - loaded.playbook.matrix.keys() - given.keys()
+        if missing := [name for name in declared if loaded.playbook.vars[name] is None]:
+            ways = {name: "`task`" if name == "task" else f"`vars.{name}`" for name in missing}
+            self._fail(((), f"{name} is required (give the case {ways[name]})") for name in missing)
+        plays = starting.collect(loaded)
+        only = self._play_ids("only", case.only, loaded, plays)
+        return loaded, {play_id: plays[play_id] for play_id in only or plays}
+
+    def _play_ids(
+        self, key: str, names: Collection[str], loaded: Loaded, plays: starting.Plays
+    ) -> dict[str, str]:
+        """By play id, what the case calls it: the whole id, or what stands in its brackets."""
+        ids = {name: name if name in plays else f"{loaded.playbook.name}[{name}]" for name in names}
+        if unknown := [name for name, play_id in ids.items() if play_id not in plays]:
+            self._fail(((key, n), f"there is no play {n!r} ({suggest(n, plays)})") for n in unknown)
+        return {play_id: name for name, play_id in ids.items()}
+
+    def _sections(self, keys: Iterable[str]) -> dict[KeyPath, PlayCase]:
+        return {(): self._case, **{("plays", key): self._case.plays[key] for key in keys}}
+
+    def _parts(self, key: str | None) -> dict[str, Part]:
+        """Each play has the case's replies afresh, except for roles that it scripts itself."""
+        return {
+            role: Part(replies, (*at, "replies", role))
+            for at, section in self._sections([key] if key else []).items()
+            for role, replies in section.replies.items()
+        }
+
+    def _unknown_prompts(self, loaded: Loaded) -> Iterator[Finding]:
+        for at, section in self._sections(self._case.plays).items():
+            for role in section.expect.prompts:
+                if why := not_spawned(loaded.playbook, role):
+                    yield (*at, "expect", "prompts", role), why
+
+    def _story(
+        self, played: Played, keys: dict[str, str], findings: list[Finding]
+    ) -> Iterator[str]:
+        """Of many plays, only those that something was found in."""
+        plays = played.result.plays
+        named = [play for play in plays if any(play.id in text for _, text in findings)]
+        for play in named or plays:
+            yield f"{self._place(())}: how {play.id} was played"
+            expected = expected_path(self._case, keys.get(play.id))
+            yield from (f"  {line}" for line in explaining.paths(play, expected))
+            yield from (f"    {line}" for line in explaining.decisions(played, play.id))
+
+    def _fail(self, findings: Iterable[Finding], details: Iterable[str] = ()) -> NoReturn:
+        raise CaseFailed("\n".join([*self._lines(findings), *details])) from None
+
+    def _lines(self, findings: Iterable[Finding]) -> list[str]:
+        return [str(p) for p in sorted({Problem(self._place(at), text) for at, text in findings})]
+
+    def _place(self, at: KeyPath) -> Place:
+        return self._suite.source.place(("cases", self.name, *at))

@@ -1,0 +1,106 @@
+"""The real engine, played with a script in a scratch project."""
+
+import dataclasses
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from looppool.api import settings
+from looppool.pluginmanager.manager import Plugins
+from looppool.run.config import Loaded, load
+from looppool.store.stored_run import StoredRun
+from looppool.testing.cases import Finding
+from looppool.testing.roles import names_of
+from looppool.testing.scratch import Scratch
+from looppool.testing.scripted_agent import Script, not_spawned
+from looppool.types.outcomes import Outcome, RunResult
+from looppool.types.playbook import Playbook
+from looppool.types.records import Record, SpawnStarted
+from looppool.types.runs import Options
+from looppool.types.source import Source
+
+
+class Played:
+    """What came of a scripted run. Where it has several plays, name the one that you mean."""
+
+    def __init__(self, playbook: Playbook, result: RunResult, project: Path) -> None:
+        self._playbook = playbook
+        self.result = result
+        self.run = StoredRun(project, result.id)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.result.outcome
+
+    @property
+    def reason(self) -> str:
+        return self.result.reason
+
+    @property
+    def path(self) -> list[str]:
+        """The role of every finished spawn, play after play."""
+        return [role for play in self.result.plays for role in play.path]
+
+    def records(self, play_id: str | None = None) -> list[Record]:
+        """A play's journal; by default, one play's after another."""
+        ids = [play_id] if play_id else [play.id for play in self.result.plays]
+        return [record for each in ids for record in self.run.records(each)]
+
+    def prompts(self, role: str, play_id: str | None = None) -> list[str]:
+        """What each of a role's spawns was given."""
+        if why := not_spawned(self._playbook, role):
+            raise ValueError(why)
+        spawns = (record for record in self.records(play_id) if isinstance(record, SpawnStarted))
+        return [s.prompt for s in spawns if role in names_of(self._playbook, s.lane, s.role)]
+
+    def __repr__(self) -> str:
+        return f"<Played {self.outcome}: {self.reason!r}, by {' → '.join(self.path)}>"
+
+
+def prepare(
+    playbook: str | Source,
+    folder: Path,
+    scratch: Scratch,
+    given: Mapping[str, Any],
+    set: Mapping[str, Any] | None,
+    plugins: Sequence[str | object] = (),
+) -> Loaded:
+    """Load a playbook from `folder`. Of the installed plugins, only those that are named fire."""
+    loaded = load(playbook, folder, Plugins(plugins, folder, installed=False), settings(set), given)
+    return dataclasses.replace(loaded, project=scratch.project)
+
+
+def perform(
+    loaded: Loaded,
+    script: Script,
+    scratch: Scratch,
+    sit: Callable[[Options], RunResult],
+    flags: Mapping[str, Any] | None = None,
+) -> Played:
+    """Have `sit` start or resume a run, with the script in the place of its agents."""
+    plugins = loaded.plugins
+    plugins.manager.register(script, "script")  # the last to be registered is the first to be asked
+    every_flag = {**plugins.flag_defaults(), "verbosity": None, **(flags or {})}
+    with scratch.sealed(real_agents=bool(script.real)):
+        result = sit(Options(plugins=tuple(plugins.specs), flags=every_flag))
+    if result.outcome is Outcome.INTERRUPTED and result.reason.startswith("interrupted by"):
+        raise KeyboardInterrupt  # the run took the signal, which was meant for pytest too
+    if script.raised:
+        raise script.raised
+    return Played(loaded.playbook, result, scratch.project)
+
+
+def breaches(script: Script, scratch: Scratch) -> Iterator[Finding]:
+    """What fails a test, whatever it expects."""
+    yield from script.findings()
+    for program in scratch.attempts():
+        way_out = "no real agent starts in a test: script that role's replies"
+        yield ("replies",), f"a command tried to start {program} ({way_out})"
+
+
+def crashes(played: Played) -> Iterator[Finding]:
+    """A plugin's exception ends a play as `failed`, which is not the failure that a case means."""
+    if (log := played.run.folder / "errors.log").exists():
+        trace = textwrap.indent(log.read_text(errors="replace").strip(), "    ")
+        yield (), f"a plugin, or looppool itself, raised an exception:\n{trace}"

@@ -1,0 +1,172 @@
+"""The scripted agent: a plugin that answers each spawn with its role's next reply."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from looppool.builtin.ask import unanswered
+from looppool.errors import LooppoolError, suggest
+from looppool.hookspecs import hookimpl
+from looppool.store.stored_run import StoredRun
+from looppool.testing.cases import Finding, ScriptedReply, read_reply
+from looppool.testing.roles import every_role, names_of
+from looppool.testing.scratch import write_files
+from looppool.types.playbook import Playbook
+from looppool.types.runs import RunInfo
+from looppool.types.source import KeyPath
+from looppool.types.spawns import Denial, SpawnRequest, SpawnResult, UsageLimit
+from looppool.types.units import format_duration, shorten
+
+Line = ScriptedReply | SpawnResult | Callable[[SpawnRequest], Any]
+
+
+class Part(NamedTuple):
+    """One role's replies, and the keys that they stand under."""
+
+    lines: Sequence[Line]
+    at: KeyPath
+
+
+class Script:
+    """`parts` has each play's, by role. The roles in `real` are left to their own agents."""
+
+    def __init__(
+        self,
+        playbook: Playbook,
+        parts: Mapping[str, Mapping[str, Part]],
+        real: Collection[str] = (),
+    ) -> None:
+        self._playbook, self._parts, self.real = playbook, parts, real
+        self._given: Counter[tuple[str, str]] = Counter()
+        self._stops: dict[str, Finding] = {}
+        self.raised: BaseException | None = None
+        """What a function in the script raised, for the test's own thread to raise again."""
+
+    def mistakes(self) -> list[Finding]:
+        """What is wrong with the script before it is played."""
+        named = {(name, part.at) for parts in self._parts.values() for name, part in parts.items()}
+        named |= {(name, ("real",)) for name in self.real}
+        return [(at, why) for name, at in named if (why := not_spawned(self._playbook, name))]
+
+    def findings(self) -> Iterator[Finding]:
+        """Where the script ran out, and what is left of it."""
+        yield from self._stops.values()
+        for play_id, parts in self._parts.items():
+            for name, part in parts.items():
+                given = self._given[play_id, name]
+                if given < len(part.lines) and play_id not in self._stops:
+                    counts = f"{given} of its {len(part.lines)} replies{self._in(play_id)}"
+                    way_out = "remove what is left over, or mend the route that should lead to it"
+                    yield (*part.at, given), f"{name} gave only {counts} ({way_out})"
+
+    @hookimpl
+    def looppool_run_start(self, run: RunInfo) -> None:
+        self._run = StoredRun(run.project, run.id)
+
+    @hookimpl(tryfirst=True)
+    def looppool_spawn(self, request: SpawnRequest) -> SpawnResult | None:
+        parts = self._parts.get(request.play_id, {})
+        names = names_of(self._playbook, request.lane, request.role)
+        name = next((name for name in names if name in parts), None)
+        if name is None and any(each in self.real for each in names):
+            return None
+        has_line = name is not None and self._given[request.play_id, name] < len(parts[name].lines)
+        if request.kind == "ask" and not has_line:  # never a question at the tester's terminal
+            return None if request.answer else unanswered(request)
+        if name is not None:
+            return self._answer(request, name, parts[name])
+        if request.kind == "run":
+            return None
+        way_out = "no real agent starts in a test: add them under `replies`"
+        raise self._stop(request, ("replies",), f"{names[0]} has no scripted replies", way_out)
+
+    def _answer(self, request: SpawnRequest, name: str, part: Part) -> SpawnResult:
+        given = self._given[request.play_id, name]
+        if given == len(part.lines):
+            problem = f"the script of {name} ran out at its spawn {given + 1}"
+            raise self._stop(
+                request, part.at, problem, "add a reply, or mend the route that led to it"
+            )
+        self._given[request.play_id, name] += 1
+        line = part.lines[given]
+        if callable(line):
+            line = self._call(line, request)
+        if isinstance(line, SpawnResult):
+            return line
+        try:
+            write_files(request.cwd, line.write)
+        except OSError as error:
+            problem = f"{name} cannot write {error.filename}: {error.strerror}"
+            raise self._stop(
+                request, (*part.at, given, "write"), problem, "mend the path"
+            ) from None
+        if line.interrupted:
+            self._run.stop(now=True)
+        return _result(line, request)
+
+    def _call(
+        self, function: Callable[[SpawnRequest], Any], request: SpawnRequest
+    ) -> SpawnResult | ScriptedReply:
+        try:
+            reply = function(request)
+            return reply if isinstance(reply, SpawnResult) else read_reply(reply)
+        except BaseException as error:  # `pytest.fail` raises no `Exception`
+            self.raised = error
+        raise self._stop(request, (), f"a reply of {request.role} raised", "mend the test")
+
+    def _stop(
+        self, request: SpawnRequest, at: KeyPath, problem: str, way_out: str
+    ) -> LooppoolError:
+        problem += self._in(request.play_id)
+        ending = shorten(request.prompt, 600).replace("\n", "\n    ")
+        finding = at, f"{problem} ({way_out})\n  its prompt was:\n    {ending}"
+        self._stops.setdefault(request.play_id, finding)
+        return LooppoolError(problem)
+
+    def _in(self, play_id: str) -> str:
+        return f" in {play_id}" if self._playbook.matrix else ""
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the script, and not the playbook, ended a play."""
+        return bool(self._stops)
+
+
+def not_spawned(playbook: Playbook, name: str) -> str | None:
+    """Why no reply or prompt could ever belong to this name."""
+    roles = list(every_role(playbook))
+    kinds = {role.kind for known, role in roles if known == name}
+    if not kinds:
+        return f"{playbook.name} has no role {name!r} ({suggest(name, dict(roles))})"
+    if kinds <= {"playbook", "parallel"}:
+        return f"{name!r} is a {min(kinds)} role (name the roles inside it)"
+    return None
+
+
+def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
+    error, exit_code, limit = reply.error, reply.exit_code, None
+    if reply.usage_limit is not False:
+        error = error or reply.text or "usage limit reached"
+        limit = UsageLimit(None if reply.usage_limit is True else time.time() + reply.usage_limit)
+    if reply.fatal:
+        error = error or reply.text or "the agent cannot work"
+    if reply.interrupted:
+        error, exit_code = error or "interrupted", -1
+    elif reply.timeout:
+        error, exit_code = error or f"timed out after {format_duration(request.timeout)}", -1
+    elif exit_code and request.kind == "run":
+        error = error or f"exit code {exit_code}"
+    return SpawnResult(
+        reply.text,
+        int(error is not None) if exit_code is None else exit_code,
+        error,
+        data=reply.data,
+        cost_usd=reply.cost,
+        tokens=reply.tokens,
+        denials=tuple(Denial(rule.partition("(")[0], rule) for rule in reply.denied),
+        limit=limit,
+        fatal=reply.fatal,
+        timed_out=reply.timeout,
+        interrupted=reply.interrupted,
+    )

@@ -1,0 +1,36 @@
+"""What an agent does during a spawn, as it happens."""
+
+from msgspec import Struct
+
+from looppool.types.spawns import ToolCall
+
+
+class Event(Struct, frozen=True, tag=True):
+    """Later releases may add kinds: pass over those that you do not know."""
+
+
+class SessionOpened(Event, frozen=True):
+    """The conversation has an id. It is journaled at once, so that it outlives a crash."""
+
+    session_id: str
+
+
+class Said(Event, frozen=True):
+    text: str
+
+
+class ToolStarted(Event, frozen=True):
+    call: ToolCall
+
+
+class ToolFinished(Event, frozen=True):
+    call: ToolCall
+
+
+class Status(Event, frozen=True):
+    """News from the agent's program and not from its model, such as a retried request."""
+
+    text: str
+
+
+AnyEvent = SessionOpened | Said | ToolStarted | ToolFinished | Status

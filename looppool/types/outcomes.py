@@ -1,0 +1,147 @@
+"""How plays and runs end."""
+
+import enum
+import signal
+
+from msgspec import Struct
+
+from looppool.types.units import format_money
+
+USAGE_EXIT_CODE = 2
+
+
+class Outcome(enum.StrEnum):
+    COMPLETED = "completed"
+    ABORTED = "aborted"
+    EXHAUSTED = "exhausted"
+    FAILED = "failed"
+    PAUSED = "paused"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def resumable(self) -> bool:
+        return self not in (Outcome.COMPLETED, Outcome.ABORTED)
+
+    @property
+    def unsuccessful(self) -> bool:
+        """The play was played out, and did not complete."""
+        return self in (Outcome.ABORTED, Outcome.EXHAUSTED, Outcome.FAILED)
+
+
+_EXIT_CODES = {"completed": 0, "aborted": 1, "exhausted": 3, "failed": 4, "paused": 5}
+
+
+class Ending(Struct, frozen=True, omit_defaults=True):
+    outcome: Outcome
+    reason: str
+    signal: int = int(signal.SIGINT)
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES.get(self.outcome, 128 + self.signal)
+
+
+class Spent(Struct, frozen=True):
+    """What is known to be spent. `cost` is in US dollars, and `time` in seconds of work."""
+
+    cost: float = 0.0
+    tokens: int = 0
+    time: float = 0.0
+    unpriced: int = 0
+    """Agent spawns that did not report their cost."""
+    uncounted: int = 0
+    """Agent spawns that did not report their tokens."""
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(
+            round(self.cost + other.cost, 9),
+            self.tokens + other.tokens,
+            self.time + other.time,
+            self.unpriced + other.unpriced,
+            self.uncounted + other.uncounted,
+        )
+
+    def describe_cost(self) -> str:
+        if not self.unpriced:
+            return format_money(self.cost)
+        return f"{format_money(self.cost)} + unknown" if self.cost else "cost unknown"
+
+
+class PlayResult(Struct, frozen=True, kw_only=True):
+    """Where a play stands."""
+
+    id: str
+    ending: Ending | None = None
+    """None for a play that has not been started, or is still going."""
+    path: tuple[str, ...] = ()
+    spent: Spent = Spent()
+    branch: str | None = None
+    merged: bool = False
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.ending.outcome if self.ending else None
+
+    @property
+    def reason(self) -> str:
+        return self.ending.reason if self.ending else ""
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None where nothing is known of it. A floor where `spent.unpriced` is not 0."""
+        return self.spent.cost if self.spent.cost or not self.spent.unpriced else None
+
+    @property
+    def tokens(self) -> int | None:
+        return self.spent.tokens if self.spent.tokens or not self.spent.uncounted else None
+
+    def to_json(self) -> dict[str, object]:
+        names = ["id", "outcome", "reason", "path", "cost_usd", "tokens"]
+        names += ["branch", "merged"] if self.branch else []
+        unpriced = {"unpriced_spawns": self.spent.unpriced} if self.spent.unpriced else {}
+        return {name: getattr(self, name) for name in names} | unpriced
+
+
+class RunResult(Struct, frozen=True, kw_only=True):
+    """Where a run stands. Its outcome is that of the play with the highest exit code."""
+
+    id: str
+    plays: tuple[PlayResult, ...]
+    """The plays that were started."""
+    pending: tuple[str, ...] = ()
+    """The ids of those that are left for `resume`."""
+    halt: Ending | None = None
+    """What kept pending plays from starting, unless the user asked for that."""
+    seconds: float = 0.0
+
+    @property
+    def ending(self) -> Ending:
+        going = Ending(Outcome.PAUSED, "still playing")
+        endings = [play.ending or going for play in self.plays] + ([self.halt] if self.halt else [])
+        idle = Ending(Outcome.PAUSED, "no play was started")
+        return max(endings, key=lambda ending: ending.exit_code, default=idle)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.ending.outcome
+
+    @property
+    def reason(self) -> str:
+        return self.ending.reason
+
+    @property
+    def exit_code(self) -> int:
+        return self.ending.exit_code
+
+    @property
+    def spent(self) -> Spent:
+        return sum((play.spent for play in self.plays), Spent())
+
+    @property
+    def resumable(self) -> bool:
+        return bool(self.pending) or any(not p.outcome or p.outcome.resumable for p in self.plays)
+
+    def to_json(self) -> dict[str, object]:
+        plays = [play.to_json() for play in self.plays]
+        pending = {"pending": self.pending} if self.pending else {}
+        return {"run": self.id, "outcome": self.outcome, "plays": plays, **pending}

@@ -1,0 +1,222 @@
+"""Every key of a playbook, declared once: its type, its default and what it means."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from looppool.types.source import Source
+from looppool.types.units import parse_duration, parse_money
+
+Kind = Literal["agent", "run", "ask", "playbook", "parallel"]
+Count = Annotated[int, Meta(gt=0)]
+Amount = Annotated[float, Meta(gt=0)]
+Texts = tuple[str, ...]
+
+TARGETS = ("complete", "abort", "pause", "retry")
+SHELL = ("/bin/sh", "-c")
+SPAWN_TIMEOUT_SECONDS = 30 * 60.0
+
+UNITS: dict[str, Callable[[object], float]] = {
+    "timeout": parse_duration,
+    "idle_timeout": parse_duration,
+    "time": parse_duration,
+    "wait": parse_duration,
+    "cost": parse_money,
+}
+"""Keys whose number may be written with a unit."""
+
+
+def about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Branch(Struct, frozen=True, kw_only=True):
+    """One entry of a route."""
+
+    to: Annotated[str, about("A role, or complete, abort, pause or retry.")]
+    when: Annotated[str | None, about("A Jinja expression that must hold.")] = None
+    vars: Annotated[dict[str, Any], about("Variables to set, before the other keys are read.")] = {}
+    message: Annotated[str | None, about("What to hand over. Default: the reply's content.")] = None
+    warn: Annotated[str | None, about("A warning to show when this entry is taken.")] = None
+    means: Annotated[str | None, about("When to use the marker, for {{ markers }}.")] = None
+
+
+Route = tuple[Branch, ...]
+"""Written as a target, a mapping, or a list of them."""
+
+
+class Command(Struct, frozen=True, forbid_unknown_fields=True):
+    """Any program as an agent."""
+
+    command: Annotated[Texts, Meta(min_length=1), about("Prompt on stdin, reply on stdout.")]
+
+
+class RoleKeys(Struct, frozen=True, kw_only=True):
+    """A role. Exactly one of prompt, template, run, ask, playbook and parallel gives its kind."""
+
+    prompt: Annotated[str | None, about("An agent's prompt, in Jinja.")] = None
+    template: Annotated[str | None, about("A file that holds an agent's prompt.")] = None
+    run: Annotated[str | None, about("A shell command.")] = None
+    ask: Annotated[str | None, about("A question to a person.")] = None
+    playbook: Annotated[str | None, about("A playbook to play, with the message as task.")] = None
+    parallel: Annotated[Texts | None, about("Roles that only read, spawned together.")] = None
+
+    agent: Annotated[str | Command, about("claude, a plugin's agent, or a command.")] = "claude"
+    session: Annotated[
+        Literal["fresh", "live", "terminal"],
+        about("A new conversation each spawn, one headless, or one in the interactive claude."),
+    ] = "fresh"
+    model: Annotated[str | None, about("The agent's model.")] = None
+    effort: Annotated[str | None, about("How hard the model thinks.")] = None
+    system_prompt: Annotated[str | None, about("Replaces the agent's system prompt.")] = None
+    append_system_prompt: Annotated[str | None, about("Is added to the system prompt.")] = None
+    env: Annotated[dict[str, str], about("Environment variables to add.")] = {}
+    args: Annotated[Texts, about("Further arguments for the agent's program.")] = ()
+    permissions: Annotated[
+        Literal["read", "edit", "shell", "bypass"],
+        about("What the agent may do: read, also edit, also run any command, or skip all checks."),
+    ] = "read"
+    tools: Annotated[Texts | None, about("The tools that exist. [] is none.")] = None
+    allow: Annotated[Texts, about("Extra permission rules, such as Bash(pytest *).")] = ()
+    timeout: Annotated[Amount, about("The longest that one spawn may take.")] = (
+        SPAWN_TIMEOUT_SECONDS
+    )
+    idle_timeout: Annotated[Amount | None, about("The longest silence. For claude, 15m.")] = None
+    writes: Annotated[Texts | None, about("Globs: all that the role may change.")] = None
+    protect: Annotated[Texts, about("Globs: what it may not change, add or delete.")] = ()
+    append_only: Annotated[Texts, about("Globs: files whose body may only grow.")] = ()
+    schema: Annotated[dict[str, Any] | None, about("JSON Schema for reply.data.")] = None
+    vars: Annotated[dict[str, Any], about("Variables for the other playbook.")] = {}
+
+    markers: Annotated[dict[str, Route], about("A route for each marker.")] = {}
+    match: Annotated[
+        Literal["line", "start"], about("A marker begins some line, or the whole reply.")
+    ] = "line"
+    next: Annotated[Route, about("The route when no marker matched.")] = ()
+    on_pass: Annotated[Route, about("The route on success.")] = field(default=(), name="pass")
+    on_fail: Annotated[Route, about("The route on failure.")] = field(default=(), name="fail")
+    iterations: Annotated[Count | None, about("This role's own cap.")] = None
+    on_exhausted: Annotated[Route, about("The route to take once the cap is reached.")] = ()
+    on_failed: Annotated[Route, about("The route to take once budget.failures is used up.")] = ()
+    todos: Annotated[str | None, about("An expression: the live view's to-do list.")] = None
+
+
+KINDS: dict[str, Kind] = {
+    "prompt": "agent",
+    "template": "agent",
+    "run": "run",
+    "ask": "ask",
+    "playbook": "playbook",
+    "parallel": "parallel",
+}
+AGENT_SETTINGS = frozenset(
+    {"session", "model", "effort", "system_prompt", "append_system_prompt", "args"}
+    | {"permissions", "tools", "allow"}
+)
+"""Keys that an agent may or may not be able to use."""
+_PROCESS = frozenset({"env", "timeout", "idle_timeout", "writes", "protect", "append_only"})
+SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
+"""Keys that are rendered before each spawn, and only then held to their type."""
+_ANY_ROLE = frozenset({"iterations", "on_exhausted", "on_failed", "todos"})
+_TWO_WAYS = _ANY_ROLE | {"pass", "fail"}
+KEYS_OF_KIND: dict[Kind, frozenset[str]] = {
+    "agent": _ANY_ROLE | SETTINGS | {"schema", "markers", "next"},
+    "run": _TWO_WAYS | _PROCESS | {"schema"},
+    "ask": _TWO_WAYS,
+    "playbook": _TWO_WAYS | {"vars"},
+    "parallel": _TWO_WAYS,
+}
+
+
+class Role(RoleKeys, frozen=True, kw_only=True):
+    name: str
+    kind: Kind
+    written: frozenset[str] = frozenset()
+    """The keys that the role itself, or `defaults`, gives."""
+    unrendered: dict[str, Any] = {}
+    """Those of its settings that hold a template."""
+    plugin_keys: dict[str, Any] = {}
+
+    @property
+    def agent_name(self) -> str:
+        return "command" if isinstance(self.agent, Command) else self.agent
+
+    @property
+    def may_write(self) -> bool:
+        """Whether an agent may change files. Nothing holds a command to `permissions`."""
+        unbound = self.agent_name == "command" and "permissions" not in self.written
+        return self.kind == "agent" and (unbound or self.permissions != "read" or bool(self.allow))
+
+    @property
+    def routes(self) -> dict[str, Route]:
+        """Every way out of the role, by marker or key, with the defaults filled in."""
+        if self.kind == "agent":
+            ways = {"next": self.next or (() if self.markers else _COMPLETE)}
+        else:
+            ways = {"pass": self.on_pass or _COMPLETE, "fail": self.on_fail or _ABORT}
+        ways |= {"on_exhausted": self.on_exhausted, "on_failed": self.on_failed}
+        return self.markers | {label: route for label, route in ways.items() if route}
+
+
+_COMPLETE = (Branch(to="complete"),)
+_ABORT = (Branch(to="abort"),)
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    """The limits of one play. Each refuses the next spawn."""
+
+    iterations: Annotated[Count, about("How often any one role may be entered.")] = 50
+    failures: Annotated[Count, about("Failed or refused spawns in a row.")] = 3
+    cost: Annotated[Amount | None, about("US dollars.")] = None
+    tokens: Annotated[Count | None, about("Input, cache-write and output tokens.")] = None
+    time: Annotated[Amount | None, about("Working time, waits aside.")] = None
+    stall: Annotated[Count | None, about("Spawns in a row that could write, and did not.")] = None
+    wait: Annotated[float, Meta(ge=0), about("The longest sleep for a usage limit.")] = 6 * 3600.0
+
+
+class Axis(Struct, frozen=True, forbid_unknown_fields=True):
+    """Matrix values taken from the project."""
+
+    glob: Annotated[str | None, about("A play for each file that matches.")] = None
+    lines: Annotated[str | None, about("A play for each line of this file.")] = None
+
+
+class Workspace(Struct, frozen=True, kw_only=True):
+    """A git worktree and a branch for each play."""
+
+    setup: Annotated[str | None, about("A command to run in each new worktree.")] = None
+    merge: Annotated[bool, about("Merge each completed play into the run's branch.")] = False
+    verify: Annotated[str | None, about("A command that the result must pass.")] = None
+    timeout: Annotated[Amount, about("For setup, and for verify.")] = SPAWN_TIMEOUT_SECONDS
+
+
+class PlaybookKeys(Struct, frozen=True, kw_only=True):
+    """A looppool playbook."""
+
+    description: Annotated[str, about("One line, shown by `looppool list`.")] = ""
+    extends: Annotated[str | None, about("A playbook to start from: a path or a name.")] = None
+    vars: Annotated[dict[str, Any], about("Names and defaults. null makes one required.")] = {}
+    start: Annotated[Route, about("A route to the first role. Default: the first listed.")] = ()
+    defaults: Annotated[dict[str, Any], about("Keys for every role that can take them.")] = {}
+    roles: Annotated[dict[str, Any], about("The roles, by name.")] = {}
+    budget: Annotated[Budget, about("The limits of one play.")] = Budget()
+    plugins: Annotated[Texts, about("Plugins that must be present: names, or .py files.")] = ()
+    matrix: Annotated[dict[str, list[Any] | Axis], about("A play for each combination.")] = {}
+    workspace: Annotated[Workspace | None, about("A git worktree for each play.")] = None
+
+
+class Playbook(PlaybookKeys, frozen=True, kw_only=True):
+    roles: dict[str, Role] = {}
+    source: Source
+    children: dict[str, "Playbook"] = {}
+    """The playbooks of `playbook` roles, by absolute path."""
+    plugin_keys: dict[str, Any] = {}
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def opening(self) -> Route:
+        return self.start or tuple(Branch(to=name) for name in list(self.roles)[:1])

@@ -1,0 +1,118 @@
+"""A run as it is stored, and as plugins see it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from looppool.errors import UsageError
+from looppool.types.agent import Agent
+from looppool.types.outcomes import PlayResult
+from looppool.types.playbook import Budget
+from looppool.types.records import FORMAT
+from looppool.types.source import Source
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """The flags that hold for the whole run, resumes included."""
+
+    workers: int = 1
+    maxfail: int | None = None
+    max_cost_usd: float | None = None
+    max_seconds: float | None = None
+    plugins: tuple[str, ...] = ()
+    flags: dict[str, Any] = {}
+    """The values of plugins' flags."""
+
+    def updated(self, **given: Any) -> "Options":
+        """With those of `given` that are not None."""
+        for name, value in given.items():
+            if isinstance(value, int | float) and not value > 0:
+                raise UsageError(f"{name} cannot be {value} (give a number above 0)")
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    """`run.json`: all that is needed to start any of the run's plays."""
+
+    v: int = FORMAT
+    id: str
+    created: float
+    project: str = ""
+    """The folder that the run was started in."""
+    source: Source
+    sets: tuple[str, ...] = ()
+    given: dict[str, Any] = {}
+    """The variables that the user gave, the task among them."""
+    plays: dict[str, dict[str, Any]]
+    """Each play's id, and its values from the matrix."""
+    options: Options = Options()
+    base_commit: str | None = None
+    base_branch: str | None = None
+    taken_up: float = 0.0
+    """When a runner last took the run up."""
+    earlier_seconds: float = 0.0
+    """Wall-clock time that runners had spent on it by then."""
+    away: dict[str, int] | None = None
+    """For a run that an executor plays: the plays that it has now, with their tickets."""
+
+
+class RunInfo(Struct, frozen=True, kw_only=True):
+    """A run that is starting, or being resumed."""
+
+    id: str
+    playbook: str
+    project: Path
+    folder: Path
+    plays: tuple[str, ...]
+    """The ids of the plays that are to be played now."""
+    earlier: tuple[PlayResult, ...]
+    """Where the plays that were started before now stand."""
+    budget: Budget
+    options: Options
+    config: Mapping[str, Any]
+    """Plugins' top-level keys, by plugin name."""
+    warnings: tuple[str, ...]
+    mask: Callable[[str], str]
+    """Masks the secrets in a text."""
+    base_commit: str | None = None
+    merges_into: str | None = None
+    """Under `workspace.merge`, the branch that the run began on."""
+    delegated: bool = False
+    """This is one play of a run that was started on another machine, where hooks fire too."""
+
+
+class PlayInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    run: RunInfo
+    folder: Path
+    """Where its journal is."""
+
+
+class PluginKeys(Struct, frozen=True):
+    """What a plugin accepts under its name: at the top level of a playbook, and in a role.
+
+    Each is a type that msgspec can convert to, such as a dataclass or `list[str]`.
+    """
+
+    name: str
+    playbook: Any = None
+    role: Any = None
+
+
+class Extensions(Struct, frozen=True):
+    """What the plugins add to the playbook language."""
+
+    agents: Mapping[str, type[Agent]] = {}
+    functions: Mapping[str, Callable[..., Any]] = {}
+    keys: Mapping[str, PluginKeys] = {}
+
+
+class Subcommand(Struct, frozen=True):
+    """`looppool NAME …`. `main` takes the arguments after the name, and gives the exit code."""
+
+    name: str
+    help: str
+    main: Callable[[Sequence[str]], int]

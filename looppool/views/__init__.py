@@ -1,0 +1,1 @@
+"""Everything that shows a run: in a terminal, as a page, as JUnit XML and as a test."""

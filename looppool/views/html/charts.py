@@ -1,0 +1,164 @@
+"""The timeline and the costs, as positions from 0 to 100."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from looppool import Spent
+from looppool.types.units import format_duration
+from looppool.views.history import History, Spawn
+from looppool.views.html import filters as wording
+
+if TYPE_CHECKING:
+    from looppool.views.html import PlayView
+
+_LULL_SECONDS = 30.0
+_LULL_SHARE = 0.1
+_FOLDED_SHARE = 0.04
+_TICKS = 5
+
+
+class Bar(NamedTuple):
+    left: float
+    width: float
+    title: str
+    anchor: str = ""
+    style: str = ""
+
+
+class Clock:
+    """Long lulls are folded, or one night's wait would squeeze all the work into a line."""
+
+    def __init__(self, histories: Sequence[History]) -> None:
+        busy = _merged((spawn.started.at, spawn.ended_at) for spawn in _working(histories))
+        sittings = [at for history in histories for sitting in history.sittings for at in sitting]
+        first, last = min(sittings, default=0.0), max(sittings, default=0.0)
+        worked = sum(end - start for start, end in busy)
+        longest = max(_LULL_SECONDS, worked * _LULL_SHARE)
+        edges = [(first, first), *busy, (last, last)]
+        lulls = [(a[1], b[0]) for a, b in pairwise(edges) if b[0] - a[1] > longest]
+        self._times = [first, *(at for lull in lulls for at in lull), last]
+        lengths = [end - start for start, end in pairwise(self._times)]
+        lengths[1::2] = [max(sum(lengths[::2]), 1e-3) * _FOLDED_SHARE] * len(lulls)
+        self._places = [100 * at / (sum(lengths) or 1) for at in accumulate(lengths, initial=0.0)]
+        self.lulls = [self.bar(a, b, f"{format_duration(b - a)} with no work") for a, b in lulls]
+
+    def place(self, at: float) -> float:
+        return round(_interpolate(at, self._times, self._places), 3)
+
+    def bar(self, start: float, end: float, title: str, anchor: str = "", style: str = "") -> Bar:
+        left = self.place(start)
+        return Bar(left, round(self.place(end) - left, 3), title, anchor, style)
+
+    @property
+    def ticks(self) -> list[str]:
+        span = self._times[-1] - self._times[0]
+        form = "%H:%M:%S" if span < 600 else "%H:%M" if span < 20 * 3600 else "%a %H:%M"
+        places = (100 * number / (_TICKS - 1) for number in range(_TICKS))
+        moments = [_interpolate(place, self._places, self._times) for place in places]
+        if span < 2 * _TICKS:
+            return [f"{at - moments[0]:.2g}s" for at in moments]
+        return [wording.moment(at, form) for at in moments]
+
+
+def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
+    index = min(max(bisect_right(xs, x), 1), len(xs) - 1)
+    (x0, x1), (y0, y1) = xs[index - 1 : index + 1], ys[index - 1 : index + 1]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0) if x1 > x0 else y1
+
+
+def _merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    merged: list[tuple[float, float]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            start, earlier_end = merged.pop()
+            end = max(end, earlier_end)
+        merged.append((start, end))
+    return merged
+
+
+def by_role(plays: Sequence["PlayView"], clock: Clock) -> dict[str, list[Bar]]:
+    tracks: dict[str, list[Bar]] = {}
+    for play in plays:
+        for spawn in play.history.spawns:
+            start, end, decided = spawn.started.at, spawn.ended_at, spawn.decided
+            verdict = decided.verdict.replace("_", " ") if decided else "no verdict"
+            title = f"{spawn.number}. {spawn.name}, {format_duration(end - start)}, {verdict}"
+            style = "trouble" if verdict in ("failed", "refused") else ""
+            bar = clock.bar(start, end, title, f"{play.anchor}-{spawn.number}", style)
+            tracks.setdefault(spawn.name, []).append(bar)
+    return tracks
+
+
+def by_worker(plays: Sequence["PlayView"], clock: Clock) -> dict[str, list[Bar]]:
+    """A journal does not say which worker had a play, so each takes the first free track."""
+    sittings = [(*sitting, play) for play in plays for sitting in play.history.sittings]
+    tracks: list[list[Bar]] = []
+    free_at: list[float] = []
+    for start, end, play in sorted(sittings, key=lambda sitting: sitting[0]):
+        track = next((n for n, at in enumerate(free_at) if at <= start), len(tracks))
+        if track == len(tracks):
+            tracks.append([])
+            free_at.append(end)
+        free_at[track] = end
+        state = wording.state(play.result)
+        title = f"{play.result.id}, {format_duration(end - start)}, {state}"
+        tracks[track].append(clock.bar(start, end, title, play.anchor, state))
+    return {str(number): bars for number, bars in enumerate(tracks, 1)}
+
+
+class RoleCost(NamedTuple):
+    name: str
+    spawns: int
+    spent: Spent
+    is_billed: bool
+    share: float
+
+
+def costs(histories: Sequence[History]) -> list[RoleCost]:
+    by_name: dict[str, list[Spawn]] = {}
+    for spawn in _working(histories):
+        by_name.setdefault(spawn.name, []).append(spawn)
+    spent = {name: sum((s.spent for s in spawns), Spent()) for name, spawns in by_name.items()}
+    most = max((each.cost for each in spent.values()), default=0) or 1
+    rows = (
+        RoleCost(
+            name,
+            len(spawns),
+            spent[name],
+            spawns[0].started.kind == "agent" or bool(spent[name].cost),
+            round(100 * spent[name].cost / most, 2),
+        )
+        for name, spawns in by_name.items()
+    )
+    return sorted(rows, key=lambda row: (-row.spent.cost, not row.is_billed))
+
+
+class Curve(NamedTuple):
+    path: str
+    """What was known to be spent, as SVG path data in a box of 100 by 100."""
+    total: float
+    unknown: list[float]
+    """Where the spawns that reported no cost ended."""
+
+
+def curve(histories: Sequence[History], clock: Clock) -> Curve:
+    spawns = sorted(_working(histories), key=lambda spawn: spawn.ended_at)
+    priced = [spawn for spawn in spawns if spawn.spent.cost]
+    sums = list(accumulate(spawn.spent.cost for spawn in priced))
+    steps = "".join(
+        f"H{clock.place(spawn.ended_at)}V{100 - 100 * so_far / sums[-1]:.2f}"
+        for spawn, so_far in zip(priced, sums, strict=True)
+    )
+    unknown = {round(clock.place(spawn.ended_at), 1) for spawn in spawns if spawn.spent.unpriced}
+    return Curve(f"M0 100{steps}H100", sums[-1] if sums else 0.0, sorted(unknown))
+
+
+def _working(histories: Sequence[History]) -> list[Spawn]:
+    return [
+        spawn
+        for history in histories
+        for spawn in history.spawns
+        if spawn.started.kind in ("agent", "run")
+    ]

@@ -1,0 +1,159 @@
+"""The route graph, laid out.
+
+Roles are cards in one column, with a row for each way out. A row that leads to a role joins that
+role's rail, on the left; one that leads to a target such as `complete` has it on the right. So any
+playbook can be drawn, with no label over another, in the width of a phone.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from looppool.playbook import graph
+from looppool.templates.renderer import bare
+from looppool.types.playbook import TARGETS, Playbook
+from looppool.views.history import History, target_of
+
+_HEAD, _ROW, _CONDITION, _PADDING, _GAP = 32, 21, 13, 7, 14
+_RAIL, _FIRST_RAIL, _BEND = 11, 20, 7
+CARD_WIDTH, _TARGET_WIDTH = 236, 104
+
+_Way = tuple[str | None, str, int]
+"""A role, one of its routes, and an entry of that."""
+
+
+@dataclass
+class Row:
+    label: str
+    condition: str
+    to: str | None
+    """None where a template chooses the role, and never did."""
+    taken: int
+    y: int = 0
+    path: str = ""
+    """Along a rail to its role; empty if it leads to none."""
+
+
+@dataclass
+class Card:
+    role: str | None
+    kind: str
+    spawns: int
+    troubles: int
+    is_voter: bool
+    rows: list[Row] = field(default_factory=list)
+    y: int = 0
+    height: int = 0
+    entered: bool | None = None
+    """Whether a rail that leads here was taken. None if there is no such rail."""
+
+    @property
+    def door(self) -> int:
+        return self.y + _HEAD // 2
+
+
+class Graph(NamedTuple):
+    name: str
+    """The `playbook` roles that it is inside."""
+    cards: list[Card]
+    left: int
+    """The room that the rails take, left of the cards."""
+    width: int
+    height: int
+    card_width: int = CARD_WIDTH
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those not taken come first, to be drawn under the others."""
+        return sorted((row for card in self.cards for row in card.rows), key=lambda r: r.taken > 0)
+
+
+def graphs(
+    playbook: Playbook, histories: Sequence[History], scope: tuple[str, ...] = ()
+) -> Iterator[Graph]:
+    """The playbook's, and then that of each playbook that it played."""
+    cards = _cards(playbook, histories, scope)
+    yield _laid_out("/".join(scope), cards)
+    for card in cards:
+        role = playbook.roles.get(card.role or "")
+        if role and card.spawns and (child := playbook.children.get(role.playbook or "")):
+            yield from graphs(child, histories, (*scope, role.name))
+
+
+def _cards(playbook: Playbook, histories: Sequence[History], scope: tuple[str, ...]) -> list[Card]:
+    taken: dict[_Way, Counter[str]] = {}
+    for history in histories:
+        for within, decided in history.decisions:
+            if within == scope and decided.route and (to := target_of(decided)):
+                taken.setdefault((decided.role, decided.route, decided.branch), Counter())[to] += 1
+    spawns = [spawn for history in histories for spawn in history.spawns]
+    made = Counter(spawn.name for spawn in spawns)
+    troubled = Counter(
+        s.name for s in spawns if s.decided and s.decided.verdict in ("failed", "refused")
+    )
+    voters = graph.members(playbook)
+    cards: dict[str | None, Card] = {None: Card(None, "", 0, 0, False)}
+    for name, role in playbook.roles.items():
+        full = "/".join([*scope, name])
+        kind = role.agent_name if role.kind == "agent" else role.kind
+        cards[name] = Card(name, kind, made[full], troubled[full], name in voters)
+        for member in role.parallel or ():
+            together = made["/".join([*scope, member])] and made[full]
+            cards[name].rows.append(Row(member, "", member, together))
+    for edge in graph.edges(playbook):
+        card, when = cards[edge.role], edge.entry.when
+        counts = taken.pop((edge.role, edge.route, edge.branch), Counter())
+        written = "abort" if card.is_voter and edge.to not in TARGETS else edge.to
+        condition = (
+            f"if {' '.join(bare(when).split())}" if when else "otherwise" * (edge.branch > 0)
+        )
+        for to in counts or [written]:
+            card.rows.append(Row(edge.route, condition, to, counts[to or ""]))
+    for (source, route, _), counts in taken.items():  # before `--reload` took them away
+        if source in cards:
+            cards[source].rows += (Row(route, "since removed", *pair) for pair in counts.items())
+    return list(cards.values())
+
+
+def _laid_out(name: str, cards: list[Card]) -> Graph:
+    y = 1
+    for card in cards:
+        card.y = y
+        if card.role is None and len(card.rows) == 1:  # a plain start is all head
+            card.rows[0].label, card.rows[0].y = "", card.door
+            y += _HEAD
+        else:
+            y += _HEAD + _PADDING // 2
+            for row in card.rows:
+                row.y = y + _ROW // 2
+                y += _ROW + _CONDITION * bool(row.condition)
+            y += _PADDING
+        card.height = y - card.y
+        y += _GAP
+    left = _lay_rails(cards) + 2
+    return Graph(name, cards, left, left + CARD_WIDTH + _TARGET_WIDTH, y - _GAP + 1)
+
+
+def _lay_rails(cards: list[Card]) -> int:
+    """Give each role's rail the nearest place that is free, short rails first. Gives the width."""
+    rails = []
+    for card in cards[1:]:
+        if rows := [row for other in cards for row in other.rows if row.to == card.role]:
+            heights = [card.door, *(row.y for row in rows)]
+            rails.append((min(heights), max(heights), card, rows))
+    placed: list[tuple[int, int, int]] = []
+    for top, bottom, card, rows in sorted(rails, key=lambda rail: rail[1] - rail[0]):
+        in_the_way = {x for start, end, x in placed if start <= bottom and top <= end}
+        x = _FIRST_RAIL
+        while x in in_the_way:
+            x += _RAIL
+        placed.append((top, bottom, x))
+        card.entered = any(row.taken for row in rows)
+        for row in rows:
+            bend = _BEND if card.door > row.y else -_BEND
+            row.path = (
+                f"M0 {row.y}H{_BEND - x}q{-_BEND} 0 {-_BEND} {bend}"
+                f"V{card.door - bend}q0 {bend} {_BEND} {bend}H-6"
+            )
+    return max((x for _, _, x in placed), default=0)

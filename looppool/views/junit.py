@@ -1,0 +1,96 @@
+"""A run as JUnit XML, in which each play is a test case."""
+
+import re
+import time
+from collections.abc import Callable
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from msgspec.structs import replace
+
+from looppool import Outcome, PlayResult, RunResult, StoredRun
+from looppool.system.terminal import printable
+from looppool.types.records import Record, SpawnFinished, SpawnStarted
+from looppool.types.units import format_duration, shorten
+from looppool.views.history import History, Spawn, target_of
+
+_TAGS = {
+    Outcome.ABORTED: "failure",
+    Outcome.EXHAUSTED: "failure",
+    Outcome.FAILED: "error",
+    Outcome.INTERRUPTED: "error",
+    Outcome.PAUSED: "skipped",
+    None: "skipped",
+}
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_NONCHARACTERS = re.compile("[\ufffe\uffff]")
+_MESSAGE_CHARS = 300
+_TEXT_CHARS = 50_000
+
+
+def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str:
+    def add(parent: Element, tag: str, text: str = "", **attributes: object) -> Element:
+        shown = {name: clean(str(value)) for name, value in attributes.items()}
+        if "message" in shown:
+            shown["message"] = " ".join(shown["message"].split())[:_MESSAGE_CHARS]
+        element = ElementTree.SubElement(parent, tag, shown)
+        element.text = shorten(clean(text), _TEXT_CHARS)
+        return element
+
+    def clean(text: str) -> str:
+        return _NONCHARACTERS.sub("\ufffd", mask(printable(mask(text))))
+
+    root, playbook = Element("testsuites", name="looppool"), run.manifest.source.name
+    began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(run.manifest.created))
+    suite = add(root, "testsuite", name=playbook, timestamp=began, time=f"{result.seconds:.3f}")
+    properties = add(suite, "properties")
+    for name, value in (("run", run.id), ("outcome", result.outcome)):
+        add(properties, "property", name=name, value=value)
+    for play in result.plays:
+        history = History.read(run, play.id, _without_texts)
+        seconds = f"{history.seconds:.3f}"
+        case = add(suite, "testcase", classname=playbook, name=play.id, time=seconds)
+        properties = add(case, "properties")
+        for name, fact in _facts(play).items():
+            add(properties, "property", name=name, value=fact)
+        if tag := _TAGS.get(play.outcome):
+            message = f"{play.outcome}: {play.reason}" if play.outcome else "still playing"
+            add(case, tag, play.reason, message=message, type=play.outcome or "playing")
+        lines = [*map(_line, history.spawns), f"{play.outcome or 'playing'}: {play.reason}"]
+        add(case, "system-out", "\n".join(lines))
+    why = f"not started: {result.halt.reason}" if result.halt else "not started"
+    for play_id in result.pending:
+        case = add(suite, "testcase", classname=playbook, name=play_id, time="0.000")
+        add(case, "skipped", message=why, type="pending")
+    suite.set("tests", str(len(suite.findall("testcase"))))
+    for name, tag in _COUNTS.items():
+        suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _without_texts(record: Record) -> Record:
+    if isinstance(record, SpawnFinished):
+        return replace(record, result=replace(record.result, output="", tool_history=()))
+    return replace(record, prompt="") if isinstance(record, SpawnStarted) else record
+
+
+def _facts(play: PlayResult) -> dict[str, object]:
+    facts = {name: value for name, value in play.to_json().items() if name not in ("id", "reason")}
+    facts |= {"outcome": play.outcome or "playing", "path": shorten(" ".join(play.path), 2000)}
+    return {
+        name: "unknown" if value is None else str(value).lower() if name == "merged" else value
+        for name, value in facts.items()
+    }
+
+
+def _line(spawn: Spawn) -> str:
+    decided, took = spawn.decided, format_duration(spawn.ended_at - spawn.started.at)
+    cost = f", {spawn.spent.describe_cost()}" if spawn.started.kind == "agent" else ""
+    if decided is None:
+        what = "no result" if spawn.finished is None else "not judged"
+    elif decided.verdict == "accepted":
+        what = f"{decided.route} -> {target_of(decided)}"
+    else:
+        what = f"{decided.verdict.replace('_', ' ')}: {decided.reason}".splitlines()[0]
+    return f"{spawn.number}. {spawn.name} ({took}{cost}) {what}"

@@ -1,0 +1,111 @@
+"""A run as a `test_*.yml`.
+
+A case is one sitting with one worker, in a scratch repository, with every spawn scripted. Where
+the run was something else, the case comes as near as it can, and its notes say how it differs.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from looppool import StoredRun, UsageError
+from looppool.playbook.discovery import shipped_playbooks
+from looppool.playbook.extends import parse_setting
+from looppool.playbook.loader import required_plugins
+from looppool.types.masker import MASK, Masker
+from looppool.types.playbook import Playbook
+from looppool.views.history import History, playbook_of
+from looppool.views.recorder import files
+from looppool.views.recorder import yaml_writer as yaml
+from looppool.views.recorder.plays import RecordedPlay
+
+_PATH_KEYS = ("template", "playbook")
+
+
+class Recording(NamedTuple):
+    text: str
+    notes: list[str]
+
+
+def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker) -> Recording:
+    """`folder` is where the file will be, since its paths are relative to that."""
+    histories = [h for h in (History.read(run, play_id) for play_id in play_ids) if h.configured]
+    if not histories:
+        raise UsageError(f"run {run.id} has no started play to record (see `looppool show`)")
+    playbook, notes = playbook_of(run, histories), list[str]()
+    plays = _playable([RecordedPlay(run, history, playbook) for history in histories], notes)
+
+    def relative(path: str) -> str:
+        shipped = {str(file): name for name, file in shipped_playbooks().items()}
+        return shipped.get(path) or os.path.relpath(path, folder)
+
+    known = plays[0].history.vars
+    given = {name: known[name] for name in run.manifest.given if name in known}
+    case = {
+        "task": given.pop("task", None),
+        "vars": given,
+        "set": dict(_settings(run, playbook, relative)) | _stand_ins(playbook, plays, notes),
+        "files": files.at_the_start(run, playbook, plays, notes),
+    }
+    if playbook.matrix:
+        case["only"] = [play.id for play in plays]
+        case["plays"] = {play.id: play.keys() for play in plays}
+    else:
+        case |= plays[0].keys()
+    for play in plays:
+        notes += (f"{play.id}: {note}" if playbook.matrix else note for note in play.notes)
+    if others := [spec for spec in run.manifest.options.plugins if not spec.endswith(".py")]:
+        notes.append(f"The run had -p {', '.join(others)}, and the case has not.")
+    notes = masker.within(notes)
+    suite = {
+        "playbook": relative(run.manifest.source.file),
+        "cases": {f"run {run.id}": {key: value for key, value in case.items() if value}},
+    }
+    return Recording(yaml.dump(masker.within(suite), [f"Recorded from {run.id}.", *notes]), notes)
+
+
+def _playable(plays: list[RecordedPlay], notes: list[str]) -> list[RecordedPlay]:
+    """In the order in which they ended. None could follow one that stops the whole run."""
+    plays = sorted(plays, key=lambda play: (play.stops_the_run, play.history.sittings[-1][1]))
+    count = sum(not play.stops_the_run for play in plays) + 1
+    if left_out := [play.id for play in plays[count:]]:
+        notes.append(f"Left out, since only one play can stop the run: {', '.join(left_out)}.")
+    return plays[:count]
+
+
+def _settings(
+    run: StoredRun, playbook: Playbook, relative: Callable[[str], str]
+) -> Iterator[tuple[str, Any]]:
+    """`--set`, and the plugin files of `-p`. Only the journal has masked values and whole paths."""
+    for setting in run.manifest.sets:
+        name = setting.partition("=")[0].strip()
+        value, stored = parse_setting(setting, "", []).data, playbook.source.data
+        for key in name.split("."):
+            value, stored = value[key], stored.get(key) if isinstance(stored, dict) else None
+        is_path = name.count(".") == 2 and name.endswith(_PATH_KEYS) and name.startswith("roles.")
+        if is_path and isinstance(stored, str):
+            yield name, relative(stored)
+        else:
+            yield name, stored if MASK in repr(stored) else value
+    if added := [spec for spec in run.manifest.options.plugins if spec.endswith(".py")]:
+        specs = dict.fromkeys([*(spec for spec, _ in required_plugins(playbook.source)), *added])
+        yield "plugins", [relative(spec) if spec.endswith(".py") else spec for spec in specs]
+
+
+def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) -> dict[str, Any]:
+    """`setup` and `verify` cannot be scripted, and the real ones need the whole project."""
+    settings: dict[str, Any] = {}
+    for key in ("setup", "verify"):
+        if not getattr(playbook.workspace, key, None):
+            continue
+        failed = [
+            [play.history.vars.get(name) for name in playbook.matrix]
+            for play in plays
+            if play.failed_in == key
+        ]
+        names = ", ".join(playbook.matrix)
+        red = f"exit {{{{ 1 if [{names}] in {failed!r} else 0 }}}}" if names else "exit 1"
+        settings[f"workspace.{key}"] = red if failed else "exit 0"
+        notes.append(f"workspace.{key} is replaced by a command that only ends as it did.")
+    return settings

@@ -1,0 +1,144 @@
+"""The files of a case: those that its replies write, and those that it must start with.
+
+It starts with the files that were changed, the matrix's, and those that templates may have read.
+No hook tells which those are, so they are found by name: the files that the playbook, a variable
+or a reply's data mentions, and the files that those mention, as a board does its tasks.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from looppool import StoredRun
+from looppool.errors import WorkspaceError
+from looppool.templates.renderer import Templates, texts_in
+from looppool.types.playbook import Axis, Playbook
+from looppool.workspace import versions
+from looppool.workspace.change_log import Change, Log, Version
+from looppool.workspace.git import Git
+
+if TYPE_CHECKING:
+    from looppool.views.recorder.plays import RecordedPlay
+
+_WORD = re.compile(r"[\w.@+/-]*\w")
+_READS = re.compile(r"\bread\w*\s*\(")
+_NAMESAKES = 3
+"""A bare name that more files have, such as `index.js`, stands for none of them."""
+_MENTIONED_FILES = 500
+
+
+def written(changes: dict[str, Change], log: Log, spawn: int) -> dict[str, str | None]:
+    """Deletions come first, since a file may have made way for a folder."""
+    files: dict[str, str | None] = {path: None for path, new in changes.items() if not new.after}
+    for path, (_, after) in changes.items():
+        if after:
+            files[path] = _or_placeholder(log.text(after), after, f"after spawn {spawn}")
+    return files
+
+
+def _or_placeholder(text: str | None, version: Version, when: str) -> str:
+    """Guards and `budget.stall` still need to see that the file is there, and that it changes."""
+    return f"Not recorded {when}: it is {version.withheld or 'lost'}.\n" if text is None else text
+
+
+def at_the_start(
+    run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], notes: list[str]
+) -> dict[str, str]:
+    start = _Start(run, playbook, plays, notes)
+    paths = {path for play in plays for changed in play.log.changes for path in changed.files}
+    matrix = _of_the_matrix(playbook, plays, start)
+    own = [text for source in playbook.source.family() for text in _texts(source.data)]
+    own += [text for source in playbook.source.family() for text in source.templates.values()]
+    if playbook.plugins or any(map(_READS.search, own)):
+        paths |= start.mentioned([*own, *_values(plays)])
+    return dict(sorted((start.texts(paths) | matrix).items()))
+
+
+def _texts(value: object) -> Iterator[str]:
+    return (text for _, text in texts_in(value))
+
+
+def _values(plays: Sequence["RecordedPlay"]) -> Iterator[str]:
+    """What a template could have taken a path from."""
+    for play in plays:
+        yield from _texts(play.history.vars)
+        for _, decided in play.history.decisions:
+            is_one_word = len(decided.content.split()) == 1
+            yield from _texts([decided.vars, decided.data, decided.content * is_one_word])
+
+
+def _of_the_matrix(
+    playbook: Playbook, plays: Sequence["RecordedPlay"], start: "_Start"
+) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name, axis in playbook.matrix.items():
+        values = [str(play.history.vars.get(name)) for play in plays]
+        if isinstance(axis, Axis) and axis.lines:
+            known = {"task": "", **plays[0].history.vars}
+            file = Templates(playbook.source).text(axis.lines, known)
+            files[file] = "".join(f"{value}\n" for value in values)
+        elif isinstance(axis, Axis):
+            files |= dict.fromkeys(values, "") | start.texts(values)
+    return files
+
+
+class _Start:
+    """The project as the run found it: its commit, under what the plays noted."""
+
+    def __init__(
+        self, run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], notes: list[str]
+    ) -> None:
+        self._git, self._notes = Git(run.layout.project), notes
+        self._logs = [play.log for play in plays]
+        self._kept = {name: text for log in self._logs for name, text in log.texts.items()}
+        self._files: dict[str, Version | None] = {}
+        try:
+            if commit := run.manifest.base_commit:
+                self._files |= versions.listing(self._git, commit)
+        except WorkspaceError:
+            notes.append(
+                "The run's first commit is gone, so files that were only read are missing."
+            )
+        for log in self._logs:  # a later play may have begun on an earlier one's work
+            first = dict(log.began.files) if log.began else {}
+            for changed in log.changes:
+                first = {path: change.before for path, change in changed.files.items()} | first
+            self._files = first | self._files if playbook.matrix else self._files | first
+
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        wanted = {path: version for path in paths if (version := self._files.get(path))}
+        found = {path: (v, self._kept.get(v.id)) for path, v in wanted.items()}
+        unread = {path: v for path, (v, text) in found.items() if text is None}
+        found |= versions.from_git(self._git, unread)
+        return {
+            path: _or_placeholder(None if version.withheld else text, version, "at the start")
+            for path, (version, text) in found.items()
+        }
+
+    def mentioned(self, texts: Iterable[str]) -> set[str]:
+        by_name: dict[str, list[str]] = {}
+        changed = {path for log in self._logs for each in log.changes for path in each.files}
+        for path in self._files.keys() | changed:
+            by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        direct = _named_in(texts, by_name)
+        later = (
+            log.text(each.files[path].after) or ""
+            for log in self._logs
+            for each in log.changes
+            for path in direct & each.files.keys()
+        )
+        further = sorted(_named_in([*self.texts(direct).values(), *later], by_name) - direct)
+        if left_out := further[_MENTIONED_FILES:]:
+            self._notes.append(f"{len(left_out)} files that may have been read are left out.")
+        return direct.union(further[:_MENTIONED_FILES])
+
+
+def _named_in(texts: Iterable[str], by_name: dict[str, list[str]]) -> set[str]:
+    """A file is named by its path, or by the end of it."""
+    paths: set[str] = set()
+    for word in {word for text in texts for word in (text, *_WORD.findall(text))}:
+        word = re.sub(r"^(\.{0,2}/)+", "", word)
+        namesakes = by_name.get(word.rpartition("/")[2], [])
+        matches = [path for path in namesakes if f"/{path}".endswith(f"/{word}")]
+        paths.update(matches if len(matches) <= _NAMESAKES else {word}.intersection(matches))
+    return paths

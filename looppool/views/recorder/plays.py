@@ -1,0 +1,178 @@
+"""One play's `replies` and `expect`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from looppool import Ending, Outcome, SpawnResult, Spent, StoredRun
+from looppool.errors import StorageError
+from looppool.playbook import graph
+from looppool.rules import budgets
+from looppool.rules.state import State
+from looppool.store.tally import Tally
+from looppool.types.playbook import Playbook
+from looppool.types.records import Resumed, SpawnFinished, Step
+from looppool.views.history import History, Spawn
+from looppool.views.recorder import files
+from looppool.workspace.change_log import Changed, net
+
+_REASON_CHARS = 80
+_MAY_BE_FALSY = ("data", "exit_code", "usage_limit")
+
+
+class RecordedPlay:
+    def __init__(self, run: StoredRun, history: History, playbook: Playbook) -> None:
+        if history.damage:
+            raise StorageError(history.damage)
+        self.id, self.history, self.log = history.id, history, history.changes()
+        self._playbook = playbook
+        self._undone = _undone_by_resumes(history)
+        self._tally = tally = Tally(self.id)
+        for record in run.records(self.id):
+            if isinstance(record, SpawnFinished) and record.spawn in self._undone:
+                record = replace(record, result=replace(record.result, interrupted=True))
+            tally.add(record)  # an interrupted spawn is in no path
+        self._state = state = tally.state
+        self._ending = state.ending or Ending(Outcome.INTERRUPTED, "")
+        self._next = list(_next_roles(state, playbook, "")) if self._was_stopped() else []
+        found = re.match(r"workspace\.(setup|verify) failed", self._ending.reason)
+        self.failed_in = found[1] if found and self._ending != state.conclusion else None
+
+    def _was_stopped(self) -> bool:
+        """By a person, the clock or a limit of the whole run: by nothing that a case has."""
+        state, budget, outcome = self._state, self._playbook.budget, self._ending.outcome
+        if outcome is Outcome.EXHAUSTED:
+            timeless = replace(state.spent, time=0.0)
+            overspent = budgets.overspent(budget, timeless, for_agent=True)
+            return not (overspent or budgets.stalled(budget, state.stalled))
+        return outcome is Outcome.INTERRUPTED or (
+            outcome is Outcome.PAUSED and not state.questions()
+        )
+
+    @property
+    def stops_the_run(self) -> bool:
+        last = self.history.spawns[-1].finished if self.history.spawns else None
+        is_the_accounts = last is not None and bool(last.result.limit or last.result.fatal)
+        return bool(self._next) or (is_the_accounts and self._ending.outcome is Outcome.PAUSED)
+
+    @property
+    def _expected(self) -> Ending:
+        if self._next:
+            return Ending(Outcome.INTERRUPTED, "")
+        if self.failed_in:
+            return Ending(Outcome.FAILED, f"workspace.{self.failed_in} failed")
+        if self._state.conclusion or self._ending.outcome is not Outcome.FAILED:
+            return self._state.conclusion or self._ending
+        return Ending(Outcome.FAILED, "")  # its reason names places on this machine
+
+    @property
+    def notes(self) -> Iterator[str]:
+        ending, expected = self._ending, self._expected
+        how = f"{ending.outcome} ({_opening(ending.reason) or 'it had not ended'})"
+        if self._undone:
+            spawns = ", ".join(map(str, sorted(self._undone)))
+            yield f"It was resumed. Left out, since they led nowhere: spawns {spawns}."
+        if len(self.history.configured) > 1:
+            yield "Its playbook was changed on the way. The case plays by the last rules."
+        if expected.outcome is not ending.outcome:
+            yield f"It was {how}, which no case can bring about. Here it is {expected.outcome}."
+        elif not (expected.reason or self._state.conclusion or self._next):
+            yield f"It {how} outside its routes. The case passes only if that happens again."
+        if len(self._next) > 1:
+            yield "It was cut off inside a parallel role, so the case may not always pass."
+        if self.log.lost or (self.history.spawns and not self.log.began):
+            yield f"Changes to files are missing: {self.log.lost or 'it was not played in git'}."
+
+    def keys(self) -> dict[str, Any]:
+        ending = self._expected
+        expect = {"outcome": str(ending.outcome), "path": list(self._tally.result.path)}
+        expect |= {"reason": reason} if (reason := _opening(ending.reason)) else {}
+        replies: dict[str, list[Any]] = {}
+        for name, reply in self._replies():
+            is_plain = reply.keys() <= {"text"}
+            replies.setdefault(name, []).append(reply.get("text", "") if is_plain else reply)
+        return ({"replies": replies} if replies else {}) | {"expect": expect}
+
+    def _replies(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """What a spawn that is left out wrote and spent goes to the next one."""
+        changes: dict[int, list[Changed]] = {}
+        for changed in self.log.changes:
+            changes.setdefault(changed.spawn, []).append(changed)
+        carried: list[Changed] = []
+        owed = Spent()
+        for spawn in self.history.spawns:
+            own, finished = changes.get(spawn.number, []), spawn.finished
+            owed += spawn.spent
+            is_answer = finished and not finished.result.interrupted and not spawn.is_container
+            if not (finished and is_answer) or spawn.number in self._undone:
+                carried += own
+                continue
+            written = net([*carried, *(changed for changed in own if changed.moment != "after")])
+            reply = _reply(finished.result, spawn)
+            reply |= {"write": files.written(written, self.log, spawn.number)}
+            reply |= {"cost": owed.cost, "tokens": owed.tokens}
+            carried, owed = [], Spent()
+            kept = {key: value for key, value in reply.items() if value or key in _MAY_BE_FALSY}
+            yield spawn.name.replace("/", "."), kept
+        for name in self._next:
+            yield name, {"interrupted": True}
+
+
+def _reply(result: SpawnResult, spawn: Spawn) -> dict[str, Any]:
+    reply: dict[str, Any] = {"text": result.output}
+    if result.data is not None:
+        reply["data"] = result.data
+    if not result.timed_out and (result.exit_code or result.error):
+        reply["exit_code"] = result.exit_code
+    if spawn.started.kind != "run" or result.error != f"exit code {result.exit_code}":
+        reply["error"] = result.error
+    if result.limit and not result.ok:
+        resets_at = result.limit.resets_at
+        reply["usage_limit"] = max(round(resets_at - spawn.ended_at), 0) if resets_at else True
+    denied = [denial.rule for denial in result.denials]
+    return reply | {"timeout": result.timed_out, "fatal": result.fatal, "denied": denied}
+
+
+def _undone_by_resumes(history: History) -> set[int]:
+    """The spawns that got nowhere just before a resume. They would end a case then and there."""
+    resumes = [(step.at, None) for step in history.steps if isinstance(step, Resumed)]
+    judged = [(spawn.decided.at, spawn) for spawn in history.spawns if spawn.decided]
+    undone: set[int] = set()
+    in_a_row: dict[tuple[str, ...], list[int]] = {}
+    for _, spawn in sorted([*resumes, *judged], key=lambda event: event[0]):
+        if spawn is None:
+            undone.update(*in_a_row.values())
+            continue
+        lane, decided = spawn.started.lane, spawn.decided
+        assert decided
+        moved_on = decided.verdict == "accepted" or decided.route == "on_failed"
+        if spawn.is_container or (
+            moved_on and not (decided.ending and decided.ending.outcome.resumable)
+        ):
+            in_a_row = {at: row for at, row in in_a_row.items() if at[: len(lane)] != lane}
+        elif decided.verdict != "cut_off":
+            in_a_row.setdefault(lane, []).append(spawn.number)
+    return undone
+
+
+def _next_roles(state: State, playbook: Playbook, prefix: str) -> Iterator[str]:
+    """The roles that would have been spawned next, as a case names them."""
+    if state.conclusion:
+        return
+    name = state.step.role if state.step else next(graph.edges(playbook)).to
+    if (role := playbook.roles.get(name or "")) is None:
+        return
+    for member in role.parallel or ():
+        yield from _next_roles(state.lanes.get(member, State(step=Step(member))), playbook, prefix)
+    if child := playbook.children.get(role.playbook or ""):
+        yield from _next_roles(state.lanes.get(role.name, State()), child, f"{prefix}{name}.")
+    elif not role.parallel:
+        yield prefix + role.name
+
+
+def _opening(reason: str) -> str:
+    """Enough of a reason to know it by. What follows in brackets may hold a time or a path."""
+    line = reason.strip().partition("\n")[0].partition(" (")[0]
+    return line if len(line) <= _REASON_CHARS else line[:_REASON_CHARS].rsplit(" ", 1)[0]

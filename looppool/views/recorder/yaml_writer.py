@@ -1,0 +1,53 @@
+"""YAML as a person would write it, which reads back exactly."""
+
+import io
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from looppool.system.terminal import printable
+from looppool.types.units import well_formed
+
+
+def dump(data: Any, comments: Iterable[str]) -> str:
+    yaml, stream = YAML(), io.StringIO()
+    yaml.width = 2**30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(_Null, _null)
+    yaml.dump(_styled(data), stream)
+    lines = (line for text in comments for line in textwrap.wrap(" ".join(text.split()), 96))
+    return "".join(f"# {printable(line)}\n" for line in lines) + stream.getvalue()
+
+
+def _styled(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {_text(name, is_key=True): _styled(item, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = CommentedSeq(map(_styled, value))
+        if key == "path" and all(re.fullmatch(r"[\w-]+", str(item)) for item in value):
+            items.fa.set_flow_style()
+        return items
+    return _text(value) if isinstance(value, str) else _Null() if value is None else value
+
+
+class _Null:
+    """ruamel would write None as nothing at all, which reads like an oversight."""
+
+
+def _null(representer: Any, _: _Null) -> Any:
+    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
+
+
+def _text(text: str, *, is_key: bool = False) -> object:
+    text = well_formed(text)
+    if text.isprintable():
+        return text
+    fits_a_block = text.replace("\n", "").replace("\t", "").isprintable() and not text[0].isspace()
+    if "\n" in text and fits_a_block and not is_key:
+        return LiteralScalarString(text)
+    return DoubleQuotedScalarString(text)

@@ -1,0 +1,1 @@
+"""A run in a terminal or a log, while it is played and afterwards."""

@@ -1,0 +1,196 @@
+"""A git worktree and a branch for each play.
+
+Invariants:
+- A worktree is removed only once the journal says that its work is committed, or not begun.
+- Git does not lock its list of worktrees, so one is added or removed at a time.
+"""
+
+import shutil
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from looppool.errors import UsageError, WorkspaceError
+from looppool.runner.play import Play
+from looppool.store.layout import Layout, slug
+from looppool.types.records import Branched, Committed
+from looppool.types.runs import Manifest
+from looppool.workspace.git import Git
+
+_GITLINK_MODE = "160000"
+_FALLBACK_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "looppool"), ("EMAIL", "looppool@localhost"))
+}
+
+
+def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[str]]:
+    """The commit and branch that a run with worktrees begins on, and any warnings."""
+    git = Git(project)
+    if not (commit := git.ask("rev-parse", "--verify", "HEAD")):
+        raise UsageError(
+            f"each play needs a git worktree, and {project} has no commit "
+            "(run `git init` if need be, and commit)"
+        )
+    if git.ask("show-ref", "--verify", "refs/heads/looppool"):
+        raise UsageError(
+            "plays' branches are named looppool/…, which a branch named looppool is in the way of "
+            "(rename it: git branch -m looppool NAME)"
+        )
+    branch = (git.ask("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/") or None
+    if merges and not branch:
+        raise UsageError("workspace.merge needs a branch, and HEAD is detached (check one out)")
+    unseen = "plays start from the last commit, and will not see your uncommitted changes"
+    return commit, branch, [unseen] if git("status", "--porcelain") else []
+
+
+class Repository:
+    """The user's checkout, which all of a run's worktrees belong to."""
+
+    def __init__(self, layout: Layout, manifest: Manifest, held_fds: tuple[int, ...]) -> None:
+        git = Git(layout.project, held_fds)
+        has_identity = git.ask("var", "GIT_COMMITTER_IDENT") and git.ask("var", "GIT_AUTHOR_IDENT")
+        self.git = git if has_identity else replace(git, env=_FALLBACK_IDENTITY)
+        self.layout, self.manifest = layout, manifest
+        self.prefix = git("rev-parse", "--show-prefix")
+        self.listing = threading.Lock()
+        self.merging = threading.Lock()
+
+    @property
+    def base_ref(self) -> str:
+        return f"refs/heads/{self.manifest.base_branch}"
+
+    def latest(self) -> str:
+        return self.git("rev-parse", "--verify", self.base_ref)
+
+    def advance(self, base: str, merged: str) -> bool:
+        """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
+        git, ref = self.git, self.base_ref
+        tip, checked_out = git("rev-parse", ref, "--symbolic-full-name", "HEAD").split("\n")
+        if tip != base:  # were it put back, a fast-forward would undo that
+            return False
+        try:
+            if checked_out == ref:
+                safely = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+                git("merge", "--quiet", *safely, merged)
+            else:  # unlike `update-ref`, this refuses a branch that another worktree has
+                with self.listing:
+                    git("fetch", "--quiet", "--no-write-fetch-head", ".", f"{merged}:{ref}")
+        except WorkspaceError:
+            if self.latest() != base:
+                return False
+            raise
+        return True
+
+    def tidy(self) -> None:
+        with suppress(OSError):
+            self.layout.worktrees.rmdir()
+
+
+class Worktree:
+    def __init__(self, repository: Repository, play: Play) -> None:
+        self.repository, self.play = repository, play
+        self.branch = f"looppool/{repository.layout.run_id}/{slug(play.id)}"
+        self.root = repository.layout.worktrees / slug(play.id)
+        self.cwd = self.root / repository.prefix
+        self.trunk = play.run.uplink or repository
+        """Where the branch that the run began on is kept."""
+
+    @cached_property
+    def git(self) -> Git:
+        # Were the worktree's own `.git` gone, git would find the user's checkout above it.
+        ceiling = {"GIT_CEILING_DIRECTORIES": str(self.root.parent)}
+        git = self.repository.git
+        return replace(git, cwd=self.root, env={**git.env, **ceiling}, runs_hooks=False)
+
+    def open(self, *, from_latest: bool, resumed: bool) -> None:
+        """Make the worktree, or take up the one that an earlier runner left."""
+        state, repository = self.play.state, self.repository
+        if state.branch and (self.root / ".git").exists() and not state.commit:
+            return
+        if state.branch and self.root.exists() and not state.commit:
+            raise WorkspaceError(f"{self.root} is no longer a worktree (move it away, and resume)")
+        if state.branch and state.spawns and not state.commit and not self.play.run.uplink:
+            raise WorkspaceError(
+                f"{self.root} is gone, and with it all that the play had not committed "
+                "(`looppool play` with --lf plays it afresh; to go on from what its branch has, "
+                f"run `git worktree add --force {self.root} {self.branch}` and resume)"
+            )
+        start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
+        if resumed:  # what is there may be half made, half merged or half removed
+            self._discard()
+        exists = resumed and repository.git.ask(
+            "rev-parse", "--verify", f"refs/heads/{self.branch}"
+        )
+        target = (
+            [str(self.root), self.branch]
+            if exists
+            else ["-b", self.branch, str(self.root), state.commit or start]
+        )
+        with repository.listing:
+            repository.git("worktree", "add", "--quiet", "--no-checkout", *target)
+        self.git("reset", "--quiet", "--hard")
+        self.cwd.mkdir(parents=True, exist_ok=True)
+        new = None if state.branch else start
+        self.play.write(Branched(branch=self.branch, folder=str(self.cwd), start=new))
+
+    def commit(self, message: str) -> str:
+        """Put all that the play left on its branch. The user's hooks do not run: `verify` does."""
+        look = ("--porcelain=v2", "--branch", "--untracked-files=all", "--ignore-submodules=none")
+        status = self.git("status", *look).split("\n")
+        has_committed = f"# branch.oid {self.play.state.branch_start}" not in status
+        if nested := _nested_repositories(status) or (has_committed and self._unpushed_links()):
+            raise WorkspaceError(
+                f"{nested[0]} is a repository of its own, whose changes a commit cannot hold "
+                f"(the worktree is kept at {self.root})"
+            )
+        if f"# branch.head {self.branch}" not in status:
+            self._return_to_branch()
+        if any(not line.startswith("#") for line in status):
+            self.git("add", "--all")
+            text = message.encode(errors="replace")
+            self.git("commit", "--quiet", "--allow-empty", "--file=-", stdin=text)
+        commit = self.git("rev-parse", "HEAD")
+        self.play.write(Committed(commit=commit))
+        self.play.journal.sync()
+        return commit
+
+    def _return_to_branch(self) -> None:
+        if not self.git.holds("HEAD", f"refs/heads/{self.branch}"):
+            raise WorkspaceError(
+                f"the play left its branch {self.branch} (its worktree is kept at {self.root})"
+            )
+        self.git("checkout", "--quiet", "-B", self.branch)
+
+    def _unpushed_links(self) -> list[str]:
+        """Repositories that the play's commits point into, at commits that only they have."""
+        since = self.repository.manifest.base_commit or "HEAD"
+        raw = self.git.paths("diff-tree", "-r", "-z", "--ignore-submodules=none", since, "HEAD")
+        changes = zip(raw[::2], raw[1::2], strict=True)
+        return [
+            path
+            for change, path in changes
+            if change.split()[1] == _GITLINK_MODE
+            and (self.root / path / ".git").exists()
+            and self.git.ask("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes") != ""
+        ]
+
+    def remove(self, *, with_branch: bool) -> None:
+        assert self.play.state.commit, "only committed work may lose its worktree"
+        self._discard()
+        if with_branch:
+            self.repository.git.ask("update-ref", "-d", f"refs/heads/{self.branch}")
+
+    def _discard(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+        with self.repository.listing:
+            self.repository.git.ask("worktree", "remove", "--force", "--force", str(self.root))
+
+
+def _nested_repositories(status: list[str]) -> list[str]:
+    """Git lists an untracked repository as a folder, and marks a changed submodule with S."""
+    new = [line[2:] for line in status if line[:2] == "? " and line.rstrip('"').endswith("/")]
+    return new + [line.split(" ", 8)[-1] for line in status if line[:2] == "1 " and line[5] == "S"]

@@ -1,0 +1,99 @@
+"""Which plays a run has."""
+
+import pytest
+
+from looppool import SpawnResult, UsageError
+from looppool.run.selection import select
+
+MATRIX = """
+matrix:
+  item: [api, web, cli]
+vars: {v: ""}
+roles:
+  check: {run: "test ! -f bad-{{ item }}"}
+"""
+
+
+@pytest.fixture
+def pool(project):
+    project.write("p.yml", MATRIX)
+    project.write("bad-web", "")
+    project.commit()
+    return project
+
+
+def outcomes(done):
+    return {play["id"]: play["outcome"] for play in done.json["plays"]}
+
+
+def test_ids_come_from_globs_lines_and_lists_multiplied(project):
+    for name in ("src/b.js", "src/deep/a b.js", "src/built.js"):
+        project.write(name, "")
+    project.write(".gitignore", "built.js")
+    project.write("targets", "node\n\n deno \r\n")
+    matrix = "matrix: {file: {glob: 'src/**/*.js'}, target: {lines: targets}, n: [1]}"
+    project.write("p.yml", matrix + "\nroles: {a: {run: 'true'}}")
+    project.commit()
+    assert project.cli("play", "p.yml", "--collect-only").out.splitlines() == [
+        "p[src/b.js-node-1]",
+        "p[src/b.js-deno-1]",
+        "p[src/deep/a b.js-node-1]",
+        "p[src/deep/a b.js-deno-1]",
+    ]
+    assert not (project.path / ".looppool").exists()
+
+
+@pytest.mark.parametrize(
+    ("expression", "chosen"),
+    [("API", "a"), ("not web", "ac"), ("p and (web or cli) and not cl", "b"), ("p[cli]", "c")],
+)
+def test_k_reads_as_in_pytest(expression, chosen):
+    ids = {"p[api]": "a", "p[web]": "b", "p[cli]": "c"}
+    assert "".join(ids[play_id] for play_id in select(ids, expression)) == chosen
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"set": {"matrix.item": {"glob": "*.js"}}}, "the matrix is empty"),
+        ({"set": {"matrix.item": []}}, "the matrix is empty"),
+        ({"set": {"matrix.item": ["{{ v }}"]}, "vars": {"v": "caf\udce9"}}, "not UTF-8"),
+        ({"select": "gui"}, "selects none of 3"),
+        ({"select": "api and"}, "expected a word"),
+    ],
+)
+def test_nothing_to_play_is_an_error(pool, options, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        pool.play("p.yml", **options)
+
+
+def test_x_stops_at_the_first_failure_and_lf_plays_what_did_not_complete(pool):
+    done = pool.cli("play", "p.yml", "-x", "--json")
+    assert (done.code, outcomes(done)) == (1, {"p[api]": "completed", "p[web]": "aborted"})
+    pool.git("rm", "-q", "bad-web")
+    pool.commit()
+    done = pool.cli("play", "p.yml", "--lf", "--json")
+    assert (done.code, outcomes(done)) == (0, {"p[web]": "completed", "p[cli]": "completed"})
+
+
+def test_limit_projects_the_cost_of_the_rest_and_leaves_it_for_resume(pool, standin):
+    agent = "roles.check={prompt: Go, next: complete}"
+    done = pool.cli("play", "p.yml", "--set", agent, "--limit", "1", "--json")
+    assert (done.code, done.json["pending"]) == (0, ["p[web]", "p[cli]"])
+    assert "$0.02" in done.err and "looppool resume" in done.err
+    assert set(outcomes(pool.cli("resume", "--json")).values()) == {"completed"}
+    assert len(standin.prompts) == 3
+
+
+def test_the_exit_code_is_the_highest(pool):
+    def check(request):
+        return SpawnResult("", {"api": 0, "web": 127, "cli": 1}[request.vars["item"]])
+
+    assert pool.play("p.yml", set={"budget.failures": 1}, replies={"check": check}).exit_code == 4
+
+
+def test_a_question_frees_its_worker_and_k_answers_just_that_one(pool):
+    result = pool.play("p.yml", set={"roles.check": {"ask": "Ship {{ item }}?"}})
+    assert [play.outcome for play in result.plays] == ["paused"] * 3
+    done = pool.cli("resume", "-k", "web", "--approve", "--json")
+    assert list(outcomes(done).values()) == ["paused", "completed", "paused"]
