@@ -4,8 +4,7 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from looppool.testing.model_server import ModelServer, Reply
-from looppool.testing.sandbox import claude_environment
+from looppool.testing.model_server import ModelServer, Reply, claude_environment
 from tests.support.project import PINNED_CLAUDE, Project
 from tests.support.standin import Standin, survivors
 

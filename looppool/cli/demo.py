@@ -16,9 +16,8 @@ from looppool.cli.arguments import Parser
 from looppool.pluginmanager.manager import Plugins
 from looppool.run import start as starting
 from looppool.run.config import load
-from looppool.testing import demo_story as story
-from looppool.testing.model_server import ModelServer
-from looppool.testing.sandbox import claude_environment
+from looppool.testing import demo_story
+from looppool.testing.model_server import ModelServer, claude_environment
 from looppool.testing.scratch import Scratch, environment, write_files
 from looppool.types.outcomes import RunResult
 from looppool.types.runs import Options
@@ -47,17 +46,17 @@ def main(argv: Sequence[str]) -> int:
     except FileNotFoundError as error:
         claude, missing = None, str(error)
     scratch = Scratch(Path(tempfile.mkdtemp(prefix="looppool-demo-")))
-    write_files(scratch.project, story.FILES)
+    write_files(scratch.project, demo_story.FILES)
     scratch.commit()
     _say(_WITH_CLAUDE if claude else _WITHOUT_CLAUDE)
-    print(f"\nTask: {story.TASK}\n", flush=True)
+    print(f"\nTask: {demo_story.TASK}\n", flush=True)
     result = _play(scratch.project, claude)
     _what_next(scratch.project, missing)
     return result.exit_code
 
 
 def _play(project: Path, claude: str | None) -> RunResult:
-    script = story.Story(project, _PAUSE_SECONDS if sys.stderr.isatty() else 0)
+    script = demo_story.Story(project, _PAUSE_SECONDS if sys.stderr.isatty() else 0)
     env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     with ExitStack() as stack:
@@ -68,8 +67,8 @@ def _play(project: Path, claude: str | None) -> RunResult:
         stack.enter_context(environment(env))
         stack.enter_context(chdir(project))
         plugins = Plugins([] if claude else [script], installed=False)
-        sets = settings({"roles.worker.allow": [f"Bash({story.TEST_COMMAND})"]})
-        loaded = load("supervise", project, plugins, sets, {"task": story.TASK})
+        sets = settings({"roles.worker.allow": [f"Bash({demo_story.TEST_COMMAND})"]})
+        loaded = load("supervise", project, plugins, sets, {"task": demo_story.TASK})
         options = Options(flags=plugins.flag_defaults())
         return starting.start(loaded, starting.collect(loaded), options)
 

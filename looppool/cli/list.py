@@ -11,7 +11,7 @@ import msgspec
 
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
-from looppool.playbook import catalog as listing
+from looppool.playbook import catalog
 from looppool.playbook.catalog import Listed
 from looppool.system.terminal import printable
 
@@ -36,7 +36,7 @@ def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     if not Path(args.folder).is_dir():
         raise UsageError(f"looppool list: {args.folder} is not a folder (give one, or none)")
-    shipped, local = listing.shipped(), [*listing.local(Path(args.folder))]
+    shipped, local = catalog.shipped(), [*catalog.local(Path(args.folder))]
     if args.json:
         print(json.dumps({"playbooks": msgspec.to_builtins(shipped + local)}))
         return 0

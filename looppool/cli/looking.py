@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError, UsageError
-from looppool.run.selection import select
+from looppool.run.collection import select
 from looppool.store.stored_run import StoredRun, open_run, stored_runs
 from looppool.types.outcomes import RunResult
 from looppool.types.playbook import Budget

@@ -6,8 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from looppool.cli import running
-from looppool.cli.arguments import Parser
+from looppool.cli.arguments import (
+    Parser,
+    add_flags,
+    finish,
+    options,
+    requested_plugins,
+    show_collected,
+)
 from looppool.errors import UsageError
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.manager import Plugins
@@ -26,12 +32,12 @@ def parser(plugins: Plugins | None = None) -> Parser:
         "--task-file", metavar="F", help="read the task from a file, or - for stdin"
     )
     parser.add_variables()
-    return running.add_flags(parser, plugins)
+    return add_flags(parser, plugins)
 
 
 def main(argv: Sequence[str]) -> int:
     project = Path.cwd()
-    plugins = Plugins(running.requested_plugins(argv), project)
+    plugins = Plugins(requested_plugins(argv), project)
     first, unknown = parser(plugins).parse_known(argv)
     if unknown:  # the playbook's own plugins may add those flags
         with suppress(UsageError):
@@ -40,9 +46,9 @@ def main(argv: Sequence[str]) -> int:
     loaded = load(args.playbook, project, plugins, args.sets, _given(args))
     plays = starting.collect(loaded, args.keyword, args.last_failed)
     if args.collect_only:
-        return running.show_collected(list(plays), args.json)
-    result = starting.start(loaded, plays, running.options(args, plugins, Options()), args.limit)
-    return running.finish(result, args.json)
+        return show_collected(list(plays), args.json)
+    result = starting.start(loaded, plays, options(args, plugins, Options()), args.limit)
+    return finish(result, args.json)
 
 
 def _given(args: argparse.Namespace) -> dict[str, str]:

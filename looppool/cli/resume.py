@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 
-from looppool.cli import running
-from looppool.cli.arguments import Parser
+from looppool.cli.arguments import (
+    Parser,
+    add_flags,
+    finish,
+    options,
+    requested_plugins,
+    show_collected,
+)
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
 from looppool.run import resume as resuming
-from looppool.run.selection import select
+from looppool.run.collection import select
 from looppool.store.stored_run import open_run
 
 
@@ -27,11 +33,11 @@ def parser(plugins: Plugins | None = None) -> Parser:
         "--message", metavar="TEXT", help="words for the answer, or else a note for the next agent"
     )
     parser.add_argument("--reload", action="store_true", help="read the playbook's files again")
-    return running.add_flags(parser, plugins)
+    return add_flags(parser, plugins)
 
 
 def main(argv: Sequence[str]) -> int:
-    requested = running.requested_plugins(argv)
+    requested = requested_plugins(argv)
     try:
         plugins = Plugins(requested)
     except UsageError:  # the run may have turned that plugin off; if not, loading it says so
@@ -45,14 +51,14 @@ def main(argv: Sequence[str]) -> int:
             play.id for play in run.result().plays if play.outcome and not play.outcome.resumable
         }
         left = [play_id for play_id in run.manifest.plays if play_id not in done]
-        return running.show_collected(select(left, args.keyword), args.json)
+        return show_collected(select(left, args.keyword), args.json)
     result = resuming.resume(
         run,
         loaded,
-        running.options(args, loaded.plugins, run.manifest.options),
+        options(args, loaded.plugins, run.manifest.options),
         keyword=args.keyword,
         limit=args.limit,
         approve=args.approve,
         message=args.message,
     )
-    return running.finish(result, args.json)
+    return finish(result, args.json)

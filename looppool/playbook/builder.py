@@ -9,8 +9,23 @@ from looppool.errors import suggest
 from looppool.playbook.extends import merge
 from looppool.playbook.values import convert, fields_of
 from looppool.templates.renderer import is_template, texts_in
-from looppool.types import playbook as schema
-from looppool.types.playbook import Branch, Playbook, PlaybookKeys, Role, RoleKeys, Route
+from looppool.types.playbook import (
+    KEYS_OF_KIND,
+    KINDS,
+    SETTINGS,
+    TARGETS,
+    Axis,
+    Branch,
+    Budget,
+    Command,
+    Kind,
+    Playbook,
+    PlaybookKeys,
+    Role,
+    RoleKeys,
+    Route,
+    Workspace,
+)
 from looppool.types.runs import Extensions
 from looppool.types.source import KeyPath, Problem, Source
 
@@ -18,10 +33,10 @@ ANYWHERE = Branch(to="{{ '' }}")
 """Stands in for a route that could not be read, so that nothing is blamed on its absence."""
 
 _ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed")
-_AXIS = list[Any] | schema.Axis
+_AXIS = list[Any] | Axis
 _SECTIONS: dict[str, type[msgspec.Struct]] = {
-    "budget": schema.Budget,
-    "workspace": schema.Workspace,
+    "budget": Budget,
+    "workspace": Workspace,
 }
 
 
@@ -53,22 +68,22 @@ class _Builder:
     def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
         """Those that are sound, as written. Their mistakes are reported here, once."""
         path = ("defaults",)
-        for key in keys.keys() & schema.KINDS:
+        for key in keys.keys() & KINDS:
             self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
         own, plugin_keys = self._split_plugin_keys(keys, path, "role", partial=True)
-        sound = self._fields(RoleKeys, own, path, late=schema.SETTINGS)
+        sound = self._fields(RoleKeys, own, path, late=SETTINGS)
         names = {key for key, field in fields_of(RoleKeys).items() if field.name in sound}
-        return {key: keys[key] for key in (names - schema.KINDS.keys()) | plugin_keys.keys()}
+        return {key: keys[key] for key in (names - KINDS.keys()) | plugin_keys.keys()}
 
     def _role(self, name: str, keys: Any, defaults: dict[str, Any]) -> Role:
         path = ("roles", name)
-        if name in schema.TARGETS:
+        if name in TARGETS:
             self._complain(path, f"a role cannot be named {name!r}, as a target is (rename it)")
         if not isinstance(keys, dict):
             self._complain(path, f"role {name!r} is not a mapping (give it `prompt: …`)")
             return Role(name=name, kind="agent", next=(ANYWHERE,))
         kind = self._kind(name, keys)
-        takes = schema.KEYS_OF_KIND[kind] | schema.KINDS.keys()
+        takes = KEYS_OF_KIND[kind] | KINDS.keys()
         for key in (keys.keys() & fields_of(RoleKeys).keys()) - takes:
             if keys[key] is not None:
                 how = "by markers and next" if kind == "agent" else "by pass and fail"
@@ -80,24 +95,24 @@ class _Builder:
             if key in takes or key in self.extensions.keys
         }
         own, plugin_keys = self._split_plugin_keys(merge(inherited, keys), path, "role")
-        fields = self._fields(RoleKeys, own, path, late=schema.SETTINGS)
-        unrendered = {k: fields.pop(k) for k in schema.SETTINGS if _has_template(own.get(k))}
+        fields = self._fields(RoleKeys, own, path, late=SETTINGS)
+        unrendered = {k: fields.pop(k) for k in SETTINGS if _has_template(own.get(k))}
         if "agent" in unrendered:  # the checks can still tell a command from a name
             is_command = isinstance(unrendered["agent"], dict)
-            fields["agent"] = schema.Command(("",)) if is_command else str(unrendered["agent"])
+            fields["agent"] = Command(("",)) if is_command else str(unrendered["agent"])
         written = frozenset(key for key, value in own.items() if value is not None)
         extra = {"written": written, "unrendered": unrendered, "plugin_keys": plugin_keys}
         return Role(name=name, kind=kind, **fields, **extra)  # type: ignore[arg-type]
 
-    def _kind(self, name: str, keys: dict[str, Any]) -> schema.Kind:
-        given = [key for key in keys if key in schema.KINDS and keys[key] is not None]
+    def _kind(self, name: str, keys: dict[str, Any]) -> Kind:
+        given = [key for key in keys if key in KINDS and keys[key] is not None]
         if not given:
-            way_out = f"give it one of {', '.join(schema.KINDS)}"
+            way_out = f"give it one of {', '.join(KINDS)}"
             self._complain(("roles", name), f"role {name!r} has no kind ({way_out})")
         elif len(given) > 1:
             complaint = f"role {name!r} has both {given[0]} and {given[1]} (keep one)"
             self._complain(("roles", name, given[1]), complaint)
-        return schema.KINDS[given[0]] if given else "agent"
+        return KINDS[given[0]] if given else "agent"
 
     def _fields(
         self, struct: type[msgspec.Struct], data: Any, path: KeyPath, late: Collection[str] = ()

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect
 
 from looppool.playbook.values import YES_OR_NO, fields_of
-from looppool.types import playbook as schema
+from looppool.types.playbook import KINDS, SETTINGS, TARGETS, Branch, PlaybookKeys, RoleKeys
 from looppool.types.runs import Extensions
 
 Schema = dict[str, Any]
@@ -25,19 +25,19 @@ _NUMERAL = {"type": "string", "pattern": r"^\s*[-+$]?\s*[0-9.]"}
 
 def json_schema(extensions: Extensions) -> Schema:
     plugin_keys, definitions = _plugin_keys(extensions)
-    role = _mapping(schema.RoleKeys, plugin_keys["role"])
-    playbook = _mapping(schema.PlaybookKeys, plugin_keys["playbook"])
+    role = _mapping(RoleKeys, plugin_keys["role"])
+    playbook = _mapping(PlaybookKeys, plugin_keys["playbook"])
     playbook["properties"]["roles"] |= {"additionalProperties": _either(_ref("role"), _NULL)}
     playbook["properties"]["defaults"] |= {
-        "properties": {k: v for k, v in role["properties"].items() if k not in schema.KINDS},
+        "properties": {k: v for k, v in role["properties"].items() if k not in KINDS},
         "additionalProperties": False,
     }
     listed = _either(_TEXT, {"allOf": [_ref("branch")], "required": ["to"]})
     route = _either(_TEXT, _ref("branch"), {"type": "array", "items": listed, "minItems": 1})
     definitions |= {
         "role": role,
-        "branch": _mapping(schema.Branch),
-        "route": {"examples": list(schema.TARGETS), **route},
+        "branch": _mapping(Branch),
+        "route": {"examples": list(TARGETS), **route},
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -56,7 +56,7 @@ def description_of(field: msgspec.structs.FieldInfo) -> str:
 def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema:
     properties = {}
     for key, field in fields_of(struct).items():
-        is_setting = struct is schema.RoleKeys and key in schema.SETTINGS
+        is_setting = struct is RoleKeys and key in SETTINGS
         forms = [_written(inspect.type_info(field.type)), *[_TEMPLATE] * is_setting, _NULL]
         properties[key] = {"description": description_of(field), **_either(*forms)}
         if isinstance(field.default, str | int | float) and field.default != "":
@@ -76,7 +76,7 @@ def _written(info: inspect.Type) -> Schema:
             return _written(info.type)
         case inspect.UnionType():
             return _either(*map(_written, info.types))
-        case inspect.CollectionType(item_type=inspect.StructType(cls=schema.Branch)):
+        case inspect.CollectionType(item_type=inspect.StructType(cls=item)) if item is Branch:
             return _ref("route")
         case inspect.CollectionType():
             least = {"minItems": info.min_length} if info.min_length else {}

@@ -1,15 +1,19 @@
 """Telling the user's mistake from a plugin's, and both from a bug in looppool."""
 
+import os
+import sys
+import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from looppool import __version__
 from looppool.errors import LooppoolError, UsageError
 from looppool.pluginmanager.discovery import module_of
 from looppool.pluginmanager.manager import Plugins
-from looppool.pluginmanager.tracebacks import log_traceback, scratch_log
 from looppool.pluginmanager.validation import HOOKS
+from looppool.system.files import open_private, write_all
 from looppool.types.masker import Masker
 
 __all__ = ["blaming", "explain", "scratch_log"]
@@ -73,3 +77,23 @@ def _culprit(error: BaseException, plugins: Plugins) -> str | None:
 
 def _package(plugin: object) -> str:
     return getattr(module_of(plugin), "__name__", "").partition(".")[0]
+
+
+def log_traceback(error: BaseException, log: Path, masker: Masker) -> str:
+    """Append to the log, and give the words that tell the user where to look."""
+    heading = f"looppool {__version__}, Python {sys.version.split()[0]} on {sys.platform}\n"
+    report = heading + "".join(traceback.format_exception(error)) + "\n"
+    try:
+        fd = open_private(log, os.O_WRONLY | os.O_APPEND)
+        try:
+            write_all(fd, masker.text(report).encode(errors="replace"))
+        finally:
+            os.close(fd)
+    except OSError:
+        return "the traceback could not be logged"
+    return f"the traceback is in {log}"
+
+
+def scratch_log() -> Path:
+    """For when there is no run's folder. Nothing is made until it is written."""
+    return Path(tempfile.gettempdir(), f"looppool-{os.urandom(6).hex()}.log")

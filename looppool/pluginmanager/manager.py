@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from looppool.errors import UsageError, suggest
 from looppool.playbook.loader import required_plugins
 from looppool.playbook.values import fields_of
-from looppool.pluginmanager import discovery as finding
-from looppool.pluginmanager.tracebacks import log_traceback, scratch_log
+from looppool.pluginmanager import discovery
+from looppool.pluginmanager.blame import log_traceback, scratch_log
 from looppool.pluginmanager.validation import Manager
 from looppool.types.masker import Masker
 from looppool.types.playbook import PlaybookKeys, RoleKeys
@@ -57,7 +57,7 @@ class Plugins:
         for name in BUILT_IN:
             self._load(name, partial(import_module, f"looppool.builtin.{_MODULES.get(name, name)}"))
         for name, entry in self.installed.items() if installed else ():
-            self._load(name, partial(finding.import_entry, entry))
+            self._load(name, partial(discovery.import_entry, entry))
         for spec in (*kept, *given):
             if not isinstance(spec, str):
                 self.manager.add(spec, self._name_of_object(spec))
@@ -68,7 +68,7 @@ class Plugins:
     def installed(self) -> "dict[str, EntryPoint]":
         """By entry point, or by module where another plugin has that name."""
         found: dict[str, EntryPoint] = {}
-        for entry in finding.entry_points():
+        for entry in discovery.entry_points():
             found[entry.module if entry.name in (*BUILT_IN, *found) else entry.name] = entry
         return found
 
@@ -94,13 +94,13 @@ class Plugins:
         name = _short(spec)
         if spec.endswith(".py"):
             namesake = self.manager.get_plugin(name)
-            is_another = namesake is not None and finding.file_of(namesake) != spec
-            self._load(spec if is_another else name, partial(finding.import_file, spec))
+            is_another = namesake is not None and discovery.file_of(namesake) != spec
+            self._load(spec if is_another else name, partial(discovery.import_file, spec))
         elif entry := self.installed.get(spec) or self.installed.get(name):
             name = spec if spec in self.installed else name
-            self._load(name, partial(finding.import_entry, entry))
+            self._load(name, partial(discovery.import_entry, entry))
         else:
-            self._load(name, partial(finding.import_named, spec, [*BUILT_IN, *self.installed]))
+            self._load(name, partial(discovery.import_named, spec, [*BUILT_IN, *self.installed]))
 
     def _load(self, name: str, importer: Callable[[], object]) -> None:
         self._seen.add(name)

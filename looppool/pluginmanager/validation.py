@@ -9,7 +9,7 @@ import pluggy
 
 from looppool import hookspecs
 from looppool.errors import UsageError, suggest
-from looppool.runner import dispatch
+from looppool.runner import spawn as dispatch
 from looppool.types.agent import Agent
 from looppool.types.runs import PluginKeys, Subcommand
 

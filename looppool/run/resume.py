@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from looppool.errors import UsageError
 from looppool.playbook import variables
 from looppool.pluginmanager.manager import Plugins
+from looppool.run.collection import select
 from looppool.run.config import Loaded, load
 from looppool.run.run import Sitting
-from looppool.run.selection import select
 from looppool.store import inbox
 from looppool.store.journal import RunStore
 from looppool.store.stored_run import StoredRun

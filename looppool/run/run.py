@@ -11,8 +11,8 @@ from looppool.errors import UsageError
 from looppool.pluginmanager.blame import blaming, explain
 from looppool.run.config import Loaded
 from looppool.run.control import Control
-from looppool.run.handover import Dispatcher, Parcel
 from looppool.run.linking import LinkedControl
+from looppool.run.remote import Dispatcher, Parcel
 from looppool.run.scheduler import Workers
 from looppool.runner.play import Run
 from looppool.store import inbox

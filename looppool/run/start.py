@@ -7,9 +7,9 @@ from typing import Any
 from looppool.errors import UsageError
 from looppool.playbook import variables
 from looppool.run import collection as matrix
+from looppool.run.collection import select
 from looppool.run.config import Loaded
 from looppool.run.run import Sitting
-from looppool.run.selection import select
 from looppool.store.journal import RunStore, new_run_id
 from looppool.store.layout import Layout
 from looppool.store.stored_run import stored_runs

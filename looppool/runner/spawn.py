@@ -2,13 +2,16 @@
 
 import random
 import time
+from collections.abc import Generator
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError
+from looppool.hookspecs import hookimpl
 from looppool.rules.decide import decide
-from looppool.runner import vetting
+from looppool.runner.host import SpawnHost
 from looppool.runner.play import Lane
 from looppool.runner.request import announcement, bare_request, fill_prompt
 from looppool.types.outcomes import Outcome
@@ -33,7 +36,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
             f"{place}: {role.name} has an empty command (give its variable a value)"
         )
     hook.looppool_before_spawn(request=request)
-    vetting.check_request(request)
+    check_request(request)
     request.cwd = play.cwd if request.cwd is play.cwd else play.cwd / request.cwd
     shown = command if command is not None and request.prompt == script else request.prompt
     cwd = None if request.cwd == play.run.info.project else str(request.cwd)
@@ -45,7 +48,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     try:
         result = hook.looppool_spawn(request=request)
         if result is not host.result or result is None:  # a wrapper has put another in its place
-            host.result = vetting.storable(result, role.name)
+            host.result = storable(result, role.name)
     finally:
         seconds = host.end()
         if host.result is not None:
@@ -118,3 +121,55 @@ def wait_if_due(lane: Lane, role: Role) -> bool:
     if run.real_waits:
         run.control.sleep_until(wait.until)
     return run.real_waits
+
+
+_CHANGEABLE: tuple[tuple[str, tuple[type, ...], str], ...] = (
+    ("prompt", (str,), "a text"),
+    ("env", (dict,), "a dict"),
+    ("cwd", (Path, str), "a path"),
+    ("timeout", (int, float), "a number of seconds"),
+)
+
+
+def check_request(request: SpawnRequest) -> None:
+    for name, types, wanted in _CHANGEABLE:
+        if not isinstance(value := getattr(request, name), types):
+            raise _changed(name, value, wanted)
+    for name, value in request.env.items():
+        if not isinstance(value, str):
+            raise _changed(f"env[{name!r}]", value, "a text")
+
+
+def _changed(name: str, value: object, wanted: str) -> LooppoolError:
+    what = f"request.{name} of type {type(value).__name__}"
+    return LooppoolError(f"a plugin's looppool_before_spawn made {what} (it must be {wanted})")
+
+
+def storable(result: object, role: str) -> SpawnResult:
+    """A result as the journal will read it back."""
+    try:
+        if not isinstance(result, SpawnResult):
+            raise TypeError(f"it is of type {type(result).__name__}")
+        return msgspec.convert(msgspec.to_builtins(result, enc_hook=str), SpawnResult, strict=False)
+    except (TypeError, ValueError) as error:
+        raise LooppoolError(
+            f"a plugin's looppool_spawn, or its agent, gave a bad result for {role!r}: {error} "
+            "(it must be a SpawnResult, with the documented types)"
+        ) from None
+
+
+@hookimpl(trylast=True)
+def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
+    if request.kind != "agent":
+        return None
+    assert isinstance(request.host, SpawnHost)
+    name = request.config["agent"]
+    return request.host.play.agent(name if isinstance(name, str) else "command").spawn(request)
+
+
+@hookimpl(wrapper=True, trylast=True, specname="looppool_spawn")
+def looppool_conclude(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnResult]:
+    """The innermost wrapper, so that every other one sees a timeout for what it is."""
+    result = yield
+    assert isinstance(request.host, SpawnHost)
+    return request.host.conclude(storable(result, request.role))

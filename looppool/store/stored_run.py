@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from looppool.errors import StorageError, UsageError, suggest
 from looppool.store import inbox
-from looppool.store import lock as locks
 from looppool.store.codec import JournalReader, refuse_newer, upgraded
 from looppool.store.layout import Layout, runs_folder
+from looppool.store.lock import is_held
 from looppool.store.tally import Tally
 from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult
 from looppool.types.records import Ended, Record
@@ -34,7 +34,7 @@ class StoredRun:
 
     @property
     def is_live(self) -> bool:
-        return locks.is_held(self.layout.lock)
+        return is_held(self.layout.lock)
 
     @property
     def is_going(self) -> bool:

@@ -8,16 +8,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from looppool.testing.model_server import Error, Hang, ModelServer, Reply, Request, ToolUse
+    from looppool.testing.model_server import (
+        Error,
+        Hang,
+        ModelServer,
+        Reply,
+        Request,
+        ToolUse,
+        claude_environment,
+    )
     from looppool.testing.played import Played
     from looppool.testing.playground import Playground
-    from looppool.testing.sandbox import claude_environment
 
 _HOMES = {
-    "model_server": ("Error", "Hang", "ModelServer", "Reply", "Request", "ToolUse"),
+    "model_server": (
+        "Error",
+        "Hang",
+        "ModelServer",
+        "Reply",
+        "Request",
+        "ToolUse",
+        "claude_environment",
+    ),
     "playground": ("Playground",),
     "played": ("Played",),
-    "sandbox": ("claude_environment",),
 }
 
 __all__ = [

@@ -11,10 +11,9 @@ from looppool.playbook.discovery import locate
 from looppool.run import start as starting
 from looppool.run.config import Loaded
 from looppool.system.terminal import printable
-from looppool.testing import explaining
-from looppool.testing import route_coverage as routes
+from looppool.testing import route_coverage
 from looppool.testing.cases import Case, Finding, PlayCase, read_suite
-from looppool.testing.expectations import differences, expected_path
+from looppool.testing.expectations import decisions, differences, expected_path, paths
 from looppool.testing.played import Played, breaches, crashes, perform, prepare
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
@@ -76,8 +75,8 @@ class CaseItem(pytest.Item):
         except UsageError as error:
             self._fail([((), "this case cannot be played")], [str(error)])
         self.stash[COVERAGE] = Coverage(
-            taken=routes.taken(loaded.playbook, played),
-            offered=routes.offered(loaded),
+            taken=route_coverage.taken(loaded.playbook, played),
+            offered=route_coverage.offered(loaded),
             file_cases=len(self._suite.source.data["cases"]),
         )
         findings = [*breaches(script, scratch), *crashes(played)]
@@ -141,8 +140,8 @@ class CaseItem(pytest.Item):
         for play in named or plays:
             yield f"{self._place(())}: how {play.id} was played"
             expected = expected_path(self._case, keys.get(play.id))
-            yield from (f"  {line}" for line in explaining.paths(play, expected))
-            yield from (f"    {line}" for line in explaining.decisions(played, play.id))
+            yield from (f"  {line}" for line in paths(play, expected))
+            yield from (f"    {line}" for line in decisions(played, play.id))
 
     def _fail(self, findings: Iterable[Finding], details: Iterable[str] = ()) -> NoReturn:
         raise CaseFailed("\n".join([*self._lines(findings), *details])) from None

@@ -7,6 +7,7 @@ with ModelServer(lambda request: Reply("[COMPLETE]")) as server:
 from __future__ import annotations
 
 import json
+import os
 import threading
 import time
 import uuid
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -239,3 +241,30 @@ class ModelServer(ThreadingHTTPServer):
         self.stopping.set()
         self.shutdown()
         self.server_close()
+
+
+_MADE_UP_KEY = "made-up-key-for-a-scripted-model-0000"
+
+
+def claude_environment(claude: str | Path, url: str, home: Path, *trusted: Path) -> dict[str, str]:
+    """Built from nothing, around a throw-away `home` whose first-run dialogs are answered."""
+    (home / "tmp").mkdir(parents=True, exist_ok=True)
+    answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [_MADE_UP_KEY[-20:]], "rejected": []},
+        "projects": {str(folder.resolve()): {"hasTrustDialogAccepted": True} for folder in trusted},
+    }
+    (home / ".claude.json").write_text(json.dumps(answers))
+    return {
+        "HOME": str(home),
+        "TMPDIR": str(home / "tmp"),
+        "PATH": os.environ.get("PATH", os.defpath),
+        "TERM": "xterm-256color",
+        "LANG": "C.UTF-8",
+        "LOOPPOOL_CLAUDE": str(claude),
+        "ANTHROPIC_API_KEY": _MADE_UP_KEY,
+        "ANTHROPIC_BASE_URL": url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+    }

@@ -11,9 +11,8 @@ from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Loaded, load
 from looppool.store.stored_run import StoredRun
 from looppool.testing.cases import Finding
-from looppool.testing.roles import names_of
 from looppool.testing.scratch import Scratch
-from looppool.testing.scripted_agent import Script, not_spawned
+from looppool.testing.scripted_agent import Script, names_of, not_spawned
 from looppool.types.outcomes import Outcome, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.records import Record, SpawnStarted

@@ -13,9 +13,9 @@ from looppool.run import start as starting
 from looppool.run.config import Loaded
 from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
-from looppool.testing import explaining
-from looppool.testing import route_coverage as routes
+from looppool.testing import route_coverage
 from looppool.testing.cases import read_reply
+from looppool.testing.expectations import paths
 from looppool.testing.played import Played, breaches, perform, prepare
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
@@ -118,10 +118,10 @@ class Playground:
         if mistakes := script.mistakes():
             pytest.fail("\n".join(sorted(text for _, text in mistakes)))
         played = perform(loaded, script, self._scratch, sit, flags)
-        self._coverage["taken"] += routes.taken(loaded.playbook, played)
+        self._coverage["taken"] += route_coverage.taken(loaded.playbook, played)
         if lines := [text for _, text in breaches(script, self._scratch)]:
             for play in played.result.plays:
-                lines += explaining.paths(play, None)
+                lines += paths(play, None)
             pytest.fail(printable("\n".join(lines)))
         return played
 

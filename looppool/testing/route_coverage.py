@@ -8,8 +8,8 @@ from looppool.playbook.graph import Edge, edges, members
 from looppool.playbook.loader import gather
 from looppool.run.config import Loaded
 from looppool.testing.played import Played
-from looppool.testing.roles import enter
 from looppool.testing.route_summary import Route
+from looppool.testing.scripted_agent import enter
 from looppool.types.playbook import Playbook
 from looppool.types.records import Decided
 from looppool.types.source import pointer

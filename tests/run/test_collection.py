@@ -3,7 +3,7 @@
 import pytest
 
 from looppool import SpawnResult, UsageError
-from looppool.run.selection import select
+from looppool.run.collection import select
 
 MATRIX = """
 matrix:

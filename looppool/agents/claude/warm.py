@@ -14,8 +14,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from looppool.agents.claude import command_line
-from looppool.agents.claude import startup_files as context
+from looppool.agents.claude import command_line, startup_files
 from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, Headless
 from looppool.types.spawns import SpawnRequest, SpawnResult
 
@@ -27,7 +26,7 @@ _Key = tuple[str, ...]
 @dataclass
 class _Spare:
     process: Headless
-    context: context.Context
+    context: startup_files.Context
     always_clear: bool
 
 
@@ -96,7 +95,7 @@ class WarmPool:
                         role.spare = _start(role, request.cost_left_usd)
 
     def _take(self, spare: _Spare, request: SpawnRequest, is_steady: bool) -> Headless | None:
-        now = context.look(request.cwd, request.env)
+        now = startup_files.look(request.cwd, request.env)
         if not (
             is_steady and now.set_up == spare.context.set_up and spare.process.can_take(request)
         ):
@@ -122,7 +121,7 @@ class WarmPool:
 
 def _start(role: _Role, cost_left_usd: float | None) -> _Spare | None:
     request = role.request
-    if (seen := context.look(request.cwd, request.env)).has_session_hooks:
+    if (seen := startup_files.look(request.cwd, request.env)).has_session_hooks:
         return None
     has_git_status = not request.config.get("system_prompt")
     process = Headless(role.claude, replace(request, cost_left_usd=cost_left_usd), None)

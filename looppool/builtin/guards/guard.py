@@ -21,8 +21,7 @@ from looppool.builtin.guards import breaches
 from looppool.builtin.guards.breaches import Change, names
 from looppool.builtin.guards.checkout import Checkout
 from looppool.builtin.guards.ledger import Delta, Lane, Ledger, Watch
-from looppool.builtin.guards.originals import Originals
-from looppool.builtin.guards.restore import put_back, unused
+from looppool.builtin.guards.originals import Originals, put_back, unused
 from looppool.builtin.guards.scope import Rules, Scope
 from looppool.builtin.guards.survey import Surveyor
 from looppool.builtin.guards.versions import Version, identify

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import routes as route_checks
+from looppool.playbook.checks import routes
 from looppool.playbook.checks.routes import Finding
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
@@ -21,12 +21,12 @@ def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) 
     templates = TemplateChecker(playbook, {*built_in, *declared.values(), *given})
     templates.check()
     errors = [
-        *route_checks.errors(playbook, extensions),
+        *routes.errors(playbook, extensions),
         *_naming_errors(declared, built_in),
         *_matrix_errors(playbook),
     ]
     warnings = [
-        *route_checks.warnings(playbook, extensions),
+        *routes.warnings(playbook, extensions),
         *_unmentioned_markers(playbook, templates),
     ]
     place = playbook.source.place

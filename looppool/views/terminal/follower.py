@@ -12,7 +12,7 @@ from looppool.store import layout
 from looppool.store.codec import JournalReader
 from looppool.store.stored_run import StoredRun
 from looppool.store.tally import Tally
-from looppool.system.tail import Tail
+from looppool.system.lines import Tail
 from looppool.types.events import AnyEvent
 from looppool.types.records import Ended, Record, Resumed, SpawnFinished, SpawnStarted
 from looppool.views.terminal.live_view import View

@@ -12,7 +12,7 @@ from looppool.errors import LooppoolError
 from looppool.pluginmanager.manager import Plugins
 from looppool.store import layout
 from looppool.store.stored_run import StoredRun
-from looppool.system.tail import Tail
+from looppool.system.lines import Tail
 from looppool.types.masker import Masker
 from looppool.types.records import Record, SpawnFinished, SpawnStarted
 from looppool.views import format as wording

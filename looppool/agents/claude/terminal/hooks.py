@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool.agents.claude.stream import Json
-from looppool.system.tail import Tail
+from looppool.system.lines import Tail
 
 STATUS = "Status"
 """Stands for the status line's command, which alone is told the cost."""

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
-from looppool.agents.claude.terminal import paste as pasting
 from looppool.agents.claude.terminal.hooks import STATUS, Hooks
-from looppool.agents.claude.terminal.screen import Screen
+from looppool.agents.claude.terminal.screen import BACKSPACE, ENTER, Screen, pasted
 from looppool.agents.claude.terminal.turn import Turn
-from looppool.system.tail import Tail
+from looppool.system.lines import Tail
 from looppool.types.spawns import Conversation, SpawnRequest
 
 SIZE = (40, 120)
@@ -122,10 +121,10 @@ class Program:
         The input box echoes a pasted character, and a dialog does not.
         """
         self.screen.forget(_PROBE)
-        self.process.write(pasting.pasted(_PROBE))
+        self.process.write(pasted(_PROBE))
         if not self.until(lambda: self.screen.has_drawn(_PROBE), seconds):
             return False
-        self.process.write(pasting.BACKSPACE + pasting.pasted(text) + pasting.ENTER)
+        self.process.write(BACKSPACE + pasted(text) + ENTER)
         return True
 
     def _catch_up(self) -> None:

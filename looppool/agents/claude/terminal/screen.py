@@ -1,6 +1,7 @@
 """The little that is read from the terminal itself. No decision rests on claude's wording."""
 
 import re
+import unicodedata
 
 from looppool.types.units import ending
 
@@ -35,3 +36,41 @@ class Screen:
         """For a message to the user. claude draws spaces by moving the cursor."""
         text = _INVISIBLE.sub("", self._recent.decode(errors="replace"))
         return ending(_GAPS.sub(" ", text).strip(), _QUOTED_CHARS)
+
+
+ENTER = b"\r"
+BACKSPACE = b"\x7f"
+
+_LEAD_IN = "Your next message:"
+_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
+_VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)(?=[\"']?(\s|$))", re.IGNORECASE)
+"""claude would attach the image. What keeps it from seeing the name, it then drops."""
+_MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
+
+
+def pasted(text: str) -> bytes:
+    return f"\x1b[200~{text}\x1b[201~".encode(errors="replace")
+
+
+def as_text(prompt: str, *, escape_mentions: bool) -> str:
+    """With no control character it cannot end the paste, and the final newline shields a `\\`.
+
+    claude acts on a first character such as `!` or `/`, and on a lone word such as `exit`.
+    """
+    text = re.sub(r"\r\n?", "\n", prompt).translate(_VISIBLE)
+    text = _IMAGE_NAME.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+    if escape_mentions:
+        text = _MENTION.sub(r"\\@", text)
+    if not (text[:1].isalnum() and len(text.split(maxsplit=1)) > 1):
+        text = f"{_LEAD_IN}\n{text}"
+    return f"{text}\n"
+
+
+def arrived_whole(sent: str, received: str) -> bool:
+    """claude wraps a long paste in a tag, expands tabs and drops what is invisible."""
+    return _skeleton(sent) in _skeleton(received)
+
+
+def _skeleton(text: str) -> str:
+    return re.sub(r"[^0-9A-Za-z]+", "", unicodedata.normalize("NFKD", text))

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.failures import no_result
-from looppool.agents.claude.terminal import paste as pasting
 from looppool.agents.claude.terminal.program import POLL_SECONDS, Program
+from looppool.agents.claude.terminal.screen import arrived_whole, as_text
 from looppool.agents.claude.terminal.turn import Turn
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
@@ -75,13 +75,13 @@ class Terminal:
             self._await_start(request)
         program.until(lambda: not program.is_working)  # a background task may have begun a turn
         is_old = (program.version or ()) < command_line.TESTED_VERSION
-        text = pasting.as_text(prompt, escape_mentions=is_old)  # it may not heed our variable
+        text = as_text(prompt, escape_mentions=is_old)  # it may not heed our variable
         if not program.submit(text, self._allow(_GRACE_SECONDS)):
             raise self._dialog(request) if is_new else _Trouble(self._at_dialog)
         program.turn = turn
         if not program.until(lambda: turn.received is not None, self._allow(_CONFIRM_SECONDS)):
             raise _Trouble(f"claude did not take the prompt; it shows: {program.screen.last_words}")
-        if not pasting.arrived_whole(text, turn.received or ""):
+        if not arrived_whole(text, turn.received or ""):
             raise _Trouble("claude did not get the prompt whole, so it was stopped")
 
     def _await_start(self, request: SpawnRequest) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from looppool.agents.claude.failures import mark_if_fatal
 from looppool.agents.claude.stream import TOKEN_KEYS, UNKNOWN_SHAPE, Json
 from looppool.agents.claude.tools import ToolLog, denial, text_of
-from looppool.system.tail import Tail
+from looppool.system.lines import Tail
 from looppool.types.events import Event, Said, SessionOpened
 from looppool.types.limits import TOOL_TEXT_CHARS
 from looppool.types.spawns import Denial, SpawnResult
