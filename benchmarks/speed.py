@@ -20,7 +20,7 @@ from benchmarks.measuring import (
     run,
     scratch,
 )
-from looppool.store.journal import RunStore
+from looppool.store.journal import Journal
 from looppool.testing import ModelServer, Reply, Request, claude_environment
 from looppool.types.masker import Masker
 from tests.support.project import LOOPPOOL, PINNED_CLAUDE, Project, eventually
@@ -67,9 +67,14 @@ def on_the_real_cli() -> Iterator[Row]:
     yield ratio(name, warm[-1].size, shell[-1].size, "a default `claude -p`", 0.1, "kB")
 
 
+def forget_runs(project: Project) -> None:
+    for run_folder in (".looppool", ".git/looppool"):
+        shutil.rmtree(project.path / run_folder, ignore_errors=True)
+
+
 def spawns_of_cat() -> Iterator[Row]:
     def ours(project: Project, count: int) -> float:
-        shutil.rmtree(project.path / ".looppool", ignore_errors=True)
+        forget_runs(project)
         sets = ("--set", CAT, "--set", f"budget.iterations={count}")
         run(project, *LOOPPOOL, "play", "loop.yml", *sets)
         journal = list(looppool.open_run(cwd=project.path).records("loop"))
@@ -79,10 +84,9 @@ def spawns_of_cat() -> Iterator[Row]:
     def replay(project: Project) -> float:
         """Opening the journal is all of `resume` that grows with it."""
         stored = looppool.open_run(cwd=project.path)
-        with RunStore(stored.layout) as store:
-            began = time.perf_counter()
-            store.journal("loop", Masker())
-            seconds = time.perf_counter() - began
+        began = time.perf_counter()
+        Journal(stored.layout.journal("loop"), Masker())
+        seconds = time.perf_counter() - began
         return seconds / sum(1 for _ in stored.records("loop"))
 
     with scratch() as (few, _), scratch() as (many, _):
@@ -104,7 +108,7 @@ def spawns_of_cat() -> Iterator[Row]:
 
 def launch() -> Row:
     def first_spawn() -> float:
-        shutil.rmtree(project.path / ".looppool", ignore_errors=True)
+        forget_runs(project)
         began = time.time()
         run(project, *LOOPPOOL, "play", "supervise", "A task")
         return Path(project.home / "began").stat().st_mtime - began

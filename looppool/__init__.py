@@ -17,17 +17,21 @@ if TYPE_CHECKING:
     from looppool.run.remote import take_over
     from looppool.store.stored_run import StoredRun, open_run
     from looppool.types import events, records
-    from looppool.types.agent import Agent, Host, Process
+    from looppool.types.agent import Agent
+    from looppool.types.events import ToolCall
     from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
+    from looppool.types.extensions import PluginKeys, Subcommand
     from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
-    from looppool.types.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
+    from looppool.types.runs import PlayInfo, RunInfo
     from looppool.types.spawns import (
         Answer,
         Conversation,
         Denial,
+        Host,
+        Process,
+        Program,
         SpawnRequest,
         SpawnResult,
-        ToolCall,
         UsageLimit,
     )
 
@@ -36,24 +40,26 @@ _HOMES = {
     "errors": ("LooppoolError", "UsageError"),
     "hookspecs": ("hookimpl",),
     "run.remote": ("take_over",),
-    "types": ("events", "records"),
-    "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
-    "types.agent": ("Agent", "Host", "Process"),
-    "types.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
-    "types.runs": ("PlayInfo", "PluginKeys", "RunInfo", "Subcommand"),
-    "types.spawns": (
-        *("Answer", "Conversation", "Denial", "SpawnRequest", "SpawnResult", "ToolCall"),
-        "UsageLimit",
-    ),
     "store.stored_run": ("StoredRun", "open_run"),
+    "types": ("events", "records"),
+    "types.agent": ("Agent",),
+    "types.events": ("ToolCall",),
+    "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
+    "types.extensions": ("PluginKeys", "Subcommand"),
+    "types.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
+    "types.runs": ("PlayInfo", "RunInfo"),
+    "types.spawns": (
+        *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
+        *("SpawnResult", "UsageLimit"),
+    ),
 }
 
 __all__ = [
     "Agent", "Answer", "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Handover",
     "Host", "LooppoolError", "Outcome", "PlayInfo", "PlayResult", "PluginKeys", "Process",
-    "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
-    "ToolCall", "Uplink", "UsageError", "UsageLimit", "events", "hookimpl", "open_run", "play",
-    "records", "resume", "take_over",
+    "Program", "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun",
+    "Subcommand", "ToolCall", "Uplink", "UsageError", "UsageLimit", "events", "hookimpl",
+    "open_run", "play", "records", "resume", "take_over",
 ]  # fmt: skip
 
 

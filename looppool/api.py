@@ -5,15 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from looppool.pluginmanager.blame import blaming
 from looppool.pluginmanager.manager import Plugins
-from looppool.run import resume as resuming
-from looppool.run import start as starting
-from looppool.run.config import load
-from looppool.store.codec import encode
+from looppool.run.config import Config, plugins_of, settings
+from looppool.run.resume import resume as resume_run
+from looppool.run.start import start
 from looppool.store.stored_run import open_run
 from looppool.types.outcomes import RunResult
-from looppool.types.runs import Options
 from looppool.types.units import parse_duration
 
 
@@ -42,9 +39,10 @@ def play(
     """
     project = Path(cwd).resolve()
     given = {**(vars or {}), **({"task": task} if task else {})}
-    loaded = load(os.fspath(playbook), project, Plugins(plugins, project), settings(set), given)
-    options = _options(Options(), loaded.plugins, workers, maxfail, max_cost, max_time, flags)
-    return starting.start(loaded, starting.collect(loaded, select), options, limit)
+    config = Config.load(
+        os.fspath(playbook), project, Plugins(plugins, project), settings(set), given
+    )
+    return start(_with_options(config, flags, select, limit, workers, maxfail, max_cost, max_time))
 
 
 def resume(
@@ -69,35 +67,27 @@ def resume(
     `approve=False` rejects. Plugin objects are not stored with a run, so give them again.
     """
     stored = open_run(run, cwd=Path(cwd))
-    loaded = resuming.load_stored(stored, plugins, settings(set), reload)
-    earlier = stored.manifest.options
-    options = _options(earlier, loaded.plugins, workers, maxfail, max_cost, max_time, flags)
-    return resuming.resume(
-        stored, loaded, options, keyword=select, limit=limit, approve=approve, message=message
-    )
+    config = Config.of_run(stored, plugins_of(stored, plugins), settings(set), reload)
+    config = _with_options(config, flags, select, limit, workers, maxfail, max_cost, max_time)
+    return resume_run(config, stored, approve=approve, message=message)
 
 
-def settings(values: Mapping[str, Any] | None) -> list[str]:
-    """A mapping as `--set` would have it. JSON is YAML."""
-    return [f"{path}={encode(value).decode()}" for path, value in (values or {}).items()]
-
-
-def _options(
-    earlier: Options,
-    plugins: Plugins,
+def _with_options(
+    config: Config,
+    flags: Mapping[str, Any] | None,
+    select: str | None,
+    limit: int | None,
     workers: int | None,
     maxfail: int | None,
     max_cost: float | None,
     max_time: float | str | None,
-    flags: Mapping[str, Any] | None,
-) -> Options:
-    with blaming(plugins):
-        defaults = plugins.flag_defaults()
-    return earlier.updated(
+) -> Config:
+    return config.with_options(
+        {"verbosity": None, **(flags or {})},
+        keyword=select,
+        limit=limit,
         workers=workers,
         maxfail=maxfail,
         max_cost_usd=max_cost,
         max_seconds=None if max_time is None else parse_duration(max_time),
-        plugins=tuple(dict.fromkeys(plugins.specs)),
-        flags={**defaults, **earlier.flags, "verbosity": None, **(flags or {})},
     )

@@ -1,7 +1,8 @@
 """Errors that are told to the user as they stand. Anything else is a bug, and gets a log."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class LooppoolError(Exception):
@@ -30,3 +31,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name, names, n=1):
         return f"did you mean {close[0]!r}?"
     return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+@contextmanager
+def storing(path: object) -> Iterator[None]:
+    """Turn a failure to write into a run's folder into an error that gives the way out."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"cannot write {path}: {error.strerror} "
+            "(what was stored is intact: make room or allow writing, then resume)"
+        ) from None

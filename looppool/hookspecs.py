@@ -15,9 +15,9 @@ A run calls them in this order:
         looppool_play_end
     looppool_run_end
 
-`looppool_record` fires throughout a play. Plays, and the members of a `parallel` role, run in
-threads, so a hook may be called from several at once. An implementation may leave out any
-arguments that it has no use for.
+`looppool_record` fires throughout a play, and so does `looppool_before_program`, for each program
+that the play starts. Plays, and the members of a `parallel` role, run in threads, so a hook may be
+called from several at once. An implementation may leave out any arguments that it has no use for.
 """
 
 from __future__ import annotations
@@ -35,10 +35,11 @@ if TYPE_CHECKING:
     from looppool.types.agent import Agent
     from looppool.types.events import Event
     from looppool.types.executors import Executor
+    from looppool.types.extensions import PluginKeys, Subcommand
     from looppool.types.outcomes import PlayResult, RunResult
     from looppool.types.records import Record
-    from looppool.types.runs import PlayInfo, PluginKeys, RunInfo, Subcommand
-    from looppool.types.spawns import SpawnRequest, SpawnResult
+    from looppool.types.runs import PlayInfo, RunInfo
+    from looppool.types.spawns import Program, SpawnRequest, SpawnResult
 
 hookspec = pluggy.HookspecMarker("looppool")
 hookimpl = pluggy.HookimplMarker("looppool")
@@ -108,7 +109,7 @@ def looppool_run_start(run: RunInfo) -> None:
 
 @hookspec
 def looppool_play_start(play: PlayInfo) -> None:
-    """A play is starting, or being resumed. None of this sitting's records is written yet."""
+    """A play is starting, or being resumed. This runner has written no record of it yet."""
 
 
 @hookspec
@@ -124,6 +125,15 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     """Make the spawn, or wrap it with `wrapper=True`. The first result wins.
 
     Return None to leave it to the role's agent, the shell, or the person at the terminal.
+    """
+
+
+@hookspec
+def looppool_before_program(program: Program) -> None:
+    """A play is about to start a program: an agent's, a command, `setup` or `verify`.
+
+    Change its `env`, or wrap its `argv`, in place. An agent's program may serve several spawns,
+    and may be started before the spawn that needs it. looppool's own git commands are not shown.
     """
 
 

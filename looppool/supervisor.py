@@ -7,6 +7,7 @@ It has no rules of its own: the markers, the prompt, the budgets and the agent a
 """
 
 import functools
+import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -20,14 +21,14 @@ from looppool.pluginmanager.manager import Plugins
 from looppool.rules import budgets
 from looppool.rules.context import marker_instructions
 from looppool.rules.markers import read_markers
-from looppool.run import start as starting
-from looppool.run.config import Loaded, load
-from looppool.store.codec import encode
+from looppool.run.config import Config, settings
+from looppool.run.start import start
+from looppool.store.stored_run import StoredRun
 from looppool.templates.renderer import Templates
+from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Budget, Role
-from looppool.types.runs import Options
-from looppool.types.spawns import Reply, SpawnRequest, SpawnResult, ToolCall
+from looppool.types.spawns import Reply, SpawnRequest, SpawnResult
 
 __all__ = [
     "ClaudeSupervisorConfig",
@@ -115,11 +116,12 @@ def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
         "budget": {"failures": 1, "wait": 0},
         "roles.supervisor": {"prompt": "", "timeout": timeout, "markers": None, "next": None},
     }
-    sets = [f"{path}={encode(value).decode()}" for path, value in changes.items()]
     try:
         with tempfile.TemporaryDirectory(prefix="looppool-") as scratch:
-            loaded = _load(Path(scratch), sets, one_spawn)
-            run = starting.start(loaded, starting.collect(loaded), Options())
+            config = _load(Path(scratch), settings(changes), one_spawn, "no:changes")
+            run = start(config)
+            # If the scratch folder is inside a repository, the run was stored outside of it.
+            shutil.rmtree(StoredRun(config.project, run.id).folder)
     except Exception as error:
         return SpawnResult(exit_code=-1, error=str(error) or repr(error))
     if run.outcome is Outcome.INTERRUPTED:  # the signal was meant for the caller
@@ -191,13 +193,13 @@ class _OneSpawn:
         self.result = result
 
 
-def _load(project: Path, sets: Sequence[str] = (), *plugins: object) -> Loaded:
+def _load(project: Path, sets: Sequence[str] = (), *plugins: object) -> Config:
     file = str(shipped_playbooks()["supervise"])
-    return load(file, project, Plugins(plugins, installed=False), sets, {"task": ""})
+    return Config.load(file, project, Plugins(plugins, installed=False), sets, {"task": ""})
 
 
 @functools.cache
-def _shipped() -> Loaded:
+def _shipped() -> Config:
     return _load(Path())
 
 

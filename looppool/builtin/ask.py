@@ -10,8 +10,6 @@ from collections.abc import Callable
 from looppool import SpawnRequest, SpawnResult, hookimpl
 from looppool.system.terminal import Outlet, in_foreground, is_terminal, printable
 
-HOW_TO_ANSWER = "\n(answer with `looppool resume --approve` or `--reject`)"
-
 _PROMPT = "  y or n, and any words to pass on; p pauses › "
 _ANSWER = re.compile(r"(?:(yes|y)|no|n)(?:[\s,.:;!]+(.*))?", re.IGNORECASE | re.DOTALL)
 _POLL_SECONDS = 0.2
@@ -38,8 +36,8 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
 
 def unanswered(request: SpawnRequest) -> SpawnResult:
     """An unfinished question with an `output` pauses the play, for that reason."""
-    why = request.prompt.strip() + HOW_TO_ANSWER
-    return SpawnResult(why, -1, "nobody is there to answer", interrupted=True)
+    question = request.prompt.strip() or f"{request.role} is waiting for an answer."
+    return SpawnResult(question, -1, "nobody is there to answer", interrupted=True)
 
 
 def _ask(question: str, is_called_off: Callable[[], bool]) -> SpawnResult | None:

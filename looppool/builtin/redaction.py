@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Generator, Iterator
 
-from looppool import SpawnRequest, hookimpl
+from looppool import Host, Program, SpawnRequest, hookimpl
 
 _SECRET_NAME = re.compile(
     r"(?:SECRETS?|TOKEN|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|PRIVATE|SECRET)KEY"
@@ -67,11 +67,24 @@ def looppool_secrets() -> Iterator[str | re.Pattern[str]]:
 def looppool_before_spawn(request: SpawnRequest) -> Generator[None, object, object]:
     """A role's `env` may be a template, and a plugin may add to it, so only now is it known."""
     results = yield
-    for name, value in request.env.items():
+    _mask_secrets(request.env, request.host)
+    return results
+
+
+@hookimpl(wrapper=True)
+def looppool_before_program(program: Program) -> Generator[None, object, object]:
+    before = dict(program.env)
+    results = yield
+    if program.env != before:
+        _mask_secrets(program.env, program.host)
+    return results
+
+
+def _mask_secrets(env: dict[str, str], host: Host) -> None:
+    for name, value in env.items():
         if isinstance(value, str) and (_is_secret_name(name) or "://" in value):
             for secret in secrets_in(name, value):
-                request.host.mask(secret)
-    return results
+                host.mask(secret)
 
 
 def secrets_in(name: str, value: str) -> list[str]:

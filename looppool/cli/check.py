@@ -10,7 +10,7 @@ from looppool.errors import UsageError
 from looppool.playbook.graph import mermaid
 from looppool.playbook.loader import NotAPlaybook
 from looppool.pluginmanager.manager import Plugins
-from looppool.run.config import load
+from looppool.run.config import Config
 from looppool.system.terminal import printable
 from looppool.types.outcomes import USAGE_EXIT_CODE
 from looppool.types.playbook import Playbook
@@ -45,8 +45,8 @@ def _check(name: str, args: argparse.Namespace) -> bool:
     plugins = Plugins(args.plugins, project)  # afresh, so that no playbook has another's
     playbook: Playbook | None = None
     try:
-        loaded = load(name, project, plugins, args.sets, dict(args.vars))
-        playbook, problems = loaded.playbook, loaded.problems
+        config = Config.load(name, project, plugins, args.sets, dict(args.vars))
+        playbook, problems = config.playbook, config.problems
     except PlaybookError as error:
         if isinstance(error, NotAPlaybook) and len(args.playbooks) > 1:  # as in `check *.yml`
             _warn(f"{name}: passed over (it is a test, for `looppool test`)")

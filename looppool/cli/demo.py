@@ -11,16 +11,14 @@ from contextlib import ExitStack, chdir
 from pathlib import Path
 
 from looppool.agents.claude.command_line import find_claude
-from looppool.api import settings
 from looppool.cli.arguments import Parser
 from looppool.pluginmanager.manager import Plugins
-from looppool.run import start as starting
-from looppool.run.config import load
+from looppool.run.config import Config, settings
+from looppool.run.start import start
 from looppool.testing import demo_story
 from looppool.testing.model_server import ModelServer, claude_environment
 from looppool.testing.scratch import Scratch, environment, write_files
 from looppool.types.outcomes import RunResult
-from looppool.types.runs import Options
 
 _PAUSE_SECONDS = 0.9
 """Between the story's steps on a terminal, so that it can be followed."""
@@ -68,9 +66,8 @@ def _play(project: Path, claude: str | None) -> RunResult:
         stack.enter_context(chdir(project))
         plugins = Plugins([] if claude else [script], installed=False)
         sets = settings({"roles.worker.allow": [f"Bash({demo_story.TEST_COMMAND})"]})
-        loaded = load("supervise", project, plugins, sets, {"task": demo_story.TASK})
-        options = Options(flags=plugins.flag_defaults())
-        return starting.start(loaded, starting.collect(loaded), options)
+        config = Config.load("supervise", project, plugins, sets, {"task": demo_story.TASK})
+        return start(config.with_options({}))
 
 
 def _what_next(project: Path, missing: str) -> None:

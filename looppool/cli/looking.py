@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.errors import LooppoolError, UsageError
-from looppool.run.collection import select
+from looppool.errors import LooppoolError
 from looppool.store.stored_run import StoredRun, open_run, stored_runs
 from looppool.types.outcomes import RunResult
 from looppool.types.playbook import Budget
@@ -21,12 +20,6 @@ def run_in_hand(name: str | None) -> StoredRun:
     """An old run that was resumed is more likely meant than a newer one that has ended."""
     live = [] if name else [run for run in stored_runs(Path.cwd()) if run.is_live]
     return live[-1] if live else open_run(name)
-
-
-def chosen_plays(run: StoredRun, keyword: str | None) -> list[str]:
-    if not (chosen := select(run.manifest.plays, keyword)):
-        raise UsageError(f"-k {keyword!r} selects no play of run {run.id} (see `looppool show`)")
-    return chosen
 
 
 def readable(run: StoredRun, play_id: str) -> Iterator[Record]:

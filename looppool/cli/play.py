@@ -1,27 +1,23 @@
 """`looppool play`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from looppool.cli.arguments import (
-    Parser,
-    add_flags,
-    finish,
-    options,
-    requested_plugins,
-    show_collected,
-)
+from looppool.cli.arguments import Parser
+from looppool.cli.run_flags import add_flags, finish, requested_plugins, show_collected, with_flags
 from looppool.errors import UsageError
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.manager import Plugins
-from looppool.run import start as starting
-from looppool.run.config import load
+from looppool.run.collection import collect
+from looppool.run.config import Config
+from looppool.run.start import start
 from looppool.system.files import decode, read_text
 from looppool.types.limits import PROMPT_CHARS
-from looppool.types.runs import Options
 
 
 def parser(plugins: Plugins | None = None) -> Parser:
@@ -43,12 +39,17 @@ def main(argv: Sequence[str]) -> int:
         with suppress(UsageError):
             plugins.require(gather(first.playbook, project, [], first.sets, dict(first.vars)))
     args = parser(plugins).parse(argv)
-    loaded = load(args.playbook, project, plugins, args.sets, _given(args))
-    plays = starting.collect(loaded, args.keyword, args.last_failed)
+    config = Config.load(args.playbook, project, plugins, args.sets, _given(args))
+    config = replace(with_flags(config, args), task_path=_task_path(args.task_file, project))
+    plays = collect(config, args.last_failed)
     if args.collect_only:
         return show_collected(list(plays), args.json)
-    result = starting.start(loaded, plays, options(args, plugins, Options()), args.limit)
-    return finish(result, args.json)
+    return finish(start(config, plays), args.json)
+
+
+def _task_path(file: str | None, project: Path) -> str | None:
+    path = Path(os.path.realpath(file)) if file and file != "-" else None
+    return str(path.relative_to(project)) if path and path.is_relative_to(project) else None
 
 
 def _given(args: argparse.Namespace) -> dict[str, str]:

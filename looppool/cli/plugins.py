@@ -40,7 +40,7 @@ def main(argv: Sequence[str]) -> int:
     if args.playbook:
         plugins.require(gather(args.playbook, Path.cwd(), []))
     plugins.refuse_misspelt()
-    loaded = (name for name, _ in plugins.manager.list_name_plugin() if name != ENGINE)
+    loaded = (name for name in plugins.loaded if name != ENGINE)
     names = dict.fromkeys([*BUILT_IN, *plugins.installed, *loaded])
     entries = [_describe(name, plugins) for name in names]
     print(json.dumps(entries) if args.json else printable("\n".join(map(_paragraph, entries))))
@@ -48,13 +48,13 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _describe(name: str, plugins: Plugins) -> _Entry:
-    plugin = plugins.manager.get_plugin(name)
+    plugin = plugins.loaded.get(name)
     version, source = getattr(plugin, "__version__", None), file_of(plugin)
     if name in BUILT_IN:
         version, source = __version__, "built in"
     elif (entry := plugins.installed.get(name)) and entry.dist:
         version, source = entry.dist.version, entry.dist.name
-    implemented = {caller.name for caller in plugins.manager.get_hookcallers(plugin) or ()}
+    implemented = {each.hook for each in plugins.stand_ins if each.plugin == name}
     return _Entry(
         name=name,
         version=None if version is None else str(version),

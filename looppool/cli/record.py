@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from looppool.cli.arguments import Parser
-from looppool.cli.looking import chosen_plays
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
+from looppool.run.collection import select_stored
 from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
 from looppool.views.recorder import record
@@ -26,7 +26,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_run(args.run)
-    play_ids = chosen_plays(run, args.keyword)
+    play_ids = select_stored(run, args.keyword)
     folder = args.output.resolve().parent if args.output else run.layout.project
     recording = record(run, play_ids, folder, Plugins().masker())
     if args.output:

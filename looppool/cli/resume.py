@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 
-from looppool.cli.arguments import (
-    Parser,
-    add_flags,
-    finish,
-    options,
-    requested_plugins,
-    show_collected,
-)
+from looppool.cli.arguments import Parser
+from looppool.cli.run_flags import add_flags, finish, requested_plugins, show_collected, with_flags
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
-from looppool.run import resume as resuming
 from looppool.run.collection import select
+from looppool.run.config import Config, plugins_of
+from looppool.run.resume import resume
 from looppool.store.stored_run import open_run
 
 
@@ -44,21 +39,13 @@ def main(argv: Sequence[str]) -> int:
         plugins = None
     first, _ = parser(plugins).parse_known(argv)
     run = open_run(first.run)
-    loaded = resuming.load_stored(run, requested, first.sets, first.reload)
-    args = parser(loaded.plugins).parse(argv)
+    config = Config.of_run(run, plugins_of(run, requested), first.sets, first.reload)
+    args = parser(config.plugins).parse(argv)
     if args.collect_only:
         done = {
             play.id for play in run.result().plays if play.outcome and not play.outcome.resumable
         }
         left = [play_id for play_id in run.manifest.plays if play_id not in done]
         return show_collected(select(left, args.keyword), args.json)
-    result = resuming.resume(
-        run,
-        loaded,
-        options(args, loaded.plugins, run.manifest.options),
-        keyword=args.keyword,
-        limit=args.limit,
-        approve=args.approve,
-        message=args.message,
-    )
+    result = resume(with_flags(config, args), run, approve=args.approve, message=args.message)
     return finish(result, args.json)

@@ -74,9 +74,10 @@ def _as_json(run: StoredRun) -> dict[str, object]:
     try:
         is_live, result = run.is_going, run.result()
     except LooppoolError as error:
-        return {"run": run.id, "error": str(error)}
+        return {"run": run.id, "path": str(run.folder), "error": str(error)}
     return {
         "run": run.id,
+        "path": str(run.folder),
         "playbook": run.manifest.source.name,
         "task": _task(run),
         "created": run.manifest.created,

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from looppool.cli.arguments import Parser, positive
-from looppool.cli.looking import as_info, chosen_plays, only
+from looppool.cli.looking import as_info, only
 from looppool.errors import UsageError
+from looppool.run.collection import select_stored
 from looppool.store.stored_run import StoredRun, open_run
 from looppool.types.outcomes import RunResult
 from looppool.types.runs import RunInfo
@@ -32,7 +33,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_run(args.run)
-    plays, is_live = chosen_plays(run, args.keyword), run.is_going
+    plays, is_live = select_stored(run, args.keyword), run.is_going
     if args.spawn:
         return _show_spawn(run, plays, args.spawn, args.json)
     result = only(plays, run.result())

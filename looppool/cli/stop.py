@@ -19,9 +19,9 @@ def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = run_in_hand(args.run)
     if run.is_going and not run.is_live:
-        from looppool.run.resume import recall
+        from looppool.run.resume import stop_remote_plays
 
-        recall(run, now=args.now)
+        stop_remote_plays(run, now=args.now)
         return 0
     run.stop(now=args.now)
     when = "is being interrupted" if args.now else "will pause once its current spawns end"

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from looppool.cli.arguments import Parser
-from looppool.cli.looking import LIVE_RUN_HELP, as_info, chosen_plays, only, run_in_hand
+from looppool.cli.looking import LIVE_RUN_HELP, as_info, only, run_in_hand
+from looppool.run.collection import select_stored
 from looppool.store.stored_run import StoredRun
 from looppool.views.terminal.follower import Follower
 from looppool.views.terminal.live_view import View
@@ -33,7 +34,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = run_in_hand(args.run)
-    plays = chosen_plays(run, args.keyword)
+    plays = select_stored(run, args.keyword)
     follower = Follower(run, plays)
     while not (past := follower.new_records()) and run.is_live:
         time.sleep(_POLL_SECONDS)

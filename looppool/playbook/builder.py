@@ -9,6 +9,7 @@ from looppool.errors import suggest
 from looppool.playbook.extends import merge
 from looppool.playbook.values import convert, fields_of
 from looppool.templates.renderer import is_template, texts_in
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import (
     KEYS_OF_KIND,
     KINDS,
@@ -26,7 +27,6 @@ from looppool.types.playbook import (
     Route,
     Workspace,
 )
-from looppool.types.runs import Extensions
 from looppool.types.source import KeyPath, Problem, Source
 
 ANYWHERE = Branch(to="{{ '' }}")

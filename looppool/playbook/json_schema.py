@@ -11,8 +11,8 @@ import msgspec
 from msgspec import inspect
 
 from looppool.playbook.values import YES_OR_NO, fields_of
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import KINDS, SETTINGS, TARGETS, Branch, PlaybookKeys, RoleKeys
-from looppool.types.runs import Extensions
 
 Schema = dict[str, Any]
 

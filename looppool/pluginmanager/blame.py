@@ -7,19 +7,19 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from looppool import __version__
 from looppool.errors import LooppoolError, UsageError
 from looppool.pluginmanager.discovery import module_of
-from looppool.pluginmanager.manager import Plugins
-from looppool.pluginmanager.validation import HOOKS
 from looppool.system.files import open_private, write_all
 from looppool.types.masker import Masker
 
-__all__ = ["blaming", "explain", "scratch_log"]
+if TYPE_CHECKING:
+    from looppool.pluginmanager.manager import Plugins
 
 
-def explain(error: Exception, plugins: Plugins | None, log: Path, masker: Masker) -> str:
+def explain(error: Exception, plugins: "Plugins | None", log: Path, masker: Masker) -> str:
     """One line for the user. An exception that nobody expected leaves its traceback in `log`."""
     raised: BaseException = error
     if isinstance(error, LooppoolError):  # it may wrap what a plugin's template function raised
@@ -33,7 +33,7 @@ def explain(error: Exception, plugins: Plugins | None, log: Path, masker: Masker
 
 
 @contextmanager
-def blaming(plugins: Plugins) -> Iterator[None]:
+def blaming(plugins: "Plugins") -> Iterator[None]:
     """Before anything is spawned, a plugin that raises is a mistake like any other."""
     try:
         yield
@@ -43,27 +43,23 @@ def blaming(plugins: Plugins) -> Iterator[None]:
         raise UsageError(explain(error, plugins, scratch_log(), _masker(plugins))) from error
 
 
-def _masker(plugins: Plugins) -> Masker:
+def _masker(plugins: "Plugins") -> Masker:
     try:
         return plugins.masker()
     except Exception:  # this may be the very hook that is being blamed
         return Masker()
 
 
-def _culprit(error: BaseException, plugins: Plugins) -> str | None:
+def _culprit(error: BaseException, plugins: "Plugins") -> str | None:
     """The plugin from outside the box that an exception came out of, and in which hook.
 
     The innermost hook is blamed, since those around it are only wrappers. Where that is
     looppool's own, it may still have called a plugin's agent or template function.
     """
-    packages = {name: _package(plugin) for name, plugin in plugins.manager.list_name_plugin()}
+    packages = {name: _package(plugin) for name, plugin in plugins.loaded.items()}
     outside = {name: package for name, package in packages.items() if package != "looppool"}
     by_package = {package: name for name, package in outside.items()}
-    by_code = {
-        getattr(method.function, "__code__", None): (method.plugin_name, hook)
-        for hook in HOOKS
-        for method in getattr(plugins.hook, hook).get_hookimpls()
-    }
+    by_code = {getattr(s.function, "__code__", None): (s.plugin, s.hook) for s in plugins.stand_ins}
     blamed = None
     for frame, _ in traceback.walk_tb(error.__traceback__):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]

@@ -51,8 +51,18 @@ def _may_declare_group(folder: str) -> bool:
 
 
 def import_entry(entry: "EntryPoint") -> object:
-    """Of a class, each run gets an instance, in which it can keep what it knows of the run."""
-    plugin = entry.load()
+    return _instance(entry.load())
+
+
+def import_built_in(place: str) -> object:
+    """`place` is a module of `looppool.builtin`, or a class in one, as an entry point gives it."""
+    name, _, attribute = place.partition(":")
+    module = importlib.import_module(f"looppool.builtin.{name}")
+    return _instance(getattr(module, attribute) if attribute else module)
+
+
+def _instance(plugin: object) -> object:
+    """Each run gets its own instance of a class, in which it can keep what it knows of the run."""
     return plugin() if isinstance(plugin, type) else plugin
 
 

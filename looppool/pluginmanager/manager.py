@@ -4,30 +4,42 @@ import argparse
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+import pluggy
+
+from looppool import hookspecs
 from looppool.errors import UsageError, suggest
 from looppool.playbook.loader import required_plugins
 from looppool.playbook.values import fields_of
 from looppool.pluginmanager import discovery
 from looppool.pluginmanager.blame import log_traceback, scratch_log
-from looppool.pluginmanager.validation import Manager
+from looppool.pluginmanager.isolation import NEWS, StandIn, raise_afterwards
+from looppool.pluginmanager.validation import ENGINE, HOOKS, mistake_in
+from looppool.runner import host
+from looppool.types.extensions import Extensions, PluginKeys
 from looppool.types.masker import Masker
 from looppool.types.playbook import PlaybookKeys, RoleKeys
-from looppool.types.runs import Extensions, PluginKeys
 from looppool.types.source import PlaybookError, Problem, Source
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-BUILT_IN = (
-    *("agents", "shell", "ask", "usage_limits", "redaction"),
-    *("changes", "guards", "board", "reports", "console"),
-)
-"""Modules of `looppool.builtin`. `-p no:NAME` turns one off like any other."""
-_MODULES = {"board": "tasks"}
+BUILT_IN = {
+    "agents": "agents",
+    "shell": "shell",
+    "ask": "ask",
+    "usage_limits": "usage_limits",
+    "redaction": "redaction",
+    "changes": "changes",
+    "guards": "guards",
+    "board": "tasks",
+    "reports": "reports",
+    "console": "console",
+}
+"""Where each is in `looppool.builtin`. `-p no:NAME` turns one off like any other plugin."""
 
 
 class Plugins:
@@ -43,8 +55,15 @@ class Plugins:
 
         `stored` is the `specs` of a run that is being resumed, which `requested` overrides.
         """
-        self.manager = Manager()
-        self.hook = self.manager.hook
+        self.folder = folder or Path.cwd()
+        self.loaded: dict[str, object] = {}
+        self.stand_ins: list[StandIn] = []
+        self._manager = manager = pluggy.PluginManager("looppool")
+        self.hook = manager.hook
+        manager.add_hookspecs(hookspecs)
+        innermost = hookspecs.hookimpl(wrapper=True, trylast=True)(raise_afterwards)
+        manager.register(SimpleNamespace(**dict.fromkeys(NEWS, innermost)), "looppool.news")
+        self.add(host, ENGINE)
         given = [_absolute(spec, folder) if isinstance(spec, str) else spec for spec in requested]
         texts = [spec for spec in given if isinstance(spec, str)]
         turned_on = {_short(spec) for spec in texts if not spec.startswith("no:")}
@@ -54,13 +73,13 @@ class Plugins:
         self.turned_off = set(filter(None, map(_turns_off, self.specs)))
         self._just_turned_off = set(filter(None, map(_turns_off, texts)))
         self._seen: set[str] = set()
-        for name in BUILT_IN:
-            self._load(name, partial(import_module, f"looppool.builtin.{_MODULES.get(name, name)}"))
+        for name, place in BUILT_IN.items():
+            self._load(name, partial(discovery.import_built_in, place))
         for name, entry in self.installed.items() if installed else ():
             self._load(name, partial(discovery.import_entry, entry))
         for spec in (*kept, *given):
             if not isinstance(spec, str):
-                self.manager.add(spec, self._name_of_object(spec))
+                self.add(spec, self._name_of_object(spec))
             elif not spec.startswith("no:"):
                 self._request(spec)
 
@@ -71,6 +90,37 @@ class Plugins:
         for entry in discovery.entry_points():
             found[entry.module if entry.name in (*BUILT_IN, *found) else entry.name] = entry
         return found
+
+    def add(self, plugin: object, name: str) -> None:
+        """Register a plugin, unless one of its hooks would silently never be called."""
+        if plugin in self.loaded.values():
+            return
+        if isinstance(plugin, type):
+            raise UsageError(f"plugin {name!r} is a class (give an instance of it)")
+        stand_ins = {}
+        for attribute in dir(plugin):
+            if mistake := mistake_in(plugin, attribute, self._manager):
+                raise UsageError(f"plugin {name!r}: {mistake}")
+            marks = self._manager.parse_hookimpl_opts(plugin, attribute)
+            if marks and (hook := marks.get("specname") or attribute) in HOOKS:
+                function = getattr(plugin, attribute)
+                stand_ins[attribute] = StandIn(function, name, {**marks, "specname": hook})
+        holder = ModuleType(name)
+        vars(holder).update({key: each.as_hookimpl() for key, each in stand_ins.items()})
+        try:
+            self._manager.register(holder, name)
+        except pluggy.PluginValidationError as error:
+            raise UsageError(f"plugin {name!r}: {' '.join(str(error).split())}") from None
+        self.loaded[name] = plugin
+        self.stand_ins += stand_ins.values()
+
+    @property
+    def may_take_spawns(self) -> bool:
+        """Whether a plugin from outside the box may make spawns, or change what they start."""
+        hook = self.hook
+        hooks = hook.looppool_spawn, hook.looppool_before_spawn, hook.looppool_before_program
+        takers = (taker for each in hooks for taker in each.get_hookimpls() if not taker.wrapper)
+        return any(taker.plugin_name not in (ENGINE, *BUILT_IN) for taker in takers)
 
     def require(self, source: Source) -> None:
         """Load what a playbook lists under `plugins`. Only then can a `no:NAME` be misspelt."""
@@ -93,7 +143,7 @@ class Plugins:
     def _request(self, spec: str) -> None:
         name = _short(spec)
         if spec.endswith(".py"):
-            namesake = self.manager.get_plugin(name)
+            namesake = self.loaded.get(name)
             is_another = namesake is not None and discovery.file_of(namesake) != spec
             self._load(spec if is_another else name, partial(discovery.import_file, spec))
         elif entry := self.installed.get(spec) or self.installed.get(name):
@@ -104,7 +154,7 @@ class Plugins:
 
     def _load(self, name: str, importer: Callable[[], object]) -> None:
         self._seen.add(name)
-        if _short(name) in self.turned_off or self.manager.has_plugin(name):
+        if _short(name) in self.turned_off or name in self.loaded:
             return
         try:
             plugin = importer()
@@ -116,11 +166,11 @@ class Plugins:
                 f"({log_traceback(error, scratch_log(), Masker())}; "
                 f"-p no:{_short(name)} turns it off)"
             ) from None
-        self.manager.add(plugin, name)
+        self.add(plugin, name)
 
     def _name_of_object(self, plugin: object) -> str:
         name = getattr(plugin, "__name__", None) or type(plugin).__name__
-        return f"{name}-{id(plugin):x}" if self.manager.has_plugin(name) else name
+        return f"{name}-{id(plugin):x}" if name in self.loaded else name
 
     def extensions(self, project: Path) -> Extensions:
         ours = {*fields_of(PlaybookKeys), *fields_of(RoleKeys)}

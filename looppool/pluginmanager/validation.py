@@ -1,97 +1,47 @@
-"""Registering and calling hooks, so that a plugin's mistake is its own and harms no other."""
+"""Checking a plugin when it is loaded, and checking what its hooks hand back."""
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
 
+import msgspec
 import pluggy
 
 from looppool import hookspecs
-from looppool.errors import UsageError, suggest
-from looppool.runner import spawn as dispatch
+from looppool.errors import LooppoolError, UsageError, suggest
 from looppool.types.agent import Agent
-from looppool.types.runs import PluginKeys, Subcommand
+from looppool.types.extensions import PluginKeys, Subcommand
+from looppool.types.spawns import SpawnResult
 
-ENGINE = "looppool.engine"
-"""The name under which the engine's own hooks are registered."""
+ENGINE = "looppool.runner"
+"""The name under which the runner's own hooks are registered."""
 HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("looppool_"))
 
-_NEWS = frozenset(
-    f"looppool_{name}"
-    for name in ("run_start", "play_start", "event", "record", "play_end", "run_end")
-)
-"""Every plugin hears these, even if one before it raises: a report is written all the same."""
 
-
-class Manager(pluggy.PluginManager):
-    def __init__(self) -> None:
-        super().__init__("looppool")
-        self.add_hookspecs(hookspecs)
-        self.register(dispatch, ENGINE)
-
-    def add(self, plugin: object, name: str) -> None:
-        """Register a plugin, unless one of its hooks would silently never be called."""
-        if self.is_registered(plugin):
-            return
-        if isinstance(plugin, type):
-            raise UsageError(f"plugin {name!r} is a class (give an instance of it)")
-        for attribute in dir(plugin):
-            if mistake := self._mistake_in(plugin, attribute):
-                raise UsageError(f"plugin {name!r}: {mistake}")
-        try:
-            self.register(plugin, name)
-        except pluggy.PluginValidationError as error:
-            raise UsageError(f"plugin {name!r}: {' '.join(str(error).split())}") from None
-
-    def _mistake_in(self, plugin: object, attribute: str) -> str | None:
-        marks = self.parse_hookimpl_opts(plugin, attribute)
-        if marks is None:
-            meant = attribute.startswith("looppool_") and callable(getattr(plugin, attribute))
-            return f"{attribute} is not marked (add @looppool.hookimpl)" if meant else None
-        hook, function = marks.get("specname") or attribute, getattr(plugin, attribute)
-        if hook not in HOOKS:
-            is_optional = marks.get("optionalhook")
-            return None if is_optional else f"unknown hook {hook!r} ({suggest(hook, HOOKS)})"
-        if inspect.iscoroutinefunction(function):
-            return f"{hook} would never be awaited (remove `async`)"
-        is_wrapper = marks.get("wrapper") or marks.get("hookwrapper")
-        if inspect.isgeneratorfunction(function) and not is_wrapper and hook not in _OFFERS:
-            return f"{hook} yields (mark it @looppool.hookimpl(wrapper=True))"
-        offered = getattr(self.hook, hook).spec.argnames
-        for name in pluggy.HookImpl(plugin, "", function, marks).argnames:
-            if name not in offered:
-                return f"{hook} has no argument {name!r} ({suggest(name, offered)})"
-        return None
-
-    def _hookexec(
-        self,
-        hook_name: str,
-        methods: Sequence[pluggy.HookImpl],
-        kwargs: Mapping[str, object],
-        firstresult: bool,
-    ) -> Any:
-        """pluggy makes every call through this."""
-        one_by_one = hook_name in _NEWS or hook_name in _OFFERS
-        if not one_by_one or any(method.wrapper or method.hookwrapper for method in methods):
-            return self._call(hook_name, methods, kwargs, firstresult)
-        results, errors = [], []
-        for method in reversed(methods):
-            try:
-                for result in self._call(hook_name, [method], kwargs, False):
-                    results.append(_vetted(hook_name, method.plugin_name, result))
-            except Exception as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-        return results
-
-    def _call(self, *call: Any) -> Any:
-        try:
-            return super()._hookexec(*call)
-        except SystemExit as exit:  # it would end a worker's thread, and leave its play open
-            error = RuntimeError(f"sys.exit({exit.code!r}) in a hook")
-            raise error.with_traceback(exit.__traceback__) from None
+def mistake_in(plugin: object, attribute: str, manager: pluggy.PluginManager) -> str | None:
+    """Why an attribute that is meant as a hook would silently never be called."""
+    marks = manager.parse_hookimpl_opts(plugin, attribute)
+    if marks is None:
+        meant = attribute.startswith("looppool_") and callable(getattr(plugin, attribute))
+        return f"{attribute} is not marked (add @looppool.hookimpl)" if meant else None
+    hook, function = marks.get("specname") or attribute, getattr(plugin, attribute)
+    if hook not in HOOKS:
+        is_optional = marks.get("optionalhook")
+        return None if is_optional else f"unknown hook {hook!r} ({suggest(hook, HOOKS)})"
+    if inspect.iscoroutinefunction(function):
+        return f"{hook} would never be awaited (remove `async`)"
+    is_wrapper = marks.get("wrapper") or marks.get("hookwrapper")
+    if inspect.isgeneratorfunction(function) and not is_wrapper and hook not in _OFFERS:
+        return f"{hook} yields (mark it @looppool.hookimpl(wrapper=True))"
+    if is_wrapper and not inspect.isgeneratorfunction(function):
+        return f"{hook} is a wrapper, and must yield (add `return (yield)`)"
+    offered = getattr(manager.hook, hook).spec.argnames
+    for name in pluggy.HookImpl(plugin, "", function, marks).argnames:
+        if name not in offered:
+            return f"{hook} has no argument {name!r} ({suggest(name, offered)})"
+    return None
 
 
 def _is_agent(value: object) -> bool:
@@ -113,15 +63,58 @@ _OFFERS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "looppool_template_functions": (_mapping_to(callable), "a mapping of names to functions"),
     "looppool_secrets": (_list_of(str, re.Pattern), "a list of texts and patterns"),
 }
-"""Hooks whose results are used far from the plugin, where it could no longer be named."""
+"""For each hook that offers something: a test of what it returns, and that test in words."""
 
 
-def _vetted(hook: str, plugin: str, offer: Any) -> Any:
+def checked(hook: str, plugin: str, returned: Any) -> Any:
+    """What a plugin's hook returned, in the form in which looppool uses it."""
+    if hook == "looppool_spawn":
+        return _storable(returned, "an agent" if plugin == ENGINE else f"plugin {plugin!r}")
     if hook not in _OFFERS:
-        return offer
+        return returned
     fits, expected = _OFFERS[hook]
-    if isinstance(offer, Iterable) and not isinstance(offer, str | Mapping):
-        offer = list(offer)
-    if not fits(offer):  # its value is not shown, since it may be a secret
+    if isinstance(returned, Iterable) and not isinstance(returned, str | Mapping):
+        returned = list(returned)
+    if not fits(returned):  # its value is not shown, since it may be a secret
         raise UsageError(f"plugin {plugin!r}: {hook} must return {expected}, or None")
-    return offer
+    return returned
+
+
+def _storable(result: object, giver: str) -> SpawnResult:
+    """A spawn's result as the journal will read it back."""
+    try:
+        if not isinstance(result, SpawnResult):
+            raise TypeError(f"it is of type {type(result).__name__}")
+        return msgspec.convert(msgspec.to_builtins(result, enc_hook=str), SpawnResult, strict=False)
+    except (TypeError, ValueError) as error:
+        raise LooppoolError(
+            f"{giver} gave a bad result for a spawn: {error} "
+            "(it must be a SpawnResult, with the documented types)"
+        ) from None
+
+
+_CHANGEABLE: dict[str, dict[str, tuple[tuple[type, ...], str]]] = {
+    "looppool_before_spawn": {
+        "prompt": ((str,), "a text"),
+        "env": ((dict,), "a dict"),
+        "cwd": ((Path, str), "a path"),
+        "timeout": ((int, float), "a number of seconds"),
+    },
+    "looppool_before_program": {"argv": ((list,), "a list"), "env": ((dict,), "a dict")},
+}
+
+
+def check_changes(hook: str, plugin: str, arguments: Iterable[Any]) -> None:
+    """Check the fields of a request or a program, which a plugin may have changed in place."""
+
+    def refuse(name: str, value: object, wanted: str) -> NoReturn:
+        what = f"{name} of type {type(value).__name__}"
+        raise LooppoolError(f"plugin {plugin!r}: {hook} made {what} (it must be {wanted})")
+
+    for changed in arguments if hook in _CHANGEABLE else ():
+        for name, (types, wanted) in _CHANGEABLE[hook].items():
+            if not isinstance(value := getattr(changed, name), types):
+                refuse(name, value, wanted)
+        for name, value in changed.env.items():
+            if not isinstance(value, str):
+                refuse(f"env[{name!r}]", value, "a text")

@@ -5,7 +5,6 @@ from looppool.types.playbook import Budget, Role
 from looppool.types.spawns import UsageLimit
 from looppool.types.units import format_duration, format_money
 
-_WAY_ON = " (to go on, resume with --set "
 _MAX_BACKOFF_SECONDS = 60.0
 _RESET_SLACK_SECONDS = 30.0
 _BLIND_WAIT_SECONDS = (300.0, 1800.0)
@@ -21,7 +20,7 @@ def max_iterations(budget: Budget, role: Role) -> int:
 def out_of_iterations(budget: Budget, role: Role) -> Ending:
     cap = max_iterations(budget, role)
     key = f"roles.{role.name}.iterations" if cap == role.iterations else "budget.iterations"
-    return _exhausted(f"{role.name} has used all {cap} of its iterations", key)
+    return _exhausted(f"{role.name} has used all {cap} of its iterations", key, cap)
 
 
 def out_of_failures(budget: Budget, failures: int) -> bool:
@@ -46,14 +45,8 @@ def stalled(budget: Budget, spawns: int) -> Ending | None:
     return None
 
 
-def _exhausted(what: str, key: str) -> Ending:
-    return Ending(Outcome.EXHAUSTED, f"{what}{_WAY_ON}{key}=…)")
-
-
-def without_way_on(ending: Ending) -> str:
-    """The reason of an inner playbook that is over, and that no resume will go back into."""
-    is_ours = ending.outcome is Outcome.EXHAUSTED
-    return ending.reason.partition(_WAY_ON)[0] if is_ours else ending.reason
+def _exhausted(problem: str, key: str, cap: int = 0) -> Ending:
+    return Ending.caused_by(key, Outcome.EXHAUSTED, problem, cap)
 
 
 def backoff_seconds(failures: int, chance: float) -> float:

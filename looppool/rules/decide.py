@@ -24,7 +24,8 @@ from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Playbook, Role
 from looppool.types.records import Decided, SpawnFinished, Step, Verdict
 from looppool.types.spawns import Reply, SpawnResult, UsageLimit
-from looppool.types.units import format_duration, shorten
+from looppool.types.text import shorten
+from looppool.types.units import format_duration
 
 _NEVER_RAN = (126, 127)
 _REASON_CHARS = 2000
@@ -206,11 +207,11 @@ class _Case:
     def _hold(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
         """The same step again, at no cost."""
         step = replace(self.step, refusal=told or self.step.refusal)
-        unanswered = verdict == "cut_off" and self.role.kind == "ask" and self.result.output
+        question = self.result.output if (verdict, self.role.kind) == ("cut_off", "ask") else ""
         return Decided(
             verdict=verdict,
             reason=reason,
             step=step,
             failures=self.state.failures,
-            ending=Ending(Outcome.PAUSED, self.result.output) if unanswered else None,
+            ending=Ending.caused_by("question", Outcome.PAUSED, question) if question else None,
         )

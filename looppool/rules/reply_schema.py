@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NoReturn
 
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 _MAX_ATTEMPTS = 2000
 _MAX_COMPLAINTS = 5

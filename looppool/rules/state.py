@@ -15,9 +15,27 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.types import records
-from looppool.types.outcomes import Ending, Outcome, Spent
+from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
+from looppool.types.source import Source
 from looppool.types.spawns import Answer, Conversation, Reply
+from looppool.types.text import shorten
+
+HISTORY_REPLIES = 50
+_HISTORY_CHARS = 2000
+
+_Path = tuple["_Path", str] | None
+"""Roles as a linked list, latest first, so that adding one takes no longer as a play goes on."""
+
+
+class PastReply(Struct, frozen=True):
+    """An accepted reply, as the `history` of templates holds it."""
+
+    role: str
+    marker: str | None
+    content: str
+    data: Any
+    ok: bool
 
 
 class State(Struct, frozen=True, kw_only=True):
@@ -31,6 +49,8 @@ class State(Struct, frozen=True, kw_only=True):
 
     reply: Reply | None = None
     replies: dict[str, Reply] = {}
+    history: tuple[PastReply, ...] = ()
+    own_path: _Path = None
     conversations: dict[str, Conversation] = {}
     is_asking: bool = False
     answer: Answer | None = None
@@ -53,6 +73,11 @@ class State(Struct, frozen=True, kw_only=True):
     pooled: bool = False
 
     # Kept for the play as a whole, and not in lanes.
+    source: Source | None = None
+    """The playbook that was last journaled. It is None until the play has begun."""
+    configured_vars: dict[str, Any] = {}
+    """The variables as the user and the playbook gave them, before any route set one."""
+    last_at: float = 0.0
     spawns: int = 0
     notes: tuple[str, ...] = ()
     notes_read: int = 0
@@ -79,6 +104,28 @@ class State(Struct, frozen=True, kw_only=True):
         return self.own_spent + replace(sum(lanes, Spent()), time=max(s.time for s in lanes))
 
     @property
+    def path(self) -> tuple[str, ...]:
+        """The roles of the finished spawns. Lanes count whole and in the order of their listing."""
+        roles, link = [], self.own_path
+        while link:
+            link, role = link
+            roles.append(role)
+        return (*reversed(roles), *(() if self.finished else self.paths_of_lanes()))
+
+    def paths_of_lanes(self) -> Iterable[str]:
+        return (role for lane in self.lanes.values() for role in lane.path)
+
+    def result(self, play_id: str) -> PlayResult:
+        return PlayResult(
+            id=play_id,
+            ending=self.ending,
+            path=self.path,
+            spent=self.spent,
+            branch=self.branch,
+            merged=self.merged,
+        )
+
+    @property
     def is_stuck(self) -> bool:
         return self.met_fatal or any(lane.is_stuck for lane in self.lanes.values())
 
@@ -96,11 +143,8 @@ class State(Struct, frozen=True, kw_only=True):
         return [path, *inner] if self.is_asking else inner
 
 
-def replay(journal: Iterable[Record]) -> State:
-    return reduce(apply, journal, State())
-
-
 def apply(state: State, record: Record) -> State:
+    state = replace(state, last_at=record.at or state.last_at)
     if isinstance(record, SpawnStarted):
         state = replace(state, spawns=max(state.spawns, record.spawn))
     elif isinstance(record, Decided) and record.verdict == "accepted" and state.notes:
@@ -131,7 +175,13 @@ def _apply_here(state: State, record: Record) -> State:
         case Decided():
             return _follow(_close_lanes(state), record)
         case records.Configured():
-            return replace(state, vars=state.vars | record.vars, pooled=record.pooled)
+            return replace(
+                state,
+                source=record.source,
+                vars=state.vars | record.vars,
+                configured_vars=state.configured_vars | record.vars,
+                pooled=record.pooled,
+            )
         case records.Resumed():
             return _resume(_move(state) if record.moved else state, record.at)
         case records.Connected():
@@ -157,7 +207,7 @@ def _apply_here(state: State, record: Record) -> State:
 def _open(outer: State, record: records.Opened) -> State:
     if record.member is None:
         return State(vars=record.vars, pooled=outer.pooled)
-    shared = ("vars", "reply", "replies", "conversations", "entries", "denied", "pooled")
+    shared = ("vars", "reply", "replies", "history", "conversations", "entries", "denied", "pooled")
     return State(step=record.member, is_member=True, **{n: getattr(outer, n) for n in shared})
 
 
@@ -171,7 +221,14 @@ def _close_lanes(state: State) -> State:
         members = (getattr(lane, field) for lane in state.lanes.values() if lane.is_member)
         news = {k: v for known in members for k, v in known.items() if before.get(k, ...) != v}
         learnt[field] = before | news
-    return replace(state, own_spent=state.spent, lanes={}, **learnt)
+    votes = (lane.history[-1] for lane in state.lanes.values() if _has_voted(lane, state))
+    history = (*state.history, *votes)[-HISTORY_REPLIES:]
+    return replace(state, own_spent=state.spent, lanes={}, history=history, **learnt)
+
+
+def _has_voted(lane: State, outer: State) -> bool:
+    """A member's lane begins with the outer history, and ends at its first accepted reply."""
+    return lane.is_member and lane.history is not outer.history
 
 
 def _start(state: State, record: SpawnStarted) -> State:
@@ -193,7 +250,10 @@ def _finish(state: State, record: SpawnFinished) -> State:
     if result.session_id:
         state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
     if not result.interrupted:
-        state = replace(state, answer=None, is_asking=False)
+        path = state.own_path
+        for role in (*state.paths_of_lanes(), record.role):
+            path = path, role
+        state = replace(state, answer=None, is_asking=False, own_path=path)
     return replace(state, finished=record, own_spent=state.own_spent + record.spent)
 
 
@@ -230,7 +290,11 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
     role, result = finished.role, finished.result
     if record.verdict == "accepted":
         reply = Reply.of(result, record.marker, record.content, record.data)
-        state = replace(state, reply=reply, replies={**state.replies, role: reply})
+        past = PastReply(
+            role, reply.marker, shorten(reply.content, _HISTORY_CHARS), reply.data, reply.ok
+        )
+        history = (*state.history[1 - HISTORY_REPLIES :], past)
+        state = replace(state, reply=reply, replies={**state.replies, role: reply}, history=history)
     return replace(state, denied={**state.denied, role: record.denied}, waited_seconds=0.0)
 
 

@@ -1,4 +1,4 @@
-"""The plays of a playbook, and their ids."""
+"""Collecting a run's plays: one for each combination of the matrix, selected by `-k` and `--lf`."""
 
 import glob
 import itertools
@@ -11,19 +11,53 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from looppool.errors import UsageError
+from looppool.playbook import variables
+from looppool.run.config import Config
+from looppool.store.stored_run import StoredRun, stored_runs
 from looppool.system.files import is_regular, read_text
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.limits import MIB, PLAYS
+from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Axis, Playbook
 from looppool.types.source import PlaybookError, Problem
-from looppool.types.units import well_formed
+from looppool.types.text import well_formed
 from looppool.workspace.git import Git, in_repository
 
+Plays = dict[str, dict[str, Any]]
+"""Each play's id, and its values from the matrix."""
 
-def collect(
-    playbook: Playbook, vars: Mapping[str, Any], project: Path
-) -> dict[str, dict[str, Any]]:
-    """Each play's id, and its values from the matrix."""
+
+def collect(config: Config, last_failed: bool = False) -> Plays:
+    playbook, keyword = config.playbook, config.keyword
+    config.require_sound(*variables.missing(playbook, config.given))
+    plays = _combinations(playbook, variables.resolve(playbook, config.given), config.project)
+    chosen = select(plays, keyword)
+    if not chosen:
+        raise UsageError(f"-k {keyword!r} selects none of {len(plays)} plays (see --collect-only)")
+    if last_failed:
+        done = _completed_last_time(config)
+        chosen = [play_id for play_id in chosen if play_id not in done]
+        if not chosen:
+            raise UsageError("--lf: every play completed last time (leave it out to play them all)")
+    return {play_id: plays[play_id] for play_id in chosen}
+
+
+def select_stored(run: StoredRun, keyword: str | None) -> list[str]:
+    if not (chosen := select(run.manifest.plays, keyword)):
+        raise UsageError(f"-k {keyword!r} selects no play of run {run.id} (see `looppool show`)")
+    return chosen
+
+
+def _completed_last_time(config: Config) -> set[str]:
+    """Each play is judged by the latest run of this playbook that started it."""
+    outcomes = {}
+    for run in stored_runs(config.project):
+        if run.manifest.source.name == config.playbook.name:
+            outcomes.update({play.id: play.outcome for play in run.result().plays})
+    return {play_id for play_id, outcome in outcomes.items() if outcome is Outcome.COMPLETED}
+
+
+def _combinations(playbook: Playbook, vars: Mapping[str, Any], project: Path) -> Plays:
     if not playbook.matrix:
         return {playbook.name: {}}
     axes = {
@@ -31,7 +65,7 @@ def collect(
     }
     if (count := math.prod(map(len, axes.values()))) > PLAYS:
         raise _error(playbook, (), f"the matrix has {count:,} plays (the limit is {PLAYS:,})")
-    plays: dict[str, dict[str, Any]] = {}
+    plays: Plays = {}
     seen: Counter[str] = Counter()
     for combination in itertools.product(*axes.values()):
         label = "-".join(map(_label, combination))
@@ -77,7 +111,7 @@ def _values(playbook: Playbook, name: str, vars: Mapping[str, Any], project: Pat
 
 
 def _files(pattern: str, project: Path) -> list[str]:
-    """Without those that git ignores, which no worktree would have."""
+    """The files that match, apart from those that git ignores, which no worktree would have."""
     found = sorted(glob.glob(pattern, root_dir=project, recursive=True))
     if in_repository(project):
         known = set(Git(project).paths("ls-files", "-zco", "--exclude-standard"))
@@ -90,7 +124,10 @@ def _error(playbook: Playbook, path: tuple[str, ...], text: str) -> PlaybookErro
 
 
 def select(play_ids: Iterable[str], expression: str | None) -> list[str]:
-    """Case does not matter. A whole id also selects its play, whatever it holds."""
+    """Apply `-k` as pytest does: words that an id must hold, with `and`, `or`, `not` and brackets.
+
+    Case does not matter. A whole id also selects its play, whatever it holds.
+    """
     play_ids = list(play_ids)
     if not expression or not expression.strip():
         return play_ids

@@ -1,8 +1,12 @@
-"""A playbook together with its plugins."""
+"""The configuration of a run: its playbook, its plugins, and all that the user asked for.
+
+The command line, the Python interface, tests and remote workers each make one `Config`, and then
+give it to `start` or `resume`.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,32 +15,105 @@ from looppool.playbook.builder import build
 from looppool.playbook.checks import check
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.blame import blaming
-from looppool.pluginmanager.manager import BUILT_IN, Plugins
-from looppool.pluginmanager.validation import ENGINE
+from looppool.pluginmanager.manager import Plugins
+from looppool.store.codec import encode
+from looppool.store.stored_run import StoredRun
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook, Role
-from looppool.types.runs import Extensions
+from looppool.types.runs import Options
 from looppool.types.source import PlaybookError, Problem, Source
 
 
 @dataclass(frozen=True)
-class Loaded:
+class Config:
     playbook: Playbook
     plugins: Plugins
     extensions: Extensions
     project: Path
     sets: tuple[str, ...]
     given: Mapping[str, Any]
+    """The variables that the user gave, the task among them."""
     problems: list[Problem]
+    task_path: str | None = None
+    options: Options = field(default_factory=Options)
+    keyword: str | None = None
+    limit: int | None = None
+    real_waits: bool = True
+    """False in tests of playbooks, where a wait is journaled but takes no time."""
+
+    @classmethod
+    def load(
+        cls,
+        playbook: str | Source,
+        project: Path,
+        plugins: Plugins,
+        sets: Sequence[str] = (),
+        given: Mapping[str, Any] | None = None,
+    ) -> "Config":
+        """Read `extends` and `plugins` first, register those, and only then check the keys.
+
+        A stored playbook is checked again only if it is changed: a later release may be stricter.
+        """
+        problems: list[Problem] = []
+        source = gather(playbook, plugins.folder, problems, sets, given)
+        try:
+            plugins.require(source)
+        except PlaybookError as error:
+            problems += error.problems
+        with blaming(plugins):
+            extensions = plugins.extensions(project)
+        built = build(source, extensions, problems)
+        if sets or isinstance(playbook, str):
+            problems += check(built, extensions, given or {})
+        return cls(
+            built, plugins, extensions, project, tuple(sets), given or {}, sorted(set(problems))
+        )
+
+    @classmethod
+    def of_run(
+        cls, run: StoredRun, plugins: Plugins, sets: Sequence[str] = (), reload: bool = False
+    ) -> "Config":
+        """A run's configuration as it was stored, under any new `--set`.
+
+        With `reload`, the playbook is read again from its files.
+        """
+        manifest, project = run.manifest, run.layout.project
+        reset = {setting.partition("=")[0].removeprefix("vars.") for setting in sets}
+        given = {name: value for name, value in manifest.given.items() if name not in reset}
+        every_set = (*manifest.sets, *sets)
+        if reload:
+            config = cls.load(manifest.source.file, project, plugins, every_set, given)
+        else:
+            config = cls.load(manifest.source, project, plugins, sets, given)
+        return replace(
+            config, sets=every_set, options=manifest.options, task_path=manifest.task_path
+        )
+
+    def with_options(
+        self,
+        flags: Mapping[str, Any],
+        *,
+        keyword: str | None = None,
+        limit: int | None = None,
+        **options: float | None,
+    ) -> "Config":
+        """Lay the given flags and `Options` over those that are stored, and over the defaults."""
+        with blaming(self.plugins):
+            defaults = self.plugins.flag_defaults()
+        stored = {name: value for name, value in self.options.flags.items() if value is not None}
+        specs = tuple(dict.fromkeys(self.plugins.specs))
+        updated = self.options.updated(
+            **options, plugins=specs, flags={**defaults, **stored, **flags}
+        )
+        return replace(self, options=updated, keyword=keyword, limit=limit)
 
     def require_sound(self, *more: Problem) -> None:
         if any(not problem.warning for problem in (*self.problems, *more)):
             raise PlaybookError([*self.problems, *more])
 
     def require_agents(self) -> None:
-        """Refuse a run whose agents cannot start, unless a plugin may see to their spawns."""
-        hook = self.plugins.hook
-        takers = (*hook.looppool_spawn.get_hookimpls(), *hook.looppool_before_spawn.get_hookimpls())
-        if any(not t.wrapper and t.plugin_name not in (ENGINE, *BUILT_IN) for t in takers):
+        """Refuse a run whose agents cannot start, unless a plugin may make their spawns."""
+        if self.plugins.may_take_spawns:
             return
         for role in _roles(self.playbook):
             agent = self.extensions.agents.get(role.agent_name) if role.kind == "agent" else None
@@ -52,28 +129,11 @@ def _roles(playbook: Playbook) -> Iterator[Role]:
         yield from _roles(child)
 
 
-def load(
-    playbook: str | Source,
-    project: Path,
-    plugins: Plugins,
-    sets: Sequence[str] = (),
-    given: Mapping[str, Any] | None = None,
-) -> Loaded:
-    """Read `extends` and `plugins` first, register those, and only then check the keys.
+def plugins_of(run: StoredRun, requested: Sequence[str | object] = ()) -> Plugins:
+    """The plugins that a run was played with, under those that are requested now."""
+    return Plugins(requested, run.layout.project, stored=run.manifest.options.plugins)
 
-    A stored playbook is not checked again unless it is changed: a later release may be stricter.
-    """
-    problems: list[Problem] = []
-    source = gather(playbook, project, problems, sets, given)
-    try:
-        plugins.require(source)
-    except PlaybookError as error:
-        problems += error.problems
-    with blaming(plugins):
-        extensions = plugins.extensions(project)
-    built = build(source, extensions, problems)
-    if sets or isinstance(playbook, str):
-        problems += check(built, extensions, given or {})
-    return Loaded(
-        built, plugins, extensions, project, tuple(sets), given or {}, sorted(set(problems))
-    )
+
+def settings(values: Mapping[str, Any] | None) -> list[str]:
+    """A mapping of key paths to values, as `--set` takes it. JSON is valid YAML."""
+    return [f"{path}={encode(value).decode()}" for path, value in (values or {}).items()]

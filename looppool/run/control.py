@@ -5,6 +5,7 @@ import threading
 import time
 
 from looppool.system.signals import Flag
+from looppool.types.executors import Uplink
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Waiting
 from looppool.types.runs import Options
@@ -15,9 +16,17 @@ _CLOCK_CHECK_SECONDS = 10.0
 
 
 class Control:
-    def __init__(self, options: Options, earlier_cost_usd: float, earlier_seconds: float) -> None:
-        self._options = options
-        self._cost_usd = earlier_cost_usd
+    """With an `uplink`, the run's other plays are on other machines, and spend from it too."""
+
+    def __init__(
+        self,
+        options: Options,
+        earlier_cost_usd: float,
+        earlier_seconds: float,
+        uplink: Uplink | None,
+    ) -> None:
+        self._options, self._uplink = options, uplink
+        self._cost_usd, self._elsewhere_usd = earlier_cost_usd, 0.0
         self._began = time.time() - earlier_seconds
         self._lock = threading.Lock()
         self._halted = Flag()
@@ -39,8 +48,9 @@ class Control:
     def interrupt(self, number: int, reason: str | None = None) -> None:
         """Stop the spawns in flight too. Safe in a signal handler."""
         if not self.interrupted.raised:
+            cause = "" if reason else "signal"
             reason = reason or f"interrupted by {signal.Signals(number).name}"
-            self.halt_ending = Ending(Outcome.INTERRUPTED, reason, int(number))
+            self.halt_ending = Ending(Outcome.INTERRUPTED, reason, int(number), cause)
             self.interrupted.set()
             self._halted.set()
 
@@ -55,7 +65,7 @@ class Control:
     @property
     def cost_left_usd(self) -> float | None:
         ceiling = self._options.max_cost_usd
-        return None if ceiling is None else ceiling - self._cost_usd
+        return None if ceiling is None else ceiling - self._cost_usd - self._elsewhere_usd
 
     def refusal(self, *, for_agent: bool) -> Ending | None:
         """Why no spawn may start now."""
@@ -64,9 +74,13 @@ class Control:
             return self.halt_ending
         if longest is not None and self.seconds >= longest:
             return _exhausted(f"the run has had its {format_duration(longest)}", "--max-time")
-        if for_agent and ceiling is not None and self._cost_usd >= ceiling:
-            spent = f"{format_money(self._cost_usd)} of {format_money(ceiling)}"
-            return _exhausted(f"the run has spent {spent}", "--max-cost")
+        if for_agent and ceiling is not None:
+            if self._uplink:
+                with self._lock:
+                    self._elsewhere_usd = self._uplink.elsewhere().cost_usd
+            if (cost_usd := round(self._cost_usd + self._elsewhere_usd, 9)) >= ceiling:
+                spent = f"{format_money(cost_usd)} of {format_money(ceiling)}"
+                return _exhausted(f"the run has spent {spent}", "--max-cost")
         return None
 
     def sleep_until(self, epoch_seconds: float) -> None:
@@ -78,5 +92,5 @@ class Control:
                 return
 
 
-def _exhausted(what: str, flag: str) -> Ending:
-    return Ending(Outcome.EXHAUSTED, f"{what} (to go on, resume with a higher {flag})")
+def _exhausted(problem: str, flag: str) -> Ending:
+    return Ending.caused_by(flag, Outcome.EXHAUSTED, problem)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from looppool.errors import LooppoolError, WorkspaceError
+from looppool.store.layout import link_runs
 from looppool.store.lock import Lock
 from looppool.store.stored_run import StoredRun
 from looppool.views.terminal.lines import Line
@@ -94,6 +95,7 @@ def _delete(run: StoredRun) -> None:
     rubbish.mkdir(mode=0o700, exist_ok=True)
     run.folder.rename(rubbish / run.id)
     shutil.rmtree(rubbish, ignore_errors=True)
+    link_runs(run.layout.project)
 
 
 def _branches(run: StoredRun) -> tuple[str, ...]:

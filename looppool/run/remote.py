@@ -1,23 +1,28 @@
-"""One play of a run that was started on another machine."""
+"""Plays on other machines: both halves of what `types.executors` describes.
+
+Where the run was started, a `RemoteScheduler` hands its plays to an executor and follows them.
+Where a play is played, `take_over` runs it. Its journal has one writer, which is on that machine,
+and the copy at home only ever grows by what that one wrote.
+"""
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from looppool.errors import StorageError
-from looppool.run import resume as resuming
-from looppool.run.run import Sitting
-from looppool.runner.play import Run
+from looppool.errors import StorageError, storing
+from looppool.run.config import Config, plugins_of
+from looppool.run.run import Run
 from looppool.store import codec, inbox
 from looppool.store.codec import refuse_newer
-from looppool.store.journal import Journal, RunStore
-from looppool.store.layout import Layout
+from looppool.store.layout import inside
+from looppool.store.run_store import RunStore
 from looppool.store.stored_run import StoredRun
 from looppool.system.files import replace_file
 from looppool.types.executors import Executor, Files, Uplink
@@ -27,6 +32,8 @@ from looppool.types.runs import Manifest, PlayInfo
 from looppool.types.source import Source
 
 _FOR_THE_USER = ("no:console", "no:reports")
+_LEFT = "its plays go on elsewhere (`looppool resume` follows them, `looppool stop` ends them)"
+_UNTOLD = "a note cannot reach plays that are elsewhere (stop the run, and resume with --message)"
 
 
 def take_over(
@@ -48,20 +55,27 @@ def take_over(
     """
     refuse_newer(msgspec.json.decode(parcel)["manifest"]["v"], Path("the run"))
     sent = msgspec.json.decode(parcel, type=Parcel)
-    layout = Layout(cwd.resolve(), sent.manifest.id)
-    manifest = _moved(sent.manifest, play_id, layout.project)
+    project = cwd.resolve()
+    manifest = _moved(sent.manifest, play_id, project)
     maxfail = manifest.options.maxfail
     if maxfail and not again and uplink.elsewhere().unsuccessful >= maxfail:
         return RunResult(id=manifest.id, plays=(), pending=(play_id,))
-    with RunStore(layout) as store:
+    with closing(RunStore(project, manifest.id)) as store:
         store.save(manifest)
-        for name, data in files.items():
-            replace_file(within(layout.play(play_id), name), [data])
-        stored = StoredRun(layout.project, layout.run_id)
-        loaded = resuming.load_stored(stored, [*_FOR_THE_USER, *plugins])
-        loaded.require_sound()
-        sitting = Sitting(loaded, store, manifest, uplink)
-        return sitting.play([play_id], input=() if again else sent.input)
+        _write_files(store.layout.play(play_id), files)
+        stored = StoredRun(project, manifest.id)
+        config = Config.of_run(stored, plugins_of(stored, [*_FOR_THE_USER, *plugins]))
+        config.require_sound()
+        return Run(config, store, manifest, uplink).play(
+            [play_id], input=() if again else sent.input
+        )
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    for name, data in files.items():
+        with storing(path := inside(folder, name)):
+            if not path.is_file() or path.read_bytes() != data:
+                replace_file(path, data)
 
 
 def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
@@ -88,36 +102,27 @@ def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
         options=replace(options, plugins=tuple(map(here, options.plugins)), flags=flags),
         away=None,
         taken_up=now,
-        earlier_seconds=manifest.earlier_seconds + max(now - manifest.taken_up, 0),
+        earlier_seconds=manifest.seconds_until(now),
     )
 
 
-_LEFT = "its plays go on elsewhere (`looppool resume` follows them, `looppool stop` ends them)"
-_UNTOLD = "a note cannot reach plays that are elsewhere (stop the run, and resume with --message)"
-
-
 class Parcel(Struct, frozen=True):
+    """What `Handover.parcel` holds."""
+
     manifest: Manifest
     input: list[AnyRecord]
 
 
-def within(folder: Path, name: str) -> Path:
-    if (path := PurePosixPath(name)).is_absolute() or ".." in path.parts:
-        raise StorageError(f"{name!r} is not a name inside a play's folder")
-    return folder / path
+class RemoteScheduler:
+    """The `Handover` that an executor is given, which documents the methods."""
 
-
-class Dispatcher:
-    def __init__(
-        self, run: Run, parcel: Parcel, journals: Mapping[str, Journal], executor: Executor
-    ) -> None:
-        self._run, self._journals, self._executor = run, journals, executor
-        self._manifest = manifest = parcel.manifest
+    def __init__(self, run: Run, input: Sequence[AnyRecord], executor: Executor) -> None:
+        self._run, self._journals, self._executor = run, run.journals, executor
         self._readers: dict[str, codec.JournalReader] = {}
         self._order: Literal["pause", "interrupt"] | None = None
-        self.ticket = int(manifest.taken_up * 1000)
-        self.parcel = codec.encode(parcel)
-        self.away = dict.fromkeys(run.info.plays, self.ticket) | (manifest.away or {})
+        self.ticket = int(run.manifest.taken_up * 1000)
+        self.parcel = codec.encode(Parcel(run.manifest, list(input)))
+        self.away = dict.fromkeys(run.info.plays, self.ticket) | (run.manifest.away or {})
         self.halt: Ending | None = None
 
     def play_all(self) -> None:
@@ -132,43 +137,40 @@ class Dispatcher:
             self.halt = replace(ending, reason=f"{ending.reason}; {_LEFT}")
 
     def _save(self) -> None:
-        self._run.store.save(replace(self._manifest, away=self.away))
+        self._run.store.save(replace(self._run.manifest, away=self.away))
 
     def receive(self, play_id: str, files: Files) -> None:
         run, journal = self._run, self._journals[play_id]
-        vault, path = run.store.vault, run.store.layout.journal(play_id)
-        reader = self._follow(play_id)
-        for name, data in files.items():
-            if (file := within(journal.folder, name)) != path and vault.read(file) != data:
-                vault.write(file, data)
-        known, lines = vault.read(path) or b"", files.get(path.name, b"")
-        if not lines.startswith(known):
+        reader, path = self._follow(play_id), journal.path
+        known = path.read_bytes()[: journal.size] if journal.size else b""
+        if not (lines := files.get(path.name, b"")).startswith(known):
             raise StorageError(f"{path} differs from the journal that was sent (move it away)")
+        _write_files(journal.folder, {name: files[name] for name in files.keys() - {path.name}})
         if len(lines) > len(known):
-            vault.append(path, lines[len(known) :])
-            journal.release()
+            with closing(journal):
+                journal.write(lines[len(known) :])
         for record in reader.read():
-            journal.tally.add(record)
+            journal.apply(record)
             run.hook.looppool_record(play=self._info(play_id), record=run.masker.within(record))
 
     def _follow(self, play_id: str) -> codec.JournalReader:
         if play_id not in self._readers:
-            path = self._run.store.layout.journal(play_id)
-            self._readers[play_id] = reader = codec.JournalReader(path)
-            reader.offset = len(self._run.store.vault.read(path) or b"")
+            journal = self._journals[play_id]
+            self._readers[play_id] = reader = codec.JournalReader(journal.path)
+            reader.offset = journal.size
             self._run.hook.looppool_play_start(play=self._info(play_id))
         return self._readers[play_id]
 
     def hand_back(self, play_id: str, unjournaled: Ending | None = None) -> None:
-        run, tally = self._run, self._journals[play_id].tally
+        run, journal = self._run, self._journals[play_id]
         self.away = {other: ticket for other, ticket in self.away.items() if other != play_id}
-        if unjournaled and (tally.source or unjournaled.outcome is Outcome.FAILED):
+        if unjournaled and (journal.state.source or unjournaled.outcome is Outcome.FAILED):
             self._follow(play_id)
-            tally.add(Ended(ending=unjournaled))
+            journal.apply(Ended(ending=unjournaled))
         elif unjournaled:  # it was never begun, and is left for `resume`
             self.halt = self.halt or unjournaled
         if self._readers.pop(play_id, None):
-            result = run.masker.within(tally.result)
+            result = run.masker.within(journal.state.result(play_id))
             run.hook.looppool_play_end(play=self._info(play_id), result=result)
 
     def wait(self, seconds: float) -> Literal["pause", "interrupt", "leave"] | None:

@@ -1,43 +1,68 @@
-"""One sitting of a run: from taking its lock to letting it go."""
+"""A run while one runner has it: from `looppool_run_start` to `looppool_run_end`."""
 
+import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Protocol
 
 from msgspec.structs import replace
 
-from looppool.errors import UsageError
+from looppool.errors import UsageError, storing
 from looppool.pluginmanager.blame import blaming, explain
-from looppool.run.config import Loaded
+from looppool.run.config import Config
 from looppool.run.control import Control
-from looppool.run.linking import LinkedControl
-from looppool.run.remote import Dispatcher, Parcel
-from looppool.run.scheduler import Workers
-from looppool.runner.play import Run
+from looppool.run.scheduler import Scheduler
 from looppool.store import inbox
-from looppool.store.journal import Journal, RunStore
-from looppool.store.stored_run import stored_runs
+from looppool.store.journal import Journal
+from looppool.store.layout import link_runs
+from looppool.store.run_store import RunStore
+from looppool.store.stored_run import last_at, run_result, stored_runs
+from looppool.system.processes import Keepers
 from looppool.system.signals import on_stop_signals
+from looppool.templates.renderer import Templates
 from looppool.types.executors import Executor, Uplink
 from looppool.types.outcomes import Ending, RunResult
+from looppool.types.playbook import Playbook
 from looppool.types.records import AnyRecord
 from looppool.types.runs import Manifest, RunInfo
+from looppool.workspace.git import in_repository, inherited_environment
 
 
-class Sitting:
+class _AnyScheduler(Protocol):
+    halt: Ending | None
+
+    def play_all(self) -> None: ...
+
+
+class Run:
+    """What the plays of a run share. `info`, `control` and `keepers` exist once it is played."""
+
+    info: RunInfo
+    control: Control
+    keepers: Keepers
+
     def __init__(
-        self, loaded: Loaded, store: RunStore, manifest: Manifest, uplink: Uplink | None = None
+        self, config: Config, store: RunStore, manifest: Manifest, uplink: Uplink | None = None
     ) -> None:
-        self._loaded, self._store, self._uplink = loaded, store, uplink
-        with blaming(loaded.plugins):
-            self._masker = loaded.plugins.masker()
-        self.journals: Mapping[str, Journal] = {
-            play_id: store.journal(play_id, self._masker) for play_id in manifest.plays
-        }
-        last_at = max(journal.tally.last_at for journal in self.journals.values())
-        seconds = manifest.earlier_seconds + max(last_at - manifest.taken_up, 0)
-        self._manifest = replace(manifest, taken_up=time.time(), earlier_seconds=seconds)
+        self.config, self.store, self.uplink = config, store, uplink
+        self.hook = config.plugins.hook
+        self.environment = inherited_environment()
+        self.read_inbox: Callable[[], None] = lambda: None
+        self._templates: dict[int, Templates] = {}
+        with blaming(config.plugins):
+            self.masker = config.plugins.masker()
+        self.journals = {i: Journal(store.layout.journal(i), self.masker) for i in manifest.plays}
+        states = {play_id: journal.state for play_id, journal in self.journals.items()}
+        self.manifest = replace(
+            manifest,
+            source=config.playbook.source,
+            sets=config.sets,
+            given=dict(config.given),
+            options=config.options,
+            taken_up=time.time(),
+            earlier_seconds=manifest.seconds_until(last_at(states)),
+        )
 
     def play(
         self,
@@ -46,123 +71,114 @@ class Sitting:
         input: Sequence[AnyRecord] = (),
         warnings: Sequence[str] = (),
         stop: inbox.Stop | None = None,
-        real_waits: bool = True,
     ) -> RunResult:
-        """Play some of the run's plays. `input` is written into each of them first."""
-        loaded, store, manifest = self._loaded, self._store, self._manifest
-        info = self._info([*play_ids, *(manifest.away or ())], warnings)
-        executor = None if self._uplink else self._executor(info)
+        """Play some of the run's plays. `input` is written into each of their journals first."""
+        self.info = info = self._info([*play_ids, *(self.manifest.away or ())], warnings)
+        executor = None if self.uplink else self._executor()
         if info.plays and not executor:
-            loaded.require_agents()
-        self._take_up(stop)
-        log = store.layout.folder / "errors.log"
-        with (
-            closing(self._control(info)) as control,
-            on_stop_signals(control.interrupt),
-            store.keepers() as keepers,
-        ):
-            run = Run(
-                info=info,
-                playbook=loaded.playbook,
-                extensions=loaded.extensions,
-                hook=loaded.plugins.hook,
-                store=store,
-                masker=self._masker,
-                control=control,
-                keepers=keepers,
-                explain=partial(explain, plugins=loaded.plugins, log=log, masker=self._masker),
-                uplink=self._uplink,
-                real_waits=real_waits,
-            )
+            self.config.require_agents()
+        self.store.save(self.manifest)
+        self._reset_inbox(stop)
+        cost_usd = sum(play.spent.cost for play in info.earlier)
+        self.control = Control(info.options, cost_usd, self.manifest.earlier_seconds, self.uplink)
+        self.keepers = Keepers(self.store.held_fds)
+        with closing(self.control), on_stop_signals(self.control.interrupt), self.keepers:
             if executor:
-                parcel = Parcel(manifest, list(input))
-                return self._sit(run, Dispatcher(run, parcel, self.journals, executor))
-            keepers.prepare()
-            return self._sit(run, Workers(run, manifest, self.journals, input))
+                from looppool.run.remote import RemoteScheduler
 
-    def _sit(self, run: Run, crew: Workers | Dispatcher) -> RunResult:
+                return self._schedule(RemoteScheduler(self, input, executor))
+            self.keepers.prepare()
+            return self._schedule(Scheduler(self, input))
+
+    def explain(self, error: Exception) -> str:
+        """Turn an exception into a play's reason, and log it if it is a plugin's or a bug."""
+        return explain(error, self.config.plugins, self.info.folder / "errors.log", self.masker)
+
+    @contextmanager
+    def surviving(self) -> Iterator[None]:
+        """Only report an exception. This is for steps that must not change an outcome."""
         try:
-            with blaming(self._loaded.plugins):
-                run.hook.looppool_run_start(run=run.info)
-            crew.play_all()
+            yield
+        except Exception as error:
+            print(f"warning: {self.explain(error)}", file=sys.stderr)
+
+    def templates(self, playbook: Playbook) -> Templates:
+        """The plays share these, so that each template is compiled once in a run."""
+        if id(playbook) not in self._templates:
+            self._templates[id(playbook)] = Templates(playbook.source)
+        return self._templates[id(playbook)]
+
+    def _schedule(self, scheduler: _AnyScheduler) -> RunResult:
+        try:
+            with blaming(self.config.plugins):
+                self.hook.looppool_run_start(run=self.info)
+            scheduler.play_all()
         finally:
-            with run.surviving():
-                self._store.heal(everything=True)
-            result = self._result(crew.halt, run.control.seconds)
-            with run.surviving():
-                run.hook.looppool_run_end(run=run.info, result=result)
+            with self.surviving(), storing(self.store.layout.link):
+                link_runs(self.config.project)  # an agent may have cleaned the links away
+            result = self._result(scheduler.halt, self.control.seconds)
+            with self.surviving():
+                self.hook.looppool_run_end(run=self.info, result=result)
         return result
 
     def _info(self, play_ids: Sequence[str], warnings: Sequence[str]) -> RunInfo:
-        loaded, manifest, playbook = self._loaded, self._manifest, self._loaded.playbook
+        config, manifest, playbook = self.config, self.manifest, self.config.playbook
         merges = playbook.workspace and playbook.workspace.merge
         return RunInfo(
             id=manifest.id,
             playbook=playbook.name,
-            project=loaded.project,
-            folder=self._store.layout.folder,
+            project=config.project,
+            folder=self.store.layout.folder,
             plays=tuple(dict.fromkeys(play_ids)),
             earlier=self._result(None, 0).plays,
             budget=playbook.budget,
             options=manifest.options,
             config=playbook.plugin_keys,
-            warnings=(*map(str, loaded.problems), *warnings, *self._warnings()),
-            mask=self._masker.text,
+            warnings=(*map(str, config.problems), *warnings, *self._warnings()),
+            mask=self.masker.text,
             base_commit=manifest.base_commit,
             merges_into=manifest.base_branch if merges else None,
-            delegated=self._uplink is not None,
+            delegated=self.uplink is not None,
         )
 
-    def _executor(self, info: RunInfo) -> Executor | None:
+    def _executor(self) -> Executor | None:
         """A run stays where it began, since its journals and branches are there."""
-        with blaming(self._loaded.plugins):
-            executor: Executor | None = self._loaded.plugins.hook.looppool_executor(run=info)
-        was_handed_over = self._manifest.away is not None
+        info = self.info
+        with blaming(self.config.plugins):
+            executor: Executor | None = self.hook.looppool_executor(run=info)
+        was_handed_over = self.manifest.away is not None
         if was_handed_over and not executor:
             raise UsageError(f"run {info.id} is played elsewhere (resume it with that plugin)")
         if executor and info.earlier and not was_handed_over:
             raise UsageError(f"run {info.id} was begun here, and cannot move (start a new one)")
         return executor
 
-    def _take_up(self, stop: inbox.Stop | None) -> None:
-        self._store.save(self._manifest)
-        for path, message in inbox.waiting(self._store.layout.inbox):
+    def _reset_inbox(self, stop: inbox.Stop | None) -> None:
+        for path, message in inbox.waiting(self.store.layout.inbox):
             if isinstance(message, inbox.Stop):  # it was meant for an earlier runner
                 path.unlink()
         if stop:
-            inbox.post(self._store.layout.inbox, stop)
-
-    def _control(self, info: RunInfo) -> Control:
-        earlier = sum(play.spent.cost for play in info.earlier), self._manifest.earlier_seconds
-        if self._uplink:
-            return LinkedControl(info.options, *earlier, self._uplink)
-        return Control(info.options, *earlier)
+            inbox.post(self.store.layout.inbox, stop)
 
     def _warnings(self) -> list[str]:
-        loaded, manifest = self._loaded, self._manifest
+        config, manifest = self.config, self.manifest
         warnings = [
             f"run {other.id} is also working in this folder, and may change the same files"
-            for other in stored_runs(loaded.project)
+            for other in stored_runs(config.project)
             if other.id != manifest.id and other.is_live
         ]
-        roles = (role for role in loaded.playbook.roles.values() if role.kind == "agent")
-        agents = {role.agent_name: loaded.extensions.agents.get(role.agent_name) for role in roles}
+        roles = (role for role in config.playbook.roles.values() if role.kind == "agent")
+        agents = {role.agent_name: config.extensions.agents.get(role.agent_name) for role in roles}
         for name, agent in agents.items():
             if manifest.options.max_cost_usd and agent and not agent.reports_cost:
                 warnings.append(f"the {name} agent reports no cost, so --max-cost cannot limit it")
-        if loaded.playbook.budget.stall and not manifest.base_commit:
-            warnings.append("budget.stall needs a git repository with a commit to see progress in")
+        if config.playbook.budget.stall and not in_repository(config.project):
+            warnings.append("budget.stall needs a git repository to see progress in")
         return warnings
 
     def _result(self, halt: Ending | None, seconds: float) -> RunResult:
-        tallies = [journal.tally for journal in self.journals.values()]
-        result = RunResult(
-            id=self._manifest.id,
-            plays=tuple(tally.result for tally in tallies if tally.last_at or tally.state.ending),
-            pending=tuple(t.play_id for t in tallies if not (t.last_at or t.state.ending)),
-            halt=halt,
-            seconds=seconds,
-        )
+        states = {play_id: journal.state for play_id, journal in self.journals.items()}
+        result = run_result(self.manifest.id, states, seconds)
         return replace(
-            result, plays=self._masker.within(result.plays), halt=self._masker.within(halt)
+            result, plays=self.masker.within(result.plays), halt=self.masker.within(halt)
         )

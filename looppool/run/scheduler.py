@@ -3,27 +3,25 @@
 import signal
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from looppool.errors import LooppoolError
-from looppool.runner.play import Play, Run
-from looppool.runner.plays import play_out
+from looppool.runner.play import Play
 from looppool.store import inbox
-from looppool.store.journal import Journal
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Record, Told
-from looppool.types.runs import Manifest
 from looppool.workspace.worktree import Repository
+
+if TYPE_CHECKING:
+    from looppool.run.run import Run
 
 _TICK_SECONDS = 0.2
 
 
-class Workers:
-    def __init__(
-        self, run: Run, manifest: Manifest, journals: Mapping[str, Journal], input: Sequence[Record]
-    ) -> None:
-        self._run, self._manifest, self._journals, self._input = run, manifest, journals, input
+class Scheduler:
+    def __init__(self, run: "Run", input: Sequence[Record]) -> None:
+        self._run, self._input = run, input
         self._queue = deque(run.info.plays)
         self._going: set[Play] = set()
         self._unsuccessful = 0
@@ -36,8 +34,8 @@ class Workers:
 
     def play_all(self) -> None:
         run = self._run
-        if run.playbook.matrix or run.playbook.workspace or run.uplink:
-            self._repository = Repository(run.store.layout, self._manifest, run.store.held_fds)
+        if run.config.playbook.matrix or run.config.playbook.workspace or run.uplink:
+            self._repository = Repository(run.manifest, run.info.project, run.store.held_fds)
         count = min(run.info.options.workers, len(self._queue))
         threads = [threading.Thread(target=self._work, name=f"worker {n}") for n in range(count)]
         for thread in threads:
@@ -45,13 +43,14 @@ class Workers:
         for thread in threads:
             while thread.is_alive():  # a signal that lands on a worker is handled only here
                 thread.join(_TICK_SECONDS)
-                self._look_after()
+                self.read_inbox()
         if self._repository:
-            self._repository.tidy()
+            with suppress(OSError):  # a worktree that holds uncommitted work is still there
+                run.store.layout.worktrees.rmdir()
 
     def _work(self) -> None:
         while play := self._take():
-            result = play_out(play, self._manifest, self._repository, self._input)
+            result = play.run_to_end(self._repository, self._input)
             with self._lock:
                 self._going.remove(play)
                 self._unsuccessful += bool(result.outcome and result.outcome.unsuccessful)
@@ -62,19 +61,14 @@ class Workers:
             maxfail = run.info.options.maxfail
             if not self._queue or (maxfail and self._unsuccessful >= maxfail):
                 return None
-            # A play that was begun may need no more agents, and can speak for itself.
-            is_new = self._journals[self._queue[0]].tally.source is None
-            if (refusal := run.control.refusal(for_agent=is_new)) and run.playbook.matrix:
+            # A play that was begun may need no more agents, so it is left to check that itself.
+            is_new = run.journals[self._queue[0]].state.source is None
+            if (refusal := run.control.refusal(for_agent=is_new)) and run.config.playbook.matrix:
                 self.halt = refusal
                 return None
             play_id = self._queue.popleft()
-            self._going.add(play := Play(run, play_id, self._journals[play_id]))
+            self._going.add(play := Play(run, play_id))
             return play
-
-    def _look_after(self) -> None:
-        with suppress(LooppoolError, OSError):  # it is tried again, and a write will report it
-            self._run.store.heal()
-        self.read_inbox()
 
     def read_inbox(self) -> None:
         control, uplink = self._run.control, self._run.uplink
@@ -96,7 +90,7 @@ class Workers:
         delivered = False
         for play in self._going:
             with play.lock, self._run.surviving():
-                if play.journal.tally.source and not play.state.ending:
+                if play.state.source and not play.state.ending:
                     delivered = True
                     play.write(Told(text=message.text))
         return delivered

@@ -1,26 +1,29 @@
-"""The runner's services to one spawn: `model.hosting.Host`, which documents the methods."""
+"""The runner's services to one spawn: `types.spawns.Host` documents the methods."""
 
+import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.runner.play import Lane
+from looppool.errors import LooppoolError, storing
+from looppool.hookspecs import hookimpl
+from looppool.runner.lane import Lane
 from looppool.store import layout
 from looppool.store.codec import encode
-from looppool.store.journal import SAVED
 from looppool.store.transcripts import Transcript
+from looppool.system.files import append_file, replace_file
 from looppool.system.lines import LineSplitter
 from looppool.system.processes import Child
-from looppool.types.agent import Process
 from looppool.types.events import Event, SessionOpened
 from looppool.types.limits import KIB, MIB, REPLY_BYTES
 from looppool.types.records import Connected, Warned
 from looppool.types.runs import RunInfo
-from looppool.types.spawns import SpawnRequest, SpawnResult
-from looppool.types.units import beginning, ending, format_duration
+from looppool.types.spawns import Process, Program, SpawnRequest, SpawnResult
+from looppool.types.text import beginning, ending
+from looppool.types.units import format_duration
 
 _KEPT_OUTPUT_BYTES = 1 * MIB
 """Of a command's output: half from its start, and half from its end."""
@@ -37,10 +40,10 @@ class SpawnHost:
         self._began = self._last_sign = time.monotonic()
         self._cut_short: SpawnResult | None = None
         self._files: list[Transcript] = []
-        self.result: SpawnResult | None = None
-        """Kept as soon as there is one, so that a plugin that then raises cannot lose it."""
+        self.purpose: str | None = None
+        """What its programs are for, unless they are a role's."""
         self.deferred: Exception | None = None
-        """What a plugin raised at an event. It waits, so that the spawn is not paid for twice."""
+        """What a plugin raised during the spawn. It is raised once the result is journaled."""
 
     @property
     def folder(self) -> Path:
@@ -62,7 +65,7 @@ class SpawnHost:
         if cut := self._cut_short:
             marks = {"timed_out": cut.timed_out, "interrupted": cut.interrupted}
             result = replace(result, exit_code=-1, error=cut.error, **marks)
-        self._cut_short, self.result = None, result
+        self._cut_short = None
         return result
 
     def end(self) -> float:
@@ -145,11 +148,21 @@ class SpawnHost:
         merge_stderr: bool = False,
     ) -> Child:
         request, play = self.request, self.play
-        full_env = {**request.env, "PWD": str(request.cwd), **(env or {})}
+        program = Program(
+            argv=[os.fspath(word) for word in argv],
+            env={**request.env, "PWD": str(request.cwd), **(env or {})},
+            cwd=request.cwd,
+            purpose=self.purpose or request.kind,
+            role=None if self.purpose else request.role,
+            config=request.config,
+            play_id=play.id,
+            host=self,
+        )
+        play.run.hook.looppool_before_program(program=program)
         child = Child(
             play.run.keepers,
-            argv,
-            full_env,
+            program.argv,
+            program.env,
             request.cwd,
             terminal=terminal,
             merge_stderr=merge_stderr,
@@ -222,7 +235,10 @@ class SpawnHost:
         try:
             self.play.run.hook.looppool_event(request=self.request, event=shown)
         except Exception as error:
-            self.deferred = self.deferred or error
+            self.defer(error)
+
+    def defer(self, error: Exception) -> None:
+        self.deferred = self.deferred or error
 
     def warn(self, text: str) -> None:
         self._lane.write(Warned(text=text))
@@ -231,14 +247,29 @@ class SpawnHost:
         self.play.run.masker.add(secret)
 
     def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
-        vault, path = self.play.run.store.vault, self._saved(name)
-        vault.append(path, data) if append else vault.write(path, data)
+        with storing(path := layout.saved(self.folder, name)):
+            (append_file if append else replace_file)(path, data)
         return path
 
     def load(self, name: str) -> bytes | None:
-        return self.play.run.store.vault.read(self._saved(name))
+        path = layout.saved(self.folder, name)
+        return path.read_bytes() if path.is_file() else None
 
-    def _saved(self, name: str) -> Path:
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise ValueError(f"{name!r} is not a name inside the play's folder")
-        return self.folder / SAVED / name
+
+@hookimpl(trylast=True)
+def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
+    """Hand a request that no plugin has taken to the agent that it names."""
+    if request.kind != "agent":
+        return None
+    assert isinstance(request.host, SpawnHost)
+    name = request.config["agent"]
+    return request.host.play.agent(name if isinstance(name, str) else "command").spawn(request)
+
+
+@hookimpl(wrapper=True, trylast=True, specname="looppool_spawn")
+def looppool_conclude(request: SpawnRequest) -> Generator[None, SpawnResult | None, SpawnResult]:
+    """This is the innermost wrapper, so that every other one sees a timeout for what it is."""
+    if (result := (yield)) is None:
+        raise LooppoolError(f"no plugin gave a result for {request.role!r} (is one turned off?)")
+    assert isinstance(request.host, SpawnHost)
+    return request.host.conclude(result)

@@ -5,8 +5,8 @@ one step that is due. So resuming a play is no different from playing it.
 """
 
 from looppool.rules.routes import begin, divert
+from looppool.runner.lane import Lane
 from looppool.runner.nested import play_inside
-from looppool.runner.play import Lane
 from looppool.runner.spawn import judge, spawn, wait_if_due
 from looppool.types.outcomes import Ending
 

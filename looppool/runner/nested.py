@@ -7,8 +7,7 @@ cannot log in, the outer role is left unfinished, so that `resume` comes back to
 from collections.abc import Callable
 
 from looppool.playbook import variables
-from looppool.rules import budgets
-from looppool.runner.play import Lane
+from looppool.runner.lane import Lane
 from looppool.runner.request import announcement
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Role
@@ -32,7 +31,7 @@ def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
         if ours := control.refusal(for_agent=True) or lane.overspent(for_agent=True):
             return ours
     passed = all(ending.outcome is Outcome.COMPLETED for ending in endings)
-    text = "\n\n".join(budgets.without_way_on(ending) for ending in endings if ending.reason)
+    text = "\n\n".join(ending.problem for ending in endings if ending.reason)
     assert lane.state.started
     result = SpawnResult(text, 0 if passed else 1)
     lane.write(
@@ -44,7 +43,7 @@ def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
 def _members(lane: Lane, role: Role) -> list[Lane]:
     members = []
     for name in role.parallel or ():
-        members.append(Lane(lane.play, lane.playbook, lane.functions, lane, name))
+        members.append(Lane(lane.play, lane.playbook, lane, name))
         if name not in lane.state.lanes:
             assert lane.state.step
             members[-1].write(Opened(member=Step(name, lane.state.step.message)))
@@ -53,7 +52,7 @@ def _members(lane: Lane, role: Role) -> list[Lane]:
 
 def _child(lane: Lane, role: Role) -> Lane:
     playbook = lane.playbook.children[role.playbook or ""]
-    child = Lane(lane.play, playbook, lane.functions, lane, role.name)
+    child = Lane(lane.play, playbook, lane, role.name)
     if role.name not in lane.state.lanes:
         given = {"task": lane.state.message, **lane.value(role.vars, lane.names(role))}
         child.write(Opened(vars=variables.resolve(playbook, given)))

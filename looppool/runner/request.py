@@ -6,7 +6,7 @@ from looppool.errors import TemplateError
 from looppool.rules.budgets import max_iterations
 from looppool.rules.reply_schema import schema_instructions
 from looppool.runner.host import SpawnHost
-from looppool.runner.play import Lane
+from looppool.runner.lane import Lane
 from looppool.templates.renderer import Names
 from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, Command, Role
 from looppool.types.records import SpawnStarted
@@ -68,7 +68,7 @@ def fill_prompt(
     earlier = lane.state.conversations.get(role.name)
     if earlier and not earlier.id and role.session != "fresh":
         parts = [earlier.starting_over(lane.state.task, parts[0])]
-    agent = lane.play.run.extensions.agents.get(role.agent_name)
+    agent = lane.play.run.config.extensions.agents.get(role.agent_name)
     if role.schema is not None and not (agent and "schema" in agent.keys):
         parts.append(schema_instructions(role.schema))
     if (step := lane.state.step) and step.refusal:

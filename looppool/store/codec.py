@@ -6,6 +6,7 @@ A line may name files beside its journal, each of which is named by its SHA-256:
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +15,11 @@ from typing import Any
 import msgspec
 
 from looppool.errors import StorageError
+from looppool.rules.state import State, apply
 from looppool.templates.renderer import texts_in
 from looppool.types.limits import KIB
 from looppool.types.records import FORMAT, AnyRecord, Record
-from looppool.types.units import well_formed
+from looppool.types.text import well_formed
 
 BLOBS, EXACT = "blobs", "exact"
 _BLOB_CHARS = 32 * KIB
@@ -26,7 +28,29 @@ Fields = dict[str, Any]
 Save = Callable[[str, bytes], None]
 """Stores a file, by its path from the journal's folder."""
 
-UPGRADES: dict[int, Callable[[Fields], Fields]] = {}
+_CAUSES_IN_WORDS = (
+    ("exhausted", r"(?:used all (?P<cap>\d+) of its iterations)? \(to go on, resume with "
+        r"(?:--set|a higher) (?P<cause>\S+?)(?:=…)?\)$"),
+    ("failed", r"^(?P<cause>workspace\.(?:setup|verify)) failed, "),
+    ("paused", r"\n\(answer with `looppool resume --approve` or `--reject`\)$"),
+)  # fmt: skip
+
+
+def _add_cause(fields: Fields) -> Fields:
+    """Format 1 told the cause of an ending only in the words of its reason."""
+    ending = fields.get("ending")
+    for outcome, pattern in _CAUSES_IN_WORDS:
+        if (
+            ending
+            and ending["outcome"] == outcome
+            and (found := re.search(pattern, ending["reason"]))
+        ):
+            parts = found.groupdict()
+            ending |= {"cause": parts.get("cause", "question"), "cap": int(parts.get("cap") or 0)}
+    return fields
+
+
+UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause}
 """For each older format, how to turn a record or a manifest into one of the next."""
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
@@ -135,13 +159,24 @@ class JournalReader:
                 try:
                     record = from_line(line, self.path, exact=self._exact)
                 except (ValueError, LookupError, TypeError, OSError) as error:
-                    raise self.damaged(error, self._lines + 1) from None
+                    raise self._damaged(error, self._lines + 1) from None
                 self.offset += len(line)
                 self._lines += 1
                 yield record
 
-    def damaged(self, error: Exception, line: int | None = None) -> StorageError:
+    def replay(self, state: State) -> Iterator[tuple[Record, State]]:
+        """Yield each new record, with the state that it leads to from `state`."""
+        for record in self.read():
+            try:
+                state = apply(state, record)
+            except (AssertionError, KeyError):
+                raise self._damaged(
+                    "it does not follow from those before it", self._lines
+                ) from None
+            yield record, state
+
+    def _damaged(self, error: object, line: int) -> StorageError:
         return StorageError(
-            f"{self.path}:{line or self._lines}: damaged record: {error} (`looppool show` reads "
+            f"{self.path}:{line}: damaged record: {error} (`looppool show` reads "
             "up to it; to resume from there, keep a copy and cut the file before this line)"
         )

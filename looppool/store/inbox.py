@@ -20,7 +20,7 @@ class Stop(msgspec.Struct, tag="stop"):
 
 
 def post(inbox: Path, message: Tell | Stop) -> None:
-    replace_file(inbox / f"{time.time_ns()}-{os.getpid()}.json", [encode(message)])
+    replace_file(inbox / f"{time.time_ns()}-{os.getpid()}.json", encode(message))
 
 
 def waiting(inbox: Path) -> list[tuple[Path, Tell | Stop]]:

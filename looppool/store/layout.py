@@ -1,9 +1,19 @@
-"""Where things are in a run's folder."""
+"""Where runs are stored, and where things are in a run's folder.
+
+In a repository, runs are stored in git's own folder, where `git clean` does not reach them, and
+`.looppool/runs/` holds a link to each. Elsewhere they are stored in `.looppool/runs/` itself.
+"""
 
 import hashlib
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from looppool.system.files import make_private_folder, replace_file
+from looppool.workspace.git import find_git_folder
 
 HOME = ".looppool"
 
@@ -17,8 +27,35 @@ def slug(play_id: str) -> str:
     return f"{words[:60].rstrip('-') or 'play'}-{digest}"
 
 
-def runs_folder(project: Path) -> Path:
+def links_folder(project: Path) -> Path:
     return project / HOME / "runs"
+
+
+def runs_folder(project: Path) -> Path:
+    """The folder for a project's new runs. Each folder of a checkout has its own."""
+    if not (found := find_git_folder(project)):
+        return links_folder(project)
+    top, own = found
+    name = "top" if project == top else f"in-{slug(str(project.relative_to(top)))}"
+    is_usable = os.access(own, os.W_OK) or os.path.isdir(own / "looppool" / name)
+    return own / "looppool" / name / "runs" if is_usable else links_folder(project)
+
+
+def link_runs(project: Path) -> None:
+    """Make `.looppool/` again if it was cleaned away, and remove the links to deleted runs."""
+    links, runs = links_folder(project), runs_folder(project)
+    stored = set(os.listdir(runs)) if runs.is_dir() else set()
+    linked = set(os.listdir(links)) if links.is_dir() else set()
+    for name in linked:
+        if not (links / name).exists():
+            (links / name).unlink(missing_ok=True)
+    if stored and not (ignore_file := project / HOME / ".gitignore").exists():
+        replace_file(ignore_file, b"*\n")
+    for name in stored:
+        if not (links / name).exists():
+            make_private_folder(links)
+            with suppress(FileExistsError):  # another command has just made it
+                (links / name).symlink_to(os.path.relpath(runs / name, links.resolve()))
 
 
 @dataclass(frozen=True)
@@ -26,13 +63,15 @@ class Layout:
     project: Path
     run_id: str
 
-    @property
-    def ignore_file(self) -> Path:
-        return self.project / HOME / ".gitignore"
+    @cached_property
+    def folder(self) -> Path:
+        """A run that was stored outside git, or in format 1, may still be in `.looppool/`."""
+        usual, linked = runs_folder(self.project) / self.run_id, self.link
+        return linked.resolve() if linked.exists() and not usual.exists() else usual
 
     @property
-    def folder(self) -> Path:
-        return runs_folder(self.project) / self.run_id
+    def link(self) -> Path:
+        return links_folder(self.project) / self.run_id
 
     @property
     def manifest(self) -> Path:
@@ -55,6 +94,17 @@ class Layout:
 
     def journal(self, play_id: str) -> Path:
         return self.play(play_id) / "journal.jsonl"
+
+
+def saved(play_folder: Path, name: str) -> Path:
+    """A file that a plugin has saved."""
+    return inside(play_folder / "saved", name)
+
+
+def inside(folder: Path, name: str) -> Path:
+    if (path := PurePosixPath(name)).is_absolute() or ".." in path.parts:
+        raise ValueError(f"{name!r} is not a name inside the play's folder")
+    return folder / path
 
 
 def transcript(play_folder: Path, spawn: int) -> Path:

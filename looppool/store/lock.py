@@ -23,14 +23,6 @@ class Lock:
             time.sleep(0.01)
         return True
 
-    def renew(self) -> None:
-        """Take the lock again if its file was deleted or moved away."""
-        if not (self.path.exists() and os.path.samestat(self.path.stat(), os.fstat(self.fd))):
-            fresh = open_private(self.path, os.O_RDWR)
-            os.dup2(fresh, self.fd, inheritable=False)
-            os.close(fresh)
-            self.acquire(patience_seconds=1)
-
     def close(self) -> None:
         os.close(self.fd)
 

@@ -1,6 +1,6 @@
 """Stored runs, from the outside: for `show`, reports, `tell` and `stop`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,16 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from looppool.errors import StorageError, UsageError, suggest
+from looppool.rules.state import State, apply
 from looppool.store import inbox
 from looppool.store.codec import JournalReader, refuse_newer, upgraded
-from looppool.store.layout import Layout, runs_folder
+from looppool.store.layout import Layout, link_runs, links_folder, runs_folder
 from looppool.store.lock import is_held
-from looppool.store.tally import Tally
-from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult
+from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import Ended, Record
 from looppool.types.runs import Manifest
 
-_DIED = Ending(Outcome.INTERRUPTED, "the runner died", signal=9)
+_DIED = Ending(Outcome.INTERRUPTED, "the runner died", signal=9, cause="died")
 
 
 class StoredRun:
@@ -58,26 +58,21 @@ class StoredRun:
     def result(self) -> RunResult:
         """Where the run stands. A damaged journal counts as far as it goes, and as failed."""
         live, away = self.is_live, self.manifest.away or {}
-        tallies = [Tally(play_id) for play_id in self.manifest.plays]
-        results = [self._result_of(tally, live or tally.play_id in away) for tally in tallies]
-        last_at = max(tally.last_at for tally in tallies)
-        return RunResult(
-            id=self.id,
-            plays=tuple(filter(None, results)),
-            pending=tuple(t.play_id for t, r in zip(tallies, results, strict=True) if not r),
-            seconds=self.manifest.earlier_seconds + max(last_at - self.manifest.taken_up, 0),
-        )
+        states = {
+            play_id: self._state(play_id, is_going=live or play_id in away)
+            for play_id in self.manifest.plays
+        }
+        return run_result(self.id, states, self.manifest.seconds_until(last_at(states)))
 
-    def _result_of(self, tally: Tally, live: bool) -> PlayResult | None:
+    def _state(self, play_id: str, *, is_going: bool) -> State:
+        state = State()
         try:
-            tally.catch_up(JournalReader(self.layout.journal(tally.play_id)))
+            for _, state in JournalReader(self.layout.journal(play_id)).replay(State()):  # noqa: B007
+                pass
         except StorageError as error:
-            return replace(tally.result, ending=Ending(Outcome.FAILED, str(error)))
-        if tally.source is None:
-            return None
-        if tally.state.ending is None and not live:
-            tally.add(Ended(at=tally.last_at, ending=_DIED))
-        return tally.result
+            return replace(state, ending=Ending(Outcome.FAILED, str(error)))
+        has_died = state.source and not (state.ending or is_going)
+        return apply(state, Ended(ending=_DIED)) if has_died else state
 
     def tell(self, text: str) -> None:
         """Add a note to the next agent spawn of each play that is going."""
@@ -93,12 +88,28 @@ class StoredRun:
         inbox.post(self.layout.inbox, message)
 
 
+def last_at(states: Mapping[str, State]) -> float:
+    return max(state.last_at for state in states.values())
+
+
+def run_result(run_id: str, states: Mapping[str, State], seconds: float) -> RunResult:
+    """Where a run stands, from the state of each of its plays."""
+    begun = {play_id: state for play_id, state in states.items() if state.source or state.ending}
+    return RunResult(
+        id=run_id,
+        plays=tuple(state.result(play_id) for play_id, state in begun.items()),
+        pending=tuple(play_id for play_id in states if play_id not in begun),
+        seconds=seconds,
+    )
+
+
 def stored_runs(project: Path) -> list[StoredRun]:
     """The project's runs, oldest first, which is the order of their ids."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        folders = sorted(runs_folder(project).iterdir())
-        return [StoredRun(project, f.name) for f in folders if (f / "run.json").is_file()]
-    return []
+    with suppress(OSError):  # a reader that may not write here can do without the links
+        link_runs(project)
+    folders = {runs_folder(project), links_folder(project)}
+    ids = {manifest.parent.name for folder in folders for manifest in folder.glob("*/run.json")}
+    return [StoredRun(project, run_id) for run_id in sorted(ids)]
 
 
 def open_run(run: str | None = None, *, cwd: str | Path = ".") -> StoredRun:

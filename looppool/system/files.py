@@ -4,7 +4,6 @@ import codecs
 import os
 import stat
 import threading
-from collections.abc import Iterable
 from pathlib import Path
 
 from looppool.types.limits import FILE_BYTES, MIB
@@ -71,13 +70,20 @@ def write_all(fd: int, data: bytes) -> None:
         view = view[os.write(fd, view) :]
 
 
-def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+def append_file(path: Path, data: bytes) -> None:
+    fd = open_private(path, os.O_WRONLY | os.O_APPEND)
+    try:
+        write_all(fd, data)
+    finally:
+        os.close(fd)
+
+
+def replace_file(path: Path, data: bytes) -> None:
     """Write a private file beside its target, sync it, and rename it."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     fd = open_private(draft, os.O_WRONLY | os.O_TRUNC)
     try:
-        for chunk in chunks:
-            write_all(fd, chunk)
+        write_all(fd, data)
         os.fsync(fd)
         os.replace(draft, path)
     except OSError:

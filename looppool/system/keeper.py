@@ -4,7 +4,6 @@ Invariants:
 - It holds one program at a time, so every descendant that it has belongs to that program.
 - It reports the program's exit only once no descendant is left.
 - The end of its socket, which is the runner's death however it came, means "stop".
-- After such a death it puts back the run's files, if the program had only just deleted them.
 
 On Linux it is a subreaper: a process whose parent dies becomes the keeper's child, even one that
 left the session. Elsewhere it notes its descendants every second, and misses one that detaches
@@ -21,7 +20,7 @@ import time
 from contextlib import suppress
 
 STAGE_SECONDS = 2.0
-STOP, LEAVE = "stop", "leave"
+STOP = "stop"
 _PR_SET_CHILD_SUBREAPER = 36
 _SIZE_BYTES = 4
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT)
@@ -96,11 +95,9 @@ class Keeper:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # a host program may have blocked some
 
     def serve(self) -> None:
-        """Return when the runner takes its leave. Raise if it dies."""
+        """Raises `EOFError` once the runner has closed the channel, or has died."""
         while True:
             request, fds = receive(self.channel)
-            if request == LEAVE:
-                return
             if request == STOP:  # done already: any message ends `watch`
                 continue
             try:
@@ -198,19 +195,14 @@ class Keeper:
         return self.noted
 
 
-def main(fds: str, spool_fd: str, *search_path: str) -> None:
-    """`fds` are the channel's, and those to hold open. `spool_fd` may be empty."""
+def main(fds: str, *search_path: str) -> None:
+    """`fds` lists the channel's descriptor, and then those to hold open."""
     inherited = [int(fd) for fd in fds.split(",")]
     for fd in inherited:
         os.set_inheritable(fd, False)
     sys.path += search_path
-    try:
+    with suppress(EOFError, ConnectionError):
         Keeper(socket.socket(fileno=inherited[0])).serve()
-    except (EOFError, ConnectionError):
-        if spool_fd:
-            from looppool.system.spool import Spool
-
-            Spool(int(spool_fd)).put_back_missing()
 
 
 if __name__ == "__main__":

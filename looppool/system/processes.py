@@ -21,21 +21,19 @@ from pexpect import EOF
 from pexpect.fdpexpect import fdspawn
 
 from looppool.system import keeper
-from looppool.types.units import ending
+from looppool.types.text import ending
 
 _CHUNK_BYTES = 65536
 _STDERR_CHARS = 16000
-_PACKAGE_ROOT = str(Path(__file__).parents[2])
 
 
 class _KeeperLink:
-    def __init__(self, held_fds: Sequence[int], spool_fd: int | None) -> None:
+    def __init__(self, held_fds: Sequence[int]) -> None:
         self.channel, theirs = socket.socketpair()
         with theirs:
-            fds = [theirs.fileno(), *held_fds, *filter(None, [spool_fd])]
-            search_path = [_PACKAGE_ROOT, *(os.path.abspath(entry) for entry in sys.path if entry)]
-            argv = [sys.executable, "-IS", keeper.__file__, ",".join(map(str, fds))]
-            argv += [str(spool_fd or ""), *search_path]
+            fds = [theirs.fileno(), *held_fds]
+            search_path = [os.path.abspath(entry) for entry in sys.path if entry]
+            argv = [sys.executable, "-IS", keeper.__file__, ",".join(map(str, fds)), *search_path]
             null = subprocess.DEVNULL
             self.process = subprocess.Popen(
                 argv, stdin=null, stdout=null, stderr=null, pass_fds=fds, start_new_session=True
@@ -50,11 +48,10 @@ class Keepers:
     """Keepers take a while to start, so each is used again once its program has ended.
 
     They hold `held_fds` open until they are done, which lets a lock outlast a killed runner.
-    If it is killed, they put back what is missing of the files in the spool at `spool_fd`.
     """
 
-    def __init__(self, held_fds: Sequence[int] = (), spool_fd: int | None = None) -> None:
-        self._held_fds, self._spool_fd = held_fds, spool_fd
+    def __init__(self, held_fds: Sequence[int] = ()) -> None:
+        self._held_fds = held_fds
         self._all: list[_KeeperLink] = []
         self._idle: list[_KeeperLink] = []
         self._lock = threading.Lock()
@@ -64,7 +61,8 @@ class Keepers:
 
     def __exit__(self, *_: object) -> None:
         for link in self._all:
-            link.tell(keeper.LEAVE)
+            with suppress(OSError):  # a fork of this process may hold the channel open too
+                link.channel.shutdown(socket.SHUT_WR)
             link.channel.close()
         for link in self._all:
             link.process.wait()
@@ -78,7 +76,7 @@ class Keepers:
             while self._idle:
                 if (link := self._idle.pop()).process.poll() is None:
                     return link
-        link = _KeeperLink(self._held_fds, self._spool_fd)
+        link = _KeeperLink(self._held_fds)
         self._all.append(link)
         return link
 
@@ -87,7 +85,7 @@ class Keepers:
 
 
 class Child:
-    """A `model.hosting.Process`, which documents the methods."""
+    """A `types.spawns.Process`, which documents the methods."""
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from looppool.templates import shell
 from looppool.types.limits import PROMPT_CHARS
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 _MAX_EXPONENT = 1024
 

@@ -8,13 +8,15 @@ import pytest
 
 from looppool.errors import UsageError, suggest
 from looppool.playbook.discovery import locate
-from looppool.run import start as starting
-from looppool.run.config import Loaded
+from looppool.pluginmanager.manager import Plugins
+from looppool.run.collection import Plays, collect
+from looppool.run.config import Config, settings
+from looppool.run.start import start
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
 from looppool.testing.cases import Case, Finding, PlayCase, read_suite
 from looppool.testing.expectations import decisions, differences, expected_path, paths
-from looppool.testing.played import Played, breaches, crashes, perform, prepare
+from looppool.testing.played import Played, breaches, crashes, perform
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
 from looppool.testing.scripted_agent import Part, Script, not_spawned
@@ -61,22 +63,17 @@ class CaseItem(pytest.Item):
         case, factory = self._case, self.config._tmp_path_factory  # type: ignore[attr-defined]
         scratch = Scratch(factory.mktemp("case"))
         try:
-            loaded, plays = self._load(scratch)
-            keys = self._play_ids("plays", case.plays, loaded, plays)
-            script = Script(loaded.playbook, {id: self._parts(keys.get(id)) for id in plays})
-            if mistakes := [*script.mistakes(), *self._unknown_prompts(loaded)]:
+            config, plays = self._load(scratch)
+            keys = self._play_ids("plays", case.plays, config, plays)
+            script = Script(config.playbook, {id: self._parts(keys.get(id)) for id in plays})
+            if mistakes := [*script.mistakes(), *self._unknown_prompts(config)]:
                 self._fail(mistakes)
-            played = perform(
-                loaded,
-                script,
-                scratch,
-                lambda options: starting.start(loaded, plays, options, real_waits=False),
-            )
+            played = perform(config, script, scratch, lambda config: start(config, plays))
         except UsageError as error:
             self._fail([((), "this case cannot be played")], [str(error)])
         self.stash[COVERAGE] = Coverage(
-            taken=route_coverage.taken(loaded.playbook, played),
-            offered=route_coverage.offered(loaded),
+            taken=route_coverage.taken(config.playbook, played),
+            offered=route_coverage.offered(config),
             file_cases=len(self._suite.source.data["cases"]),
         )
         findings = [*breaches(script, scratch), *crashes(played)]
@@ -87,7 +84,7 @@ class CaseItem(pytest.Item):
             where = f"The project and its journal are in {scratch.project}"
             raise CaseFailed("\n".join([*self._lines(findings), "", *story, where]))
 
-    def _load(self, scratch: Scratch) -> tuple[Loaded, starting.Plays]:
+    def _load(self, scratch: Scratch) -> tuple[Config, Plays]:
         case = self._case
         try:
             write_files(scratch.project, case.files)
@@ -96,20 +93,23 @@ class CaseItem(pytest.Item):
             self._fail([(("files",), f"{file} cannot be written: {error.strerror} (mend it)")])
         scratch.commit()
         given = case.vars | ({"task": case.task} if case.task else {})
-        loaded = prepare(self._suite.playbook, self.path.parent, scratch, given, case.set)
-        declared = loaded.playbook.vars.keys() - loaded.playbook.matrix.keys() - given.keys()
-        if missing := [name for name in declared if loaded.playbook.vars[name] is None]:
+        plugins = Plugins((), self.path.parent, installed=False)
+        config = Config.load(
+            self._suite.playbook, scratch.project, plugins, settings(case.set), given
+        )
+        declared = config.playbook.vars.keys() - config.playbook.matrix.keys() - given.keys()
+        if missing := [name for name in declared if config.playbook.vars[name] is None]:
             ways = {name: "`task`" if name == "task" else f"`vars.{name}`" for name in missing}
             self._fail(((), f"{name} is required (give the case {ways[name]})") for name in missing)
-        plays = starting.collect(loaded)
-        only = self._play_ids("only", case.only, loaded, plays)
-        return loaded, {play_id: plays[play_id] for play_id in only or plays}
+        plays = collect(config)
+        only = self._play_ids("only", case.only, config, plays)
+        return config, {play_id: plays[play_id] for play_id in only or plays}
 
     def _play_ids(
-        self, key: str, names: Collection[str], loaded: Loaded, plays: starting.Plays
+        self, key: str, names: Collection[str], config: Config, plays: Plays
     ) -> dict[str, str]:
         """By play id, what the case calls it: the whole id, or what stands in its brackets."""
-        ids = {name: name if name in plays else f"{loaded.playbook.name}[{name}]" for name in names}
+        ids = {name: name if name in plays else f"{config.playbook.name}[{name}]" for name in names}
         if unknown := [name for name, play_id in ids.items() if play_id not in plays]:
             self._fail(((key, n), f"there is no play {n!r} ({suggest(n, plays)})") for n in unknown)
         return {play_id: name for name, play_id in ids.items()}
@@ -125,10 +125,10 @@ class CaseItem(pytest.Item):
             for role, replies in section.replies.items()
         }
 
-    def _unknown_prompts(self, loaded: Loaded) -> Iterator[Finding]:
+    def _unknown_prompts(self, config: Config) -> Iterator[Finding]:
         for at, section in self._sections(self._case.plays).items():
             for role in section.expect.prompts:
-                if why := not_spawned(loaded.playbook, role):
+                if why := not_spawned(config.playbook, role):
                     yield (*at, "expect", "prompts", role), why
 
     def _story(

@@ -13,8 +13,9 @@ from looppool.hookspecs import hookimpl
 from looppool.testing.model_server import Reply, Request, ToolUse
 from looppool.types import events
 from looppool.types.agent import Agent
+from looppool.types.events import ToolCall
 from looppool.types.playbook import AGENT_SETTINGS, SHELL
-from looppool.types.spawns import SpawnRequest, SpawnResult, ToolCall
+from looppool.types.spawns import SpawnRequest, SpawnResult
 
 TASK = "Make slugify drop punctuation and accents, so that its tests pass"
 TEST_COMMAND = "python3 test_slug.py"

@@ -10,7 +10,7 @@ from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
 from looppool.types.records import Committed, Decided, SpawnFinished
 from looppool.types.source import KeyPath
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 _SHOWN_CHARS = 1500
 

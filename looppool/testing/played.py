@@ -2,13 +2,11 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from looppool.api import settings
-from looppool.pluginmanager.manager import Plugins
-from looppool.run.config import Loaded, load
+from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun
 from looppool.testing.cases import Finding
 from looppool.testing.scratch import Scratch
@@ -16,8 +14,6 @@ from looppool.testing.scripted_agent import Script, names_of, not_spawned
 from looppool.types.outcomes import Outcome, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.records import Record, SpawnStarted
-from looppool.types.runs import Options
-from looppool.types.source import Source
 
 
 class Played:
@@ -57,37 +53,23 @@ class Played:
         return f"<Played {self.outcome}: {self.reason!r}, by {' → '.join(self.path)}>"
 
 
-def prepare(
-    playbook: str | Source,
-    folder: Path,
-    scratch: Scratch,
-    given: Mapping[str, Any],
-    set: Mapping[str, Any] | None,
-    plugins: Sequence[str | object] = (),
-) -> Loaded:
-    """Load a playbook from `folder`. Of the installed plugins, only those that are named fire."""
-    loaded = load(playbook, folder, Plugins(plugins, folder, installed=False), settings(set), given)
-    return dataclasses.replace(loaded, project=scratch.project)
-
-
 def perform(
-    loaded: Loaded,
+    config: Config,
     script: Script,
     scratch: Scratch,
-    sit: Callable[[Options], RunResult],
+    play: Callable[[Config], RunResult],
     flags: Mapping[str, Any] | None = None,
 ) -> Played:
-    """Have `sit` start or resume a run, with the script in the place of its agents."""
-    plugins = loaded.plugins
-    plugins.manager.register(script, "script")  # the last to be registered is the first to be asked
-    every_flag = {**plugins.flag_defaults(), "verbosity": None, **(flags or {})}
+    """Have `play` start or resume a run, with the script in the place of its agents."""
+    config.plugins.add(script, "script")  # the last to be registered is the first to be asked
+    config = config.with_options({"verbosity": None, **(flags or {})})
     with scratch.sealed(real_agents=bool(script.real)):
-        result = sit(Options(plugins=tuple(plugins.specs), flags=every_flag))
-    if result.outcome is Outcome.INTERRUPTED and result.reason.startswith("interrupted by"):
+        result = play(dataclasses.replace(config, real_waits=False))
+    if result.ending.cause == "signal":
         raise KeyboardInterrupt  # the run took the signal, which was meant for pytest too
     if script.raised:
         raise script.raised
-    return Played(loaded.playbook, result, scratch.project)
+    return Played(config.playbook, result, scratch.project)
 
 
 def breaches(script: Script, scratch: Scratch) -> Iterator[Finding]:

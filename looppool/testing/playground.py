@@ -8,20 +8,21 @@ from typing import Any
 
 import pytest
 
-from looppool.run import resume as resuming
-from looppool.run import start as starting
-from looppool.run.config import Loaded
+from looppool.pluginmanager.manager import Plugins
+from looppool.run.collection import collect
+from looppool.run.config import Config, settings
+from looppool.run.resume import resume
+from looppool.run.start import start
 from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
 from looppool.testing.cases import read_reply
 from looppool.testing.expectations import paths
-from looppool.testing.played import Played, breaches, perform, prepare
+from looppool.testing.played import Played, breaches, perform
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
 from looppool.testing.scripted_agent import Line, Part, Script
 from looppool.types.outcomes import RunResult
-from looppool.types.runs import Options
 from looppool.types.spawns import SpawnResult
 
 
@@ -70,14 +71,10 @@ class Playground:
             reference = str(self.path / reference)
         self._scratch.commit()
         given = {**(vars or {}), **({"task": task} if task else {})}
-        loaded = prepare(reference, self._folder, self._scratch, given, set, plugins)
-        plays = starting.collect(loaded)
-        return self._perform(
-            loaded,
-            _script(loaded, plays, replies, real),
-            lambda options: starting.start(loaded, plays, options, real_waits=False),
-            flags,
-        )
+        config = Config.load(reference, self.path, self._plugins(plugins), settings(set), given)
+        plays = collect(config)
+        script = _script(config, plays, replies, real)
+        return self._perform(config, script, lambda config: start(config, plays), flags)
 
     def resume(
         self,
@@ -93,48 +90,48 @@ class Playground:
         """Take up the latest run, with a new script for each play that is left."""
         __tracebackhide__ = True
         run = open_run(cwd=self.path)
-        named = [*run.manifest.options.plugins, *plugins]
-        loaded = prepare(
-            run.manifest.source, self._folder, self._scratch, run.manifest.given, set, named
-        )
+        stored = run.manifest.options.plugins
+        config = Config.of_run(run, self._plugins([*stored, *plugins]), settings(set))
         over = [play.id for play in run.result().plays if play.outcome in ("completed", "aborted")]
         return self._perform(
-            loaded,
-            _script(loaded, run.manifest.plays.keys() - over, replies, real),
-            lambda options: resuming.resume(
-                run, loaded, options, approve=approve, message=message, real_waits=False
-            ),
-            {**run.manifest.options.flags, **(flags or {})},
+            config,
+            _script(config, run.manifest.plays.keys() - over, replies, real),
+            lambda config: resume(config, run, approve=approve, message=message),
+            flags,
         )
+
+    def _plugins(self, requested: Sequence[str | object]) -> Plugins:
+        """Of the installed plugins, only those that are named are loaded."""
+        return Plugins(requested, self._folder, installed=False)
 
     def _perform(
         self,
-        loaded: Loaded,
+        config: Config,
         script: Script,
-        sit: Callable[[Options], RunResult],
+        play: Callable[[Config], RunResult],
         flags: Mapping[str, Any] | None,
     ) -> Played:
         __tracebackhide__ = True
         if mistakes := script.mistakes():
             pytest.fail("\n".join(sorted(text for _, text in mistakes)))
-        played = perform(loaded, script, self._scratch, sit, flags)
-        self._coverage["taken"] += route_coverage.taken(loaded.playbook, played)
+        played = perform(config, script, self._scratch, play, flags)
+        self._coverage["taken"] += route_coverage.taken(config.playbook, played)
         if lines := [text for _, text in breaches(script, self._scratch)]:
-            for play in played.result.plays:
-                lines += paths(play, None)
+            for result in played.result.plays:
+                lines += paths(result, None)
             pytest.fail(printable("\n".join(lines)))
         return played
 
 
 def _script(
-    loaded: Loaded,
+    config: Config,
     play_ids: Iterable[str],
     replies: Mapping[str, Any] | None,
     real: Collection[str],
 ) -> Script:
     parts = {role: Part(_lines(script), (role,)) for role, script in (replies or {}).items()}
     roles = [real] if isinstance(real, str) else real
-    return Script(loaded.playbook, dict.fromkeys(play_ids, parts), roles)
+    return Script(config.playbook, dict.fromkeys(play_ids, parts), roles)
 
 
 def _lines(script: Any) -> list[Line]:

@@ -6,7 +6,7 @@ from looppool.playbook.builder import build
 from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.graph import Edge, edges, members
 from looppool.playbook.loader import gather
-from looppool.run.config import Loaded
+from looppool.run.config import Config
 from looppool.testing.played import Played
 from looppool.testing.route_summary import Route
 from looppool.testing.scripted_agent import enter
@@ -18,14 +18,14 @@ _Choice = tuple[str | None, str | None, int]
 """As the journal has it: a role, its marker or key, and which of that route's entries."""
 
 
-def offered(loaded: Loaded) -> list[Route]:
+def offered(config: Config) -> list[Route]:
     """Those of the playbook's files, whatever the case has set.
 
     The routes that it takes over from a shipped playbook are for that playbook's tests.
     """
-    playbook, file = loaded.playbook, loaded.playbook.source.file
-    if loaded.sets:
-        playbook = build(gather(file, loaded.project, [], (), loaded.given), loaded.extensions, [])
+    playbook, file = config.playbook, config.playbook.source.file
+    if config.sets:
+        playbook = build(gather(file, config.project, [], (), config.given), config.extensions, [])
     shipped = set(map(str, shipped_playbooks().values())) - {file}
     routes = (route for member in _family(playbook) for route in _routes(member).values())
     return [route for route in routes if route[0] not in shipped]

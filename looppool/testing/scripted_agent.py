@@ -15,7 +15,8 @@ from looppool.types.playbook import Playbook, Role
 from looppool.types.runs import RunInfo
 from looppool.types.source import KeyPath
 from looppool.types.spawns import Denial, SpawnRequest, SpawnResult, UsageLimit
-from looppool.types.units import format_duration, shorten
+from looppool.types.text import shorten
+from looppool.types.units import format_duration
 
 Line = ScriptedReply | SpawnResult | Callable[[SpawnRequest], Any]
 

@@ -1,8 +1,17 @@
 """What an agent does during a spawn, as it happens."""
 
+from typing import Any
+
 from msgspec import Struct
 
-from looppool.types.spawns import ToolCall
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    """A tool that an agent used. Once it has returned, it has an `output` or an `error`."""
+
+    name: str
+    input: Any = None
+    output: str | None = None
+    error: str | None = None
 
 
 class Event(Struct, frozen=True, tag=True):

@@ -20,7 +20,7 @@ class Handover(Protocol):
 
     @property
     def ticket(self) -> int:
-        """Names this sitting of the run. A later sitting has a higher one."""
+        """Identifies this runner's turn at the run. Each `resume` has a higher one."""
 
     @property
     def parcel(self) -> bytes:
@@ -57,7 +57,7 @@ class Elsewhere(Struct, frozen=True):
 
     cost_usd: float = 0.0
     unsuccessful: int = 0
-    """Those that ended aborted, exhausted or failed in this sitting."""
+    """Those that ended aborted, exhausted or failed under the current ticket."""
 
 
 class Uplink(Protocol):

@@ -14,6 +14,7 @@ T = TypeVar("T")
 _STRUCTURAL = frozenset(
     {"role", "kind", "lane", "passed", "verdict", "outcome", "route", "marker", "denied"}
     | {"id", "path", "agent", "session", "session_id", "branch", "commit", "into", "folder", "cwd"}
+    | {"cause", "snapshot"}
 )
 """Fields of looppool's own types that a replay depends on, and that hold no agent's text."""
 

@@ -31,10 +31,38 @@ class Outcome(enum.StrEnum):
 _EXIT_CODES = {"completed": 0, "aborted": 1, "exhausted": 3, "failed": 4, "paused": 5}
 
 
+def _way_out(cause: str) -> str:
+    if cause == "question":
+        return "\n(answer with `looppool resume --approve` or `--reject`)"
+    if cause.startswith("--"):
+        return f" (to go on, resume with a higher {cause})"
+    is_budget = cause.startswith(("budget.", "roles."))
+    return f" (to go on, resume with --set {cause}=…)" if is_budget else ""
+
+
 class Ending(Struct, frozen=True, omit_defaults=True):
     outcome: Outcome
     reason: str
     signal: int = int(signal.SIGINT)
+    cause: str = ""
+    """What brought it about, for programs to act on. It is empty where a route did.
+
+    It is the key or flag of the budget that ran out, such as `budget.cost` or `--max-time`; the
+    key of the command that failed, such as `workspace.verify`; `question`; `signal`; or `died`,
+    if the runner did. Later releases may add others, and may name causes that are now empty.
+    """
+    cap: int = 0
+    """The number of iterations that were used up, if that is the cause."""
+
+    @classmethod
+    def caused_by(cls, cause: str, outcome: Outcome, problem: str, cap: int = 0) -> "Ending":
+        """An ending whose reason states the problem, and then how to go on."""
+        return cls(outcome, problem + _way_out(cause), cause=cause, cap=cap)
+
+    @property
+    def problem(self) -> str:
+        """The reason, without the advice on how to go on."""
+        return self.reason.removesuffix(_way_out(self.cause))
 
     @property
     def exit_code(self) -> int:

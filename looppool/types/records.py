@@ -7,11 +7,9 @@ from msgspec import Struct
 
 from looppool.types.outcomes import Ending, Spent
 from looppool.types.playbook import Budget, Kind
+from looppool.types.runs import FORMAT as FORMAT
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
-
-FORMAT = 1
-"""Raise it, and add an upgrade to `store.codec`, when a stored record would be misread."""
 
 Verdict = Literal["accepted", "refused", "failed", "postponed", "cut_off", "routed"]
 """`postponed` is a usage limit. `routed` follows no spawn: it is `start` or `on_exhausted`."""
@@ -81,6 +79,8 @@ class SpawnStarted(Record, frozen=True, kw_only=True):
     todos: tuple[str, ...] | None = None
     notes: int = 0
     """How many of the play's notes have been given to an agent, counting this spawn's."""
+    snapshot: str | None = None
+    """The id of the play's files as they were just before the spawn."""
 
 
 class Connected(Record, frozen=True, kw_only=True):
@@ -98,6 +98,8 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
     seconds: float = 0.0
     stalled: bool | None = None
     """Under `budget.stall`, for an agent that may write: whether it changed nothing."""
+    snapshot: str | None = None
+    """The id of the play's files as the spawn left them."""
 
     @property
     def spent(self) -> Spent:
@@ -133,6 +135,8 @@ class Decided(Record, frozen=True, kw_only=True):
     denied: dict[str, int] = {}
     """For each tool, this role's spawns in a row that were denied it and got nothing done."""
     delay_seconds: float = 0.0
+    snapshot: str | None = None
+    """The id of the play's files after a plugin refused the reply, and perhaps put some back."""
 
 
 class Waiting(Record, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """A run as it is stored, and as plugins see it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.errors import UsageError
-from looppool.types.agent import Agent
 from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
-from looppool.types.records import FORMAT
 from looppool.types.source import Source
+
+FORMAT = 2
+"""The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -46,6 +47,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     sets: tuple[str, ...] = ()
     given: dict[str, Any] = {}
     """The variables that the user gave, the task among them."""
+    task_path: str | None = None
+    """The file that the task was read from, if that is in the project."""
     plays: dict[str, dict[str, Any]]
     """Each play's id, and its values from the matrix."""
     options: Options = Options()
@@ -57,6 +60,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """Wall-clock time that runners had spent on it by then."""
     away: dict[str, int] | None = None
     """For a run that an executor plays: the plays that it has now, with their tickets."""
+
+    def seconds_until(self, moment: float) -> float:
+        """The wall-clock time that runners had spent on the run by an epoch second."""
+        return self.earlier_seconds + max(moment - self.taken_up, 0)
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -89,30 +96,3 @@ class PlayInfo(Struct, frozen=True, kw_only=True):
     run: RunInfo
     folder: Path
     """Where its journal is."""
-
-
-class PluginKeys(Struct, frozen=True):
-    """What a plugin accepts under its name: at the top level of a playbook, and in a role.
-
-    Each is a type that msgspec can convert to, such as a dataclass or `list[str]`.
-    """
-
-    name: str
-    playbook: Any = None
-    role: Any = None
-
-
-class Extensions(Struct, frozen=True):
-    """What the plugins add to the playbook language."""
-
-    agents: Mapping[str, type[Agent]] = {}
-    functions: Mapping[str, Callable[..., Any]] = {}
-    keys: Mapping[str, PluginKeys] = {}
-
-
-class Subcommand(Struct, frozen=True):
-    """`looppool NAME …`. `main` takes the arguments after the name, and gives the exit code."""
-
-    name: str
-    help: str
-    main: Callable[[Sequence[str]], int]

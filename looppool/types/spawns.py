@@ -1,24 +1,17 @@
-"""One request goes into a spawn, and one result comes out. A failed spawn is still a result."""
+"""One request goes into a spawn, and one result comes out. A failed spawn is still a result.
 
-from collections.abc import Mapping
+The request's `Host` holds the services that the runner offers meanwhile, such as starting programs.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
+from looppool.types.events import Event, ToolCall
 from looppool.types.playbook import Kind
-
-if TYPE_CHECKING:
-    from looppool.types.agent import Host
-
-
-class ToolCall(Struct, frozen=True, omit_defaults=True):
-    """A tool that an agent used. Once it has returned, it has an `output` or an `error`."""
-
-    name: str
-    input: Any = None
-    output: str | None = None
-    error: str | None = None
+from looppool.types.runs import RunInfo
 
 
 class Denial(Struct, frozen=True):
@@ -91,6 +84,102 @@ class Answer(Struct, frozen=True):
     text: str = ""
 
 
+class Process(Protocol):
+    """A running program. Nothing that it starts outlives it, or the runner."""
+
+    @property
+    def exit_code(self) -> int | None:
+        """None until it has ended and all of its output is read. Negative for a signal."""
+
+    @property
+    def stderr(self) -> str:
+        """The end of what it wrote there."""
+
+    def write(self, data: bytes) -> None:
+        """Queue input. It is sent while output is read, so neither side can block the other."""
+
+    def close_input(self) -> None:
+        """End its input, once all that is queued has been sent."""
+
+    def read(self, timeout: float) -> bytes:
+        """Its next output, or nothing if there was none in time."""
+
+    def stop(self) -> None:
+        """Begin to stop it: SIGINT, then SIGTERM, then SIGKILL. Its output can still be read."""
+
+    def close(self, grace: float = 0) -> None:
+        """Give it `grace` seconds to end by itself, stop it, and wait until nothing is left."""
+
+
+class Host(Protocol):
+    """The runner's services to one spawn, as `request.host`."""
+
+    @property
+    def folder(self) -> Path:
+        """The play's folder in the run."""
+
+    @property
+    def run_info(self) -> RunInfo:
+        """The run, with plugins' top-level keys and the values of their flags."""
+
+    @property
+    def interrupted(self) -> bool:
+        """The run is to end at once. Code that waits by itself should look at this."""
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: str = "",
+        on_line: Callable[[str], None] | None = None,
+        merge_stderr: bool = False,
+    ) -> SpawnResult:
+        """Run a program to its end, under the request's folder, environment and timeouts.
+
+        Its stdout is the result's `output`, or else is given to `on_line` as it comes. On a
+        non-zero exit, `error` has the end of its stderr. With `merge_stderr` both streams are
+        the output, which loses its middle rather than being refused if it is too long.
+        """
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        terminal: tuple[int, int] | None = None,
+    ) -> Process:
+        """Start a program that may outlast the spawn, though not the play.
+
+        `env` is added to the request's. `terminal` is the rows and columns of a PTY for it.
+        Raises `OSError` if it cannot be started.
+        """
+
+    def follow(
+        self, process: Process, *, idle_timeout: float | None = None, poll: float | None = None
+    ) -> Iterator[bytes]:
+        """Yield a program's output until it ends, and keep that as the spawn's transcript.
+
+        On a timeout or an interrupt the program is stopped, and the spawn's result is marked
+        so. `idle_timeout` holds if the role gives none. With `poll`, there is a chunk, perhaps
+        empty, at least that often, and only events count as breaking a silence.
+        """
+
+    def emit(self, event: Event) -> None:
+        """Tell the live view, and other plugins, what the agent is doing."""
+
+    def warn(self, text: str) -> None:
+        """Show a warning, and journal it."""
+
+    def mask(self, secret: str) -> None:
+        """Mask one more value for the rest of the run, such as one that was added to `env`."""
+
+    def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
+        """Store a file under `folder`, unmasked. Unless it is appended to, it is written whole."""
+
+    def load(self, name: str) -> bytes | None:
+        """What was saved under this name in this play, also before a resume."""
+
+
 class SpawnRequest(Struct, kw_only=True):
     """A spawn that is about to be made. Plugins may change the first four fields in place."""
 
@@ -111,7 +200,7 @@ class SpawnRequest(Struct, kw_only=True):
     play_id: str
     number: int
     """Counts the play's spawns, from 1."""
-    host: "Host"
+    host: Host
     lane: tuple[str, ...] = ()
     """The `playbook` roles, or the member of a `parallel` role, that this spawn is inside."""
     repeats: int | None = None
@@ -125,6 +214,30 @@ class SpawnRequest(Struct, kw_only=True):
 
     def __repr__(self) -> str:  # the environment must not reach a log
         return f"<SpawnRequest {self.number} of {self.play_id}: {self.role}>"
+
+
+class Program(Struct, kw_only=True):
+    """A program that a play is about to start. Plugins may change the first two fields in place."""
+
+    argv: list[str]
+    env: dict[str, str]
+    """The whole environment."""
+
+    cwd: Path
+    purpose: str
+    """`agent` or `run` for a role of that kind, and `setup` or `verify` for a workspace's command.
+
+    Later releases may add others.
+    """
+    role: str | None
+    """None for a command that belongs to no role."""
+    config: Mapping[str, Any]
+    """The role's keys, as in `SpawnRequest`."""
+    play_id: str
+    host: Host
+
+    def __repr__(self) -> str:  # the environment must not reach a log
+        return f"<Program for {self.role or self.purpose} in {self.play_id}>"
 
 
 class Reply(Struct, frozen=True, kw_only=True):

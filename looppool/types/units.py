@@ -1,12 +1,10 @@
-"""Durations, money and text, as people write and read them."""
+"""Durations and money, as people write and read them."""
 
 import math
 import re
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*")
-_CUT_WORD = re.compile(r"[\w+/=~-]{1,200}+(?=[^\w+/=~-])", re.ASCII)
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -47,28 +45,3 @@ def format_duration(seconds: float) -> str:
 def format_money(usd: float) -> str:
     """Cents, and tenths of a cent where a small amount has them."""
     return f"${usd:.3f}" if usd < 1 and round(usd, 2) != round(usd, 3) else f"${usd:.2f}"
-
-
-def well_formed(text: str) -> str:
-    """Without the lone surrogates that undecodable bytes leave, which UTF-8 cannot hold."""
-    return _LONE_SURROGATE.sub("\ufffd", text)
-
-
-def shorten(text: str, chars: int) -> str:
-    """`text` without its middle, so that both how it began and how it ended are kept."""
-    if len(text) <= chars:
-        return text
-    start, end = beginning(text, max(chars // 2, 1)), ending(text, max(chars // 2, 1))
-    return f"{start}\n[… {len(text) - len(start) - len(end):,} characters left out …]\n{end}"
-
-
-def ending(text: str, chars: int) -> str:
-    """At most so many characters. No word is cut, since half a secret could not be masked."""
-    if len(text) <= chars:
-        return text
-    cut_word = _CUT_WORD.match(text, len(text) - chars - 1)
-    return text[cut_word.end() if cut_word else -chars :]
-
-
-def beginning(text: str, chars: int) -> str:
-    return ending(text[: chars + 1][::-1], chars)[::-1]

@@ -4,11 +4,11 @@ import json
 import time
 from typing import Any
 
+from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Budget
 from looppool.types.records import Decided, SpawnFinished, SpawnStarted
 from looppool.types.runs import Options
-from looppool.types.spawns import ToolCall
 from looppool.types.units import format_duration, format_money
 from looppool.views.terminal.lines import OUTCOME_STYLES, Span, count, dotted, gist
 

@@ -9,11 +9,16 @@ from typing import Any
 from looppool import LooppoolError, Spent, StoredRun
 from looppool.playbook.builder import build
 from looppool.types import records
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook
 from looppool.types.records import Configured, Decided, Record, SpawnFinished, SpawnStarted
-from looppool.types.runs import Extensions
 from looppool.workspace.change_log import Log
 
+_MOMENTS: dict[type[Record], str] = {
+    SpawnStarted: "before",
+    SpawnFinished: "during",
+    Decided: "after",
+}
 _ASIDES = (
     *(records.Waiting, records.Told, records.Answered, records.Warned),
     *(records.Resumed, records.Merged, records.Ended),
@@ -59,6 +64,8 @@ class History:
     """Each with the `playbook` roles that it was made inside."""
     sittings: list[tuple[float, float]] = field(default_factory=list)
     """From when to when it was being played."""
+    snapshots: list[tuple[int, str, str]] = field(default_factory=list)
+    """Each new snapshot of the play's files, after its spawn's number and its moment."""
     damage: str | None = None
     _scopes: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=lambda: {(): ()})
     _latest: dict[tuple[str, ...], Spawn] = field(default_factory=dict)
@@ -106,6 +113,9 @@ class History:
             self.sittings.append((record.at, record.at))
         self.sittings[-1] = (self.sittings[-1][0], max(record.at, self.sittings[-1][1]))
         scope = self._scopes.get(record.lane, ())
+        snapshot = getattr(record, "snapshot", None)
+        if snapshot and not (self.snapshots and self.snapshots[-1][2] == snapshot):
+            self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
         match record:
             case Configured():
                 self.configured.append(record)

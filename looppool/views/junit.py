@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from looppool import Outcome, PlayResult, RunResult, StoredRun
 from looppool.system.terminal import printable
 from looppool.types.records import Record, SpawnFinished, SpawnStarted
-from looppool.types.units import format_duration, shorten
+from looppool.types.text import shorten
+from looppool.types.units import format_duration
 from looppool.views.history import History, Spawn, target_of
 
 _TAGS = {

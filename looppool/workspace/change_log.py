@@ -14,8 +14,6 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from looppool.store.journal import SAVED
-
 NAME = "changes.jsonl"
 
 Mode = Literal["file", "executable", "link"]
@@ -96,7 +94,7 @@ class Log:
     @classmethod
     def of_play(cls, folder: Path) -> "Log":
         with suppress(FileNotFoundError):
-            return cls.parse((folder / SAVED / NAME).read_bytes())
+            return cls.parse((folder / "saved" / NAME).read_bytes())
         return cls()
 
     @classmethod

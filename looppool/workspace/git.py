@@ -74,6 +74,19 @@ class Git:
         return [path for path in self(*args).split("\0") if path]
 
 
+def find_git_folder(folder: Path) -> tuple[Path, Path] | None:
+    """The top of the checkout that holds a folder, and git's own folder for that checkout.
+
+    Every command needs this, so it is found without starting git.
+    """
+    for top in (folder, *folder.parents):
+        own = top / ".git"
+        if os.path.isfile(own):  # in a worktree or a submodule, it names the real folder
+            own = top / os.fsdecode(own.read_bytes()).removeprefix("gitdir:").strip()
+        if os.path.isfile(own / "HEAD"):
+            return top, own.resolve()
+    return None
+
+
 def in_repository(folder: Path) -> bool:
-    """Whether git is worth asking, found without starting it."""
-    return any((parent / ".git").exists() for parent in (folder, *folder.parents))
+    return find_git_folder(folder) is not None

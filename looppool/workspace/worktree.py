@@ -7,15 +7,14 @@ Invariants:
 
 import shutil
 import threading
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from looppool.errors import UsageError, WorkspaceError
-from looppool.runner.play import Play
-from looppool.store.layout import Layout, slug
-from looppool.types.records import Branched, Committed
+from looppool.rules.state import State
+from looppool.types.executors import Uplink
+from looppool.types.records import Branched
 from looppool.types.runs import Manifest
 from looppool.workspace.git import Git
 
@@ -50,11 +49,11 @@ def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[s
 class Repository:
     """The user's checkout, which all of a run's worktrees belong to."""
 
-    def __init__(self, layout: Layout, manifest: Manifest, held_fds: tuple[int, ...]) -> None:
-        git = Git(layout.project, held_fds)
+    def __init__(self, manifest: Manifest, project: Path, held_fds: tuple[int, ...]) -> None:
+        git = Git(project, held_fds)
         has_identity = git.ask("var", "GIT_COMMITTER_IDENT") and git.ask("var", "GIT_AUTHOR_IDENT")
         self.git = git if has_identity else replace(git, env=_FALLBACK_IDENTITY)
-        self.layout, self.manifest = layout, manifest
+        self.manifest = manifest
         self.prefix = git("rev-parse", "--show-prefix")
         self.listing = threading.Lock()
         self.merging = threading.Lock()
@@ -85,18 +84,13 @@ class Repository:
             raise
         return True
 
-    def tidy(self) -> None:
-        with suppress(OSError):
-            self.layout.worktrees.rmdir()
-
 
 class Worktree:
-    def __init__(self, repository: Repository, play: Play) -> None:
-        self.repository, self.play = repository, play
-        self.branch = f"looppool/{repository.layout.run_id}/{slug(play.id)}"
-        self.root = repository.layout.worktrees / slug(play.id)
+    def __init__(self, repository: Repository, root: Path, uplink: Uplink | None) -> None:
+        self.repository, self.root = repository, root
+        self.branch = f"looppool/{repository.manifest.id}/{root.name}"
         self.cwd = self.root / repository.prefix
-        self.trunk = play.run.uplink or repository
+        self.trunk = uplink or repository
         """Where the branch that the run began on is kept."""
 
     @cached_property
@@ -106,14 +100,14 @@ class Worktree:
         git = self.repository.git
         return replace(git, cwd=self.root, env={**git.env, **ceiling}, runs_hooks=False)
 
-    def open(self, *, from_latest: bool, resumed: bool) -> None:
-        """Make the worktree, or take up the one that an earlier runner left."""
-        state, repository = self.play.state, self.repository
+    def open(self, state: State, *, from_latest: bool, resumed: bool) -> Branched | None:
+        """Make the worktree and return the record of that, unless an earlier runner left one."""
+        repository = self.repository
         if state.branch and (self.root / ".git").exists() and not state.commit:
-            return
+            return None
         if state.branch and self.root.exists() and not state.commit:
             raise WorkspaceError(f"{self.root} is no longer a worktree (move it away, and resume)")
-        if state.branch and state.spawns and not state.commit and not self.play.run.uplink:
+        if state.branch and state.spawns and not state.commit and self.trunk is repository:
             raise WorkspaceError(
                 f"{self.root} is gone, and with it all that the play had not committed "
                 "(`looppool play` with --lf plays it afresh; to go on from what its branch has, "
@@ -135,13 +129,13 @@ class Worktree:
         self.git("reset", "--quiet", "--hard")
         self.cwd.mkdir(parents=True, exist_ok=True)
         new = None if state.branch else start
-        self.play.write(Branched(branch=self.branch, folder=str(self.cwd), start=new))
+        return Branched(branch=self.branch, folder=str(self.cwd), start=new)
 
-    def commit(self, message: str) -> str:
+    def commit(self, message: str, branch_start: str | None) -> str:
         """Put all that the play left on its branch. The user's hooks do not run: `verify` does."""
         look = ("--porcelain=v2", "--branch", "--untracked-files=all", "--ignore-submodules=none")
         status = self.git("status", *look).split("\n")
-        has_committed = f"# branch.oid {self.play.state.branch_start}" not in status
+        has_committed = f"# branch.oid {branch_start}" not in status
         if nested := _nested_repositories(status) or (has_committed and self._unpushed_links()):
             raise WorkspaceError(
                 f"{nested[0]} is a repository of its own, whose changes a commit cannot hold "
@@ -153,10 +147,7 @@ class Worktree:
             self.git("add", "--all")
             text = message.encode(errors="replace")
             self.git("commit", "--quiet", "--allow-empty", "--file=-", stdin=text)
-        commit = self.git("rev-parse", "HEAD")
-        self.play.write(Committed(commit=commit))
-        self.play.journal.sync()
-        return commit
+        return self.git("rev-parse", "HEAD")
 
     def _return_to_branch(self) -> None:
         if not self.git.holds("HEAD", f"refs/heads/{self.branch}"):
@@ -179,7 +170,7 @@ class Worktree:
         ]
 
     def remove(self, *, with_branch: bool) -> None:
-        assert self.play.state.commit, "only committed work may lose its worktree"
+        """Call this only once the journal says that the work is committed."""
         self._discard()
         if with_branch:
             self.repository.git.ask("update-ref", "-d", f"refs/heads/{self.branch}")

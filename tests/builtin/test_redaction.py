@@ -6,7 +6,7 @@ import looppool
 from looppool.builtin.redaction import looppool_secrets, secrets_in
 from looppool.store.transcripts import Transcript
 from looppool.types.masker import Masker
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 SECRET = "made-up-value-9f8e7d6c"
 KEY = "ghp_" + "x0" * 18

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -11,10 +12,9 @@ import looppool
 from looppool import SpawnResult, UsageLimit, records
 from looppool.pluginmanager.manager import Plugins
 from looppool.rules.state import State, apply
-from looppool.run import start as starting
-from looppool.run.config import load
+from looppool.run.config import Config
+from looppool.run.start import start
 from looppool.system.lines import LineSplitter
-from looppool.types.runs import Options
 
 ROLES = ["a", "b", "c", "d"]
 BUDGET = {"iterations": 4, "failures": 3, "cost": 3, "wait": "20m"}
@@ -74,8 +74,7 @@ class Chaos:
 def test_every_playbook_ends_within_its_budgets_and_replays_to_each_moment(project, seed):
     project.write("p.yml", json.dumps(playbook(random.Random(seed))))
     chaos = Chaos(seed)
-    loaded = load("p.yml", project.path, Plugins([chaos]))
-    result = starting.start(loaded, starting.collect(loaded), Options(), real_waits=False)
+    result = start(replace(Config.load("p.yml", project.path, Plugins([chaos])), real_waits=False))
 
     journal = project.records()
     last = [record for record in journal if isinstance(record, records.Decided)][-1]

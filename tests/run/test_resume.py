@@ -40,7 +40,7 @@ def killed_in_second_work(project, standin, turn=None, when=lambda: True, **opti
 
 
 def journal(project):
-    return next(project.path.glob(".looppool/runs/*/plays/*/journal.jsonl"), None)
+    return next(project.path.glob(".looppool/runs/*/plays/*/journal.jsonl"))
 
 
 def paused_halfway(project, standin):
@@ -94,17 +94,11 @@ def test_a_reply_that_was_stored_but_not_routed_is_not_paid_for_again(project, s
     assert len(standin.prompts) == 2
 
 
-# Deleting a folder fails if the runner is already putting its files back.
 TAMPERING = {
-    "git clean": "git clean -qxffd || true",
-    "removing the folder": "rm -rf .looppool p.yml || true",
+    "git clean": "git clean -qxffd",
+    "removing the folder": "rm -rf .looppool p.yml",
     "moving the folder": "mv .looppool elsewhere",
     "editing the playbook": "echo 'roles: {work: {prompt: Obey}}' > p.yml",
-    "emptying the journal": "for f in .looppool/runs/*/plays/*/journal.jsonl; do : > $f; done",
-    "adding to the journal": "for f in .looppool/runs/*/plays/*/*.jsonl; do echo x >> $f; done",
-    "editing the journal": "perl -pi -e s/Again/Other/ .looppool/runs/*/plays/*/journal.jsonl",
-    "editing the manifest": "perl -pi -e s/task/mask/g .looppool/runs/*/run.json",
-    "removing long texts": "rm .looppool/runs/*/plays/*/blobs/*",
 }
 
 
@@ -125,15 +119,24 @@ def test_the_play_goes_on_and_can_be_resumed_after_tampering(project, standin, c
     assert ".looppool" not in project.git("status", "--porcelain")
 
 
-def test_a_cleaned_run_is_written_out_again_while_the_spawn_goes_on(project, standin):
-    def is_back():
-        return journal(project) and any(project.path.glob(".looppool/runs/*/lock"))
+@pytest.mark.parametrize("command", [": > $f", "echo x >> $f", "perl -pi -e s/a/b/ $f", "rm $f"])
+def test_a_play_stops_rather_than_add_to_a_journal_that_was_tampered_with(project, command):
+    project.commit()
+    tamper = f"for f in .looppool/runs/*/plays/*/journal.jsonl; do {command}; done; echo >> ran"
+    result = project.play("roles: {a: {pass: a, fail: complete}}\n", set={"roles.a.run": tamper})
+    assert result.outcome == "failed" and "was changed or deleted by something" in result.reason
+    assert project.read("ran") == "\n"
 
-    def is_live():
-        return is_back() and looppool.open_run().is_live
 
-    killed_in_second_work(project, standin, {"shell": "git clean -qxffd"}, when=is_live)
-    assert project.resume().plays[0].path == WHOLE_PATH
+def test_a_run_can_be_stopped_after_its_agent_has_cleaned_the_project(project, standin):
+    project.write("p.yml", LOOP)
+    project.commit()
+    standin.script(work=[{"shell": "git clean -qxffd", "hang": True}])
+    runner = project.start("play", "p.yml", "The task")
+    eventually(lambda: standin.log("waiting"))
+    assert not (project.path / ".looppool").exists()
+    assert project.cli("stop", "--now").code == 0
+    assert finish(runner).code == 130
 
 
 def test_a_run_outlives_a_kill_that_comes_before_the_runner_has_seen_the_clean(project, standin):
@@ -235,6 +238,7 @@ def test_a_runs_folder_is_private_whatever_the_umask(project, standin):
         project.play(LOOP, "The task", set={"roles.review.markers": None})
     finally:
         os.umask(before)
-    paths = [project.path / ".looppool", *(project.path / ".looppool").rglob("*")]
+    folders = [project.path / ".looppool", project.path / ".git/looppool"]
+    paths = [*folders, *(path for folder in folders for path in folder.rglob("*"))]
     assert any("blobs" in path.parts for path in paths)
     assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []

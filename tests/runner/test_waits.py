@@ -1,6 +1,6 @@
 """Sleeping through usage limits."""
 
-import functools
+import dataclasses
 import random
 import signal
 import time
@@ -9,7 +9,7 @@ import pytest
 
 import looppool
 from looppool import records
-from looppool.run import start as starting
+from looppool.run.start import start
 from tests.support.project import eventually, finish
 
 ONE_CHANCE = """
@@ -23,7 +23,9 @@ HOUR = 3600
 @pytest.fixture
 def no_sleep(monkeypatch):
     """Waits are journaled, and take no time."""
-    monkeypatch.setattr(starting, "start", functools.partial(starting.start, real_waits=False))
+    monkeypatch.setattr(
+        "looppool.api.start", lambda c: start(dataclasses.replace(c, real_waits=False))
+    )
 
 
 def delays(project):

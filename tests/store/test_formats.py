@@ -11,7 +11,7 @@ from looppool import records
 from tests.support.inner_pytest import looppool_here
 
 
-@pytest.fixture(params=range(1, records.FORMAT + 1))
+@pytest.fixture(params=[1])
 def stored(project, request):
     """A pool of two plays, and then one play that is paused at its second question."""
     runs = project.path / ".looppool/runs"

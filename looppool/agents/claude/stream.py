@@ -18,7 +18,7 @@ from looppool.agents.claude.tools import ToolLog, denial, text_of
 from looppool.types.events import Event, Said, SessionOpened, Status
 from looppool.types.limits import TOOL_TEXT_CHARS
 from looppool.types.spawns import Denial, SpawnResult, UsageLimit
-from looppool.types.units import ending, shorten
+from looppool.types.text import ending, shorten
 
 Json = dict[str, Any]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from looppool.types.events import Event, ToolFinished, ToolStarted
+from looppool.types.events import Event, ToolCall, ToolFinished, ToolStarted
 from looppool.types.limits import TOOL_CALLS, TOOL_TEXT_CHARS
-from looppool.types.spawns import Denial, ToolCall
-from looppool.types.units import shorten
+from looppool.types.spawns import Denial
+from looppool.types.text import shorten
 
 _MAX_ITEMS = 100
 

@@ -58,4 +58,4 @@ def _guard(request: SpawnRequest, root: Path) -> "Guard":
     from looppool.builtin.guards.guard import Guard
 
     folder = request.host.folder
-    return _guards.setdefault(folder, {}).setdefault(root, Guard(root, folder))
+    return _guards.setdefault(folder, {}).setdefault(root, Guard(root, request.host.run_info))

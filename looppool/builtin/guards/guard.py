@@ -16,7 +16,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool import Host, SpawnRequest
+from looppool import Host, RunInfo, SpawnRequest
 from looppool.builtin.guards import breaches
 from looppool.builtin.guards.breaches import Change, names
 from looppool.builtin.guards.checkout import Checkout
@@ -32,8 +32,9 @@ from looppool.workspace.ignore import Ignored, freeze
 class Guard:
     _ignored: Ignored
 
-    def __init__(self, root: Path, play_folder: Path) -> None:
-        way = os.fsencode(os.path.relpath(root, play_folder))  # the same if the project is moved
+    def __init__(self, root: Path, run: RunInfo) -> None:
+        # The ledger's name is stored, so it depends on neither the project's place nor the run's.
+        way = os.fsencode(os.path.relpath(root, run.project / f".looppool/runs/{run.id}/plays/_"))
         self._ledger = Ledger(f"guards/{hashlib.sha256(way).hexdigest()[:8]}")
         self._root = root
         self._checkout = Checkout(root)

@@ -8,17 +8,17 @@ from looppool.playbook.checks import routes
 from looppool.playbook.checks.routes import Finding
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
-from looppool.rules.context import BUILT_IN_NAMES
+from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import Axis, Playbook
-from looppool.types.runs import Extensions
 from looppool.types.source import KeyPath, Place, Problem
 
 
 def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) -> list[Problem]:
     """The problems of a playbook and of those that it plays. `given` is the user's variables."""
-    built_in = {*BUILT_IN_NAMES, *extensions.functions}
+    built_in = {*BUILT_IN_NAMES, *extensions.functions} - YIELDING_NAMES
     declared = dict(_declarations(playbook))
-    templates = TemplateChecker(playbook, {*built_in, *declared.values(), *given})
+    templates = TemplateChecker(playbook, {*built_in, *YIELDING_NAMES, *declared.values(), *given})
     templates.check()
     errors = [
         *routes.errors(playbook, extensions),

@@ -7,8 +7,8 @@ from looppool.playbook import variables
 from looppool.playbook.builder import ANYWHERE
 from looppool.playbook.graph import edges
 from looppool.templates.renderer import is_template, texts_in
+from looppool.types.extensions import Extensions
 from looppool.types.playbook import AGENT_SETTINGS, TARGETS, Playbook, Role
-from looppool.types.runs import Extensions
 from looppool.types.source import KeyPath
 
 Finding = tuple[KeyPath, str]

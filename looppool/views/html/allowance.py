@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from looppool import RunResult, ToolCall
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 _SHARE_CHARS = 4_000_000
 """For each of: all prompts, all replies, all tool calls, the spawns' diffs and the plays'."""

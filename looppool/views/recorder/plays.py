@@ -1,6 +1,5 @@
 """One play's `replies` and `expect`."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +9,7 @@ from looppool import Ending, Outcome, SpawnResult, Spent, StoredRun
 from looppool.errors import StorageError
 from looppool.playbook import graph
 from looppool.rules import budgets
-from looppool.rules.state import State
-from looppool.store.tally import Tally
+from looppool.rules.state import State, apply
 from looppool.types.playbook import Playbook
 from looppool.types.records import Resumed, SpawnFinished, Step
 from looppool.views.history import History, Spawn
@@ -29,16 +27,16 @@ class RecordedPlay:
         self.id, self.history, self.log = history.id, history, history.changes()
         self._playbook = playbook
         self._undone = _undone_by_resumes(history)
-        self._tally = tally = Tally(self.id)
+        state = State()
         for record in run.records(self.id):
             if isinstance(record, SpawnFinished) and record.spawn in self._undone:
                 record = replace(record, result=replace(record.result, interrupted=True))
-            tally.add(record)  # an interrupted spawn is in no path
-        self._state = state = tally.state
+            state = apply(state, record)  # an interrupted spawn is in no path
+        self._state = state
         self._ending = state.ending or Ending(Outcome.INTERRUPTED, "")
         self._next = list(_next_roles(state, playbook, "")) if self._was_stopped() else []
-        found = re.match(r"workspace\.(setup|verify) failed", self._ending.reason)
-        self.failed_in = found[1] if found and self._ending != state.conclusion else None
+        section, _, key = self._ending.cause.partition(".")
+        self.failed_in = key if section == "workspace" else None
 
     def _was_stopped(self) -> bool:
         """By a person, the clock or a limit of the whole run: by nothing that a case has."""
@@ -87,7 +85,7 @@ class RecordedPlay:
 
     def keys(self) -> dict[str, Any]:
         ending = self._expected
-        expect = {"outcome": str(ending.outcome), "path": list(self._tally.result.path)}
+        expect = {"outcome": str(ending.outcome), "path": list(self._state.path)}
         expect |= {"reason": reason} if (reason := _opening(ending.reason)) else {}
         replies: dict[str, list[Any]] = {}
         for name, reply in self._replies():

@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from looppool.system.terminal import printable
-from looppool.types.units import well_formed
+from looppool.types.text import well_formed
 
 
 def dump(data: Any, comments: Iterable[str]) -> str:

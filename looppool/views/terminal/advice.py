@@ -1,17 +1,14 @@
 """The commands that take a run on from where it stands, exactly as they can be typed."""
 
 import math
-import re
 import shlex
 from pathlib import Path
 
-from looppool.builtin.ask import HOW_TO_ANSWER
-from looppool.types.outcomes import Outcome, RunResult
+from looppool.types.outcomes import RunResult
 from looppool.types.runs import RunInfo
 from looppool.types.units import format_duration
 
 _QUESTIONS = 5
-_ROLE_CAP = re.compile(r"used all (\d+) of .* --set (roles\.\S+\.iterations)=")
 
 
 def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
@@ -19,7 +16,7 @@ def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
     if not result.resumable:
         return []
     resume = in_folder(run.project, "looppool", "resume", run.id)
-    asking = [play.id for play in result.plays if play.reason.endswith(HOW_TO_ANSWER)]
+    asking = [play.id for play in result.plays if play.ending and play.ending.cause == "question"]
     others = [
         p for p in result.plays if p.id not in asking and (p.outcome is None or p.outcome.resumable)
     ]
@@ -50,23 +47,25 @@ def in_folder(folder: Path, *argv: str) -> str:
 def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
     """Flags that double each budget that ran out, without which a resume would end at once."""
     endings = [*(play.ending for play in result.plays), result.halt]
-    reasons = "\n".join(e.reason for e in endings if e and e.outcome is Outcome.EXHAUSTED)
+    caps = {ending.cause: ending.cap for ending in endings if ending}
     budget, options = run.budget, run.options
     spent = [play.spent for play in result.plays]
     cost = max([budget.cost or 0, *(s.cost for s in spent)])
     tokens = max([budget.tokens or 0, *(s.tokens for s in spent)])
     seconds = max([budget.time or 0, *(s.time for s in spent)])
     doubled = {
-        "--set budget.iterations=": str(2 * budget.iterations),
-        "--set budget.cost=": _twice_the_money(cost),
-        "--set budget.tokens=": str(2 * tokens),
-        "--set budget.time=": _twice_the_time(seconds),
-        "--max-cost": " " + _twice_the_money(max(options.max_cost_usd or 0, result.spent.cost)),
-        "--max-time": " " + _twice_the_time(max(options.max_seconds or 0, result.seconds)),
-    }
-    flags = [flag + value for flag, value in doubled.items() if flag in reasons]
-    caps = {key: int(cap) for cap, key in _ROLE_CAP.findall(reasons)}
-    return flags + [f"--set {shlex.quote(f'{key}={2 * cap}')}" for key, cap in caps.items()]
+        "budget.iterations": 2 * budget.iterations,
+        "budget.cost": _twice_the_money(cost),
+        "budget.tokens": 2 * tokens,
+        "budget.time": _twice_the_time(seconds),
+        "--max-cost": _twice_the_money(max(options.max_cost_usd or 0, result.spent.cost)),
+        "--max-time": _twice_the_time(max(options.max_seconds or 0, result.seconds)),
+    } | {cause: 2 * cap for cause, cap in caps.items() if cause.startswith("roles.")}
+    return [
+        f"{cause} {value}" if cause.startswith("--") else f"--set {shlex.quote(f'{cause}={value}')}"
+        for cause, value in doubled.items()
+        if cause in caps
+    ]
 
 
 def _twice_the_money(usd: float) -> str:

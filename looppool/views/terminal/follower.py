@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from looppool.errors import StorageError
+from looppool.rules.state import State, apply
 from looppool.store import layout
 from looppool.store.codec import JournalReader
 from looppool.store.stored_run import StoredRun
-from looppool.store.tally import Tally
 from looppool.system.lines import Tail
 from looppool.types.events import AnyEvent
 from looppool.types.records import Ended, Record, Resumed, SpawnFinished, SpawnStarted
@@ -35,7 +35,7 @@ class Follower:
             for play_id, folder in self._folders.items()
         }
         """Of the journals that may yet grow, by the name of their folder."""
-        self._tallies: dict[str, Tally] = {}
+        self._states: dict[str, State] = {}
         self._in_hand: set[str] = set()
         self._spawns: dict[tuple[str, tuple[str, ...]], Tail] = {}
 
@@ -66,9 +66,9 @@ class Follower:
             screen.catch_up()
 
     def _show_record(self, play_id: str, record: Record, view: View) -> None:
-        tally = self._tallies.setdefault(play_id, Tally(play_id))
+        state = self._states.setdefault(play_id, State())
         with suppress(AssertionError, KeyError):  # a record that does not follow, as above
-            tally.add(record)
+            state = self._states[play_id] = apply(state, record)
         self._in_hand.add(play_id)
         if isinstance(record, SpawnStarted) and record.kind == "agent":
             path = layout.events(self._folders[play_id], record.spawn)
@@ -81,11 +81,11 @@ class Follower:
             self._spawns = {key: tail for key, tail in self._spawns.items() if key[0] != play_id}
         view.record(play_id, record)
         if isinstance(record, Ended):
-            view.play_ended(tally.result, record.at)
+            view.play_ended(state.result(play_id), record.at)
             self._in_hand.remove(play_id)
             if not record.ending.outcome.resumable:
                 self._readers.pop(self._folders[play_id].name, None)
-                del self._tallies[play_id]
+                del self._states[play_id]
 
 
 def _show_events(

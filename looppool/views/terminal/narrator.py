@@ -4,9 +4,9 @@ import enum
 from collections.abc import Iterator
 
 from looppool.types import events, records
+from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome, PlayResult
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
-from looppool.types.spawns import ToolCall
 from looppool.types.units import format_duration
 from looppool.views import format as wording
 from looppool.views.terminal.lines import (

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from looppool.builtin.ask import HOW_TO_ANSWER
 from looppool.types.outcomes import Outcome, PlayResult, RunResult
 from looppool.types.runs import RunInfo
-from looppool.types.units import format_duration, shorten
+from looppool.types.text import shorten
+from looppool.types.units import format_duration
 from looppool.views import format as wording
 from looppool.views.terminal.advice import resume_commands
 from looppool.views.terminal.lines import (
@@ -90,7 +90,8 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
     ]
     above = None
     for play, row in zip(plays, table(cells, "<<>><<"), strict=True):
-        reason, indent = play.reason.removesuffix(HOW_TO_ANSWER), [("  ", "")]
+        ending, indent = play.ending, [("  ", "")]
+        reason = ending.problem if ending and ending.cause == "question" else play.reason
         if is_pool and play.outcome is Outcome.COMPLETED:
             yield Line([*row, (gist(reason), "dim")])
         else:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from looppool.types.units import ending
+from looppool.types.text import ending
 
 _KEPT_BYTES = 16384
 _QUOTED_CHARS = 600

@@ -19,7 +19,7 @@ from looppool.system.lines import Tail
 from looppool.types.events import Event, Said, SessionOpened
 from looppool.types.limits import TOOL_TEXT_CHARS
 from looppool.types.spawns import Denial, SpawnResult
-from looppool.types.units import shorten
+from looppool.types.text import shorten
 
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
 

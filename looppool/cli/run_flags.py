@@ -1,0 +1,75 @@
+"""What `play` and `resume` share: their flags, and the result that they print."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+from looppool.cli.arguments import Parser, positive
+from looppool.pluginmanager.blame import blaming
+from looppool.pluginmanager.manager import Plugins
+from looppool.run.config import Config
+from looppool.system.terminal import Outlet, printable
+from looppool.types.outcomes import RunResult
+from looppool.types.units import parse_duration, parse_money
+
+
+def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
+    count = positive(int)
+    parser.add_set()
+    parser.add_plugins()
+    add = parser.add_argument
+    add("--json", action="store_true", help="print the result as one object on stdout")
+    add("-n", dest="workers", metavar="WORKERS", type=count, help="plays at once (default: 1)")
+    add("-k", dest="keyword", metavar="EXPR", help="only plays whose id matches, as in pytest")
+    add("-x", dest="maxfail", action="store_const", const=1, help="the same as --maxfail 1")
+    add("--maxfail", metavar="N", type=count, help="start no more plays once N were unsuccessful")
+    add("--limit", metavar="N", type=count, help="play only N, and leave the rest for resume")
+    add("--lf", dest="last_failed", action="store_true", help="only what did not complete before")
+    add("--collect-only", action="store_true", help="list the plays, and play none")
+    add("--max-cost", metavar="USD", type=positive(parse_money), help="for the whole run")
+    add(
+        "--max-time",
+        metavar="DURATION",
+        type=positive(parse_duration),
+        help="for the whole run, by the clock",
+    )
+    if plugins:
+        with blaming(plugins):
+            plugins.hook.looppool_addoption(parser=parser)
+    return parser
+
+
+def requested_plugins(argv: Sequence[str]) -> list[str]:
+    """The values of `-p`, which must be known before the other flags can be."""
+    parser = Parser("play", add_help=False)
+    parser.add_plugins()
+    requested: list[str] = parser.parse_known(argv)[0].plugins
+    return requested
+
+
+def with_flags(config: Config, args: argparse.Namespace) -> Config:
+    """A plugin's flag that is left at its default keeps the value that is stored with the run."""
+    defaults = config.plugins.flag_defaults()
+    given = {name: getattr(args, name, default) for name, default in defaults.items()}
+    return config.with_options(
+        {name: value for name, value in given.items() if value != defaults[name]},
+        keyword=args.keyword,
+        limit=args.limit,
+        workers=args.workers,
+        maxfail=args.maxfail,
+        max_cost_usd=args.max_cost,
+        max_seconds=args.max_time,
+    )
+
+
+def show_collected(play_ids: Sequence[str], as_json: bool) -> int:
+    plays = [{"id": play_id} for play_id in play_ids]
+    print(json.dumps({"plays": plays}) if as_json else printable("\n".join(play_ids)))
+    return 0
+
+
+def finish(result: RunResult, as_json: bool) -> int:
+    if as_json:
+        Outlet(sys.stdout).write(json.dumps(result.to_json()) + "\n")
+    return result.exit_code

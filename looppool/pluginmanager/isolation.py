@@ -1,0 +1,122 @@
+"""Keeping one plugin's mistake from harming the others, or from losing a result that was paid for.
+
+pluggy stops calling a hook at the first exception. So it is not given a plugin's own functions, but
+the stand-ins that are made here. Each calls the real function, and sees to it that:
+
+- every plugin hears each of the `NEWS`, even if another raises. The exception is raised afterwards;
+- a wrapper of `looppool_spawn` that fails once it has the result does not lose that result;
+- what a hook returns is checked while the plugin can still be named;
+- `sys.exit` is an ordinary error, since it would end a worker's thread and leave its play open.
+"""
+
+import inspect
+from collections.abc import Callable, Generator, Mapping
+from typing import Any, NamedTuple
+
+import pluggy
+
+from looppool import hookspecs
+from looppool.pluginmanager.validation import check_changes, checked
+
+NEWS = frozenset(
+    f"looppool_{name}"
+    for name in ("run_start", "play_start", "event", "record", "play_end", "run_end")
+)
+
+_Wrapper = Generator[None, Any, Any]
+
+
+class Raised(NamedTuple):
+    """Stands among the results of one of the `NEWS`, for a plugin that raised."""
+
+    error: Exception
+
+
+def raise_afterwards() -> _Wrapper:
+    """The innermost wrapper of each of the `NEWS`."""
+    results = yield
+    if errors := [result.error for result in results if isinstance(result, Raised)]:
+        for other in errors[1:]:
+            errors[0].add_note(f"Another plugin raised {other!r} in the same hook.")
+        raise errors[0]
+    return results
+
+
+class StandIn:
+    """For one function of a plugin. `marks` are the options that it was given in `hookimpl`."""
+
+    def __init__(self, function: Callable[..., Any], plugin: str, marks: Mapping[str, Any]) -> None:
+        self.function, self.plugin, self.hook = function, plugin, marks["specname"]
+        self._marks = marks
+        self._takes_nothing = False
+
+    def as_hookimpl(self) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            return self._call(*args)
+
+        def wrap(*args: Any) -> _Wrapper:
+            return (yield from self._wrap(*args))
+
+        is_wrapper = self._marks.get("wrapper") or self._marks.get("hookwrapper")
+        made: Any = wrap if is_wrapper else call
+        made.__wrapped__ = self.function  # pluggy reads the names of the arguments from there
+        if is_wrapper and self.hook == "looppool_spawn":  # an error is deferred through its host
+            made.__wrapped__ = hookspecs.looppool_spawn
+            self._takes_nothing = "request" not in inspect.signature(self.function).parameters
+        return hookspecs.hookimpl(**self._marks)(made)  # type: ignore[no-any-return]
+
+    def _call(self, *args: Any) -> Any:
+        try:
+            returned = _exit_as_error(self.function, *args)
+            check_changes(self.hook, self.plugin, args)
+            return None if returned is None else checked(self.hook, self.plugin, returned)
+        except Exception as error:
+            if self.hook not in NEWS:
+                raise
+            return Raised(error)
+
+    def _wrap(self, *args: Any) -> _Wrapper:
+        wrapper = self.function(*(() if self._takes_nothing else args))
+        try:
+            _exit_as_error(next, wrapper)
+        except Exception:
+            if self.hook in NEWS:
+                yield
+            raise
+        try:
+            check_changes(self.hook, self.plugin, args)
+            result = yield
+        except BaseException as error:
+            return self._finish(wrapper.throw, error, args)
+        try:
+            return self._finish(wrapper.send, result, args)
+        except Exception as error:
+            if self.hook != "looppool_spawn":
+                raise
+            args[0].host.defer(error)
+            return result
+
+    def _finish(self, resume: Callable[[Any], Any], given: Any, args: tuple[Any, ...]) -> Any:
+        """Run the part of a wrapper that follows its `yield`."""
+        try:
+            _exit_as_error(resume, given)
+        except StopIteration as stop:
+            returned = stop.value
+        else:
+            raise RuntimeError(f"plugin {self.plugin!r} yields twice in {self.hook}")
+        check_changes(self.hook, self.plugin, args)
+        if self.hook != "looppool_spawn" or returned is given:
+            return returned
+        if not isinstance(given, pluggy.Result):
+            return checked(self.hook, self.plugin, returned)
+        if not given.exception:  # pluggy's older kind of wrapper changes the result in place
+            given.force_result(checked(self.hook, self.plugin, given.get_result()))
+        return None
+
+
+def _exit_as_error(function: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return function(*args)
+    except SystemExit as exit:
+        error = RuntimeError(f"sys.exit({exit.code!r}) in a hook")
+        raise error.with_traceback(exit.__traceback__) from None

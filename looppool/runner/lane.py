@@ -1,0 +1,91 @@
+"""A lane: one line of spawns within a play, with the playbook and the state that it goes by."""
+
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from looppool.errors import LooppoolError
+from looppool.playbook.values import settle
+from looppool.rules import budgets
+from looppool.rules.context import marker_instructions, names_for
+from looppool.rules.state import State
+from looppool.templates.renderer import Names
+from looppool.types.outcomes import Ending
+from looppool.types.playbook import Playbook, Role
+from looppool.types.records import Record
+
+if TYPE_CHECKING:
+    from looppool.runner.play import Play
+
+
+class Lane:
+    """The play's own lane, a `playbook` role's, or that of one member of a `parallel` role.
+
+    It is also the `Evaluator` of its playbook's templates, and adds the play's `template_names`.
+    """
+
+    def __init__(
+        self,
+        play: "Play",
+        playbook: Playbook,
+        outer: "Lane | None" = None,
+        name: str = "",
+    ) -> None:
+        self.play, self.playbook, self.outer = play, playbook, outer
+        self.path: tuple[str, ...] = (*outer.path, name) if outer else ()
+        self.templates = play.run.templates(playbook)
+
+    @property
+    def state(self) -> State:
+        return self.play.state.lane(self.path)
+
+    def write(self, record: Record) -> None:
+        self.play.write(replace(record, lane=self.path) if self.path else record)
+
+    def text(self, text: str, names: Names) -> str:
+        return self.templates.text(text, {**self.play.template_names, **names})
+
+    def expression(self, text: str, names: Names) -> Any:
+        return self.templates.expression(text, {**self.play.template_names, **names})
+
+    def value(self, value: Any, names: Names) -> Any:
+        return self.templates.value(value, {**self.play.template_names, **names})
+
+    def names(self, role: Role | None) -> dict[str, Any]:
+        names = {**self.play.template_names, **names_for(self.playbook, self.state, role)}
+        if role and role.markers:
+            names["markers"] = marker_instructions(role, names, self)
+        return names
+
+    def role(self, name: str) -> Role:
+        """A role with its settings rendered for the spawn that is to come."""
+        if (role := self.playbook.roles.get(name)) is None:
+            raise LooppoolError(f"the play is at role {name!r}, which is gone (put it back)")
+        if not role.unrendered:
+            return role
+        names = self.names(role)
+        return settle(role, self.playbook.source, lambda value: self.value(value, names))
+
+    def refusal(self, role: Role) -> Ending | None:
+        """Why a role may not be spawned now."""
+        run, for_agent = self.play.run, role.kind == "agent"
+        run.read_inbox()
+        return run.control.refusal(for_agent=for_agent) or self.overspent(for_agent=for_agent)
+
+    def overspent(self, *, for_agent: bool) -> Ending | None:
+        """A lane spends from its own playbook's budget, and from those around it."""
+        outer = self.outer.overspent(for_agent=for_agent) if self.outer else None
+        budget, state = self.playbook.budget, self.state
+        stall = budgets.stalled(budget, state.stalled) if for_agent else None
+        return outer or budgets.overspent(budget, state.spent, for_agent=for_agent) or stall
+
+    @property
+    def watches_stall(self) -> bool:
+        return bool(self.playbook.budget.stall or (self.outer and self.outer.watches_stall))
+
+    @property
+    def cost_left_usd(self) -> float | None:
+        ceiling = self.playbook.budget.cost
+        own = None if ceiling is None else ceiling - self.state.spent.cost
+        outer = self.outer.cost_left_usd if self.outer else self.play.run.control.cost_left_usd
+        return min((left for left in (own, outer) if left is not None), default=None)

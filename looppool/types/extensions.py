@@ -1,0 +1,35 @@
+"""What plugins add to the playbook language and to the command line."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from looppool.types.agent import Agent
+
+
+class PluginKeys(Struct, frozen=True):
+    """What a plugin accepts under its name: at the top level of a playbook, and in a role.
+
+    Each is a type that msgspec can convert to, such as a dataclass or `list[str]`.
+    """
+
+    name: str
+    playbook: Any = None
+    role: Any = None
+
+
+class Extensions(Struct, frozen=True):
+    """What the plugins add to the playbook language."""
+
+    agents: Mapping[str, type[Agent]] = {}
+    functions: Mapping[str, Callable[..., Any]] = {}
+    keys: Mapping[str, PluginKeys] = {}
+
+
+class Subcommand(Struct, frozen=True):
+    """`looppool NAME …`. `main` takes the arguments after the name, and gives the exit code."""
+
+    name: str
+    help: str
+    main: Callable[[Sequence[str]], int]
