@@ -12,7 +12,7 @@ from looppool.types import records
 from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook
 from looppool.types.records import Configured, Decided, Record, SpawnFinished, SpawnStarted
-from looppool.workspace.change_log import Log
+from looppool.workspace.changes import Log
 
 _MOMENTS: dict[type[Record], str] = {
     SpawnStarted: "before",

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from looppool.builtin.guards.checkout import Checkout
 from looppool.system.files import is_regular
+from looppool.workspace.guards.git_state import Checkout
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

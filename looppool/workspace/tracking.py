@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from looppool import SpawnRequest
 from looppool.errors import WorkspaceError
 from looppool.types.limits import MIB
-from looppool.workspace import change_log as log
+from looppool.workspace import changes as log
 from looppool.workspace import versions
-from looppool.workspace.change_log import Began, Change, Changed, Entry, Log, Moment, Version
+from looppool.workspace.changes import Began, Change, Changed, Entry, Log, Moment, Version
 from looppool.workspace.git import Git
 from looppool.workspace.looking import Lookout, locate
 from looppool.workspace.versions import Found

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from looppool.types.limits import KIB, MIB
-from looppool.workspace.change_log import Mode, Version
+from looppool.workspace.changes import Mode, Version
 from looppool.workspace.git import Git
 
 _TEXT_BYTES = 512 * KIB

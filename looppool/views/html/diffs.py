@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from looppool.workspace.change_log import Change, Log
+from looppool.workspace.changes import Change, Log
 
 _CONTEXT = 3
 _LINE_CHARS = 1000

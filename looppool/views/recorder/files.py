@@ -14,7 +14,7 @@ from looppool.errors import WorkspaceError
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.playbook import Axis, Playbook
 from looppool.workspace import versions
-from looppool.workspace.change_log import Change, Log, Version
+from looppool.workspace.changes import Change, Log, Version
 from looppool.workspace.git import Git
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from looppool.builtin.guards.ctimes import Ctimes, unchanged
-from looppool.builtin.guards.scope import Scope
-from looppool.builtin.guards.versions import lasting_stamp, stamp
+from looppool.workspace.guards.ctimes import Ctimes, unchanged
+from looppool.workspace.guards.scope import Scope
+from looppool.workspace.stamps import lasting_stamp, stamp
 
 
 class _Folder(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from looppool.builtin.guards.globs import Glob, any_of, parse
 from looppool.store.layout import HOME
+from looppool.workspace.guards.globs import Glob, any_of, parse
 from looppool.workspace.ignore import CACHES, Ignored
 
 _EVERYTHING = Glob("**")

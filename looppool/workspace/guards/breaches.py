@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from looppool.builtin.guards.originals import FILE_BYTES, Originals
-from looppool.builtin.guards.scope import Rules, Scope
-from looppool.builtin.guards.versions import Version
 from looppool.system.files import decode
 from looppool.system.front_matter import split_front_matter
+from looppool.workspace.guards.originals import FILE_BYTES, Originals
+from looppool.workspace.guards.scope import Rules, Scope
+from looppool.workspace.stamps import Version
 
 _NAMES_SHOWN = 20
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import looppool
-from looppool.builtin.guards import ctimes
+from looppool.workspace.guards import ctimes
 from tests.support.project import eventually, finish
 
 TASK = "---\nstate: todo\n---\nFirst\n---\nSecond\n"
@@ -108,7 +108,7 @@ def test_a_spawn_that_a_kill_cut_off_is_judged_against_the_first_baseline(projec
 def test_a_breach_is_seen_in_a_folder_that_earlier_spawns_left_alone(
     files, monkeypatch, command, many_files
 ):
-    monkeypatch.setattr("looppool.builtin.guards.ctimes._MANY_FILES", many_files)
+    monkeypatch.setattr("looppool.workspace.guards.ctimes._MANY_FILES", many_files)
     script = f"sleep 0.03; test {{{{ iteration }}}} != 3 || {command}"
     agent = {"command": ["sh", "-c", script]}
     result = act(files, "", **KEYS, agent=agent, next="work", on_exhausted="complete")

@@ -17,16 +17,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from looppool import Host, RunInfo, SpawnRequest
-from looppool.builtin.guards import breaches
-from looppool.builtin.guards.breaches import Change, names
-from looppool.builtin.guards.checkout import Checkout
-from looppool.builtin.guards.ledger import Delta, Lane, Ledger, Watch
-from looppool.builtin.guards.originals import Originals, put_back, unused
-from looppool.builtin.guards.scope import Rules, Scope
-from looppool.builtin.guards.survey import Surveyor
-from looppool.builtin.guards.versions import Version, identify
 from looppool.errors import WorkspaceError
+from looppool.workspace.guards import breaches
+from looppool.workspace.guards.breaches import Change, names
+from looppool.workspace.guards.git_state import Checkout
+from looppool.workspace.guards.ledger import Delta, Lane, Ledger, Watch
+from looppool.workspace.guards.originals import Originals, put_back, unused
+from looppool.workspace.guards.scope import Rules, Scope
+from looppool.workspace.guards.survey import Surveyor
 from looppool.workspace.ignore import Ignored, freeze
+from looppool.workspace.stamps import Version, identify
 
 
 class Guard:

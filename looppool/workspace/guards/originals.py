@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool import Host
-from looppool.builtin.guards.checkout import Checkout
-from looppool.builtin.guards.ledger import Ledger, Shelf
-from looppool.builtin.guards.versions import Version, blob_id, identify, lasting_stamp
 from looppool.system.files import make_private_folder
 from looppool.types.limits import MIB
+from looppool.workspace.guards.git_state import Checkout
+from looppool.workspace.guards.ledger import Ledger, Shelf
+from looppool.workspace.stamps import Version, blob_id, identify, lasting_stamp
 
 FILE_BYTES = 64 * MIB
 PLAY_BYTES = 1024 * MIB

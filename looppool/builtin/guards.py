@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from looppool import PlayInfo, SpawnRequest, SpawnResult, hookimpl, records
 
 if TYPE_CHECKING:
-    from looppool.builtin.guards.guard import Guard
+    from looppool.workspace.guards.guard import Guard
 
 _guards: dict[Path, dict[Path, "Guard"]] = {}
 """For each play that has guarded roles, by its folder: a guard for each place that it works in."""
@@ -55,7 +55,7 @@ def _is_guarded(keys: Mapping[str, Any]) -> bool:
 
 
 def _guard(request: SpawnRequest, root: Path) -> "Guard":
-    from looppool.builtin.guards.guard import Guard
+    from looppool.workspace.guards.guard import Guard
 
     folder = request.host.folder
     return _guards.setdefault(folder, {}).setdefault(root, Guard(root, request.host.run_info))

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from looppool import Host
-from looppool.builtin.guards.scope import Rules
-from looppool.builtin.guards.versions import Version
 from looppool.errors import StorageError
+from looppool.workspace.guards.scope import Rules
 from looppool.workspace.ignore import Frozen
+from looppool.workspace.stamps import Version
 
 Lane = tuple[str, ...]
 

@@ -1,0 +1,1 @@
+"""`writes`, `protect` and `append_only`: finding what a spawn was not to change, and undoing it."""
