@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from looppool.agents.claude.agent import ClaudeAgent
+    from looppool.agents.command import CommandAgent
     from looppool.api import play, resume
-    from looppool.errors import LooppoolError, UsageError
+    from looppool.errors import LooppoolError, Pause, TemplateError, UsageError
     from looppool.hookspecs import hookimpl
     from looppool.run.remote import take_over
     from looppool.store.stored_run import StoredRun, open_run
+    from looppool.system.files import read_text
+    from looppool.system.markdown import markdown_lines, split_front_matter
     from looppool.types import events, records
     from looppool.types.agent import Agent
     from looppool.types.events import ToolCall
@@ -34,13 +38,18 @@ if TYPE_CHECKING:
         SpawnResult,
         UsageLimit,
     )
+    from looppool.workspace.guards.guard import Guard
 
 _HOMES = {
+    "agents.claude.agent": ("ClaudeAgent",),
+    "agents.command": ("CommandAgent",),
     "api": ("play", "resume"),
-    "errors": ("LooppoolError", "UsageError"),
+    "errors": ("LooppoolError", "Pause", "TemplateError", "UsageError"),
     "hookspecs": ("hookimpl",),
     "run.remote": ("take_over",),
     "store.stored_run": ("StoredRun", "open_run"),
+    "system.files": ("read_text",),
+    "system.markdown": ("markdown_lines", "split_front_matter"),
     "types": ("events", "records"),
     "types.agent": ("Agent",),
     "types.events": ("ToolCall",),
@@ -52,14 +61,52 @@ _HOMES = {
         *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
         *("SpawnResult", "UsageLimit"),
     ),
+    "workspace.guards.guard": ("Guard",),
 }
 
 __all__ = [
-    "Agent", "Answer", "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Handover",
-    "Host", "LooppoolError", "Outcome", "PlayInfo", "PlayResult", "PluginKeys", "Process",
-    "Program", "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun",
-    "Subcommand", "ToolCall", "Uplink", "UsageError", "UsageLimit", "events", "hookimpl",
-    "open_run", "play", "records", "resume", "take_over",
+    "Agent",
+    "Answer",
+    "ClaudeAgent",
+    "CommandAgent",
+    "Conversation",
+    "Denial",
+    "Elsewhere",
+    "Ending",
+    "Executor",
+    "Guard",
+    "Handover",
+    "Host",
+    "LooppoolError",
+    "Outcome",
+    "Pause",
+    "PlayInfo",
+    "PlayResult",
+    "PluginKeys",
+    "Process",
+    "Program",
+    "RunInfo",
+    "RunResult",
+    "SpawnRequest",
+    "SpawnResult",
+    "Spent",
+    "StoredRun",
+    "Subcommand",
+    "TemplateError",
+    "ToolCall",
+    "Uplink",
+    "UsageError",
+    "UsageLimit",
+    "events",
+    "hookimpl",
+    "markdown_lines",
+    "open_run",
+    "play",
+    "read_text",
+    "records",
+    "resume",
+    "split_front_matter",
+    "take_over",
 ]  # fmt: skip
 
 

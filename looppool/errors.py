@@ -13,6 +13,13 @@ class UsageError(LooppoolError):
     """A mistake in the command line, a playbook or a plugin, found before anything is spawned."""
 
 
+class Pause(LooppoolError):
+    """Raised from a hook of a spawn, it pauses the play with this reason, for a person to act.
+
+    On `resume` that hook fires again. A spawn that had finished is not made again.
+    """
+
+
 class TemplateError(LooppoolError):
     """A template could not be rendered with the values of the moment."""
 

@@ -102,6 +102,8 @@ def build_supervisor_prompt(
         "task": context.task_description,
         "iteration": iteration_count,
         "max_iterations": max_iterations,
+        "changes": {"known": False},  # the caller's worker may be in any folder
+        "history": [],
         "replies": {"worker": Reply.of(result, None, context.last_reply, None)},
     }
     markers = marker_instructions(role, names, templates)

@@ -2,9 +2,7 @@
 
 import argparse
 
-from looppool import Agent, hookimpl
-from looppool.agents.claude.agent import ClaudeAgent
-from looppool.agents.command import CommandAgent
+from looppool import Agent, ClaudeAgent, CommandAgent, hookimpl
 
 
 @hookimpl

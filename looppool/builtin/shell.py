@@ -1,7 +1,6 @@
 """`run` roles."""
 
 from looppool import SpawnRequest, SpawnResult, hookimpl
-from looppool.types.playbook import SHELL
 
 
 @hookimpl(trylast=True)
@@ -9,4 +8,4 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     if request.kind != "run":
         return None
     is_parsed = request.config["schema"] is not None  # and then stderr must stay out of it
-    return request.host.run([*SHELL, request.prompt], merge_stderr=not is_parsed)
+    return request.host.run(["/bin/sh", "-c", request.prompt], merge_stderr=not is_parsed)

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 from looppool.agents.claude.command_line import TESTED_VERSION, find_claude, version_in
 from looppool.agents.claude.failures import LOGIN
 from looppool.cli.arguments import Parser
+from looppool.errors import WorkspaceError
 from looppool.system.terminal import printable
 from looppool.types.limits import MIB
-from looppool.workspace.git import Git
+from looppool.workspace.git import Git, in_repository
 
 _PATIENCE_SECONDS = 30
 _OLDEST_GIT = (2, 29, 0)
@@ -75,8 +76,7 @@ def _login(claude: str) -> Finding:
 
 
 def _git(project: Path) -> Iterator[Finding]:
-    git = Git(project)
-    if not (version := version_in(git.ask("--version") or "")):
+    if not (version := version_in(_output("git", "--version"))):
         yield Finding("git", "error", "git was not found on PATH (install it)")
         return
     if version < _OLDEST_GIT:
@@ -84,14 +84,21 @@ def _git(project: Path) -> Iterator[Finding]:
         yield Finding("git", "warning", f"{_dotted(version)}, and {needs}")
     else:
         yield Finding("git", "ok", _dotted(version))
-    if not git.ask("rev-parse", "--verify", "HEAD"):
+    try:
+        yield _project(project)
+    except WorkspaceError as error:
+        yield Finding("project", "warning", str(error))
+
+
+def _project(project: Path) -> Finding:
+    git = Git(project)
+    if not (in_repository(project) and git.commit_of("HEAD")):
         risk = "no commit here, so an agent's changes cannot be undone (`git init`, and commit)"
-        yield Finding("project", "warning", risk)
-    elif git.ask("status", "--porcelain"):
+        return Finding("project", "warning", risk)
+    if git("status", "--porcelain"):
         risk = "uncommitted changes will be mixed with an agent's (commit them first)"
-        yield Finding("project", "warning", risk)
-    else:
-        yield Finding("project", "ok", f"{project} is committed")
+        return Finding("project", "warning", risk)
+    return Finding("project", "ok", f"{project} is committed")
 
 
 def _disk(project: Path) -> Finding:

@@ -1,6 +1,7 @@
 """`looppool init`."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.json_schema import json_schema
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.manager import Plugins
-from looppool.system.files import is_regular, read_text
+from looppool.system.files import read_text
 
 _STARTER = Path(testing.__file__).parent / "starter/playbooks/starter.yml"
 _SCHEMA = Path("playbooks/looppool.schema.json")
@@ -86,7 +87,7 @@ def _refuse_to_overwrite(files: dict[Path, str]) -> None:
 
 def _holds(path: Path, text: str) -> bool:
     try:
-        return is_regular(path) and read_text(path) == text
+        return os.path.isfile(path) and read_text(path) == text
     except OSError:
         return False
 

@@ -1,5 +1,6 @@
 """What playbooks there are. Nothing here loads a plugin, so looking runs nobody's code."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.loader import read_extended
 from looppool.playbook.values import fields_of
 from looppool.playbook.yaml import read_yaml
-from looppool.system.files import is_regular, read_text
+from looppool.system.files import read_text
 from looppool.types.playbook import KINDS, PlaybookKeys
 
 _TELLTALE = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M)
@@ -37,7 +38,7 @@ def local(folder: Path) -> Iterator[Listed]:
     ours = {file.resolve() for file in shipped_playbooks().values()}
     for pattern in ("[!.]*.y*ml", "[!.]*/[!.]*.y*ml"):
         for file in sorted(folder.glob(pattern)):
-            if is_regular(file) and file.resolve() not in ours and _is_playbook(file):
+            if os.path.isfile(file) and file.resolve() not in ours and _is_playbook(file):
                 yield _listed(str(file), file.absolute(), False)
 
 

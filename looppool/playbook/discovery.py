@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from looppool.errors import UsageError, suggest
-from looppool.system.files import is_regular
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -23,7 +22,7 @@ def shipped_playbooks() -> dict[str, Path]:
 def locate(reference: str, folder: str | Path) -> str:
     """The absolute path of a playbook: a file relative to `folder`, or else a shipped name."""
     path = os.path.abspath(os.path.join(folder, os.path.expanduser(reference)))
-    if is_regular(Path(path)):
+    if os.path.isfile(path):
         return path
     if shipped := shipped_playbooks().get(reference):
         return str(shipped)

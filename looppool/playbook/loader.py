@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2 import nodes
+from jinja2 import meta, nodes
 from msgspec.structs import replace
 
 from looppool.errors import TemplateError, UsageError
@@ -37,9 +37,13 @@ def gather(
     """Read a playbook by path or name, or take up a stored one, and apply `--set` to it."""
     if isinstance(playbook, str):
         playbook = read_extended(locate(playbook, folder), problems, ())
+    variants = [
+        (values, gather(variant, folder, problems, sets, {**(given or {}), **values}))
+        for values, variant in playbook.variants
+    ]
     for setting in sets:
         playbook = overlay(playbook, parse_setting(setting, str(folder), problems))
-    return _Gatherer(playbook, problems, given or {}, ()).gather()
+    return replace(_Gatherer(playbook, problems, given or {}, ()).gather(), variants=variants)
 
 
 def required_plugins(source: Source) -> Iterator[tuple[str, Place]]:
@@ -75,6 +79,10 @@ def _locate_next(reference: str, written_in: str, chain: tuple[str, ...]) -> str
     return file
 
 
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 class _Gatherer:
     """Makes the paths in roles absolute, and reads what they name unless it is stored already."""
 
@@ -89,8 +97,11 @@ class _Gatherer:
         self.stored = source
         self.problems = problems
         self.chain = (*chain, source.file)
-        declared = source.data.get("vars")
-        self.vars = {**(declared if isinstance(declared, dict) else {}), **given}
+        declared, self.matrix = (_mapping(source.data.get(key)) for key in ("vars", "matrix"))
+        # Until the plays are collected, the first value of a list stands for them all.
+        lists = {name: axis for name, axis in self.matrix.items() if isinstance(axis, list)}
+        first = {name: a[0] for name, a in lists.items() if a and not is_template(str(a[0]))}
+        self.vars = {**declared, **first, **given}
 
     def gather(self) -> Source:
         data = self.source.data
@@ -107,18 +118,24 @@ class _Gatherer:
             if isinstance(keys, dict) and isinstance(path := keys.get(key), str):
                 place = self.source.place(("roles", name, key))
                 try:
-                    path = (
-                        Templates(self.source).text(path, self.vars) if is_template(path) else path
-                    )
-                    keys = keys | {key: fetch(path, place)}
+                    keys = keys | {key: fetch(self._rendered(path), place)}
                 except PlaybookError as error:
                     self.problems += error.problems
                 except UsageError as error:
                     self.problems.append(Problem(place, str(error)))
                 except TemplateError as error:
-                    complaint = f"{error.__cause__} (a path can use only `vars`: it is read first)"
+                    complaint = f"{error.__cause__} (a path is read first, so give it under `vars`)"
                     self.problems.append(Problem(place, complaint))
         return keys
+
+    def _rendered(self, path: str) -> str:
+        if not is_template(path):
+            return path
+        templates = Templates(self.source)
+        rendered = templates.text(path, self.vars)
+        used = meta.find_undeclared_variables(templates.for_text.parse(path)) & self.matrix.keys()
+        self.source.path_names = tuple(sorted({*self.source.path_names, *used}))
+        return rendered
 
     def _playbook(self, reference: str, place: Place) -> str:
         child = self.stored.children.get(reference) or read_extended(

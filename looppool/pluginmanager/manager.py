@@ -34,7 +34,7 @@ BUILT_IN = {
     "usage_limits": "usage_limits",
     "redaction": "redaction",
     "changes": "changes",
-    "guards": "guards",
+    "guards": "guards:Guards",
     "board": "tasks",
     "reports": "reports",
     "console": "console",

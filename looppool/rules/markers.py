@@ -1,14 +1,13 @@
 """Finding a role's markers in a reply, and telling an agent how to use them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
+from looppool.system.markdown import markdown_lines
 from looppool.types.playbook import Role
 
-_FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?!.*`)|~{3,})(.*)")
 _DECORATION = re.compile(r" {0,3}(?:#{1,6}[ \t]+)?([*_]{1,3}(?=\S))?")
-_LINE = re.compile(r"[^\n]*\n?")
 
 
 class Reading(NamedTuple):
@@ -27,24 +26,12 @@ def read_markers(text: str, markers: Collection[str], match: str) -> Reading:
         return Reading((), text)
     found: dict[str, None] = {}
     kept = []
-    for line, is_prose in lines_of(text):
+    for line, is_prose in markdown_lines(text):
         if is_prose and (hit := _split_line(line, longest_first)):
             found[hit[0]] = None
             line = hit[1] if hit[1].strip() else ""
         kept.append(line)
     return Reading(tuple(found), "".join(kept).strip())
-
-
-def lines_of(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line of Markdown, and whether it stands outside code fences."""
-    fence = ""
-    for line in _LINE.findall(text):
-        edge = _FENCE.match(line)
-        yield line, not fence and not edge
-        if edge and not fence:
-            fence = edge[1]
-        elif edge and edge[1].startswith(fence) and not edge[2].strip():
-            fence = ""
 
 
 def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import glob
 import itertools
 import json
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,7 @@ from looppool.errors import UsageError
 from looppool.playbook import variables
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun, stored_runs
-from looppool.system.files import is_regular, read_text
+from looppool.system.files import read_text
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.limits import MIB, PLAYS
 from looppool.types.outcomes import Outcome
@@ -116,7 +117,7 @@ def _files(pattern: str, project: Path) -> list[str]:
     if in_repository(project):
         known = set(Git(project).paths("ls-files", "-zco", "--exclude-standard"))
         found = [path for path in found if Path(path).as_posix() in known]
-    return [Path(path).as_posix() for path in found if is_regular(project / path)]
+    return [Path(path).as_posix() for path in found if os.path.isfile(project / path)]
 
 
 def _error(playbook: Playbook, path: tuple[str, ...], text: str) -> PlaybookError:

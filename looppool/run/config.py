@@ -5,10 +5,12 @@ give it to `start` or `resume`.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from looppool.errors import UsageError
 from looppool.playbook.builder import build
@@ -106,6 +108,27 @@ class Config:
             **options, plugins=specs, flags={**defaults, **stored, **flags}
         )
         return replace(self, options=updated, keyword=keyword, limit=limit)
+
+    def with_variants(self, plays: Iterable[Mapping[str, Any]]) -> "Config":
+        """Read and check the files that each play's values from the matrix lead to, if they do."""
+        source, problems = self.playbook.source, list(self.problems)
+        covered = tuple(source.variants[0][0]) if source.variants else ()
+        if covered == source.path_names:
+            return self
+        keys = ({name: values[name] for name in source.path_names} for values in plays)
+        variants = []
+        for key in {encode(key): key for key in keys}.values():
+            own = gather(
+                source.file, self.plugins.folder, problems, self.sets, {**self.given, **key}
+            )
+            self.plugins.require(own)
+            problems += check(build(own, self.extensions, problems), self.extensions, self.given)
+            variants.append((key, own))
+        source = structs.replace(source, variants=variants)
+        playbook = structs.replace(self.playbook, source=source)
+        config = replace(self, playbook=playbook, problems=sorted(set(problems)))
+        config.require_sound()
+        return config
 
     def require_sound(self, *more: Problem) -> None:
         if any(not problem.warning for problem in (*self.problems, *more)):

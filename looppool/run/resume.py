@@ -12,7 +12,6 @@ from looppool.store.run_store import RunStore
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import RunResult
 from looppool.types.records import Answered, AnyRecord, Told
-from looppool.types.source import Source
 from looppool.types.spawns import Answer
 
 
@@ -20,9 +19,10 @@ def resume(
     config: Config, stored: StoredRun, *, approve: bool | None = None, message: str | None = None
 ) -> RunResult:
     """Play on every selected play that is not completed or aborted."""
+    config = config.with_variants(stored.manifest.plays.values())
     playbook = config.playbook
     config.require_sound(*variables.missing(playbook, config.given))
-    if _has_worktrees(stored.manifest.source) != _has_worktrees(playbook.source):
+    if stored.manifest.source.has_worktrees != playbook.source.has_worktrees:
         raise UsageError("a run cannot move into or out of worktrees (start a new one)")
     variables.resolve(playbook, config.given)
     with closing(RunStore(config.project, stored.id)) as store:
@@ -56,7 +56,3 @@ def stop_remote_plays(stored: StoredRun, *, now: bool) -> RunResult:
 def _reopen(config: Config, store: RunStore) -> Run:
     """The manifest is read again under the lock, since the last runner may only just have left."""
     return Run(config, store, StoredRun(config.project, store.layout.run_id).manifest)
-
-
-def _has_worktrees(source: Source) -> bool:
-    return bool(source.data.get("matrix")) or source.data.get("workspace") is not None

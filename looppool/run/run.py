@@ -9,6 +9,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from looppool.errors import UsageError, storing
+from looppool.playbook.builder import build
 from looppool.pluginmanager.blame import blaming, explain
 from looppool.run.config import Config
 from looppool.run.control import Control
@@ -49,6 +50,7 @@ class Run:
         self.hook = config.plugins.hook
         self.environment = inherited_environment()
         self.read_inbox: Callable[[], None] = lambda: None
+        self._playbooks = {id(config.playbook.source): config.playbook}
         self._templates: dict[int, Templates] = {}
         with blaming(config.plugins):
             self.masker = config.plugins.masker()
@@ -101,6 +103,13 @@ class Run:
             yield
         except Exception as error:
             print(f"warning: {self.explain(error)}", file=sys.stderr)
+
+    def playbook_of(self, play_id: str) -> Playbook:
+        """A play has its own where the path of a template or a playbook depends on the matrix."""
+        source = self.manifest.source.variant(self.manifest.plays[play_id])
+        if id(source) not in self._playbooks:
+            self._playbooks[id(source)] = build(source, self.config.extensions, [])
+        return self._playbooks[id(source)]
 
     def templates(self, playbook: Playbook) -> Templates:
         """The plays share these, so that each template is compiled once in a run."""

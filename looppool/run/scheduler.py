@@ -34,7 +34,7 @@ class Scheduler:
 
     def play_all(self) -> None:
         run = self._run
-        if run.config.playbook.matrix or run.config.playbook.workspace or run.uplink:
+        if run.manifest.source.has_worktrees or run.uplink:
             self._repository = Repository(run.manifest, run.info.project, run.store.held_fds)
         count = min(run.info.options.workers, len(self._queue))
         threads = [threading.Thread(target=self._work, name=f"worker {n}") for n in range(count)]

@@ -2,31 +2,37 @@
 
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
-from looppool.errors import UsageError
+from looppool.errors import StorageError, UsageError, WorkspaceError
 from looppool.run.collection import Plays, collect
 from looppool.run.config import Config
 from looppool.run.run import Run
 from looppool.store.layout import link_runs
 from looppool.store.run_store import RunStore, new_run_id
+from looppool.store.stored_run import stored_runs
 from looppool.types.outcomes import RunResult
+from looppool.types.records import Warned
 from looppool.types.runs import Manifest
+from looppool.types.text import listed
 from looppool.workspace.git import Git, in_repository
 from looppool.workspace.worktree import starting_point
 
 
 def start(config: Config, plays: Plays | None = None) -> RunResult:
     """Play the given plays, or else all that the configuration selects."""
-    playbook, project, plays = config.playbook, config.project, plays or collect(config)
+    plays = plays or collect(config)
+    config = config.with_variants(plays.values())
+    playbook, project = config.playbook, config.project
     commit: str | None = None
     branch: str | None = None
     warnings: list[str] = []
-    if playbook.matrix or playbook.workspace:
+    if playbook.source.has_worktrees:
         merges = bool(playbook.workspace and playbook.workspace.merge)
         commit, branch, warnings = starting_point(project, merges)
     elif in_repository(project):
-        commit = Git(project).ask("rev-parse", "--verify", "HEAD")
+        with suppress(WorkspaceError):  # the play's first snapshot fails too, and warns of it
+            commit = Git(project).commit_of("HEAD")
     manifest = Manifest(
         id=new_run_id(),
         created=time.time(),
@@ -39,9 +45,36 @@ def start(config: Config, plays: Plays | None = None) -> RunResult:
     )
     with closing(RunStore(project, manifest.id)) as store:
         try:
-            return Run(config, store, manifest).play(list(plays)[: config.limit], warnings=warnings)
+            news = [] if playbook.source.has_worktrees else _left_unfinished(store, manifest)
+            run = Run(config, store, manifest)
+            return run.play(list(plays)[: config.limit], input=news, warnings=warnings)
         except UsageError:
             if not any(store.layout.journal(play_id).exists() for play_id in plays):
                 shutil.rmtree(store.layout.folder)  # or it would pass for the latest run
                 link_runs(project)
             raise
+
+
+def _left_unfinished(store: RunStore, manifest: Manifest) -> list[Warned]:
+    """Warn if the last run in this folder was killed, since no guard has judged what it left."""
+    project = store.layout.project
+    try:
+        earlier = (run for run in reversed(stored_runs(project)) if run.id < manifest.id)
+        last = next((run for run in earlier if not run.manifest.source.has_worktrees), None)
+        plays = last.result().plays if last else ()
+    except StorageError:  # `looppool runs` reports a run that cannot be read
+        return []
+    if not (last and plays and plays[0].ending and plays[0].ending.cause == "died"):
+        return []
+    try:
+        from looppool.workspace.snapshot import changed_by_now
+
+        files = changed_by_now(
+            project, last.layout.play(plays[0].id), store.layout.scratch(last.id)
+        )
+    except (WorkspaceError, OSError) as error:
+        left = f"may have changed files, which cannot be listed: {error}"
+    else:
+        left = f"these files differ from its start: {listed(files)}" if files else "changed no file"
+    resume = f"`looppool resume {last.id}` takes it up, and undoes what its guards forbid"
+    return [Warned(text=f"run {last.id} was killed before it finished, and {left} ({resume})")]

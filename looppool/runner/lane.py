@@ -9,6 +9,7 @@ from looppool.playbook.values import settle
 from looppool.rules import budgets
 from looppool.rules.context import marker_instructions, names_for
 from looppool.rules.state import State
+from looppool.runner.play_files import Changes
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending
 from looppool.types.playbook import Playbook, Role
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 class Lane:
     """The play's own lane, a `playbook` role's, or that of one member of a `parallel` role.
 
-    It is also the `Evaluator` of its playbook's templates, and adds the play's `template_names`.
+    It is also the `Evaluator` of its playbook's templates, and adds the names that need I/O.
     """
 
     def __init__(
@@ -43,19 +44,28 @@ class Lane:
         self.play.write(replace(record, lane=self.path) if self.path else record)
 
     def text(self, text: str, names: Names) -> str:
-        return self.templates.text(text, {**self.play.template_names, **names})
+        return self.templates.text(text, {**self._yielding_names(), **names})
 
     def expression(self, text: str, names: Names) -> Any:
-        return self.templates.expression(text, {**self.play.template_names, **names})
+        return self.templates.expression(text, {**self._yielding_names(), **names})
 
     def value(self, value: Any, names: Names) -> Any:
-        return self.templates.value(value, {**self.play.template_names, **names})
+        return self.templates.value(value, {**self._yielding_names(), **names})
 
     def names(self, role: Role | None) -> dict[str, Any]:
-        names = {**self.play.template_names, **names_for(self.playbook, self.state, role)}
+        names = {**self._yielding_names(), **names_for(self.playbook, self.state, role)}
         if role and role.markers:
             names["markers"] = marker_instructions(role, names, self)
         return names
+
+    def _yielding_names(self) -> Names:
+        """These give way to plugins' functions, and all of those give way to variables."""
+        return {
+            "changes": Changes(self.play.files),
+            "history": list(self.state.history),
+            "task_path": self.play.run.manifest.task_path,
+            **self.play.functions,
+        }
 
     def role(self, name: str) -> Role:
         """A role with its settings rendered for the spawn that is to come."""

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from looppool.errors import LooppoolError, StorageError, suggest
+from looppool.errors import LooppoolError, Pause, StorageError, suggest
 from looppool.playbook import variables
 from looppool.rules.state import State
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
 from looppool.runner.merge import play_in_worktree
+from looppool.runner.play_files import PlayFiles
 from looppool.system.processes import Child
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Ending, Outcome, PlayResult
@@ -37,11 +38,14 @@ class Play:
 
     def __init__(self, run: "Run", play_id: str) -> None:
         self.run, self.id, self.journal = run, play_id, run.journals[play_id]
-        self.playbook = run.config.playbook
-        self.info = PlayInfo(id=play_id, run=run.info, folder=self.journal.folder)
+        self.playbook = run.playbook_of(play_id)
         self.cwd = run.info.project
-        self.template_names: dict[str, Any] = {}
-        """The names that templates get from the play's folder and from plugins."""
+        self.files = PlayFiles(self, None)
+        self.info = PlayInfo(
+            id=play_id, run=run.info, folder=self.journal.folder, changed_files=self._changed_files
+        )
+        self.functions: dict[str, Any] = {}
+        """The functions that plugins give to its templates."""
         self.children: list[Child] = []
         """The programs that may still be running."""
         self._agents: dict[str, Agent] = {}
@@ -64,6 +68,8 @@ class Play:
                 ending = play_in_worktree(self, repository, resumed)
             else:
                 ending = play_lane(self.enter(self.cwd))
+        except Pause as pause:
+            ending = Ending(Outcome.PAUSED, str(pause))
         except Exception as error:
             ending = Ending(Outcome.FAILED, run.explain(error))
             if isinstance(error, StorageError):  # no other play could be journaled either
@@ -73,8 +79,9 @@ class Play:
     def enter(self, cwd: Path) -> Lane:
         """Work in a folder from now on. Returns the play's own lane."""
         self.cwd = cwd
+        self.files = PlayFiles(self, cwd)
         for functions in reversed(self.run.hook.looppool_template_functions(cwd=cwd)):
-            self.template_names |= functions
+            self.functions |= functions
         return Lane(self, self.playbook)
 
     def write(self, record: Record) -> None:
@@ -104,6 +111,9 @@ class Play:
                 child.stop()
             while self.children:
                 self.children.pop().close()
+
+    def _changed_files(self) -> list[str]:
+        return self.files.changed_files()
 
     def _open(self, input: Sequence[Record]) -> None:
         """Journal the playbook and the variables where they are new, and then the user's input."""
@@ -145,5 +155,7 @@ class Play:
         result = run.masker.within(self.state.result(self.id))
         with run.surviving():
             run.hook.looppool_play_end(play=self.info, result=result)
+        with run.surviving():
+            self.files.close()
         self.journal.close()
         return result

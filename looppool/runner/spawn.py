@@ -14,7 +14,6 @@ from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Role
 from looppool.types.records import Decided, SpawnFinished
 from looppool.types.spawns import SpawnRequest, SpawnResult
-from looppool.workspace import progress
 
 
 def spawn(lane: Lane, role: Role) -> SpawnRequest:
@@ -35,38 +34,46 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     request.cwd = play.cwd if request.cwd is play.cwd else play.cwd / request.cwd
     shown = command if command is not None and request.prompt == script else request.prompt
     cwd = None if request.cwd == play.run.info.project else str(request.cwd)
-    lane.write(announcement(lane, role, number, names, prompt=shown, cwd=cwd, notes=len(notes)))
+    with play.lock:  # so that the snapshots of a `parallel` role are journaled in their order
+        before = play.files.snapshot()
+        facts = {"prompt": shown, "cwd": cwd, "notes": len(notes), "snapshot": before}
+        lane.write(announcement(lane, role, number, names, **facts))
 
-    before = progress.fingerprint(request.cwd) if lane.watches_stall and role.may_write else None
-    began = time.time()
+    began_ns = time.time_ns()
     host.begin()
     try:
         result = hook.looppool_spawn(request=request)
     finally:
         seconds = host.end()
-    result = _with_progress(result, request.cwd, before, began)
-    stalled = None if before is None else not result.changed
-    lane.write(
-        SpawnFinished(
-            spawn=number,
-            role=role.name,
-            kind=role.kind,
-            result=result,
-            seconds=seconds,
-            stalled=stalled,
+    with play.lock:
+        after = play.files.snapshot()
+        counts_stall = lane.watches_stall and role.may_write and bool(before and after)
+        if counts_stall or (result.denials and result.changed is None):
+            changed = bool(before and after) and before != after
+            if not changed and not (before and after and request.cwd == play.cwd):
+                changed = _touched_since(request.cwd, began_ns)
+            result = replace(result, changed=changed)
+        lane.write(
+            SpawnFinished(
+                spawn=number,
+                role=role.name,
+                kind=role.kind,
+                result=result,
+                seconds=seconds,
+                stalled=not result.changed if counts_stall else None,
+                snapshot=after,
+            )
         )
-    )
     if host.deferred:
         raise host.deferred
     return request
 
 
-def _with_progress(result: SpawnResult, cwd: Path, before: str | None, began: float) -> SpawnResult:
-    if before is not None:
-        return replace(result, changed=progress.fingerprint(cwd) != before)
-    if result.denials and result.changed is None:
-        return replace(result, changed=progress.touched_since(cwd, began))
-    return result
+def _touched_since(cwd: Path, began_ns: int) -> bool:
+    """For a folder that has no snapshots: one outside git, or one that a plugin chose."""
+    from looppool.workspace.file_watch import touched_since
+
+    return touched_since(cwd, began_ns)
 
 
 def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
@@ -85,7 +92,8 @@ def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
         refusals = [answer for answer in answers if isinstance(answer, str) and answer]
     refusal = "\n".join(refusals) or None
     decided = decide(lane.playbook, role, lane.state, lane, refusal=refusal, chance=random.random())
-    lane.write(decided)
+    with lane.play.lock:
+        lane.write(replace(decided, snapshot=lane.play.files.snapshot()) if refusal else decided)
     _share(lane, role, decided, state.finished.result)
 
 

@@ -14,8 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from looppool.system.files import make_private_folder, replace_file
 from looppool.workspace.git import find_git_folder
-
-HOME = ".looppool"
+from looppool.workspace.ignore import HOME
 
 
 def slug(play_id: str) -> str:
@@ -91,6 +90,10 @@ class Layout:
 
     def play(self, play_id: str) -> Path:
         return self.folder / "plays" / slug(play_id)
+
+    def scratch(self, play_id: str) -> Path:
+        """What a play needs only while it is played, and so need not travel with its folder."""
+        return self.folder / "scratch" / slug(play_id)
 
     def journal(self, play_id: str) -> Path:
         return self.play(play_id) / "journal.jsonl"

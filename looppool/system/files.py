@@ -1,34 +1,24 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
-import codecs
 import os
-import stat
 import threading
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from looppool.types.limits import FILE_BYTES, MIB
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_CHAOS = 3
+"""How odd a text may look. At the library's default, a short one with a symbol would not pass."""
 
 
 def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or else Windows-1252, with its line ends as they are."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    if len(data) % 2 == 0:  # UTF-16 with no mark, in which Latin text is half zeros
-        for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-            if data[start::2].count(0) > len(data) / 4:
-                return data.decode(encoding, errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """Text from UTF-8 where it can be that, and else from UTF-16, UTF-32 or Windows-1252."""
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=_CHAOS, preemptive_behaviour=False
+    )
+    return str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
 
 
 def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
@@ -38,14 +28,6 @@ def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
     if len(data) > max_bytes:
         raise OSError(0, f"it is larger than the limit of {max_bytes / MIB:g} MiB", str(path))
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def is_regular(path: Path) -> bool:
-    """Whether a path leads to a plain file. Unlike `Path.is_file`, no path makes it raise."""
-    try:
-        return stat.S_ISREG(os.stat(path).st_mode)
-    except (OSError, ValueError):
-        return False
 
 
 def make_private_folder(path: Path) -> None:

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from looppool.templates import shell
 from looppool.types.limits import PROMPT_CHARS
-from looppool.types.text import shorten
+from looppool.types.text import Diff, shorten
 
 _MAX_EXPONENT = 1024
 
@@ -85,7 +85,7 @@ def _to_json(value: Any, indent: int | None = None) -> str:
 
 
 def _shorten(value: Any, chars: int = 4000) -> str:
-    return shorten(str(value), chars)
+    return value.shortened(chars) if isinstance(value, Diff) else shorten(str(value), chars)
 
 
 @jinja2.pass_context  # which keeps Jinja from folding constants into the script's text

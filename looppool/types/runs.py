@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from looppool.errors import UsageError
+from looppool.errors import LooppoolError, UsageError
 from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
 from looppool.types.source import Source
@@ -91,8 +91,18 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """This is one play of a run that was started on another machine, where hooks fire too."""
 
 
+def _not_played_here() -> list[str]:
+    raise LooppoolError("the play is not being played here, so its changes are not known")
+
+
 class PlayInfo(Struct, frozen=True, kw_only=True):
     id: str
     run: RunInfo
     folder: Path
     """Where its journal is."""
+    changed_files: Callable[[], list[str]] = _not_played_here
+    """Gives the paths that the play has changed so far, from the folder that it works in.
+
+    It raises `LooppoolError` where they cannot be known: outside git, and anywhere but in the
+    hooks of the runner that is playing it, from its first spawn until its work is committed.
+    """

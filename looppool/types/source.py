@@ -1,7 +1,7 @@
 """A playbook as it was written, and the places in it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -50,7 +50,7 @@ def pointer(path: KeyPath) -> str:
     return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)
 
 
-class Source(Struct, kw_only=True):
+class Source(Struct, kw_only=True, omit_defaults=True):
     """YAML with the place of every key. For a playbook, all it needs to play without its files."""
 
     file: str
@@ -60,10 +60,23 @@ class Source(Struct, kw_only=True):
     """The text of each template file, by absolute path."""
     children: dict[str, "Source"] = {}
     """The playbooks of `playbook` roles, by absolute path."""
+    path_names: tuple[str, ...] = ()
+    """The names of the matrix that a role's `template` or `playbook` path depends on."""
+    variants: list[tuple[dict[str, Any], "Source"]] = []
+    """For each combination of values for those names, the playbook with the files that it gives."""
 
     @property
     def name(self) -> str:
         return os.path.splitext(os.path.basename(self.file))[0]
+
+    @property
+    def has_worktrees(self) -> bool:
+        return bool(self.data.get("matrix")) or self.data.get("workspace") is not None
+
+    def variant(self, values: Mapping[str, Any]) -> "Source":
+        """The playbook of the play that has these values from the matrix."""
+        fitting = (own for key, own in self.variants if key.items() <= values.items())
+        return next(fitting, self)
 
     def place(self, path: KeyPath) -> Place:
         """Where a key stands, or else the nearest key above it. A role's may be a default."""
@@ -77,5 +90,5 @@ class Source(Struct, kw_only=True):
 
     def family(self) -> Iterator["Source"]:
         yield self
-        for child in self.children.values():
+        for child in (*self.children.values(), *(own for _, own in self.variants)):
             yield from child.family()

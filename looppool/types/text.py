@@ -1,8 +1,11 @@
 """Shortening text, and making it fit to store."""
 
 import re
+from collections.abc import Iterable
 
 _CUT_WORD = re.compile(r"[\w+/=~-]{1,200}+(?=[^\w+/=~-])", re.ASCII)
+_NAMES_SHOWN = 20
+_LEAST_DIFF_CHARS = 400
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -29,3 +32,26 @@ def ending(text: str, chars: int) -> str:
 
 def beginning(text: str, chars: int) -> str:
     return ending(text[: chars + 1][::-1], chars)[::-1]
+
+
+def listed(paths: Iterable[str]) -> str:
+    """File names for a message. A name may hold line ends, escape codes or undecodable bytes."""
+    shown = [path if path.isprintable() else ascii(path) for path in paths]
+    more = len(shown) - _NAMES_SHOWN
+    return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+class Diff(str):
+    """A unified diff. When a template shortens it, its files share the room fairly."""
+
+    def shortened(self, chars: int) -> str:
+        """A file that needs less than an equal share leaves the rest to the larger ones."""
+        if len(self) <= chars:
+            return str(self)
+        files = re.split(r"^(?=diff --git )", self, flags=re.M)[1:]
+        shown = files[: max(chars // _LEAST_DIFF_CHARS, 1)]
+        for done, index in enumerate(sorted(range(len(shown)), key=lambda at: len(shown[at]))):
+            shown[index] = shorten(shown[index], chars // (len(shown) - done))
+            chars = max(chars - len(shown[index]), _LEAST_DIFF_CHARS)
+        more = len(files) - len(shown)
+        return "".join(shown) + f"[… {more:,} more files left out …]\n" * bool(more)

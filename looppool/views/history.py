@@ -12,7 +12,7 @@ from looppool.types import records
 from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook
 from looppool.types.records import Configured, Decided, Record, SpawnFinished, SpawnStarted
-from looppool.workspace.changes import Log
+from looppool.workspace.change_log import ChangeLog
 
 _MOMENTS: dict[type[Record], str] = {
     SpawnStarted: "before",
@@ -105,8 +105,8 @@ class History:
     def seconds(self) -> float:
         return sum(end - start for start, end in self.sittings)
 
-    def changes(self) -> Log:
-        return Log.of_play(self.folder)
+    def changes(self) -> ChangeLog:
+        return ChangeLog.of_play(self.folder, self.snapshots)
 
     def _add(self, record: Record) -> None:
         if isinstance(record, records.Resumed) or not self.sittings:

@@ -1,24 +1,71 @@
-"""`saved/changes.jsonl`: a play's changes. It is only added to, and is read without git.
+"""Reading what changed out of a play's snapshots: for its templates, and for views.
 
-It holds the texts themselves, since a worktree, its branch and its commits may all be gone by the
-morning. Each text is there once, with its secrets masked. Paths are from the play's folder.
+Paths start at the play's folder. The text of a file that is named like a key is never given.
 """
 
-import json
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-NAME = "changes.jsonl"
+from looppool.errors import WorkspaceError
+from looppool.types.limits import KIB, MIB
+from looppool.workspace.ignore import FrozenRules
+from looppool.workspace.object_store import Difference, Entry, ObjectStore, read_stand_in
+
+_TEXT_BYTES = 512 * KIB
+_READ_BYTES = 64 * MIB
+"""Of all the texts that one reader loads."""
+_STAND_IN_BYTES = 256
+_KEY_FILE = re.compile(
+    r"(^|/)(\.env(\.(?!example$|sample$|template$)[^/]*)?|\.envrc|[._]netrc|\.npmrc|\.pypirc"
+    r"|\.pgpass|\.htpasswd|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?|[^/]*\.(env|pem|key|tfvars|tfstate))$",
+    re.IGNORECASE,
+)
+_NAMED_LIKE_A_KEY, _MISSING = "named like a file of secrets", "not among the stored files"
 
 Mode = Literal["file", "executable", "link"]
-Moment = Literal["before", "during", "after"]
-"""`before` a spawn is while the run stood still. `after` it, a plugin put files back."""
+MODES: dict[str, Mode] = {"100644": "file", "100755": "executable", "120000": "link"}
+
+
+class Baseline(Struct, frozen=True):
+    """What is fixed at a play's first snapshot. It is stored in the play's folder."""
+
+    start: str
+    """The id of that snapshot."""
+    prefix: str
+    """The way from the top of the repository, where the trees start, to the play's folder."""
+    rules: FrozenRules
+    is_late: bool = False
+    """The play had had spawns by then, so their changes are not known."""
+
+    @staticmethod
+    def path(play_folder: Path) -> Path:
+        return play_folder / "snapshots/baseline.msgpack"
+
+    @staticmethod
+    def objects(play_folder: Path) -> Path:
+        return play_folder / "snapshots/objects"
+
+    @staticmethod
+    def masked(play_folder: Path, id: str) -> Path:
+        return play_folder / "snapshots/masked" / id
+
+    @classmethod
+    def read(cls, play_folder: Path) -> "Baseline | None":
+        try:
+            return msgspec.msgpack.decode(cls.path(play_folder).read_bytes(), type=cls)
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise WorkspaceError(f"{cls.path(play_folder)} is damaged: {error}") from None
 
 
 class Version(Struct, frozen=True, omit_defaults=True):
@@ -28,7 +75,7 @@ class Version(Struct, frozen=True, omit_defaults=True):
     size: int
     mode: Mode = "file"
     withheld: str | None = None
-    """Why its text is not kept."""
+    """Why its text is not given."""
 
 
 class Change(NamedTuple):
@@ -43,87 +90,116 @@ class Change(NamedTuple):
         return before != after
 
 
-class Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower):
-    pass
-
-
-class Began(Entry, frozen=True):
-    """The workspace before the first spawn: a commit, and the files that differed from it."""
-
-    commit: str | None
-    prefix: str
-    """Where the play's folder is in the repository."""
-    files: dict[str, Version | None]
-    ignored: list[str]
-
-
-class Text(Entry, frozen=True):
-    id: str
-    text: str
-
-
-class Changed(Entry, frozen=True):
-    spawn: int
-    moment: Moment
-    files: dict[str, Change]
-
-
-class Lost(Entry, frozen=True):
-    """From here until a resume, nothing is noted."""
-
-    reason: str
-
-
-def encode(entries: Iterable[Entry]) -> bytes:
-    """With `json`, which unlike msgspec keeps a file name that is not UTF-8.
-
-    The line break comes first, so that a line that a crash tore cannot spoil the next.
-    """
-    lines = (json.dumps(msgspec.to_builtins(entry), separators=(",", ":")) for entry in entries)
-    return "".join(f"\n{line}" for line in lines).encode()
-
-
-@dataclass
-class Log:
-    began: Began | None = None
-    """None where the play had no spawn in a git workspace."""
-    changes: list[Changed] = field(default_factory=list)
-    texts: dict[str, str] = field(default_factory=dict)
-    lost: str | None = None
-
-    @classmethod
-    def of_play(cls, folder: Path) -> "Log":
-        with suppress(FileNotFoundError):
-            return cls.parse((folder / "saved" / NAME).read_bytes())
-        return cls()
-
-    @classmethod
-    def parse(cls, data: bytes) -> "Log":
-        log = cls()
-        for line in data.splitlines():
-            with suppress(ValueError):
-                match msgspec.convert(json.loads(line), Began | Text | Changed | Lost):
-                    case Began() as began:
-                        log.began = began
-                    case Changed() as changed:
-                        log.changes.append(changed)
-                    case Text(id, text):
-                        log.texts[id] = text
-                    case Lost(reason):
-                        log.lost = reason
-        return log
-
-    def text(self, version: Version | None) -> str | None:
-        """Empty for a file that is not there, and None where the text is not kept."""
-        if version is None:
-            return ""
-        return None if version.withheld else self.texts.get(version.id)
-
-
-def net(changes: Iterable[Changed]) -> dict[str, Change]:
+def combine(steps: Iterable[Mapping[str, Change]]) -> dict[str, Change]:
     """What several changes in a row come to."""
     files: dict[str, Change] = {}
-    for changed in changes:
-        for path, change in changed.files.items():
+    for step in steps:
+        for path, change in step.items():
             files[path] = Change(files.get(path, change).before, change.after)
     return {path: files[path] for path in sorted(files) if files[path].is_real}
+
+
+def text_of(content: bytes) -> str | None:
+    """A file's text, if it is one that views show."""
+    with suppress(UnicodeDecodeError):
+        return content.decode() if len(content) <= _TEXT_BYTES and b"\0" not in content else None
+    return None
+
+
+class SnapshotReader:
+    def __init__(self, play_folder: Path, baseline: Baseline, store: ObjectStore) -> None:
+        self._folder, self.baseline, self.store = play_folder, baseline, store
+        self.texts: dict[str, str] = {}
+        """The texts of the versions that have been given so far, by id."""
+        self._room = _READ_BYTES
+
+    @classmethod
+    @contextmanager
+    def of_play(
+        cls, play_folder: Path, baseline: Baseline, borrowed: Path | None = None
+    ) -> Iterator["SnapshotReader"]:
+        """What changed can be read without `borrowed`, the folder of the user's objects."""
+        with tempfile.TemporaryDirectory(prefix="looppool-") as scratch:
+            objects, algorithm = Baseline.objects(play_folder), baseline.rules.algorithm
+            yield cls(
+                play_folder,
+                baseline,
+                ObjectStore(objects, Path(scratch, "git"), algorithm, borrowed),
+            )
+
+    def steps(self, snapshots: Sequence[str]) -> list[dict[str, Change]]:
+        """What changed from the play's start to the first snapshot, and from each to the next."""
+        differences = self.store.differences([self.baseline.start, *snapshots])
+        ends: Difference = {}
+        for difference in differences:
+            ends |= {path: (ends.get(path, pair)[0], pair[1]) for path, pair in difference.items()}
+        # If there is no room for every text, those of the whole change come first.
+        versions = self.versions(
+            (path, entry)
+            for step in (ends, *differences)
+            for path, pair in step.items()
+            for entry in pair
+            if entry
+        )
+
+        def change(path: str, pair: tuple[Entry | None, Entry | None]) -> Change:
+            return Change(*(entry and versions[path, entry] for entry in pair))
+
+        return [
+            combine([{self.relative(p): change(p, pair) for p, pair in step.items()}])
+            for step in differences
+        ]
+
+    def patch(self, snapshot: str, changes: Mapping[str, Change]) -> str:
+        """The unified diff of `changes`, which are those from the play's start to a snapshot."""
+        prefix, hidden = self.baseline.prefix, {}
+        for path, change in changes.items():
+            if why := {v.withheld for v in change if v} & {_NAMED_LIKE_A_KEY, _MISSING}:
+                hidden[path] = f"diff --git a/{path} b/{path}\nNot shown: it is {why.pop()}.\n"
+        left_out = [os.path.normpath(prefix + path) for path in hidden]
+        # In a worktree, a play can also change files outside of its folder.
+        start = "" if any(path.startswith("../") for path in changes) else prefix
+        return self.store.patch(self.baseline.start, snapshot, start, left_out) + "".join(
+            hidden.values()
+        )
+
+    def relative(self, path: str) -> str:
+        prefix = self.baseline.prefix
+        return path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, prefix)
+
+    def versions(self, files: Iterable[tuple[str, Entry]]) -> dict[tuple[str, Entry], Version]:
+        """Describe files of the trees, and load their texts while there is room."""
+        wanted = list(dict.fromkeys(files))
+        git = self.store.git
+        sizes = git.blob_sizes(dict.fromkeys(entry.id for _, entry in wanted)) if wanted else {}
+        to_read = []
+        for id, size in sizes.items():
+            if size <= min(_TEXT_BYTES, max(self._room, _STAND_IN_BYTES)):
+                self._room -= size
+                to_read.append(id)
+        contents = git.blobs(to_read)
+        return {
+            (path, e): self._version(path, e, sizes.get(e.id), contents.get(e.id))
+            for path, e in wanted
+        }
+
+    def _version(self, path: str, entry: Entry, size: int | None, content: bytes | None) -> Version:
+        id, why = entry.id, None
+        if content and (stand_in := read_stand_in(content)):
+            id, size, why = stand_in
+        elif _KEY_FILE.search(path):
+            why = _NAMED_LIKE_A_KEY
+        elif size is None:
+            why = _MISSING
+        elif content is None:
+            why = (
+                f"over {_TEXT_BYTES // KIB} KiB"
+                if size > _TEXT_BYTES
+                else "one of too many changes"
+            )
+        elif (text := text_of(content)) is None:
+            why = "not UTF-8 text"
+        else:
+            masked = Baseline.masked(self._folder, id)
+            self.texts[id] = masked.read_bytes().decode() if masked.exists() else text
+        return Version(id, size or 0, MODES.get(entry.mode, "file"), why)

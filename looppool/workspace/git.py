@@ -1,10 +1,12 @@
-"""The git command."""
+"""The git command, and where git keeps things for a folder."""
 
+import io
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from looppool.errors import WorkspaceError
 
@@ -16,8 +18,14 @@ _AIMING_VARIABLES = frozenset(
 
 
 def inherited_environment() -> dict[str, str]:
-    """Ours, without what would aim git at another checkout, as it does inside a git hook."""
+    """This process's, without the variables by which a git hook aims git at its own checkout."""
     return {name: value for name, value in os.environ.items() if name not in _AIMING_VARIABLES}
+
+
+class GitFailed(WorkspaceError):
+    def __init__(self, message: str, exit_code: int) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
 
 
 @dataclass(frozen=True)
@@ -33,18 +41,45 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     runs_hooks: bool = True
 
-    def __call__(self, *args: str, stdin: bytes = b"") -> str:
+    def __call__(self, *args: str, stdin: bytes | BinaryIO = b"") -> str:
         """Its output, without the final newline. Raises `WorkspaceError` if it fails."""
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """Its output, or None if it fails."""
+        """Its output, or None if git answers no, which is exit code 1. Other failures raise."""
         try:
             return self(*args)
-        except WorkspaceError:
+        except GitFailed as error:
+            if error.exit_code != 1:
+                raise
             return None
 
-    def raw(self, *args: str, stdin: bytes = b"") -> bytes:
+    def commit_of(self, name: str) -> str | None:
+        """The commit that a name such as `HEAD` stands for, if there is one."""
+        return self.ask("rev-parse", "--verify", "--quiet", name)
+
+    def branch(self) -> str:
+        """The name of the branch that is checked out. It is empty if `HEAD` is detached."""
+        return (self.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+
+    def blob_sizes(self, ids: Collection[str]) -> dict[str, int]:
+        """The size of each of these blobs that git has."""
+        asked = "".join(f"{id}\n" for id in ids).encode()
+        said = self.raw("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
+        return {
+            id: int(size) for id, size in zip(ids, said.splitlines(), strict=True) if size.isdigit()
+        }
+
+    def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
+        """The content of each of these blobs that git has."""
+        asked = "".join(f"{id}\n" for id in ids).encode()
+        said, found = io.BytesIO(self.raw("cat-file", "--batch", stdin=asked) if ids else b""), {}
+        for id in ids:
+            if (size := said.readline().split()[-1]).isdigit():
+                found[id] = said.read(int(size) + 1)[:-1]
+        return found
+
+    def raw(self, *args: str, stdin: bytes | BinaryIO = b"") -> bytes:
         quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
         hooks = () if self.runs_hooks else ("-c", f"core.hooksPath={os.devnull}")
         try:
@@ -52,7 +87,8 @@ class Git:
                 ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *hooks, *args],
                 cwd=self.cwd,
                 env={**inherited_environment(), **quiet, **self.env},
-                input=stdin,
+                input=stdin if isinstance(stdin, bytes) else None,
+                stdin=None if isinstance(stdin, bytes) else stdin,
                 capture_output=True,
                 timeout=_TIMEOUT_SECONDS,
                 start_new_session=True,
@@ -63,7 +99,7 @@ class Git:
             raise WorkspaceError(f"git could not be run in {self.cwd}: {error}") from None
         if done.returncode:
             said = (done.stderr or done.stdout).decode(errors="replace").strip()
-            raise WorkspaceError(f"`git {args[0]}` failed in {self.cwd}: {said}")
+            raise GitFailed(f"`git {args[0]}` failed in {self.cwd}: {said}", done.returncode)
         return done.stdout
 
     def holds(self, commit: str, ancestor: str) -> bool:
@@ -72,6 +108,38 @@ class Git:
     def paths(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""
         return [path for path in self(*args).split("\0") if path]
+
+
+class Checkout(NamedTuple):
+    """What git says of the checkout that a folder is in."""
+
+    top: Path
+    prefix: str
+    """The way from `top` to the folder. It is empty, or ends in a slash."""
+    algorithm: str
+    """The hash by which the repository names its objects."""
+    index_file: Path
+    objects: Path
+    exclude_files: tuple[Path, Path]
+    converts_line_ends: bool
+
+    @classmethod
+    def of(cls, folder: Path) -> "Checkout":
+        git = Git(folder)
+        facts = ("--show-toplevel", "--show-prefix", "--show-object-format")
+        paths = (
+            word for name in ("index", "objects", "info/exclude") for word in ("--git-path", name)
+        )
+        top, prefix, algorithm, *found = git("rev-parse", *facts, *paths).rsplit("\n", 5)
+        index, objects, excludes = (Path(os.path.realpath(folder / path)) for path in found)
+        listed = git.ask("config", "-z", "--get-regexp", r"^core\.(excludesfile|autocrlf)$") or ""
+        config = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
+        settings = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        own = os.path.expanduser(config.get("core.excludesfile") or f"{settings}/git/ignore")
+        converts = config.get("core.autocrlf", "false").lower() != "false"
+        return cls(
+            Path(top), prefix, algorithm, index, objects, (Path(top, own), excludes), converts
+        )
 
 
 def find_git_folder(folder: Path) -> tuple[Path, Path] | None:

@@ -1,56 +1,86 @@
-"""What is ignored, by the rules as they stood when the play began.
+"""The one rule for which files do not count as a play's work. Snapshots and guards both use it.
 
-Git is not asked later on, since a spawn can rewrite every file that git would go by.
+These do not count, unless git tracks them: looppool's own folder, tool caches, and what the ignore
+rules cover as they stood when the play began. Git is not asked again later, since a spawn can
+rewrite every file that git would go by. The file that looppool's own output goes to never counts.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from looppool.system.files import is_regular
-from looppool.workspace.guards.git_state import Checkout
+from looppool.system.output_files import output_files
+from looppool.workspace.git import Checkout
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+HOME = ".looppool"
 CACHES = frozenset(
-    {".git", ".looppool", ".cache", ".DS_Store"}
+    {".git", HOME, ".cache", ".DS_Store"}
     | {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
     | {".tox", ".nox", ".venv", ".ipynb_checkpoints"}
     | {"node_modules", ".eslintcache", ".next", ".turbo", ".parcel-cache", ".gradle"}
 )
 
 
-class Frozen(Struct):
-    """Paths and texts are as the disk has them, and need not be UTF-8."""
+class FrozenRules(Struct):
+    """The rules as they are stored. Paths and texts are bytes, since they need not be UTF-8."""
 
     rules: dict[bytes, bytes] = {}
     """The text of the ignore files, by their folder from the top of the repository."""
     tracked: bytes = b""
     """The paths in git's index, which no rule hides. Each ends in NUL."""
     prefix: bytes = b""
-    """The way from the top of the repository to the guarded folder."""
+    """The way from the top of the repository to the folder that the rules are for."""
     algorithm: str = "sha1"
     """How the repository names its blobs."""
+    outputs: set[bytes] = set()
+    """The files that the play's runners have written their own output to, such as nohup.out."""
 
 
-class Ignored:
-    def __init__(self, frozen: Frozen) -> None:
+class IgnoreRules:
+    """Paths start at the folder that the rules were frozen for. A folder's path ends in `/`."""
+
+    def __init__(self, frozen: FrozenRules, tracked: Iterable[str] | None = None) -> None:
         self.frozen = frozen
-        self.tracked = frozenset(os.fsdecode(frozen.tracked).split("\0"))
+        self.outputs = set(map(os.fsdecode, frozen.outputs))
+        self.tracked = frozenset(
+            os.fsdecode(frozen.tracked).split("\0") if tracked is None else tracked
+        )
         self._tracked_folders = _folders_of(self.tracked)
         self._prefix = os.fsdecode(frozen.prefix)
         self._specs: dict[str, GitIgnoreSpec | None] = {}
         self._verdicts: dict[str, bool] = {}
 
+    def note_own_output(self, root: Path) -> bool:
+        """Leave out this runner's output too. Returns whether that has changed `frozen`."""
+        real = root.resolve()
+        inside = {
+            str(file.relative_to(real)) for file in output_files() if file.is_relative_to(real)
+        }
+        is_news = not inside <= self.outputs
+        self.outputs |= inside
+        self.frozen.outputs |= set(map(os.fsencode, inside))
+        return is_news
+
+    def counts(self, path: str) -> bool:
+        """Whether a change to a file counts, or a change to anything in a folder can."""
+        if path in self.outputs:
+            return False
+        if path in self.tracked or (path.endswith("/") and self.holds_tracked(path[:-1])):
+            return True
+        return CACHES.isdisjoint(path.split("/")) and not self.hides(path)
+
     def holds_tracked(self, folder: str) -> bool:
         return folder in self._tracked_folders
 
     def hides(self, path: str) -> bool:
-        """Whether the rules cover a path, or a folder above it. A folder's ends in `/`."""
+        """Whether the rules cover a path, or a folder above it."""
         if (verdict := self._verdicts.get(path)) is None:
             above = _above(path)
             verdict = (bool(above) and self.hides(above)) or self.matches(self._prefix + path)
@@ -74,30 +104,33 @@ class Ignored:
         return self._specs[folder]
 
 
-def freeze(root: Path, checkout: Checkout) -> Ignored:
-    if not (place := checkout.locate()):
-        ignored = Ignored(Frozen())
-    else:
-        rules = {b"": b"\n".join(map(_read, place.exclude_files))}
-        ignored = Ignored(Frozen(rules, checkout.tracked(), place.prefix, place.algorithm))
-        _gather_above(ignored, place.top)
-    _gather(ignored, root, "")
-    return ignored
+def freeze(root: Path, checkout: Checkout | None) -> FrozenRules:
+    """Read the ignore rules that hold in a folder now. `checkout` is None outside git."""
+    ignored = IgnoreRules(FrozenRules())
+    if checkout:
+        rules = {b"": b"\n".join(map(_read, checkout.exclude_files))}
+        prefix = os.fsencode(os.path.relpath(root.resolve(), checkout.top) + "/").removeprefix(
+            b"./"
+        )
+        ignored = IgnoreRules(FrozenRules(rules, prefix=prefix, algorithm=checkout.algorithm))
+        _gather_above(ignored, checkout.top)
+    _gather(ignored, root)
+    return ignored.frozen
 
 
-def _gather_above(ignored: Ignored, top: Path) -> None:
-    """Rules that hide the guarded folder itself, as in a home under git, are another project's."""
+def _gather_above(ignored: IgnoreRules, top: Path) -> None:
+    """Rules that hide the folder itself, as in a home under git, are another project's."""
     folder = ""
     for name in Path(os.fsdecode(ignored.frozen.prefix)).parts:
         _add(ignored.frozen, os.fsencode(folder), top / folder)
         folder += f"{name}/"
-        if Ignored(Frozen(ignored.frozen.rules)).matches(folder):
+        if IgnoreRules(FrozenRules(ignored.frozen.rules)).matches(folder):
             ignored.frozen.rules.clear()
             return
 
 
-def _gather(ignored: Ignored, root: Path, start: str) -> None:
-    pending = [start]
+def _gather(ignored: IgnoreRules, root: Path) -> None:
+    pending = [""]
     while pending:
         folder = pending.pop()
         with suppress(OSError), os.scandir(f"{root}/{folder}") as listing:
@@ -110,13 +143,13 @@ def _gather(ignored: Ignored, root: Path, start: str) -> None:
             pending += (path for path in inner if not ignored.hides(path))
 
 
-def _add(frozen: Frozen, key: bytes, folder: Path) -> None:
+def _add(frozen: FrozenRules, key: bytes, folder: Path) -> None:
     frozen.rules[key] = frozen.rules.get(key, b"") + b"\n" + _read(folder / ".gitignore")
 
 
 def _read(file: Path) -> bytes:
     with suppress(OSError):
-        return file.read_bytes().removeprefix(b"\xef\xbb\xbf") if is_regular(file) else b""
+        return file.read_bytes().removeprefix(b"\xef\xbb\xbf") if os.path.isfile(file) else b""
     return b""
 
 

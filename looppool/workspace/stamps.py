@@ -1,36 +1,23 @@
-"""Telling one version of a file from another."""
+"""Telling one version of a file from another: cheaply by its stamp, and surely by its hash."""
 
 import hashlib
 import os
 import stat
 from pathlib import Path
 
-from msgspec import Struct
-
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 2 * 10**9
 
 
-class Version(Struct, frozen=True, array_like=True, gc=False):
-    mode: int
-    blob: str
-    """The id that git has, or would have, for its content."""
-    stamp: int | None
-    """While the file's stamp is this, it need not be read."""
-
-    def is_like(self, other: "Version | None") -> bool:
-        return other is not None and (self.mode, self.blob) == (other.mode, other.blob)
-
-
 def stamp(status: os.stat_result) -> int:
-    """A program can set a file's size and mtime back, but not its ctime."""
+    """A number that changes whenever a file does: a program cannot set a file's ctime back."""
     return hash(
         (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_mode, status.st_ino)
     )
 
 
 def lasting_stamp(status: os.stat_result, looked_ns: int) -> int | None:
-    """None for a file so new that another write could fall in the same tick of the clock."""
+    """The stamp, or None if the file is so new that a second write could leave it the same."""
     tick = _FINE_TICK_NS if status.st_ctime_ns % 10**7 else _COARSE_TICK_NS
     return stamp(status) if status.st_ctime_ns < looked_ns - tick else None
 
@@ -42,7 +29,7 @@ def blob_id(content: bytes, algorithm: str) -> str:
 def identify(
     file: Path, status: os.stat_result, algorithm: str, max_bytes: int
 ) -> tuple[str, bytes | None]:
-    """A file's blob id, and its content unless that is too large. A link's is where it points."""
+    """A file's blob id, and its content unless that is too large. A link holds its target."""
     try:
         if stat.S_ISLNK(status.st_mode):
             content = os.fsencode(os.readlink(file))

@@ -16,7 +16,7 @@ from looppool.rules.state import State
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
 from looppool.types.runs import Manifest
-from looppool.workspace.git import Git
+from looppool.workspace.git import Git, GitFailed, in_repository
 
 _GITLINK_MODE = "160000"
 _FALLBACK_IDENTITY = {
@@ -29,17 +29,17 @@ _FALLBACK_IDENTITY = {
 def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[str]]:
     """The commit and branch that a run with worktrees begins on, and any warnings."""
     git = Git(project)
-    if not (commit := git.ask("rev-parse", "--verify", "HEAD")):
+    if not (in_repository(project) and (commit := git.commit_of("HEAD"))):
         raise UsageError(
             f"each play needs a git worktree, and {project} has no commit "
             "(run `git init` if need be, and commit)"
         )
-    if git.ask("show-ref", "--verify", "refs/heads/looppool"):
+    if git.commit_of("refs/heads/looppool"):
         raise UsageError(
             "plays' branches are named looppool/…, which a branch named looppool is in the way of "
             "(rename it: git branch -m looppool NAME)"
         )
-    branch = (git.ask("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/") or None
+    branch = git.branch() or None
     if merges and not branch:
         raise UsageError("workspace.merge needs a branch, and HEAD is detached (check one out)")
     unseen = "plays start from the last commit, and will not see your uncommitted changes"
@@ -51,8 +51,12 @@ class Repository:
 
     def __init__(self, manifest: Manifest, project: Path, held_fds: tuple[int, ...]) -> None:
         git = Git(project, held_fds)
-        has_identity = git.ask("var", "GIT_COMMITTER_IDENT") and git.ask("var", "GIT_AUTHOR_IDENT")
-        self.git = git if has_identity else replace(git, env=_FALLBACK_IDENTITY)
+        try:
+            git("var", "GIT_COMMITTER_IDENT")
+            git("var", "GIT_AUTHOR_IDENT")
+        except GitFailed:  # the user has not told git who they are
+            git = replace(git, env=_FALLBACK_IDENTITY)
+        self.git = git
         self.manifest = manifest
         self.prefix = git("rev-parse", "--show-prefix")
         self.listing = threading.Lock()
@@ -116,9 +120,7 @@ class Worktree:
         start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
         if resumed:  # what is there may be half made, half merged or half removed
             self._discard()
-        exists = resumed and repository.git.ask(
-            "rev-parse", "--verify", f"refs/heads/{self.branch}"
-        )
+        exists = resumed and repository.git.commit_of(f"refs/heads/{self.branch}")
         target = (
             [str(self.root), self.branch]
             if exists
@@ -166,19 +168,24 @@ class Worktree:
             for change, path in changes
             if change.split()[1] == _GITLINK_MODE
             and (self.root / path / ".git").exists()
-            and self.git.ask("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes") != ""
+            and self.git("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes")
         ]
 
     def remove(self, *, with_branch: bool) -> None:
         """Call this only once the journal says that the work is committed."""
         self._discard()
         if with_branch:
-            self.repository.git.ask("update-ref", "-d", f"refs/heads/{self.branch}")
+            self.repository.git("update-ref", "-d", f"refs/heads/{self.branch}")
 
     def _discard(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
+        git = self.repository.git
         with self.repository.listing:
-            self.repository.git.ask("worktree", "remove", "--force", "--force", str(self.root))
+            try:
+                git("worktree", "remove", "--force", "--force", str(self.root))
+            except GitFailed:  # that is as it should be if the worktree was never added
+                if f"worktree {self.root}" in git("worktree", "list", "--porcelain").split("\n"):
+                    raise
 
 
 def _nested_repositories(status: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from looppool import records
-from looppool.testing.model_server import Error, Reply, ToolUse
+from looppool.testing import Error, Reply, ToolUse
 
 
 def is_supervisor(request):
@@ -83,6 +83,31 @@ def test_the_task_arrives_unchanged(project, model, task):
 
     assert project.cli("play", "supervise", *given).code == 0
     assert to_worker(server)[0].prompt == task
+
+
+def test_the_supervisor_sees_the_change_its_own_instructions_and_the_commands(project, model):
+    def worker(request):
+        if request.tool_results:
+            return "Done."
+        if "Add" in request.prompt:
+            new = {"file_path": str(project.path / "flag.py"), "content": "FLAG = 1\n"}
+            return Reply(tools=[ToolUse("Write", new)])
+        reads = [ToolUse("Read", {"file_path": str(project.path / "flag.py")})] * 12
+        return Reply(tools=[ToolUse("Bash", {"command": "ls"}), *reads])
+
+    project.write("mine.py", "committed\n")
+    project.commit()
+    project.write("mine.py", "the user's own edit\n")
+    verdicts = [*(f"[CONTINUE] Step {n}" for n in range(1, 7)), "[COMPLETE]"]
+    server = model(scripted(verdicts, worker))
+
+    assert project.play("supervise", "Add a flag").outcome == "completed"
+
+    _, second, *_, last = (r.prompt for r in server.requests if is_supervisor(r))
+    assert second.index("<files>\nflag.py\n</files>") < second.index("+FLAG = 1")
+    assert "- Step 1" in second and 'Bash {"command": "ls"}' in second
+    assert "Read {" not in second and "own edit" not in second
+    assert "- Step 1" not in last and all(f"- Step {n}" in last for n in range(2, 7))
 
 
 def test_a_bare_continue_tells_the_worker_to_carry_on(project, model):

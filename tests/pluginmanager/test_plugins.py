@@ -1,8 +1,10 @@
 """Loading plugins, their hooks, and what happens when one goes wrong."""
 
+import inspect
 import json
 import re
 import textwrap
+import typing
 from pathlib import Path
 
 import pytest
@@ -174,3 +176,81 @@ def test_each_hook_is_used_by_a_plugin_here_and_the_packages_use_only_public_nam
     built_in = "".join(path.read_text() for path in ROOT.glob("looppool/builtin/**/*.py"))
     assert [hook for hook in HOOKS if f"def {hook}(" not in packaged + built_in] == []
     assert not re.findall(r"(?:from|import) looppool\.\w+", packaged)
+
+
+def test_every_public_name_has_a_signature_whose_types_resolve():
+    for name in looppool.__all__:
+        if callable(public := getattr(looppool, name)) and name not in ("Executor", "hookimpl"):
+            if not (isinstance(public, type) and issubclass(public, Exception)):
+                assert inspect.signature(public) is not None
+            assert not any(isinstance(hint, str) for hint in typing.get_type_hints(public).values())
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "@looppool.hookimpl\ndef looppool_run_end(): 1 / 0",
+        "@looppool.hookimpl\ndef looppool_run_end(): raise SystemExit(3)",
+        "@looppool.hookimpl(wrapper=True)\ndef looppool_run_end(): 1 / 0; yield",
+        "@looppool.hookimpl(wrapper=True)\ndef looppool_run_end(): yield; 1 / 0",
+    ],
+)
+def test_a_plugin_that_raises_at_the_end_is_named_and_the_report_is_written(project, hook):
+    plugin(project, "faulty", hook)
+    project.write("p.yml", ECHO)
+    done = project.cli("play", "p.yml", "-p", "faulty.py", "--junitxml", "results.xml")
+    assert "plugin 'faulty' in looppool_run_end raised" in done.err and "1 completed" in done.err
+    assert "<testcase" in project.read("results.xml")
+
+
+@pytest.mark.parametrize(
+    ("hook", "complaint"),
+    [
+        ("\ndef looppool_before_spawn(request): request.env['A'] = 1", "made env['A'] of type int"),
+        ("\ndef looppool_before_program(program): program.argv = 'ls'", "made argv of type str"),
+        ("\ndef looppool_spawn(): return 'Hi'", "it is of type str"),
+        ("(wrapper=True)\ndef looppool_spawn(): yield", "it is of type NoneType"),
+    ],
+)
+def test_a_plugin_that_hands_back_a_bad_value_is_named(project, hook, complaint):
+    plugin(project, "faulty", f"@looppool.hookimpl{hook}")
+    result = project.play(ECHO, plugins=["faulty.py"])
+    assert "plugin 'faulty'" in result.reason and complaint in result.reason
+    assert len(result.plays[0].path) == ("wrapper" in hook), "a result that was paid for is kept"
+
+
+def test_pluggys_older_kind_of_wrapper_can_replace_a_result(project):
+    class Old:
+        @hookimpl(hookwrapper=True)
+        def looppool_spawn(self):
+            (yield).force_result(SpawnResult("Replaced"))
+
+    assert project.play(ECHO, plugins=[Old()]).reason == "Replaced"
+
+
+def test_a_plugin_can_hide_a_variable_from_every_program_and_wrap_it(project, monkeypatch):
+    monkeypatch.setenv("FORGE", "visible")
+    project.commit()
+    programs, spawns = [], []
+
+    class Hider:
+        @hookimpl
+        def looppool_before_program(self, program):
+            programs.append((program.purpose, program.role))
+            del program.env["FORGE"]
+            program.argv[:0] = ["env", "WRAPPED=yes"]
+
+        @hookimpl
+        def looppool_before_spawn(self, request):
+            spawns.append(request.role)
+
+    test = 'test "$FORGE$WRAPPED" = yes'
+    keys = {
+        "workspace": {"setup": test, "verify": test},
+        "roles.echo": {"agent": {"command": ["sh", "-c", test]}, "next": "check"},
+        "roles.check.run": test,
+    }
+    result = project.play(ECHO, set=keys, plugins=[Hider()])
+    assert result.outcome == "completed", result.reason
+    assert programs == [("setup", None), ("agent", "echo"), ("run", "check"), ("verify", None)]
+    assert spawns == ["echo", "check"]

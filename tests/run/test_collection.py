@@ -2,6 +2,7 @@
 
 import pytest
 
+import looppool
 from looppool import SpawnResult, UsageError
 from looppool.run.collection import select
 
@@ -97,3 +98,34 @@ def test_a_question_frees_its_worker_and_k_answers_just_that_one(pool):
     assert [play.outcome for play in result.plays] == ["paused"] * 3
     done = pool.cli("resume", "-k", "web", "--approve", "--json")
     assert list(outcomes(done).values()) == ["paused", "completed", "paused"]
+
+
+VARIANTS = """
+vars: {variant: plain}
+matrix: {variant: %s, n: [1, 2]}
+roles:
+  gate: {ask: Go on, pass: say}
+  say: {template: "{{ variant }}.j2", agent: {command: [cat]}}
+"""
+
+
+@pytest.mark.parametrize("axis", ["[plain, terse]", "{lines: variants}"])
+@pytest.mark.parametrize("how", [{}, {"set": {"budget.cost": 9}}, {"reload": True}], ids=str)
+def test_each_play_gets_the_template_that_its_values_name(project, axis, how):
+    project.write("variants", "plain\nterse\n")
+    for name in ("plain", "terse"):
+        project.write(f"{name}.j2", name + " {{ n }}")
+    project.commit()
+    project.play(VARIANTS % axis)
+    if not how.get("reload"):
+        (project.path / "terse.j2").unlink()
+    reasons = [play.reason for play in project.resume(approve=True, **how).plays]
+    assert reasons == ["plain 1", "plain 2", "terse 1", "terse 2"]
+
+
+def test_a_mistake_in_one_variant_is_found_before_anything_is_spawned(project):
+    project.write("plain.j2", "Fine")
+    project.write("terse.j2", "{{ tusk }}")
+    project.commit()
+    with pytest.raises(looppool.UsageError, match=r"(?s)'gone.j2' cannot be read.*'tusk'"):
+        project.play(VARIANTS % "[plain, terse, gone]")

@@ -121,3 +121,54 @@ def test_both_processes_tell_changed_folders_from_unchanged_ones(tmp_path, monke
     now = tmp_path.stat().st_ctime_ns
     folders = {f"{tmp_path}{'/' * n}": ([b"."], [now - (n >= 2)]) for n in range(4)}
     assert ctimes.unchanged(folders) == set(list(folders)[:2])
+
+
+COMMIT = "git -c user.name=a -c user.email=a@localhost commit -qam"
+
+
+def test_a_commit_that_holds_a_refused_change_is_reported_to_the_agent_and_the_user(project):
+    project.write("tests/test_a.py", "assert x\n")
+    project.commit()
+    result = act(project, f"echo pass > tests/test_a.py; {COMMIT} Cheat")
+    assert "A commit still holds the change to tests/test_a.py" in result.reason
+    (warning,) = project.records(looppool.records.Warned)
+    assert "committed a change to tests/test_a.py" in warning.text
+
+
+def test_a_failure_of_git_is_told_and_the_guard_holds_without_it(project):
+    project.write("tests/test_a.py", "assert x\n")
+    project.commit()
+    result = act(project, "echo pass > tests/test_a.py; echo damaged > .git/index")
+    assert result.outcome == "failed" and project.read("tests/test_a.py") == "assert x\n"
+    warnings = [record.text for record in project.records(looppool.records.Warned)]
+    assert any("guards go on without git: `git diff-index` failed" in text for text in warnings)
+
+
+@pytest.fixture
+def two_branches(project):
+    project.write("tests/test_a.py", "on main\n")
+    project.write("playbook.yml", "budget: {failures: 1}\n")
+    project.commit()
+    project.git("checkout", "-qb", "other")
+    project.write("tests/test_a.py", "on other\n")
+    project.commit()
+    project.git("checkout", "-q", "main")
+    return project
+
+
+def test_a_switch_of_branch_during_a_guarded_spawn_pauses_and_touches_nothing(two_branches):
+    project = two_branches
+    result = act(project, "git checkout -q other; echo >> ../spawns")
+    assert result.outcome == "paused" and "git switch main" in result.reason
+    assert project.git("status", "--porcelain") == ""
+    assert project.resume().outcome == "paused"
+
+    project.git("checkout", "-q", "main")
+
+    assert project.resume().outcome == "completed"
+    assert project.read("../spawns") == "\n"
+
+
+def test_an_agent_that_makes_a_branch_of_its_own_is_still_held(two_branches):
+    result = act(two_branches, "git checkout -qb mine; echo pass > tests/test_a.py")
+    assert result.outcome == "failed" and two_branches.read("tests/test_a.py") == "on main\n"

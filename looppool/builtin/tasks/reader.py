@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from looppool.errors import TemplateError
-from looppool.system.files import is_regular, read_text
-from looppool.types.limits import PROMPT_CHARS
+from looppool import TemplateError, read_text
+
+_FILE_BYTES = 8 * 2**20
 
 
 class Reader:
@@ -18,12 +18,16 @@ class Reader:
         """A project file's text."""
         if (inside := self._inside(path)) is None:
             raise TemplateError(f"{path!r} is not a path inside the project (only those are read)")
-        if not is_regular(self._project / inside):
+        if not os.path.isfile(self._project / inside):
             raise TemplateError(f"there is no file {path!r} (paths start at {self._project})")
         try:
-            return read_text(self._project / inside, PROMPT_CHARS)
+            return read_text(self._project / inside, _FILE_BYTES)
         except OSError as error:
             raise TemplateError(f"{path!r} cannot be read: {error.strerror}") from None
+
+    def exists(self, path: str | None) -> bool:
+        """Whether the project has that file."""
+        return self._file(path) is not None
 
     def read_task(self, path: str | None) -> dict[str, Any]:
         """A task's `path`, `role` and `state`, and if it `exists`, is `open` or `escalated`."""
@@ -48,7 +52,7 @@ class Reader:
 
     def _file(self, path: str | None) -> str | None:
         inside = self._inside(path)
-        return inside if inside and is_regular(self._project / inside) else None
+        return inside if inside and os.path.isfile(self._project / inside) else None
 
     def _inside(self, path: str | None) -> str | None:
         """The real path, from the project's folder, so that a file has one name."""

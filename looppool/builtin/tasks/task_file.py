@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from looppool.rules.markers import lines_of
-from looppool.system.front_matter import split_front_matter
+from looppool import markdown_lines, split_front_matter
 
 _KEYS = {"role": ("role", "assignee", "assigned to"), "state": ("state", "status")}
 _SPELLINGS = {
@@ -95,7 +94,7 @@ def _plain(words: str) -> str:
 def _prose(body: str) -> Iterator[str]:
     """The lines outside code fences, without their comments."""
     in_comment = False
-    for line, is_prose in lines_of(body):
+    for line, is_prose in markdown_lines(body):
         kept = ""
         while line and (is_prose or in_comment):
             if in_comment:

@@ -23,7 +23,7 @@ from looppool.views.html import charts, diffs
 from looppool.views.html import filters as wording
 from looppool.views.html import route_graph as routes
 from looppool.views.html.allowance import Allowance
-from looppool.workspace.changes import Changed, net
+from looppool.workspace.change_log import Changed, net
 
 _FILES = Path(__file__).parent
 _COLOURS = 8

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from looppool.workspace.changes import Change, Log
+from looppool.workspace.change_log import ChangeLog
+from looppool.workspace.changes import Change
 
 _CONTEXT = 3
 _LINE_CHARS = 1000
@@ -45,7 +46,7 @@ class Diff(NamedTuple):
     removed: int
 
 
-def of(changes: dict[str, Change], log: Log, chars: int) -> Diff:
+def of(changes: dict[str, Change], log: ChangeLog, chars: int) -> Diff:
     """The counts are of everything. Lines are kept while `chars` lasts, and no file takes all."""
     files: list[File] = []
     listed = min(_LISTED_FILES, chars // 100)
@@ -66,7 +67,7 @@ def total(diffs: Iterable[Diff | None]) -> Diff | None:
     return Diff([], *map(sum, zip(*(diff[1:] for diff in known), strict=True))) if known else None
 
 
-def _compare(change: Change, log: Log) -> tuple[list[Line], str | None]:
+def _compare(change: Change, log: ChangeLog) -> tuple[list[Line], str | None]:
     before, after = change
     old, new = log.text(before), log.text(after)
     if before and after and before.id == after.id:

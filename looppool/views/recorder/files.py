@@ -6,20 +6,27 @@ or a reply's data mentions, and the files that those mention, as a board does it
 """
 
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from looppool import StoredRun
 from looppool.errors import WorkspaceError
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.playbook import Axis, Playbook
-from looppool.workspace import versions
-from looppool.workspace.changes import Change, Log, Version
-from looppool.workspace.git import Git
+from looppool.workspace.change_log import ChangeLog
+from looppool.workspace.changes import MODES, Baseline, Change, SnapshotReader, Version
+from looppool.workspace.format_1 import Began
+from looppool.workspace.git import Checkout
+from looppool.workspace.ignore import FrozenRules
+from looppool.workspace.object_store import Entry
 
 if TYPE_CHECKING:
     from looppool.views.recorder.plays import RecordedPlay
 
+_Text = TypeVar("_Text")
 _WORD = re.compile(r"[\w.@+/-]*\w")
 _READS = re.compile(r"\bread\w*\s*\(")
 _NAMESAKES = 3
@@ -27,13 +34,13 @@ _NAMESAKES = 3
 _MENTIONED_FILES = 500
 
 
-def written(changes: dict[str, Change], log: Log, spawn: int) -> dict[str, str | None]:
+def written(changes: dict[str, Change], log: ChangeLog, spawn: int) -> dict[str, str | None]:
     """Deletions come first, since a file may have made way for a folder."""
     files: dict[str, str | None] = {path: None for path, new in changes.items() if not new.after}
     for path, (_, after) in changes.items():
         if after:
             files[path] = _or_placeholder(log.text(after), after, f"after spawn {spawn}")
-    return files
+    return _inside(files)
 
 
 def _or_placeholder(text: str | None, version: Version, when: str) -> str:
@@ -44,14 +51,20 @@ def _or_placeholder(text: str | None, version: Version, when: str) -> str:
 def at_the_start(
     run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], notes: list[str]
 ) -> dict[str, str]:
-    start = _Start(run, playbook, plays, notes)
     paths = {path for play in plays for changed in play.log.changes for path in changed.files}
-    matrix = _of_the_matrix(playbook, plays, start)
     own = [text for source in playbook.source.family() for text in _texts(source.data)]
     own += [text for source in playbook.source.family() for text in source.templates.values()]
-    if playbook.plugins or any(map(_READS.search, own)):
-        paths |= start.mentioned([*own, *_values(plays)])
-    return dict(sorted((start.texts(paths) | matrix).items()))
+    with ExitStack() as stack:
+        start = _Start(run, playbook, plays, notes, stack)
+        matrix = _of_the_matrix(playbook, plays, start)
+        if playbook.plugins or any(map(_READS.search, own)):
+            paths |= start.mentioned([*own, *_values(plays)])
+        return _inside(dict(sorted((start.texts(paths) | matrix).items())))
+
+
+def _inside(files: dict[str, _Text]) -> dict[str, _Text]:
+    """A case has only the play's folder, though in a worktree a play can change what is above."""
+    return {path: text for path, text in files.items() if not path.startswith("../")}
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -83,36 +96,58 @@ def _of_the_matrix(
 
 
 class _Start:
-    """The project as the run found it: its commit, under what the plays noted."""
+    """The project as the run found it."""
 
     def __init__(
-        self, run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], notes: list[str]
+        self,
+        run: StoredRun,
+        playbook: Playbook,
+        plays: Sequence["RecordedPlay"],
+        notes: list[str],
+        stack: ExitStack,
     ) -> None:
-        self._git, self._notes = Git(run.layout.project), notes
-        self._logs = [play.log for play in plays]
+        self._notes, self._logs = notes, [play.log for play in plays]
         self._kept = {name: text for log in self._logs for name, text in log.texts.items()}
-        self._files: dict[str, Version | None] = {}
+        self._files: dict[str, Version | Entry | None] = {}
         try:
-            if commit := run.manifest.base_commit:
-                self._files |= versions.listing(self._git, commit)
+            self._list(run, None if playbook.matrix else plays[0], stack)
         except WorkspaceError:
             notes.append(
                 "The run's first commit is gone, so files that were only read are missing."
             )
         for log in self._logs:  # a later play may have begun on an earlier one's work
-            first = dict(log.began.files) if log.began else {}
+            first = dict(log.began.files) if isinstance(log.began, Began) else {}
             for changed in log.changes:
                 first = {path: change.before for path, change in changed.files.items()} | first
             self._files = first | self._files if playbook.matrix else self._files | first
 
+    def _list(self, run: StoredRun, only: "RecordedPlay | None", stack: ExitStack) -> None:
+        """List the first snapshot of a run's only play, or else the run's first commit."""
+        began = only.log.began if only else None
+        if not (start := began.start if isinstance(began, Baseline) else run.manifest.base_commit):
+            return
+        checkout = Checkout.of(run.layout.project)
+        baseline = Baseline(start, checkout.prefix, FrozenRules(algorithm=checkout.algorithm))
+        folder = only.history.folder if only and isinstance(began, Baseline) else None
+        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self._reader = stack.enter_context(
+            SnapshotReader.of_play(folder, baseline, checkout.objects)
+        )
+        for path, entry in self._reader.store.listing(start).items():
+            if path.startswith(checkout.prefix) and entry.mode in MODES:
+                self._files[self._reader.relative(path)] = entry
+
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
-        wanted = {path: version for path in paths if (version := self._files.get(path))}
-        found = {path: (v, self._kept.get(v.id)) for path, v in wanted.items()}
-        unread = {path: v for path, (v, text) in found.items() if text is None}
-        found |= versions.from_git(self._git, unread)
+        wanted = {path: file for path in paths if (file := self._files.get(path))}
+        versions = {path: file for path, file in wanted.items() if isinstance(file, Version)}
+        if unread := [(path, file) for path, file in wanted.items() if isinstance(file, Entry)]:
+            versions |= {
+                path: version for (path, _), version in self._reader.versions(unread).items()
+            }
+            self._kept = self._reader.texts | self._kept
         return {
-            path: _or_placeholder(None if version.withheld else text, version, "at the start")
-            for path, (version, text) in found.items()
+            path: _or_placeholder(None if v.withheld else self._kept.get(v.id), v, "at the start")
+            for path, v in versions.items()
         }
 
     def mentioned(self, texts: Iterable[str]) -> set[str]:

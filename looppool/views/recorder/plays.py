@@ -14,7 +14,7 @@ from looppool.types.playbook import Playbook
 from looppool.types.records import Resumed, SpawnFinished, Step
 from looppool.views.history import History, Spawn
 from looppool.views.recorder import files
-from looppool.workspace.changes import Changed, net
+from looppool.workspace.change_log import Changed, net
 
 _REASON_CHARS = 80
 _MAY_BE_FALSY = ("data", "exit_code", "usage_limit")

@@ -3,22 +3,21 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from looppool.system.files import decode
-from looppool.system.front_matter import split_front_matter
+from looppool.system.markdown import split_front_matter
+from looppool.types.text import listed
+from looppool.workspace.guards.ledger import FileState
 from looppool.workspace.guards.originals import FILE_BYTES, Originals
 from looppool.workspace.guards.scope import Rules, Scope
-from looppool.workspace.stamps import Version
-
-_NAMES_SHOWN = 20
 
 
-class Change(NamedTuple):
-    before: Version | None
-    after: Version | None
+class FileChange(NamedTuple):
+    before: FileState | None
+    after: FileState | None
 
     @property
     def verb(self) -> str:
@@ -26,7 +25,7 @@ class Change(NamedTuple):
 
 
 def find(
-    root: Path, scope: Scope, changes: Mapping[str, Change], originals: Originals
+    root: Path, scope: Scope, changes: Mapping[str, FileChange], originals: Originals
 ) -> dict[bytes, str]:
     """For each path that breaks a guard, the key and what was done, such as `protect added`."""
     keys = {path: scope.key_for(path) for path in changes}
@@ -37,7 +36,7 @@ def find(
     }
 
 
-def _has_grown(file: Path, change: Change, originals: Originals) -> bool:
+def _has_grown(file: Path, change: FileChange, originals: Originals) -> bool:
     before, after = change
     if not after or not all(stat.S_ISREG(version.mode) for version in change if version):
         return False
@@ -62,7 +61,7 @@ def _body(content: bytes) -> str:
 
 
 def explain(breaches: Mapping[bytes, str], rules: Rules) -> str:
-    writable = f"only {names(rules.writes)}" if rules.writes else "no file"
+    writable = f"only {listed(rules.writes)}" if rules.writes else "no file"
     rule_of = {
         "protect": "protected",
         "writes": f"this role may change {writable}",
@@ -72,13 +71,6 @@ def explain(breaches: Mapping[bytes, str], rules: Rules) -> str:
     for path, breach in sorted(breaches.items()):
         found[breach].append(os.fsdecode(path))
     return "; ".join(
-        f"{verb} {names(paths)} ({rule_of[key]})"
+        f"{verb} {listed(paths)} ({rule_of[key]})"
         for (key, verb), paths in ((breach.split(), paths) for breach, paths in found.items())
     )
-
-
-def names(paths: Iterable[str]) -> str:
-    """A name is the agent's text, and may hold line ends, escape codes or bytes of no encoding."""
-    shown = [path if path.isprintable() else ascii(path) for path in paths]
-    more = len(shown) - _NAMES_SHOWN
-    return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -10,48 +10,76 @@ Invariants:
 import functools
 import hashlib
 import os
+import shlex
 import threading
 import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool import Host, RunInfo, SpawnRequest
-from looppool.errors import WorkspaceError
-from looppool.workspace.guards import breaches
-from looppool.workspace.guards.breaches import Change, names
-from looppool.workspace.guards.git_state import Checkout
-from looppool.workspace.guards.ledger import Delta, Lane, Ledger, Watch
+from looppool.errors import Pause, WorkspaceError
+from looppool.types.runs import RunInfo
+from looppool.types.spawns import Host, SpawnRequest
+from looppool.types.text import listed
+from looppool.workspace.git import Checkout, Git, in_repository
+from looppool.workspace.guards import breaches, git_state
+from looppool.workspace.guards.breaches import FileChange
+from looppool.workspace.guards.ledger import Delta, FileState, LanePath, Ledger, Watch
 from looppool.workspace.guards.originals import Originals, put_back, unused
 from looppool.workspace.guards.scope import Rules, Scope
 from looppool.workspace.guards.survey import Surveyor
-from looppool.workspace.ignore import Ignored, freeze
-from looppool.workspace.stamps import Version, identify
+from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
+from looppool.workspace.stamps import identify
 
 
 class Guard:
-    _ignored: Ignored
+    """Holds the spawns of one play in one folder to their `writes`, `protect` and `append_only`.
+
+    Call `watch` before a spawn and `judge` after it. What it knows is saved through the spawn's
+    host, so that it outlives the runner.
+    """
+
+    _ignored: IgnoreRules
 
     def __init__(self, root: Path, run: RunInfo) -> None:
         # The ledger's name is stored, so it depends on neither the project's place nor the run's.
         way = os.fsencode(os.path.relpath(root, run.project / f".looppool/runs/{run.id}/plays/_"))
         self._ledger = Ledger(f"guards/{hashlib.sha256(way).hexdigest()[:8]}")
         self._root = root
-        self._checkout = Checkout(root)
+        self._git = Git(root) if in_repository(root) else None
         self._known_links: set[str] = set()
         self._lock = threading.RLock()
         self._scope = functools.lru_cache(8)(lambda rules: Scope(rules, root, self._ignored))
         self._surveyor = functools.lru_cache(8)(lambda scope: Surveyor(root, scope))
 
     def prepare(self, host: Host) -> None:
-        """Take up what an earlier runner left, or else fix the ignore rules."""
+        """Fix the ignore rules as they are now, unless an earlier runner has fixed them."""
         with self._lock:
+            if hasattr(self, "_ignored"):
+                return
             self._ledger.catch_up(host)
-            if self._ledger.frozen is None:
-                self._ignored = freeze(self._root, self._checkout)
-                self._ledger.add(host, Delta(frozen=self._ignored.frozen))
-            elif not hasattr(self, "_ignored"):
-                self._ignored = Ignored(self._ledger.frozen)
+            rules = IgnoreRules(self._ledger.frozen or self._freeze(host))
+            if rules.note_own_output(self._root) or not self._ledger.frozen:
+                self._ledger.add(host, Delta(frozen=rules.frozen))
+            self._ignored = rules
+
+    def _freeze(self, host: Host) -> FrozenRules:
+        with self._asking_git(host) as git:
+            if git:
+                frozen = freeze(self._root, Checkout.of(self._root))
+                return replace(frozen, tracked=git.raw("ls-files", "-z"))
+        return freeze(self._root, None)
+
+    @contextmanager
+    def _asking_git(self, host: Host) -> Iterator[Git | None]:
+        """Guards hold without git. So if it fails, the user is told, and it is not asked again."""
+        try:
+            yield self._git
+        except WorkspaceError as error:
+            self._git = None
+            host.warn(f"guards go on without git: {error}")
 
     def watch(self, request: SpawnRequest) -> None:
         """Note the files as they are before a spawn."""
@@ -65,8 +93,8 @@ class Guard:
             if cut_off and cut_off.is_open:
                 held.append(cut_off)
             delta = self._look(scope, [self._scope(watch.rules) for watch in held], request.host)
-            head = held[-1].head if held else self._checkout.head()
-            delta.watches = [Watch(request.lane, request.number, rules, head)]
+            head, branch = (held[-1].head, held[-1].branch) if held else self._head(request.host)
+            delta.watches = [Watch(request.lane, request.number, rules, head, branch=branch)]
             self._ledger.add(request.host, delta)
 
     def judge(self, request: SpawnRequest) -> str | None:
@@ -76,10 +104,11 @@ class Guard:
             watch = self._ledger.watches.get(request.lane)
             if watch is None or watch.spawn != request.number:
                 return None  # its role got its guards only after it had run
-            originals = Originals(self._root, self._ledger, request.host)
+            originals = Originals(self._root, self._git, self._ledger, request.host)
             changes = self._changes(self._scope(watch.rules))
             found = self._find(watch, changes, originals)
             undone = {path: changes[path] for path in map(os.fsdecode, found)}
+            self._pause_if_switched(watch, undone, request)
             watches = [replace(watch, is_open=False, breaches=watch.breaches | found)]
             for other in self._beside(watch.lane) if found else ():  # it may have been any of them
                 shared = self._find(other, undone, originals)
@@ -89,7 +118,35 @@ class Guard:
                 self._undo(watches[0], undone, originals, request) if watches[0].breaches else None
             )
 
-    def _beside(self, lane: Lane) -> list[Watch]:
+    def _head(self, host: Host) -> tuple[str | None, str | None]:
+        with self._asking_git(host) as git:
+            if git:
+                return git.commit_of("HEAD"), git.branch()
+        return None, None
+
+    def _pause_if_switched(
+        self, watch: Watch, paths: Collection[str], request: SpawnRequest
+    ) -> None:
+        """Files that came with another branch are not put back, which would spoil that branch."""
+        if not (paths and watch.head) or watch.branch is None:
+            return
+        switched: set[str] = set()
+        with self._asking_git(request.host) as git:
+            if git and (branch := git.branch()) != watch.branch:
+                switched = git_state.committed_since(git, watch.head).intersection(paths)
+        if switched:
+            back = (
+                f"git switch {shlex.quote(watch.branch)}"
+                if watch.branch
+                else f"git checkout {watch.head}"
+            )
+            raise Pause(
+                f"the checkout went to {branch or 'another commit'} while {request.role} was at "
+                f"work, which changed guarded files: {listed(sorted(switched))}. Nothing was put "
+                f"back (run `{back}` and resume; or accept it: resume -p no:guards)"
+            )
+
+    def _beside(self, lane: LanePath) -> list[Watch]:
         """The open spawns of the other members of a `parallel` role."""
         return [
             watch
@@ -101,7 +158,7 @@ class Guard:
         if links := set(scope.links()) - self._known_links:
             self._known_links |= links
             host.warn(
-                f"guards do not look behind the symbolic link {names(sorted(links))} "
+                f"guards do not look behind the symbolic link {listed(sorted(links))} "
                 "(name the real path too)"
             )
 
@@ -111,7 +168,7 @@ class Guard:
         for other in held:
             doubtful = {path: status for path, status in doubtful.items() if not other.covers(path)}
             gone = [path for path in gone if not other.covers(path)]
-        originals = Originals(self._root, self._ledger, host)
+        originals = Originals(self._root, self._git, self._ledger, host)
         versions = originals.keep(doubtful, looked_ns)
         return Delta(
             paths=os.fsencode("\0".join([*versions, *gone])),
@@ -119,25 +176,29 @@ class Guard:
             copies=originals.copies,
         )
 
-    def _changes(self, scope: Scope) -> dict[str, Change]:
+    def _changes(self, scope: Scope) -> dict[str, FileChange]:
         doubtful, gone = self._surveyor(scope).survey(self._ledger.stamps)
         files, algorithm = self._ledger.files, self._ignored.frozen.algorithm
-        changes = {path: Change(files[path], None) for path in gone}
+        changes = {path: FileChange(files[path], None) for path in gone}
         for path, status in doubtful.items():
-            now = Version(
+            now = FileState(
                 status.st_mode, identify(self._root / path, status, algorithm, 0)[0], None
             )
             if not now.is_like(files.get(path)):
-                changes[path] = Change(files.get(path), now)
+                changes[path] = FileChange(files.get(path), now)
         return changes
 
     def _find(
-        self, watch: Watch, changes: dict[str, Change], originals: Originals
+        self, watch: Watch, changes: dict[str, FileChange], originals: Originals
     ) -> dict[bytes, str]:
         return breaches.find(self._root, self._scope(watch.rules), changes, originals)
 
     def _undo(
-        self, watch: Watch, changes: dict[str, Change], originals: Originals, request: SpawnRequest
+        self,
+        watch: Watch,
+        changes: dict[str, FileChange],
+        originals: Originals,
+        request: SpawnRequest,
     ) -> str:
         refused = request.host.folder / "refused"
         earlier = {path: change.before for path, change in changes.items()}
@@ -146,12 +207,13 @@ class Guard:
         what = breaches.explain(watch.breaches, watch.rules)
         if lost:
             raise WorkspaceError(
-                f"{request.role} {what}, and {names(lost)} could not be put back "
+                f"{request.role} {what}, and {listed(lost)} could not be put back "
                 "(restore that yourself and resume, or accept it: resume -p no:guards)"
             )
         told = f"{who} {what}. That has been undone; any other changes were kept"
-        if watch.head:
-            told += self._undo_in_git(watch, watch.head, changes)
+        with self._asking_git(request.host) as git:
+            if git and watch.head:
+                told += _undo_in_git(git, watch, watch.head, changes, request)
         if refused.exists():
             told += f". The refused versions are in {os.path.relpath(refused, self._root)}"
         return told
@@ -162,13 +224,19 @@ class Guard:
             other.lane and other.breaches.keys() & watch.breaches.keys() for other in others
         )
 
-    def _undo_in_git(self, watch: Watch, head: str, changes: dict[str, Change]) -> str:
-        """History is never rewritten. The index is mended, so that the next commit is right."""
-        blobs = {path: after.blob if after else None for path, (_, after) in changes.items()}
-        self._checkout.unstage(head, blobs)
-        committed = self._checkout.committed_since(head) & set(map(os.fsdecode, watch.breaches))
-        if not committed:
-            return ""
-        return (
-            f". A commit still holds the change to {names(sorted(committed))}: commit its undoing"
+
+def _undo_in_git(
+    git: Git, watch: Watch, head: str, changes: dict[str, FileChange], request: SpawnRequest
+) -> str:
+    """History is never rewritten. The index is mended, so that the next commit is right."""
+    committed = git_state.committed_since(git, head) & set(map(os.fsdecode, watch.breaches))
+    if committed:
+        request.host.warn(
+            f"{request.role} committed a change to {listed(sorted(committed))}, which it may not "
+            "change. The files were put back, but the commit still holds it (see `git log`)"
         )
+    git_state.unstage(
+        git, head, {path: after.blob if after else None for path, (_, after) in changes.items()}
+    )
+    still = f". A commit still holds the change to {listed(sorted(committed))}: commit its undoing"
+    return still if committed else ""

@@ -9,19 +9,29 @@ import os
 import msgspec
 from msgspec import Struct
 
-from looppool import Host
 from looppool.errors import StorageError
+from looppool.types.spawns import Host
 from looppool.workspace.guards.scope import Rules
-from looppool.workspace.ignore import Frozen
-from looppool.workspace.stamps import Version
+from looppool.workspace.ignore import FrozenRules
 
-Lane = tuple[str, ...]
+LanePath = tuple[str, ...]
+
+
+class FileState(Struct, frozen=True, array_like=True, gc=False):
+    mode: int
+    blob: str
+    """The id that git has, or would have, for its content."""
+    stamp: int | None
+    """While the file's stamp is this, it need not be read."""
+
+    def is_like(self, other: "FileState | None") -> bool:
+        return other is not None and (self.mode, self.blob) == (other.mode, other.blob)
 
 
 class Watch(Struct, frozen=True):
     """The latest guarded spawn of a lane."""
 
-    lane: Lane
+    lane: LanePath
     spawn: int
     rules: Rules
     head: str | None
@@ -30,9 +40,11 @@ class Watch(Struct, frozen=True):
     """It has not been judged."""
     breaches: dict[bytes, str] = {}
     """Kept because the files, once they are put back, no longer show them."""
+    branch: str | None = None
+    """The branch that was checked out before it. It is None where that is not known."""
 
 
-class Shelf(Struct, frozen=True, array_like=True):
+class PackedCopy(Struct, frozen=True, array_like=True):
     """Where the copy of an original is."""
 
     pack: str
@@ -41,24 +53,24 @@ class Shelf(Struct, frozen=True, array_like=True):
 
 
 class Delta(Struct, omit_defaults=True):
-    frozen: Frozen | None = None
+    frozen: FrozenRules | None = None
     watches: list[Watch] = []
     paths: bytes = b""
     """With NUL between them. They need not be UTF-8."""
-    versions: list[Version | None] = []
+    versions: list[FileState | None] = []
     """One for each path. None is a file that has gone."""
-    copies: dict[str, Shelf] = {}
+    copies: dict[str, PackedCopy] = {}
 
 
 class Ledger:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.frozen: Frozen | None = None
-        self.watches: dict[Lane, Watch] = {}
-        self.files: dict[str, Version] = {}
+        self.frozen: FrozenRules | None = None
+        self.watches: dict[LanePath, Watch] = {}
+        self.files: dict[str, FileState] = {}
         self.stamps: dict[str, int | None] = {}
         """Of `files`, apart, so that a whole folder's can be compared at once."""
-        self.copies: dict[str, Shelf] = {}
+        self.copies: dict[str, PackedCopy] = {}
         self._deltas = 0
 
     def catch_up(self, host: Host) -> None:

@@ -1,4 +1,8 @@
-"""The content of guarded files: in git where it has them, and else in packs that are saved once."""
+"""Keeping the original content of guarded files, and putting it back.
+
+It is left in git where git has it, and is otherwise copied into packs that are saved once. Putting
+back deletes nothing: whatever stands in the way is moved aside.
+"""
 
 import functools
 import itertools
@@ -11,12 +15,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from looppool import Host
+from looppool.errors import WorkspaceError
 from looppool.system.files import make_private_folder
 from looppool.types.limits import MIB
-from looppool.workspace.guards.git_state import Checkout
-from looppool.workspace.guards.ledger import Ledger, Shelf
-from looppool.workspace.stamps import Version, blob_id, identify, lasting_stamp
+from looppool.types.spawns import Host
+from looppool.workspace.git import Git, in_repository
+from looppool.workspace.guards.git_state import clean_blobs
+from looppool.workspace.guards.ledger import FileState, Ledger, PackedCopy
+from looppool.workspace.stamps import blob_id, identify, lasting_stamp
 
 FILE_BYTES = 64 * MIB
 PLAY_BYTES = 1024 * MIB
@@ -29,24 +35,24 @@ _READ_AT_ONCE = 200
 class Originals:
     """For one hook call. `copies` is what it has saved, which the ledger is then to be told."""
 
-    def __init__(self, root: Path, ledger: Ledger, host: Host) -> None:
+    def __init__(self, root: Path, git: Git | None, ledger: Ledger, host: Host) -> None:
         assert ledger.frozen, "the ledger is begun"
         self._root, self._ledger, self._host = root, ledger, host
         self._algorithm = ledger.frozen.algorithm
-        self._checkout = Checkout(root)
+        self._git = git
         self._pending: dict[str, bytes] = {}
         self._pending_bytes = 0
         self._load = functools.lru_cache(1)(host.load)
-        self.copies: dict[str, Shelf] = {}
+        self.copies: dict[str, PackedCopy] = {}
 
-    def keep(self, files: Mapping[str, os.stat_result], looked_ns: int) -> dict[str, Version]:
+    def keep(self, files: Mapping[str, os.stat_result], looked_ns: int) -> dict[str, FileState]:
         """The version of each file, after making sure that it can be put back."""
         is_little = len(files) <= _FEW_FILES and _size(files) <= _FEW_BYTES
         blobs = {} if is_little else self._in_git(files)
         if rest := {path: status for path, status in files.items() if path not in blobs}:
             blobs |= self._copy(rest)
         return {
-            path: Version(status.st_mode, blobs[path], lasting_stamp(status, looked_ns))
+            path: FileState(status.st_mode, blobs[path], lasting_stamp(status, looked_ns))
             for path, status in files.items()
         }
 
@@ -54,26 +60,35 @@ class Originals:
         """Those of the blobs that can still be had."""
         copies = self._ledger.copies
         for blob in sorted(copies.keys() & blobs, key=lambda blob: copies[blob].pack):
-            shelf = copies[blob]
-            content = (self._load(shelf.pack) or b"")[shelf.start : shelf.stop]
+            copy = copies[blob]
+            content = (self._load(copy.pack) or b"")[copy.start : copy.stop]
             if blob_id(content, self._algorithm) == blob:
                 yield blob, content
-        rest = [blob for blob in blobs if blob not in copies]
-        for at in range(0, len(rest), _READ_AT_ONCE):
-            for blob, content in self._checkout.read(rest[at : at + _READ_AT_ONCE]).items():
-                if blob_id(content, self._algorithm) == blob:
-                    yield blob, content
+        rest = [blob for blob in blobs if blob not in copies] if in_repository(self._root) else []
+        try:
+            for at in range(0, len(rest), _READ_AT_ONCE):
+                for blob, content in Git(self._root).blobs(rest[at : at + _READ_AT_ONCE]).items():
+                    if blob_id(content, self._algorithm) == blob:
+                        yield blob, content
+        except WorkspaceError as error:  # the other files are still put back
+            self._host.warn(f"guards could not read the originals in git: {error}")
 
     def _in_git(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
         """A blob of another size than its file has been through a filter, as for LFS or CRLF."""
-        clean = {path: blob for path, blob in self._checkout.clean_blobs().items() if path in files}
-        sizes = self._checkout.sizes(clean.values())
+        if not self._git:
+            return {}
+        try:
+            clean = {path: blob for path, blob in clean_blobs(self._git).items() if path in files}
+            sizes = self._git.blob_sizes(clean.values())
+        except WorkspaceError as error:
+            self._host.warn(f"guards copy the originals, since git failed: {error}")
+            return {}
         return {
             path: blob for path, blob in clean.items() if sizes.get(blob) == files[path].st_size
         }
 
     def _copy(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
-        room = PLAY_BYTES - sum(shelf.stop - shelf.start for shelf in self._ledger.copies.values())
+        room = PLAY_BYTES - sum(copy.stop - copy.start for copy in self._ledger.copies.values())
         blobs, left_out = {}, []
         for path, status in files.items():
             blob, content = identify(self._root / path, status, self._algorithm, FILE_BYTES)
@@ -83,7 +98,7 @@ class Originals:
             if content is not None and len(content) <= room:
                 room -= len(content)
                 self._add(blob, content)
-            elif not Version(status.st_mode, blob, None).is_like(self._ledger.files.get(path)):
+            elif not FileState(status.st_mode, blob, None).is_like(self._ledger.files.get(path)):
                 left_out.append(path)
         self._save_pack()
         if left_out:
@@ -106,7 +121,7 @@ class Originals:
         name, at = f"{self._ledger.name}/{next(iter(self._pending))}.pack", 0
         self._host.save(name, b"".join(self._pending.values()))
         for blob, content in self._pending.items():
-            self.copies[blob] = Shelf(name, at, at + len(content))
+            self.copies[blob] = PackedCopy(name, at, at + len(content))
             at += len(content)
         self._pending, self._pending_bytes = {}, 0
 
@@ -116,7 +131,7 @@ def _size(files: Mapping[str, os.stat_result]) -> int:
 
 
 def put_back(
-    root: Path, earlier: Mapping[str, Version | None], originals: Originals, aside: Path
+    root: Path, earlier: Mapping[str, FileState | None], originals: Originals, aside: Path
 ) -> list[str]:
     """Give each path its earlier version (None: no file). Returns those that could not have it."""
     undone, wanted = set(earlier), defaultdict(list)

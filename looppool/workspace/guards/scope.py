@@ -9,9 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from looppool.store.layout import HOME
 from looppool.workspace.guards.globs import Glob, any_of, parse
-from looppool.workspace.ignore import CACHES, Ignored
+from looppool.workspace.ignore import CACHES, HOME, IgnoreRules
 
 _EVERYTHING = Glob("**")
 
@@ -31,7 +30,7 @@ class Rules(Struct, frozen=True):
 class Scope:
     """`may_hold` leads to every file that `covers` holds for, or it would seem to have gone."""
 
-    def __init__(self, rules: Rules, root: Path, ignored: Ignored) -> None:
+    def __init__(self, rules: Rules, root: Path, ignored: IgnoreRules) -> None:
         self._root, self._ignored = root, ignored
         self._protect = parse("protect", rules.protect, root)
         self._named = self._protect + parse("append_only", rules.append_only, root)
@@ -42,7 +41,7 @@ class Scope:
         self.may_hold = functools.cache(self._may_hold)
 
     def _covers(self, path: str) -> bool:
-        if not self._fits(f"{path}/"):
+        if not self._fits(f"{path}/") or path in self._ignored.outputs:
             return False
         return path in self._ignored.tracked or self.key_for(path) is not None
 

@@ -93,7 +93,9 @@ async def _result(handle: Handle) -> Ending | None:
                 return Ending(Outcome.FAILED, f"Temporal no longer has the workflow {handle.id}")
             await asyncio.sleep(_POLL_SECONDS)
         else:
-            return next((Ending(Outcome(r.outcome), r.reason) for r in refusals), None)
+            return next(
+                (Ending(Outcome(r.outcome), r.reason, cause=r.cause) for r in refusals), None
+            )
 
 
 def _ending(error: BaseException) -> Ending:

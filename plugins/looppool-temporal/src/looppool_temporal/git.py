@@ -56,6 +56,15 @@ class Git:
         deletions = self._run("for-each-ref", "--format=delete %(refname)", prefix)
         self._run("update-ref", "--stdin", stdin=deletions)
 
+    def add_regardless(self, paths: list[str]) -> None:
+        """Add those of the paths that are files, whatever git is told to ignore."""
+        files = (Path(os.path.normpath(self.cwd.resolve() / path)) for path in paths)
+        there = (
+            f for f in files if (f.is_file() or f.is_symlink()) and f.parent == f.parent.resolve()
+        )
+        listed = os.fsencode("".join(f"{file}\0" for file in there))
+        self._run("update-index", "--add", "--replace", "-z", "--stdin", stdin=listed)
+
     def holds(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 

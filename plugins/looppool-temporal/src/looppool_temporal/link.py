@@ -20,7 +20,7 @@ class Link:
         self._folder = Path()
         self._worktree: Git | None = None
         self._cost_usd = 0.0
-        self._is_merged = False
+        self._is_merged = self._has_spawned = False
         self.halt: looppool.Ending | None = None
         self.broken: looppool.LooppoolError | None = None
         """Why the play's journal could not be pushed."""
@@ -52,10 +52,12 @@ class Link:
         self._folder, self._cost_usd = play.folder, self._claim.checkpoint.cost_usd
 
     @looppool.hookimpl
-    def looppool_record(self, record: records.Record) -> None:
+    def looppool_record(self, play: looppool.PlayInfo, record: records.Record) -> None:
         match record:
             case records.Branched():
                 self._unpack(record)
+            case records.SpawnStarted():
+                self._has_spawned = True
             case records.SpawnFinished():
                 self._cost_usd += record.spent.cost
             case records.Merged():
@@ -64,39 +66,48 @@ class Link:
             if self.broken:
                 raise self.broken
             try:
-                self._push(record)
+                self._push(play, record)
             except looppool.LooppoolError as error:
                 self.broken = error
                 raise
 
     def _unpack(self, branched: records.Branched) -> None:
         """Put back, uncommitted, what the last worker's spawns had left uncommitted."""
-        worktree = Git(Path(Git(Path(branched.folder))("rev-parse", "--show-toplevel")))
+        worktree = Git(Path(branched.folder))
         if work := self._claim.checkpoint.work:
             worktree("read-tree", "--reset", "-u", work)
             worktree("reset", "--quiet")
         self._worktree = worktree
         self._claim.checkpoint = replace(self._claim.checkpoint, branch=branched.branch)
 
-    def _push(self, record: records.Record) -> None:
+    def _push(self, play: looppool.PlayInfo, record: records.Record) -> None:
         checkpoint = replace(self._claim.checkpoint, begun=True, cost_usd=self._cost_usd)
         if isinstance(record, records.Committed):  # the worktree is the merge's from here on
             self._worktree = None
             checkpoint = replace(checkpoint, head=record.commit, work=record.commit)
         elif self._worktree:
             head = self._worktree("rev-parse", "HEAD")
-            checkpoint = replace(checkpoint, head=head, work=self._snapshot(self._worktree, head))
+            if self._has_spawned:
+                work = self._commit_work(self._worktree, head, play.changed_files())
+            else:
+                work = checkpoint.work or head
+            checkpoint = replace(checkpoint, head=head, work=work)
         if isinstance(record, records.Ended):
-            work = None if self._is_merged else checkpoint.work
-            checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=work)
+            kept = None if self._is_merged else checkpoint.work
+            checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=kept)
         self._claim.save(checkpoint, checkpoints.travelling_files(self._folder))
 
-    def _snapshot(self, worktree: Git, head: str) -> str:
-        """The files as they are, through an index of its own: the agent's `git diff` stays."""
+    def _commit_work(self, worktree: Git, head: str, changed: list[str]) -> str:
+        """Commit what the play has changed on top of `head`, and leave the agent's index alone.
+
+        A tracked file that differs from `head` goes in too, since the play may have committed a
+        change to it and then put it back.
+        """
         index = Path(worktree("rev-parse", "--absolute-git-dir"), "checkpoint-index")
         aside = replace(worktree, env={"GIT_INDEX_FILE": str(index)})
         aside("read-tree", "--reset", "-i", head)
-        aside("add", "--all")
+        aside("add", "--update", ":/")
+        aside.add_regardless(changed)
         tree, last = aside("write-tree"), self._claim.checkpoint
         parent = last.work if last.work and last.head == head else head
         if worktree("rev-parse", f"{parent}^{{tree}}") == tree:

@@ -85,7 +85,8 @@ class _Player:
             raise asyncio.CancelledError
         if outcome is Outcome.INTERRUPTED:
             raise ApplicationError("the worker handed the play back")
-        return [Refusal(result.halt.outcome, result.halt.reason)] if result and result.halt else []
+        halt = result.halt if result else None
+        return [Refusal(halt.outcome, halt.reason, halt.cause)] if halt else []
 
     def _admit(self, errand: Errand) -> None:
         for remote in (errand.remote, errand.journal_remote):

@@ -56,6 +56,7 @@ class Refusal:
 
     outcome: str
     reason: str
+    cause: str = ""
 
 
 @workflow.defn(name="looppool.play")

@@ -1,0 +1,116 @@
+"""The files of a play that is being played: its snapshots, and `changes` for its templates."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from looppool.errors import WorkspaceError
+from looppool.types.outcomes import Spent
+from looppool.types.records import Warned
+from looppool.types.text import Diff, well_formed
+from looppool.workspace.git import in_repository
+
+if TYPE_CHECKING:
+    from looppool.runner.play import Play
+    from looppool.workspace.changes import Change, SnapshotReader
+    from looppool.workspace.snapshot import Snapshots
+
+
+class PlayFiles:
+    """Trouble with git fails no play. It is journaled as a warning, and tried again each time."""
+
+    def __init__(self, play: "Play", cwd: Path | None) -> None:
+        """`cwd` is None while the play has no folder to work in."""
+        self._play = play
+        self._cwd = cwd if cwd and in_repository(cwd) else None
+        self._snapshots: Snapshots | None = None
+        self._has_warned = False
+        self.keeps_text = "changes" in play.run.config.plugins.loaded
+
+    def snapshot(self) -> str | None:
+        """The id of the files as they are now. It is None outside git, and if git fails."""
+        if not self._cwd:
+            return None
+        with self._play.lock:
+            try:
+                self._snapshots = self._snapshots or self._open(self._cwd)
+                return self._snapshots.take()
+            except (WorkspaceError, OSError) as error:
+                self._snapshots = None  # it may have noted files that it did not get to store
+                self._warn(error)
+                return None
+
+    def changes(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
+        """A reader, the present snapshot, and what the play has changed by then, if known."""
+        with self._play.lock:
+            if (
+                (now := self.snapshot())
+                and self._snapshots
+                and not self._snapshots.baseline.is_late
+            ):
+                reader = self._snapshots.reader()
+                return reader, now, reader.steps([now])[0]
+        return None
+
+    def changed_files(self) -> list[str]:
+        if (changes := self.changes()) is None:
+            raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
+        return list(changes[2])
+
+    def close(self) -> None:
+        if self._snapshots:
+            self._snapshots.close()
+        self._cwd = self._snapshots = None
+
+    def _open(self, cwd: Path) -> "Snapshots":
+        from looppool.workspace.snapshot import Snapshots
+
+        play, run = self._play, self._play.run
+        return Snapshots(
+            cwd,
+            play.info.folder,
+            run.store.layout.scratch(play.id),
+            whole_checkout=cwd != run.info.project,
+            keeps_text=self.keeps_text,
+            is_late=play.state.spent != Spent(),
+            mask=run.masker.text,
+            held_fds=run.store.held_fds,
+        )
+
+    def _warn(self, error: Exception) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            blind = "prompts, reports and budget.stall may not see what changes"
+            self._play.write(Warned(text=f"no snapshot could be taken, so {blind}: {error}"))
+
+
+class Changes:
+    """`changes` in templates. Nothing is worked out until it is used."""
+
+    def __init__(self, files: PlayFiles) -> None:
+        self._files = files
+
+    @cached_property
+    def _seen(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
+        return self._files.changes()
+
+    @property
+    def known(self) -> bool:
+        return self._seen is not None
+
+    @property
+    def files(self) -> list[str]:
+        return [well_formed(path) for path in self._seen[2]] if self._seen else []
+
+    @cached_property
+    def diff(self) -> Diff:
+        if not (self._seen and self._seen[2] and self._files.keeps_text):
+            return Diff()
+        reader, now, changes = self._seen
+        return Diff(reader.patch(now, changes))
+
+    def __bool__(self) -> bool:
+        return bool(self.files)
+
+    def __str__(self) -> str:
+        return self.diff

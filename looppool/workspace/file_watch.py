@@ -1,0 +1,191 @@
+"""Finding the files that may have changed since the last look, without reading any.
+
+A folder whose stamp is as it was has the same entries, so it is not listed again. In a large
+repository, git compares the tracked files with a copy of the user's index, which is quicker than
+Python is. Every other file is *watched*: its stamp is taken here. In a small repository all files
+are, since starting git would take longer than a quick spawn does.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from looppool.workspace.git import Checkout, Git
+from looppool.workspace.ignore import IgnoreRules, freeze
+from looppool.workspace.object_store import SUBMODULE_MODE, Entry, ObjectStore
+from looppool.workspace.stamps import lasting_stamp, stamp
+
+_FEW_FILES = 1000
+_FILTERS = ("filter", "ident", "working-tree-encoding")
+_LINE_ENDS = ("text", "eol", "crlf")
+
+
+class IndexCopy:
+    """A private copy of the user's index, which is read and never brought up to date."""
+
+    def __init__(self, checkout: Checkout, store: ObjectStore) -> None:
+        self._checkout = checkout
+        for file in (checkout.index_file, *checkout.index_file.parent.glob("sharedindex.*")):
+            with suppress(FileNotFoundError):  # a new repository has no index
+                shutil.copy2(file, store.scratch)  # git needs its time, to doubt the newest entries
+        env = {**store.git.env, "GIT_WORK_TREE": str(checkout.top)}
+        self._git = replace(store.git, cwd=checkout.top, env=env)
+        self.entries: dict[str, Entry] = {}
+        self._unmerged, self._unchecked = set[str](), set[str]()
+        for line in self._git.paths("ls-files", "-zsv"):
+            facts, _, path = line.partition("\t")
+            tag, mode, id, stage = facts.split()
+            self.entries[path] = Entry(mode, id)
+            if stage != "0":
+                self._unmerged.add(path)
+            elif tag != "H" or mode == SUBMODULE_MODE:  # as under `--assume-unchanged`
+                self._unchecked.add(path)
+        if self._unmerged:
+            paths = os.fsencode("\0".join(self._unmerged))
+            self._git("update-index", "--force-remove", "-z", "--stdin", stdin=paths)
+            self.entries |= dict.fromkeys(self._unmerged, Entry("", ""))
+
+    def tree(self) -> str:
+        return self._git("write-tree", "--missing-ok")
+
+    def differing(self, scope: str) -> list[str]:
+        options = (
+            "-z",
+            "--name-only",
+            "--ignore-submodules",
+            *([f"--relative={scope}"] * bool(scope)),
+        )
+        return self._git.paths("diff-files", *options)
+
+    def unreliable(self) -> set[str]:
+        """The paths whose bytes may differ from their entry's blob, though git says nothing."""
+        users, checkout = Git(self._checkout.top), self._checkout
+
+        def having(*attributes: str) -> set[str]:
+            unspecified = " ".join(f"!{name}" for name in attributes)
+            return self.entries.keys() & users.paths(
+                "ls-files", "-z", f":(exclude,attr:{unspecified})"
+            )
+
+        paths = set(self.entries) if checkout.converts_line_ends else having(*_FILTERS, *_LINE_ENDS)
+        found = self._unmerged | self._unchecked | (paths and having(*_FILTERS))
+        if paths := paths - found:  # a change of line ends always shows in the size
+            sizes = self._git.blob_sizes({self.entries[path].id for path in paths})
+            for path in paths:
+                status = _status(f"{checkout.top}/{path}")
+                if status and status.st_size != sizes.get(self.entries[path].id):
+                    found.add(path)
+        return found
+
+
+class FileWatch:
+    """Watches the files that count under `root`, which is `scope` in the repository."""
+
+    def __init__(
+        self,
+        root: Path,
+        scope: str,
+        rules: IgnoreRules,
+        index: IndexCopy,
+        known: Mapping[str, Entry],
+    ) -> None:
+        """The first look reports at least the files that differ from `known`."""
+        self._root, self._scope, self._rules = root, scope, rules
+        self._index: IndexCopy | None = index
+        self._folders: dict[str, tuple[int | None, list[str]]] = {}
+        self._watched: dict[str, int | None] = dict.fromkeys(known)
+        unreliable = index.unreliable()
+        self._vouched = {
+            path
+            for path, entry in known.items()
+            if index.entries.get(scope + path) == entry and scope + path not in unreliable
+        }
+        """The files that git speaks for."""
+        if len(known) > _FEW_FILES:
+            self._watched = dict.fromkeys(known.keys() - self._vouched)
+            return
+        now_ns = time.time_ns()
+        for path in self._vouched:
+            status = _status(f"{root}/{path}")
+            self._watched[path] = status and lasting_stamp(status, now_ns)
+        if self._vouched:
+            self._watched |= dict.fromkeys(self._vouched.intersection(index.differing(scope)))
+        self._index, self._vouched = None, set()
+
+    def look(self) -> dict[str, os.stat_result | None]:
+        """Each file that may have changed since the last look. None is one that is gone."""
+        now_ns, changed = time.time_ns(), dict[str, os.stat_result | None]()
+        if self._index:
+            differing = self._vouched.intersection(self._index.differing(self._scope))
+            self._vouched -= differing
+            self._watched |= dict.fromkeys(differing)
+        self._list_folders(now_ns)
+        for path, known in list(self._watched.items()):
+            is_in_folder = path[: path.rfind("/") + 1] in self._folders  # and so not behind a link
+            status = _status(f"{self._root}/{path}") if is_in_folder else None
+            if status is None or path in self._rules.outputs:
+                del self._watched[path]
+                changed |= {} if status else {path: None}
+            elif stamp(status) != known:
+                self._watched[path], changed[path] = lasting_stamp(status, now_ns), status
+        return changed
+
+    def _list_folders(self, now_ns: int) -> None:
+        earlier, self._folders, pending = self._folders, {}, [""]
+        while pending:
+            folder = pending.pop()
+            if not (status := _status(f"{self._root}/{folder}")):
+                continue
+            known, inner = earlier.get(folder, (None, []))
+            if stamp(status) != known:
+                paths = list(_entries(self._root, folder))
+                new = [p for p in paths if p not in self._vouched and self._rules.counts(p)]
+                inner = [path for path in new if path.endswith("/")]
+                self._watched |= {p: None for p in new if p not in self._watched and p[-1] != "/"}
+            self._folders[folder] = lasting_stamp(status, now_ns), inner
+            pending += inner
+
+
+def touched_since(root: Path, moment_ns: int) -> bool:
+    """Whether a file that counts was written or removed since a moment.
+
+    This needs no look beforehand, and so serves where there are no snapshots, as outside git.
+    """
+
+    def is_new(path: str) -> bool:
+        status = _status(f"{root}/{path}")
+        return status is not None and status.st_ctime_ns >= moment_ns
+
+    rules, pending = IgnoreRules(freeze(root, None)), [""]
+    rules.note_own_output(root)
+    while pending:
+        paths = list(_entries(root, folder := pending.pop()))
+        counting = set(filter(rules.counts, paths))
+        if any(is_new(path) for path in counting if not path.endswith("/")):
+            return True
+        # A removal shows only in its folder's time, but so does a new cache.
+        if is_new(folder) and not any(map(is_new, set(paths) - counting - rules.outputs)):
+            return True
+        pending += (path for path in counting if path.endswith("/"))
+    return False
+
+
+def _entries(root: Path, folder: str) -> Iterator[str]:
+    """The paths in a folder. One that cannot be read holds nothing, as it does for git."""
+    with (
+        suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+        os.scandir(f"{root}/{folder}") as entries,
+    ):
+        for entry in entries:
+            yield folder + entry.name + "/" * entry.is_dir(follow_symlinks=False)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
