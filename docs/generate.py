@@ -89,6 +89,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "top-level keys": partial(keys, schema.PlaybookKeys),
     "role keys": partial(keys, schema.RoleKeys),
     "route keys": partial(keys, schema.Branch),
+    "require keys": partial(keys, schema.Requirement),
     "budget keys": partial(keys, schema.Budget),
     "workspace keys": partial(keys, schema.Workspace),
     "commands": commands,

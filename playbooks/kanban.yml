@@ -33,73 +33,55 @@ roles:
         kanban_file: {type: [string, "null"], description: The path of the board.}
         tasks: {type: array, items: {type: string}, description: The paths of the open tasks.}
         next_task: {type: [string, "null"], description: "The task to work on next, or null."}
-    next:
+    let:
       # The board is the one that the user gave, or else the first that the manager named.
-      - when: >-
-          not kanban_file and not (reply.data.kanban_file is defined
-          and read_task(reply.data.kanban_file).exists
-          and read_task(reply.data.kanban_file).path.startswith('kanbans/'))
-        to: retry
-        message: kanban_file must be the path of a board that you have written in kanbans/.
-
-      - when: kanban_file and not read_task(kanban_file).exists
-        to: retry
-        message: the board {{ kanban_file }} is gone. Write it again, at that path.
-      - when: read_tasks(reply.data.tasks) | rejectattr('exists') | list
-        to: retry
-        message: >-
-          tasks names what is not a file:
-          {{ read_tasks(reply.data.tasks) | rejectattr('exists') | join(', ', 'path') }}
-
-      - when: reply.data.next_task is none and reply.data.tasks
+      board_file: kanban_file or reply.data.kanban_file | default(none)
+      board: read_task(board_file)
+      missing: read_tasks(reply.data.tasks) | rejectattr('exists')
+      chosen: read_task(reply.data.next_task)
+      worker: "'reviewer' if chosen.state == 'review' else chosen.role"
+      finished: chosen.path is none and not reply.data.tasks
+      # A task that was handed out counts, even if the board has dropped it.
+      every_task: read_board(board_file) + turns | list if finished else []
+      unfinished: read_tasks(every_task) | selectattr('open') | unique(attribute='path')
+    require:
+      - that: kanban_file or (board.exists and board.path.startswith('kanbans/'))
+        else: kanban_file must be the path of a board that you have written in kanbans/.
+      - that: board.exists
+        else: the board {{ board_file }} is gone. Write it again, at that path.
+      - that: not missing
+        else: "tasks names what is not a file: {{ missing | join(', ', 'path') }}"
+      - that: not unfinished
+        else: >-
+          the project is not complete, since these tasks are still open:
+          {% for open in unfinished -%}
+          {{ open.path }} ({{ open.state or 'escalated' }}){{ '.' if loop.last else ', ' }}
+          {%- endfor %}
+      - that: chosen.path is none or (chosen.exists and chosen.path.startswith('tasks/'))
+        else: next_task is {{ reply.data.next_task | tojson }}, which is not a file in tasks/.
+      - that: chosen.path is none or worker in ['architect', 'implementor', 'reviewer']
+        else: >-
+          the role of {{ reply.data.next_task }} is {{ chosen.role or 'missing' }}.
+          Its front matter must name architect, implementor or reviewer.
+    next:
+      - when: finished
+        to: complete
+        message: "Project complete. Kanban: {{ board_file }}"
+      - when: chosen.path is none
         to: abort
         message: >-
           No task can be worked on, but these are open: {{ reply.data.tasks | join(', ') }}.
-          Kanban: {{ kanban_file or reply.data.kanban_file }}
-
-      # A task that was handed out counts, even if the board has dropped it.
-      - when: >-
-          reply.data.next_task is none and
-          read_tasks(read_board(kanban_file or reply.data.kanban_file) + turns | list)
-          | selectattr('open') | list
-        to: retry
-        message: >-
-          the project is not complete, since these tasks are still open:
-          {% for open in read_tasks(read_board(kanban_file or reply.data.kanban_file) + turns | list)
-             | unique(attribute='path') if open.open %}{{ open.path }} ({{
-             open.state or 'escalated' }}){{ '.' if loop.last else ', ' }}{% endfor %}
-
-      - when: reply.data.next_task is none
-        to: complete
-        message: "Project complete. Kanban: {{ kanban_file or reply.data.kanban_file }}"
-
-      - when: >-
-          not read_task(reply.data.next_task).exists
-          or not read_task(reply.data.next_task).path.startswith('tasks/')
-        to: retry
-        message: next_task is {{ reply.data.next_task | tojson }}, which is not a file in tasks/.
-
-      - when: >-
-          read_task(reply.data.next_task).state != 'review' and
-          read_task(reply.data.next_task).role not in ['architect', 'implementor', 'reviewer']
-        to: retry
-        message: >-
-          the role of {{ reply.data.next_task }} is
-          {{ read_task(reply.data.next_task).role or 'missing' }}.
-          Its front matter must name architect, implementor or reviewer.
-
-      - when: turns.get(read_task(reply.data.next_task).path, 0) >= max_turns
+          Kanban: {{ board_file }}
+      - when: turns.get(chosen.path, 0) >= max_turns
         to: abort
         message: >-
           {{ reply.data.next_task }} is still open after {{ max_turns }} turns.
-          Read it, and then carry on with -e kanban_file={{ kanban_file }}
-
+          Read it, and then carry on with -e kanban_file={{ board_file }}
       - vars:
-          kanban_file: "{{ kanban_file or read_task(reply.data.kanban_file).path }}"
+          kanban_file: "{{ kanban_file or board.path }}"
           open_tasks: "{{ reply.data.tasks }}"
-          task_file: "{{ read_task(reply.data.next_task).path }}"
-          assignee: >-
-            {{ 'reviewer' if read_task(task_file).state == 'review' else read_task(task_file).role }}
+          task_file: "{{ chosen.path }}"
+          assignee: "{{ worker }}"
           log_size: "{{ read(task_file) | length }}"
           turns: "{{ dict(turns, **{task_file: turns.get(task_file, 0) + 1}) }}"
         to: "{{ 'approval' if approve else assignee }}"

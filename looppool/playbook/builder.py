@@ -1,11 +1,12 @@
 """From a `Source` to a typed `Playbook`, key by key, so that every mistake is found at once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
 
 from looppool.errors import suggest
+from looppool.playbook.discovery import is_shipped
 from looppool.playbook.extends import merge
 from looppool.playbook.values import convert, fields_of
 from looppool.templates.renderer import is_template, texts_in
@@ -22,6 +23,7 @@ from looppool.types.playbook import (
     Kind,
     Playbook,
     PlaybookKeys,
+    Requirement,
     Role,
     RoleKeys,
     Route,
@@ -143,16 +145,32 @@ class _Builder:
         if key == "markers":
             routes = convert(key, value, dict[str, Any])
             return {marker: self._route(route, (*path, marker)) for marker, route in routes.items()}
+        if key == "let":
+            return self._let(convert(key, value, dict[str, Any]), path)
+        if key == "require":
+            return tuple(self._requirements(value, path))
         if key == "matrix":
             axes = convert(key, value, dict[str, Any]).items()
             return {name: convert(f"matrix.{name}", axis, _AXIS) for name, axis in axes}
         return convert(key, value, annotation)
 
+    def _let(self, written: dict[str, Any], path: KeyPath) -> dict[str, str]:
+        for name, value in written.items():
+            if isinstance(value, dict | list):
+                self._complain((*path, name), f"let.{name} is not an expression (quote it)")
+        return {name: str(value) for name, value in written.items() if value is not None}
+
+    def _requirements(self, value: Any, path: KeyPath) -> Iterator[Requirement]:
+        for at, entry in _entries(value, path).items():
+            fields = self._fields(Requirement, entry, at) if isinstance(entry, dict) else {}
+            if "that" in fields:
+                yield Requirement(**fields)
+            else:
+                self._complain(at, "this requirement has no condition (write `that: EXPRESSION`)")
+                yield Requirement(that="true")  # The later entries keep their numbers and lines.
+
     def _route(self, value: Any, path: KeyPath) -> Route:
-        if not isinstance(value, list):
-            entries = {path: value}
-        else:
-            entries = {(*path, index): entry for index, entry in enumerate(value)} or {path: None}
+        entries = _entries(value, path) or {path: None}
         route = tuple(self._branch(entry, at) for at, entry in entries.items())
         for at, branch in zip(entries, route, strict=True):
             is_last = at == next(reversed(entries))
@@ -175,9 +193,16 @@ class _Builder:
     def _split_plugin_keys(
         self, data: dict[str, Any], path: KeyPath, level: str, partial: bool = False
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The core's keys, and the plugins' checked. A `partial` one may be finished by a role."""
+        """Separate our keys from the plugins', and check the plugins' unless they are `partial`.
+
+        A plugin may have a key named `let` or `require`, but a shipped playbook always means ours.
+        """
         types = {name: getattr(keys, level) for name, keys in self.extensions.keys.items()}
-        theirs = {key: value for key, value in data.items() if types.get(key) is not None}
+        theirs = {
+            key: value
+            for key, value in data.items()
+            if types.get(key) is not None and not is_shipped(self.source, (*path, key))
+        }
         for key, value in theirs.items():
             if value is not None and not partial:
                 self._check_plugin_key(value, types[key], (*path, key))
@@ -202,6 +227,13 @@ class _Builder:
 
     def _complain(self, path: KeyPath, text: str) -> None:
         self.problems.append(Problem(self.source.place(path), text))
+
+
+def _entries(value: Any, path: KeyPath) -> dict[KeyPath, Any]:
+    """The entries of a list, by their paths. Any other value stands for a list of one."""
+    if isinstance(value, list):
+        return {(*path, index): entry for index, entry in enumerate(value)}
+    return {path: value}
 
 
 def _has_template(value: Any) -> bool:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from looppool.errors import UsageError, suggest
+from looppool.types.source import KeyPath, Source, pointer
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -17,6 +18,12 @@ def shipped_folder() -> Path:
 def shipped_playbooks() -> dict[str, Path]:
     files = sorted((shipped_folder() / "playbooks").glob("*.yml"))
     return {file.stem: file for file in files if not file.name.startswith("test_")}
+
+
+def is_shipped(source: Source, path: KeyPath) -> bool:
+    """True if the key at `path` is written in a shipped playbook, and not in the user's own."""
+    place = source.places.get(pointer(path))
+    return place is not None and Path(place.file).parent == shipped_folder() / "playbooks"
 
 
 def locate(reference: str, folder: str | Path) -> str:

@@ -1,23 +1,42 @@
 """Laying one playbook over another, for `extends`, `--set` and `defaults`."""
 
+import copy
 import os
 from typing import Any
 
 from msgspec.structs import replace
 
 from looppool.errors import UsageError
+from looppool.playbook.discovery import is_shipped
 from looppool.playbook.yaml import parse_yaml
 from looppool.types.playbook import KEYS_OF_KIND, KINDS
 from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 
 
 def overlay(base: Source, over: Source) -> Source:
-    return replace(base, data=merge(base.data, over.data), places=base.places | over.places)
+    data = merge(_inherited(base, over), over.data)
+    return replace(base, data=data, places=base.places | over.places)
+
+
+def _inherited(base: Source, over: Source) -> Any:
+    """The data of `base`, less the `let` and `require` of a shipped role whose `next` is replaced.
+
+    In the first release those checks were entries of `next`, so replacing it took them away.
+    """
+    data = copy.deepcopy(base.data)
+    for name, role in data["roles"].items() if isinstance(data.get("roles"), dict) else ():
+        if isinstance(role, dict) and pointer(("roles", name, "next")) in over.places:
+            for key in role.keys() & {"let", "require"}:
+                if is_shipped(base, ("roles", name, key)):
+                    del role[key]
+    return data
 
 
 def merge(base: Any, over: Any, path: KeyPath = ()) -> Any:
     """Mappings merge, null removes a key, and anything else replaces."""
     if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    if path[-1:] == ("require",) and "that" in over:  # One requirement stands for a list of one.
         return over
     is_role = len(path) == 2 and path[0] == "roles"
     merged = _without_old_kind(base, over) if is_role else dict(base)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from looppool.templates.renderer import bare, is_template
-from looppool.types.playbook import TARGETS, Branch, Playbook, Role, Route
+from looppool.types.playbook import TARGETS, Branch, Playbook, Role
 from looppool.types.source import KeyPath
 
 _SHAPES = {"agent": "({})", "run": "[{}]", "ask": "[/{}/]", "playbook": "[[{}]]"}
@@ -39,17 +39,29 @@ class Edge(NamedTuple):
 
 
 def edges(playbook: Playbook) -> Iterator[Edge]:
-    """Every entry of every route, in the order of the playbook, defaults included."""
+    """Every entry of every route, in the order of the playbook, defaults included.
 
-    def entries(role: str | None, label: str, path: KeyPath, route: Route) -> Iterator[Edge]:
-        for index, entry in enumerate(route):
-            yield Edge(role, label, index, entry, (*path, index) if len(route) > 1 else path)
+    An entry of `require` is given as a `retry` that is taken when its condition does not hold.
+    """
 
-    yield from entries(None, "start", ("start",), playbook.opening)
+    def entries(
+        role: str | None, label: str, path: KeyPath, route: dict[int, Branch]
+    ) -> Iterator[Edge]:
+        key, first = playbook.source.place(path), playbook.source.place((*path, 0))
+        is_list = len(route) > 1 or (first.file == key.file and first.line > key.line)
+        for index, (branch, entry) in enumerate(route.items()):
+            yield Edge(role, label, branch, entry, (*path, index) if is_list else path)
+
+    yield from entries(None, "start", ("start",), dict(enumerate(playbook.opening)))
     for name, role in playbook.roles.items():
+        retries = {
+            branch: Branch(to="retry", when=f"not ({bare(requirement.that).strip()})")
+            for branch, requirement in role.requirements.items()
+        }
+        yield from entries(name, "require", ("roles", name, "require"), retries)
         for label, route in role.routes.items():
             key = ("markers", label) if label in role.markers else (label,)
-            yield from entries(name, label, ("roles", name, *key), route)
+            yield from entries(name, label, ("roles", name, *key), dict(enumerate(route)))
 
 
 def members(playbook: Playbook) -> set[str]:

@@ -12,7 +12,15 @@ from msgspec import inspect
 
 from looppool.playbook.values import YES_OR_NO, fields_of
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import KINDS, SETTINGS, TARGETS, Branch, PlaybookKeys, RoleKeys
+from looppool.types.playbook import (
+    KINDS,
+    SETTINGS,
+    TARGETS,
+    Branch,
+    PlaybookKeys,
+    Requirement,
+    RoleKeys,
+)
 
 Schema = dict[str, Any]
 
@@ -78,6 +86,9 @@ def _written(info: inspect.Type) -> Schema:
             return _either(*map(_written, info.types))
         case inspect.CollectionType(item_type=inspect.StructType(cls=item)) if item is Branch:
             return _ref("route")
+        case inspect.CollectionType(item_type=inspect.StructType(cls=item)) if item is Requirement:
+            listed = _mapping(item) | {"required": ["that"]}
+            return _either({"type": "array", "items": listed}, _mapping(item))
         case inspect.CollectionType():
             least = {"minItems": info.min_length} if info.min_length else {}
             return _either({"type": "array", "items": _written(info.item_type), **least}, _TEXT)

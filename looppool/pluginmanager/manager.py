@@ -21,7 +21,7 @@ from looppool.pluginmanager.validation import ENGINE, HOOKS, mistake_in
 from looppool.runner import host
 from looppool.types.extensions import Extensions, PluginKeys
 from looppool.types.masker import Masker
-from looppool.types.playbook import PlaybookKeys, RoleKeys
+from looppool.types.playbook import YIELDING_KEYS, PlaybookKeys, RoleKeys
 from looppool.types.source import PlaybookError, Problem, Source
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ class Plugins:
         return f"{name}-{id(plugin):x}" if name in self.loaded else name
 
     def extensions(self, project: Path) -> Extensions:
-        ours = {*fields_of(PlaybookKeys), *fields_of(RoleKeys)}
+        ours = {*fields_of(PlaybookKeys), *fields_of(RoleKeys)} - YIELDING_KEYS
         keys = {offered.name: offered for offered in reversed(self.hook.looppool_keys())}
         for name in keys.keys() & ours:
             raise UsageError(f"a plugin adds the key {name!r}, which is looppool's (rename it)")

@@ -14,12 +14,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from looppool.errors import TemplateError
 from looppool.rules import budgets
 from looppool.rules.context import Evaluator, marker_instructions, names_for
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import Misfit, read_data
-from looppool.rules.routes import UnknownRole, take
+from looppool.rules.routes import UnknownRole, broken_requirement, take
 from looppool.rules.state import State
+from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Playbook, Role
 from looppool.types.records import Decided, SpawnFinished, Step, Verdict
@@ -127,16 +129,20 @@ class _Case:
         return self._follow(label, reply)
 
     def _follow(self, label: str, reply: Reply) -> Decided:
-        names = names_for(self.playbook, self.state, self.role, reply)
+        # A command that failed need not have printed its data, and is still to take `fail`.
+        lacks_data = self.role.schema is not None and reply.data is None and not reply.ok
+        names = self._names(reply, lacks_data)
+        broken = None if lacks_data else broken_requirement(self.role, names, self.evaluate)
         try:
-            turn = take(label, self.role.routes[label], self.playbook, names, self.evaluate)
+            route = self.role.routes[label]
+            turn = broken or take(label, route, self.playbook, names, self.evaluate)
         except UnknownRole as error:
             return self._refuse(str(error))
         if turn.to == "retry":
             refused = self._refuse(turn.message or reply.content or "it was not accepted")
             if refused.route:  # `on_failed` took over
                 return refused
-            taken = {"route": label, "branch": turn.branch, "marker": reply.marker}
+            taken = {"route": turn.route, "branch": turn.branch, "marker": reply.marker}
             return replace(refused, vars=turn.vars, warnings=turn.warnings, **taken)
         read: dict[str, Any] = {
             "marker": reply.marker,
@@ -151,6 +157,18 @@ class _Case:
             reason = f"{self.role.name}: {reply.marker or self.result.error or label}"
             return replace(decided, ending=replace(decided.ending, reason=reason))
         return decided
+
+    def _names(self, reply: Reply, lacks_data: bool) -> Names:
+        """The names that `require` and the reply's route see, with those of `let`."""
+        names = names_for(self.playbook, self.state, self.role, reply)
+        for name, expression in self.role.let.items():
+            try:
+                names[name] = self.evaluate.expression(expression, names)
+            except TemplateError:
+                if not lacks_data:
+                    raise
+                names[name] = None
+        return names
 
     def _denied(self, reply: Reply) -> dict[str, int]:
         """A reader that gives its verdict has done its work, though it changed nothing."""

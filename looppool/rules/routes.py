@@ -6,7 +6,7 @@ from looppool.errors import TemplateError, suggest
 from looppool.rules.budgets import max_iterations, out_of_iterations
 from looppool.rules.context import Evaluator, names_for
 from looppool.rules.state import State
-from looppool.templates.renderer import Names, is_template
+from looppool.templates.renderer import Names, bare, is_template
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Playbook, Role, Route
 from looppool.types.records import Decided, Step
@@ -57,6 +57,16 @@ def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: E
     message = None if branch.message is None else evaluate.text(branch.message, names)
     warning = evaluate.text(branch.warn or "", names).strip()
     return Turn(label, index, to, message, assigned, (warning,) if warning else ())
+
+
+def broken_requirement(role: Role, names: Names, evaluate: Evaluator) -> Turn | None:
+    """The `retry` that the first broken entry of `require` leads to, or None if they all hold."""
+    for branch, requirement in role.requirements.items():
+        if not evaluate.expression(requirement.that, names):
+            default = f"it must meet this condition: {' '.join(bare(requirement.that).split())}"
+            reason = evaluate.text(requirement.otherwise or "", names).strip()
+            return Turn("require", branch, "retry", reason or default, {}, ())
+    return None
 
 
 def begin(playbook: Playbook, state: State, evaluate: Evaluator) -> Decided:

@@ -46,6 +46,15 @@ Route = tuple[Branch, ...]
 """Written as a target, a mapping, or a list of them."""
 
 
+class Requirement(Struct, frozen=True, kw_only=True):
+    """A condition that a reply must meet."""
+
+    that: Annotated[str, about("A Jinja expression that must hold.")]
+    otherwise: Annotated[
+        str | None, about("Why the reply is refused. Default: it quotes the condition.")
+    ] = field(default=None, name="else")
+
+
 class Command(Struct, frozen=True, forbid_unknown_fields=True):
     """Any program as an agent."""
 
@@ -89,6 +98,10 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     schema: Annotated[dict[str, Any] | None, about("JSON Schema for reply.data.")] = None
     vars: Annotated[dict[str, Any], about("Variables for the other playbook.")] = {}
 
+    let: Annotated[dict[str, str], about("Names for expressions, for one reply only.")] = {}
+    require: Annotated[
+        tuple[Requirement, ...], about("Conditions. The first that a reply breaks refuses it.")
+    ] = ()
     markers: Annotated[dict[str, Route], about("A route for each marker.")] = {}
     match: Annotated[
         Literal["line", "start"], about("A marker begins some line, or the whole reply.")
@@ -118,7 +131,9 @@ AGENT_SETTINGS = frozenset(
 _PROCESS = frozenset({"env", "timeout", "idle_timeout", "writes", "protect", "append_only"})
 SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
 """Keys that are rendered before each spawn, and only then held to their type."""
-_ANY_ROLE = frozenset({"iterations", "on_exhausted", "on_failed", "todos"})
+YIELDING_KEYS = frozenset({"let", "require"})
+"""These were added after the first release, so they give way to a plugin's key of that name."""
+_ANY_ROLE = frozenset({"let", "require", "iterations", "on_exhausted", "on_failed", "todos"})
 _TWO_WAYS = _ANY_ROLE | {"pass", "fail"}
 KEYS_OF_KIND: dict[Kind, frozenset[str]] = {
     "agent": _ANY_ROLE | SETTINGS | {"schema", "markers", "next"},
@@ -157,6 +172,14 @@ class Role(RoleKeys, frozen=True, kw_only=True):
             ways = {"pass": self.on_pass or _COMPLETE, "fail": self.on_fail or _ABORT}
         ways |= {"on_exhausted": self.on_exhausted, "on_failed": self.on_failed}
         return self.markers | {label: route for label, route in ways.items() if route}
+
+    @property
+    def requirements(self) -> dict[int, Requirement]:
+        """The entries of `require`, by the `branch` that the journal gives them.
+
+        Their `route` is "require". If a marker has that name too, its entries are counted first.
+        """
+        return dict(enumerate(self.require, start=len(self.markers.get("require", ()))))
 
 
 _COMPLETE = (Branch(to="complete"),)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import textwrap
 
 import jsonschema
 import pytest
@@ -205,3 +206,73 @@ def test_the_shipped_playbooks_are_sound_listed_and_fit_the_schema(project):
     for file in shipped.values():
         validator.validate(YAML(typ="safe").load(file))
     assert not validator.is_valid({"roles": {"a": {"promt": "Go"}}})
+
+
+@pytest.mark.parametrize(
+    ("keys", "line", "complaint"),
+    [
+        ("let:\n  x: 1\n  y: x +", 6, "not valid Jinja"),
+        ("let:\n  x: rply.text", 5, "did you mean 'reply'"),
+        ("let:\n  x: y\n  y: 1", 5, "move it up"),
+        ("let:\n  x: x", 5, "move it up"),
+        ("let:\n  x: [1]", 5, "not an expression"),
+        ("let:\n  reply: 1", 5, "built-in name"),
+        ("let:\n  task: 1", 5, "built-in name"),
+        ("let:\n  none: 1", 5, "built-in name"),
+        ("let:\n  my-x: 1", 5, "use letters"),
+        ("let: [x]", 4, "write a mapping"),
+        ("let: {x: 1}\nmodel: '{{ x }}'", 5, "a route's `vars`"),
+        ("let: {x: 1}\ntodos: x", 5, "from the `let` of 'a'"),
+        ("let: {x: 1}\non_failed: {to: abort, message: '{{ x }}'}", 5, "from the `let`"),
+        ("let: {x: 1}\non_exhausted: {to: abort, warn: '{{ x }}'}", 5, "from the `let`"),
+        ("let: {x: 1}\nmarkers: {Go: {to: complete, means: '{{ x }}'}}", 5, "from the `let`"),
+        ("require:\n  - that: reply.ok ==", 5, "not valid Jinja"),
+        ("require:\n  - that: reply.ok\n    else: '{{ y }}'", 6, "unknown variable 'y'"),
+        ("require:\n  that: reply.ok\n  els: No", 6, "did you mean 'else'"),
+        ("require:\n  - that: reply.ok\n  - else: No", 6, "write `that:"),
+        ("require: reply.ok", 4, "write `that:"),
+        ("require:\n  that: changes.file", 5, "did you mean 'files'"),
+    ],
+)
+def test_a_mistake_in_let_or_require_is_an_error_at_its_line(project, keys, line, complaint):
+    done = check(project, "roles:\n  a:\n    prompt: Go\n" + textwrap.indent(keys, "    "))
+    (problem,) = done.err.splitlines()
+    assert done.code == 2 and problem.startswith(f"p.yml:{line}: ") and complaint in problem
+
+
+def test_a_file_that_a_route_and_a_prompt_both_include_is_checked_for_each(project):
+    project.write("part.j2", "{{ x }}")
+    include = "\"{% include 'part.j2' %}\""
+    role = f"let: {{x: 1}}, next: {{to: complete, message: {include}}}"
+    assert check(project, f"roles: {{a: {{prompt: Go, {role}}}}}").code == 0
+    done = check(project, f"roles: {{a: {{prompt: {include}, {role}}}}}")
+    assert done.err.startswith("part.j2:1: 'x' is from the `let`")
+
+
+def test_a_let_name_is_not_a_variable_that_can_be_given(project):
+    text = "roles: {a: {prompt: Go, let: {x: 1}, require: {that: x}}}"
+    assert "no such variable" in check(project, text, "-e", "x=2").err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "roles: {a: {prompt: '{{ changes.diff }} {{ changes.files }} {{ changes.known }}'}}",
+        "vars: {changes: {mine: 1}}\nroles: {a: {prompt: '{{ changes.mine }}'}}",
+        "roles: {a: {prompt: Go, let: {changes: reply.data}, require: {that: changes.mine}}}",
+        """roles: {a: {prompt: "{% set changes = {} %}{% include 'part.j2' %}"}}""",
+    ],
+)
+def test_the_fields_of_changes_are_not_checked_where_the_name_is_hidden(project, text):
+    project.write("part.j2", "{{ changes.mine }}")
+    assert check(project, text).err == ""
+
+
+def test_requirements_are_in_the_graph_and_the_schema(project):
+    done = check(project, "roles: {a: {prompt: Go, require: {that: reply.ok}}}", "--graph")
+    assert 'r0 -->|"require if not (reply.ok) (retry)"| r0' in done.out
+    validator = jsonschema.Draft7Validator(json.loads(looppool_here(project, "schema").out))
+    sound = [{"that": "x"}, [{"that": "x", "else": "y"}], None]
+    for require in (*sound, "x", [{"else": "y"}], {"that": "x", "els": "y"}):
+        role = {"let": {"x": 1, "y": None}, "require": require}
+        assert validator.is_valid({"roles": {"a": role}}) == (require in sound)

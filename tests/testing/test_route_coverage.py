@@ -65,3 +65,17 @@ def test_routes_are_added_up_across_xdists_workers(project, run_cases):
 
     assert done.code == 1 and "2 passed" in done.out
     assert missed(done) == ["review.yml:11: reviewer [NO] → abort"]
+
+
+def test_each_requirement_is_a_route_that_a_case_takes_by_breaking_it(run_cases):
+    playbook = """
+        roles:
+          worker:
+            prompt: Go
+            require:
+              - that: reply.content != 'A'
+              - that: reply.content != 'B'
+    """
+    done = run_cases("a: {replies: {worker: [A, C]}}", "--require-routes", playbook=playbook)
+    assert missed(done) == ["review.yml:6: worker require if not (reply.content != 'B') → retry"]
+    assert done.code == 1 and "2 of 3 routes taken" in done.out

@@ -13,16 +13,21 @@ from looppool.types.extensions import Extensions
 from looppool.types.playbook import Axis, Playbook
 from looppool.types.source import KeyPath, Place, Problem
 
+_JINJA_WORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
+
 
 def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) -> list[Problem]:
     """The problems of a playbook and of those that it plays. `given` is the user's variables."""
     built_in = {*BUILT_IN_NAMES, *extensions.functions} - YIELDING_NAMES
     declared = dict(_declarations(playbook))
-    templates = TemplateChecker(playbook, {*built_in, *YIELDING_NAMES, *declared.values(), *given})
+    templates = TemplateChecker(
+        playbook, {*built_in, *extensions.functions, *declared.values(), *given}
+    )
     templates.check()
     errors = [
         *routes.errors(playbook, extensions),
         *_naming_errors(declared, built_in),
+        *_let_errors(playbook, built_in),
         *_matrix_errors(playbook),
     ]
     warnings = [
@@ -52,6 +57,16 @@ def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator
             yield path, f"variable {name!r} has a built-in name (rename it)"
         elif not name.isidentifier():
             yield path, f"a template could not name {name!r} (use letters, digits and _)"
+
+
+def _let_errors(playbook: Playbook, built_in: set[str]) -> Iterator[Finding]:
+    for role in playbook.roles.values():
+        for name in role.let:
+            path = ("roles", role.name, "let", name)
+            if name in built_in | _JINJA_WORDS:
+                yield path, f"`let` cannot take the built-in name {name!r} (rename it)"
+            else:
+                yield from _naming_errors({path: name}, built_in)
 
 
 def _matrix_errors(playbook: Playbook) -> Iterator[Finding]:

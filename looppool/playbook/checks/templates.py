@@ -2,23 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import jinja2
 from jinja2 import meta, nodes
 
 from looppool.errors import suggest
-from looppool.playbook.graph import edges
+from looppool.playbook.graph import Edge, edges
 from looppool.playbook.loader import INCLUDES
+from looppool.rules.context import YIELDING_NAMES
 from looppool.templates import shell
 from looppool.templates.environment import beside
 from looppool.templates.renderer import Templates, bare, is_template, texts_in
 from looppool.types.outcomes import Spent
-from looppool.types.playbook import Playbook
+from looppool.types.playbook import Playbook, Role
 from looppool.types.source import KeyPath, Place, Problem
 from looppool.types.spawns import Reply
 
 Form = Literal["text", "expression", "shell"]
+
+_CHANGES_FIELDS = ("diff", "files", "known")
+_REPLY_ROUTES = ("markers", "next", "pass", "fail")
 
 
 @dataclass
@@ -33,32 +37,53 @@ class Usage:
         self.text += other.text
 
 
-def _templates_of(playbook: Playbook) -> Iterator[tuple[KeyPath, str, Form]]:
-    for *_, branch, path in edges(playbook):
-        if branch.when is not None:
-            yield (*path, "when"), branch.when, "expression"
-        written = {key: getattr(branch, key) for key in ("to", "message", "warn", "means", "vars")}
-        yield from ((at, text, "text") for at, text in texts_in(written, path))
+class _Keys(NamedTuple):
+    """Some keys of one mapping in a playbook, whose texts are all templates of the same form."""
+
+    path: KeyPath
+    written: dict[str, Any]
+    form: Form = "text"
+    lets: Collection[str] = ()
+    """The names from `let` that these templates see."""
+
+
+def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
+    for edge in edges(playbook):
+        yield from _templates_of_edge(edge, playbook.roles.get(edge.role or ""))
     for name, role in playbook.roles.items():
         path = ("roles", name)
         written = {"prompt": role.prompt, "ask": role.ask, "vars": role.vars}
-        settings = written | role.unrendered | role.plugin_keys
-        yield from ((at, text, "text") for at, text in texts_in(settings, path))
-        if role.run is not None:
-            yield (*path, "run"), role.run, "shell"
-        if role.todos is not None:
-            yield (*path, "todos"), role.todos, "expression"
-    for key in ("setup", "verify"):
-        if command := getattr(playbook.workspace, key, None):
-            yield ("workspace", key), command, "shell"
+        yield _Keys(path, written | role.unrendered | role.plugin_keys)
+        yield _Keys(path, {"run": role.run}, "shell")
+        yield _Keys(path, {"todos": role.todos}, "expression")
+        for index, (let, expression) in enumerate(role.let.items()):
+            yield _Keys((*path, "let"), {let: expression}, "expression", [*role.let][:index])
+    if workspace := playbook.workspace:
+        yield _Keys(("workspace",), {"setup": workspace.setup, "verify": workspace.verify}, "shell")
+
+
+def _templates_of_edge(edge: Edge, role: Role | None) -> Iterator[_Keys]:
+    path, entry = edge.path, edge.entry
+    if role and path[2] == "require":
+        requirement = role.requirements[edge.branch]
+        yield _Keys(path, {"that": requirement.that}, "expression", role.let)
+        yield _Keys(path, {"else": requirement.otherwise}, "text", role.let)
+        return
+    lets = role.let if role and path[2] in _REPLY_ROUTES else {}
+    written = {"to": entry.to, "message": entry.message, "warn": entry.warn, "vars": entry.vars}
+    yield _Keys(path, {"when": entry.when}, "expression", lets)
+    yield _Keys(path, written, "text", lets)
+    yield _Keys(path, {"means": entry.means})
 
 
 class TemplateChecker:
     def __init__(self, playbook: Playbook, known: Collection[str]) -> None:
+        """`known` has the names that every template sees, apart from `YIELDING_NAMES`."""
         self._playbook = playbook
+        self._lets = {let: name for name, role in playbook.roles.items() for let in role.let}
         self._known = known
         self._templates = Templates(playbook.source)
-        self._files: dict[str, Usage] = {}
+        self._files: dict[tuple[str, ...], Usage] = {}
         self.problems: list[Problem] = []
         self.usage = Usage()
         self.prompts: dict[str, Usage] = {}
@@ -66,11 +91,13 @@ class TemplateChecker:
 
     def check(self) -> None:
         self.prompts = {name: Usage() for name in self._playbook.roles}
-        for path, text, form in _templates_of(self._playbook):
-            usage = self._check(text, self._playbook.source.place(path), form, self._known)
-            self.usage.add(usage)
-            if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
-                self.prompts[str(path[1])].add(usage)
+        for keys in _templates_of(self._playbook):
+            for path, text in texts_in(keys.written, keys.path):
+                place = self._playbook.source.place(path)
+                usage = self._check(text, place, keys.form, {*self._known, *keys.lets})
+                self.usage.names |= usage.names.difference(keys.lets)
+                if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
+                    self.prompts[str(path[1])].add(usage)
         for name, role in self._playbook.roles.items():
             self.prompts[name].text += f"{role.system_prompt} {role.append_system_prompt}"
             if role.template:
@@ -78,11 +105,12 @@ class TemplateChecker:
                 self.usage.add(self.prompts[name])
 
     def _check_file(self, file: str, known: Collection[str]) -> Usage:
-        if file not in self._files:
-            self._files[file] = Usage({"markers", "task"})  # for one that is missing, or recurs
+        key = (file, *(let for let in self._lets if let in known))
+        if key not in self._files:
+            self._files[key] = Usage({"markers", "task"})  # for one that is missing, or recurs
             if (text := self._playbook.source.templates.get(file)) is not None:
-                self._files[file] = self._check(text, Place(file, 1, 1), "text", known)
-        return self._files[file]
+                self._files[key] = self._check(text, Place(file, 1, 1), "text", known)
+        return self._files[key]
 
     def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> Usage:
         if form == "expression":
@@ -101,11 +129,11 @@ class TemplateChecker:
         except RecursionError:
             self._complain(place, "the template is nested too deeply (simplify it)")
             return Usage({"markers", "task"})
-        self._check_names(tree, place, usage.names, known)
-        self._check_fields(tree, place, usage.names)
+        own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+        self._check_names(tree, place, usage.names, {*known, *YIELDING_NAMES})
+        self._check_fields(tree, place, usage.names - YIELDING_NAMES.intersection({*known, *own}))
         if form == "shell":
             self._check_quoting(tree, place)
-        own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
         for node in tree.find_all(INCLUDES):
             if isinstance(path := getattr(getattr(node, "template", None), "value", None), str):
                 usage.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
@@ -136,16 +164,23 @@ class TemplateChecker:
         unknown = used.difference(known, optional, assigned)
         for node in tree.find_all(nodes.Name):
             if node.name in unknown:
-                way_out = suggest(node.name, known)
-                way_out = way_out if way_out.endswith("?") else "declare it under `vars`"
-                self._complain(
-                    place.within(node.lineno), f"unknown variable {node.name!r} ({way_out})"
-                )
+                self._complain(place.within(node.lineno), self._why_unknown(node.name, known))
+
+    def _why_unknown(self, name: str, known: Collection[str]) -> str:
+        if name in self._lets:
+            return (
+                f"{name!r} is from the `let` of {self._lets[name]!r}, so only the names below it, "
+                "`require` and the reply's route see it (move it up, or set it in a route's `vars`)"
+            )
+        way_out = suggest(name, known)
+        way_out = way_out if way_out.endswith("?") else "declare it under `vars`"
+        return f"unknown variable {name!r} ({way_out})"
 
     def _check_fields(self, tree: nodes.Template, place: Place, used: set[str]) -> None:
         fields: dict[str, Collection[str]] = {
             "reply": Reply.__struct_fields__,
             "spent": Spent.__struct_fields__,
+            "changes": _CHANGES_FIELDS,
             "replies": [*self._playbook.roles, "items", "keys", "values", "get"],
         }
         for node in tree.find_all(nodes.Getattr):
