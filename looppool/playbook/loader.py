@@ -59,6 +59,9 @@ def read_extended(file: str, problems: list[Problem], chain: tuple[str, ...] = (
     if not isinstance(source.data, dict):
         complaint = "a playbook is a mapping with `roles` (`looppool init` writes one)"
         raise PlaybookError([Problem(Place(file, 1), complaint)])
+    if not chain and source.data.keys() & {"cases", "roles", "extends"} == {"cases"}:
+        complaint = "this is a test of a playbook, not a playbook (run it with `looppool test`)"
+        raise NotAPlaybook([Problem(source.place(("cases",)), complaint)])
     if (reference := source.data.pop("extends", None)) is None:
         return source
     chain = (*chain, file)

@@ -18,6 +18,12 @@ from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source
 _TAG = "tag:yaml.org,2002:"
 _UNQUOTED_TEMPLATE = re.compile(r"(:|-|^)\s*\{[{%]")
 _QUOTE_IT = 'a value that begins with {{ or {% is not text in YAML (quote it: "{{ … }}")'
+_PLAIN_VALUE = re.compile(r""": +[^\s"'{\[](?:(?!: ).)*$""")
+"""Matches where the last value so far on a line is text that does not begin with a quote."""
+_QUOTE_THE_COLON = (
+    "not valid YAML: a colon and a space end a key, even between quotes inside a value "
+    "(quote the whole value, or write it under >-)"
+)
 _TOO_DEEP = f"nested more than {YAML_DEPTH} deep (is an alias inside its own anchor?)"
 
 
@@ -52,6 +58,9 @@ def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
     if "end of stream" in (error.problem or "") and error.context_mark:
         number = error.context_mark.line
     written = "".join(text.split("\n")[number : number + 1])
+    column = (error.problem_mark or error.context_mark).column
+    if written[column:].startswith(":") and _PLAIN_VALUE.search(written[:column]):
+        return Problem(Place(file, number + 1), _QUOTE_THE_COLON)
     if _UNQUOTED_TEMPLATE.search(written):
         return Problem(Place(file, number + 1), _QUOTE_IT)
     way_out = "check the indentation, and quote text that holds : or begins with a symbol"

@@ -59,3 +59,15 @@ def test_a_mistake_gets_a_way_out(project):
     project.write("playbooks", "a file")
     done = looppool_here(project, "init")
     assert done.code == 2 and "cannot be written" in done.err
+
+
+def test_checking_all_that_it_wrote_passes_over_the_test(project):
+    looppool_here(project, "init")
+    playbook, test = "playbooks/starter.yml", "playbooks/test_starter.yml"
+    done = looppool_here(project, "check", playbook, test)
+    assert done.code == 0 and f"{test}: passed over" in done.err
+
+    alone = looppool_here(project, "check", test)
+    assert alone.code == 2 and "looppool test" in alone.err
+    project.write("mine.yml", f"extends: {test}")
+    assert looppool_here(project, "check", playbook, "mine.yml").code == 2

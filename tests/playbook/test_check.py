@@ -276,3 +276,104 @@ def test_requirements_are_in_the_graph_and_the_schema(project):
     for require in (*sound, "x", [{"else": "y"}], {"that": "x", "els": "y"}):
         role = {"let": {"x": 1, "y": None}, "require": require}
         assert validator.is_valid({"roles": {"a": role}}) == (require in sound)
+
+
+@pytest.mark.parametrize("guard", ["protect: [a]", "append_only: a", "writes: [a]", "writes: []"])
+def test_a_default_guard_that_misses_an_inner_playbook_is_a_warning(project, guard):
+    text = f"defaults: {{{guard}}}\nroles:\n  a: {{playbook: inner.yml}}"
+    project.write("inner.yml", "roles: {b: {prompt: Go}}")
+    done = check(project, text)
+    assert done.code == 0 and done.err.startswith("p.yml:3: warning: defaults.")
+    project.write("inner.yml", f"defaults: {{{guard}}}\nroles: {{b: {{prompt: Go}}}}")
+    assert check(project, text).err == ""
+
+
+def command(project, run, *flags, value="pytest -q"):
+    playbook = {"vars": {"x": value}, "roles": {"a": {"run": run}}}
+    return check(project, json.dumps(playbook), *flags)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "{{ x }}",
+        "{{ x }} --more",
+        "cd src && {{ x }}",
+        "true;{{ x }}",
+        "cat a | {{ x }}",
+        "# it's next\n{{ x }}",
+        "CI=1 {{ x }}",
+        "if {{ x }}; then true; fi",
+        "out=$({{ x }})",
+    ],
+)
+def test_a_value_in_the_place_of_a_program_needs_unquoted(project, run):
+    certain, doubtful = command(project, run), command(project, run, "-e", "x=pytest")
+    assert (certain.code, doubtful.code) == (2, 0)
+    assert "{{ x | unquoted }}" in certain.err and "{{ x | unquoted }}" in doubtful.err
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "{{ x | unquoted }} {{ x }}",
+        "{{ (x | unquoted) if x else 'true' }}",
+        "echo \"a; {{ x }}\" 'b && {{ x }}' \\; {{ x }}",
+        "echo a \\\n  {{ x }} >&{{ x }}",
+        "echo $(date) {{ x }} # ; {{ x }}",
+        'echo "$(echo "a | {{ x }} b")"',
+        "{{ x }}/run.sh",
+        "A={{ x }} true",
+        "cat <<END\n{{ x }}\nEND",
+        "case a in\n{{ x }}) true;; esac",
+    ],
+)
+def test_a_value_anywhere_else_in_a_command_is_sound(project, run):
+    assert command(project, run).err == ""
+
+
+def test_a_value_that_may_yet_be_a_program_is_no_error(project):
+    project.write("my tools/run", "")
+    assert command(project, "{{ x }}", value="my tools/run").code == 0
+    assert command(project, '"{{ x }}"', value="my tools/run").err == ""
+    assert command(project, "{% if ' ' not in x %}{{ x }}{% endif %}").code == 0
+    assert command(project, "{{ x }}", "--set", "start={to: a, vars: {x: ls}}").code == 0
+    assert command(project, "{{ x }}", "--set", "matrix.x=[ls]").code == 0
+    project.write("inner.yml", project.read("p.yml"))
+    assert check(project, "roles: {a: {playbook: inner.yml, vars: {x: ls}}}").code == 0
+    assert check(project, "roles: {a: {playbook: inner.yml}}").code == 2
+
+
+@pytest.mark.parametrize("key", ["setup", "verify"])
+def test_a_workspaces_commands_need_unquoted_too(project, key):
+    done = command(project, "true", "--set", f"workspace={{merge: true, {key}: '{{{{ x }}}}'}}")
+    assert done.code == 2 and "| unquoted" in done.err
+
+
+@pytest.mark.parametrize(
+    ("role", "blamed"),
+    [
+        ('run: git commit -m "Faster: {{ n }}"', "a colon"),
+        ("prompt: Do this: now", "a colon"),
+        ("{prompt: Do this: now}", "a colon"),
+        ("prompt: {{ task }}: now", "begins with {{"),
+        ("prompt: {{ task }} and: then", "begins with {{"),
+        ("prompt: Go\n      next: complete", "indentation"),
+    ],
+)
+def test_unquoted_text_is_blamed_on_what_broke_it(project, role, blamed):
+    done = check(project, f"roles:\n  a:\n    {role}\n")
+    assert done.code == 2 and blamed in done.err
+
+
+@pytest.mark.parametrize(
+    ("rule", "writes"),
+    [
+        *((rule, True) for rule in ("Edit", "Write(docs/**)", "Read,Edit", "Edit({{ task }})")),
+        *((rule, True) for rule in ("Bash", "Bash(*)", "Bash(git:*)", "Bash(git commit *)")),
+        *((rule, False) for rule in ("Read", "TodoWrite", "Bash(git diff *)", "Bash(shellcheck)")),
+    ],
+)
+def test_a_parallel_member_that_is_allowed_to_write_is_a_warning(project, rule, writes):
+    done = check(project, f"roles:\n  a: {{parallel: [b]}}\n  b: {{prompt: Go, allow: ['{rule}']}}")
+    assert done.code == 0 and done.err.startswith("p.yml:3: warning: ") == writes

@@ -1,6 +1,7 @@
 """Every static check of a playbook, together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
@@ -16,13 +17,25 @@ from looppool.types.source import KeyPath, Place, Problem
 _JINJA_WORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
 
 
-def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) -> list[Problem]:
-    """The problems of a playbook and of those that it plays. `given` is the user's variables."""
+def check(
+    playbook: Playbook,
+    extensions: Extensions,
+    given: Mapping[str, Any],
+    project: Path = Path(),
+    passed: Collection[str] = (),
+) -> list[Problem]:
+    """The problems of a playbook and of those that it plays.
+
+    `given` has the user's variables, and `passed` names those that a `playbook` role will set.
+    """
     built_in = {*BUILT_IN_NAMES, *extensions.functions} - YIELDING_NAMES
     declared = dict(_declarations(playbook))
-    templates = TemplateChecker(
-        playbook, {*built_in, *extensions.functions, *declared.values(), *given}
-    )
+    known = {*built_in, *extensions.functions, *declared.values(), *given}
+    varying = {*passed, *(name for path, name in declared.items() if path[0] != "vars")}
+    values = {
+        name: value for name, value in {**playbook.vars, **given}.items() if name not in varying
+    }
+    templates = TemplateChecker(playbook, known, values, project)
     templates.check()
     errors = [
         *routes.errors(playbook, extensions),
@@ -40,8 +53,16 @@ def check(playbook: Playbook, extensions: Extensions, given: Mapping[str, Any]) 
         *(Problem(place(path), text) for path, text in errors),
         *(Problem(place(path), text, warning=True) for path, text in warnings),
         *_given_problems(playbook, given, {*declared.values()}, templates, built_in),
-        *(found for child in playbook.children.values() for found in check(child, extensions, {})),
+        *_problems_of_children(playbook, extensions, project),
     ]
+
+
+def _problems_of_children(
+    playbook: Playbook, extensions: Extensions, project: Path
+) -> Iterator[Problem]:
+    passed = {"task", *(name for role in playbook.roles.values() for name in role.vars)}
+    for child in playbook.children.values():
+        yield from check(child, extensions, {}, project, passed)
 
 
 def _declarations(playbook: Playbook) -> Iterator[tuple[KeyPath, str]]:

@@ -1,5 +1,6 @@
 """Static checks of a playbook's roles, and of the routes between them."""
 
+import re
 from collections.abc import Iterator
 
 from looppool.errors import UsageError, suggest
@@ -12,6 +13,14 @@ from looppool.types.playbook import AGENT_SETTINGS, TARGETS, Playbook, Role
 from looppool.types.source import KeyPath
 
 Finding = tuple[KeyPath, str]
+
+_GUARDS = ("writes", "protect", "append_only")
+_WRITING_RULE = re.compile(
+    r"(?<![^\s,])(?:(?:Edit|MultiEdit|NotebookEdit|Write)(?:\(.*?\))?|Bash(?:\(:?\*\))?"
+    r"|Bash\((?:sh|bash|cp|mv|rm|tee|touch|patch|sed -i|git(?=[ :]\*)"
+    r"|git (?:add|apply|checkout|commit|reset|restore))\b.*?\))(?![^\s,])"
+)
+"""Matches a rule for an editing tool, for every command, or for a command that is made to write."""
 
 
 def errors(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
@@ -46,7 +55,7 @@ def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iter
         yield ("agent",), "the command is missing (write `agent: {command: [program, …]}`)"
     if role.schema is not None and (mistake := _schema_mistake(role.schema)):
         yield ("schema", *mistake[0]), f"not a valid JSON Schema: {mistake[1]} (mend it)"
-    for key in ("writes", "protect", "append_only"):
+    for key in _GUARDS:
         for glob in getattr(role, key) or ():
             if glob.startswith(("!", "/", "~", "../")):
                 way_out = "write it from the project's folder, and with no !"
@@ -115,6 +124,8 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
         if role.iterations and role.iterations > playbook.budget.iterations + (role.kind == "run"):
             cap = playbook.budget.iterations
             yield (*path, "iterations"), f"budget.iterations stops {name!r} at {cap} (raise it)"
+        yield from _unguarded_child(playbook, role)
+        yield from _writing_members(playbook, role)
         agent = extensions.agents.get(role.agent_name)
         if role.kind != "agent" or agent is None:
             continue
@@ -125,6 +136,24 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
             if getattr(playbook.budget, key) and not reports:
                 gap = f"{who} reports no {key}, so budget.{key} cannot limit it"
                 yield ("budget", key), f"{gap} (use iterations or time)"
+
+
+def _unguarded_child(playbook: Playbook, role: Role) -> Iterator[Finding]:
+    if child := playbook.children.get(role.playbook or ""):
+        for key in _GUARDS:
+            value = playbook.defaults.get(key)
+            if (value or (key, value) == ("writes", [])) and key not in child.defaults:
+                gap = f"defaults.{key} does not hold the roles of {child.name}"
+                way_out = f"extend {child.name}, and give it that default too"
+                yield ("roles", role.name, "playbook"), f"{gap} ({way_out})"
+
+
+def _writing_members(playbook: Playbook, role: Role) -> Iterator[Finding]:
+    for member in filter(None, map(playbook.roles.get, role.parallel or ())):
+        for _, text in texts_in(member.unrendered.get("allow", member.allow)):
+            if rule := _WRITING_RULE.search(text):
+                gap = f"{rule[0]} lets {member.name!r} write, and parallel roles only read"
+                yield ("roles", member.name, "allow"), f"{gap} (remove that rule)"
 
 
 def _reachable(playbook: Playbook) -> set[str]:

@@ -1,17 +1,18 @@
 """Static checks of every template in a playbook: syntax, names, filters and shell quoting."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jinja2
 from jinja2 import meta, nodes
 
 from looppool.errors import suggest
+from looppool.playbook.checks.commands import command_problems
 from looppool.playbook.graph import Edge, edges
 from looppool.playbook.loader import INCLUDES
 from looppool.rules.context import YIELDING_NAMES
-from looppool.templates import shell
 from looppool.templates.environment import beside
 from looppool.templates.renderer import Templates, bare, is_template, texts_in
 from looppool.types.outcomes import Spent
@@ -77,11 +78,13 @@ def _templates_of_edge(edge: Edge, role: Role | None) -> Iterator[_Keys]:
 
 
 class TemplateChecker:
-    def __init__(self, playbook: Playbook, known: Collection[str]) -> None:
+    def __init__(
+        self, playbook: Playbook, known: Collection[str], values: Mapping[str, Any], project: Path
+    ) -> None:
         """`known` has the names that every template sees, apart from `YIELDING_NAMES`."""
         self._playbook = playbook
         self._lets = {let: name for name, role in playbook.roles.items() for let in role.let}
-        self._known = known
+        self._known, self._values, self._project = known, values, project
         self._templates = Templates(playbook.source)
         self._files: dict[tuple[str, ...], Usage] = {}
         self.problems: list[Problem] = []
@@ -133,7 +136,7 @@ class TemplateChecker:
         self._check_names(tree, place, usage.names, {*known, *YIELDING_NAMES})
         self._check_fields(tree, place, usage.names - YIELDING_NAMES.intersection({*known, *own}))
         if form == "shell":
-            self._check_quoting(tree, place)
+            self.problems += command_problems(tree, place, self._values, self._project)
         for node in tree.find_all(INCLUDES):
             if isinstance(path := getattr(getattr(node, "template", None), "value", None), str):
                 usage.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
@@ -194,19 +197,6 @@ class TemplateChecker:
             if node.attr not in known:
                 complaint = f"{owner} has no {node.attr!r} ({suggest(node.attr, known)})"
                 self._complain(place.within(node.lineno), complaint)
-
-    def _check_quoting(self, tree: nodes.Template, place: Place) -> None:
-        def skeleton(part: nodes.Node) -> str:
-            if isinstance(part, nodes.TemplateData):
-                return part.data
-            is_unquoted = isinstance(part, nodes.Filter) and part.name == "unquoted"
-            return "x" if is_unquoted else shell.mark("")
-
-        parts = (part for output in tree.find_all(nodes.Output) for part in output.nodes)
-        try:
-            shell.bind("".join(map(skeleton, parts)))
-        except shell.ShellValueError as error:
-            self._complain(place, str(error))
 
     def _complain(self, place: Place, text: str) -> None:
         self.problems.append(Problem(place, text))
