@@ -42,13 +42,13 @@ def main(argv: Sequence[str]) -> int:
 
 def _check(name: str, args: argparse.Namespace) -> bool:
     project = Path.cwd()
-    plugins = Plugins(args.plugins, project)  # afresh, so that no playbook has another's
+    plugins = Plugins(args.plugins, project)  # No playbook is to see another's plugins.
     playbook: Playbook | None = None
     try:
         config = Config.load(name, project, plugins, args.sets, dict(args.vars))
         playbook, problems = config.playbook, config.problems
     except PlaybookError as error:
-        if isinstance(error, NotAPlaybook) and len(args.playbooks) > 1:  # as in `check *.yml`
+        if isinstance(error, NotAPlaybook) and len(args.playbooks) > 1:  # A glob matches tests too.
             _warn(f"{name}: passed over (it is a test, for `looppool test`)")
             return True
         problems = error.problems

@@ -1,4 +1,4 @@
-"""From a `Source` to a typed `Playbook`, key by key, so that every mistake is found at once."""
+"""Building a typed `Playbook` from a `Source`, key by key, so that all mistakes are found."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -32,7 +32,7 @@ from looppool.types.playbook import (
 from looppool.types.source import KeyPath, Problem, Source
 
 ANYWHERE = Branch(to="{{ '' }}")
-"""Stands in for a route that could not be read, so that nothing is blamed on its absence."""
+"""This replaces a route that could not be read, so that no role is reported as unreachable."""
 
 _ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed")
 _AXIS = list[Any] | Axis
@@ -43,7 +43,7 @@ _SECTIONS: dict[str, type[msgspec.Struct]] = {
 
 
 def build(source: Source, extensions: Extensions, problems: list[Problem]) -> Playbook:
-    """What cannot be read is added to `problems`, and left out."""
+    """Build a playbook. A key that cannot be read is left out, and reported in `problems`."""
     return _Builder(source, extensions, problems).playbook()
 
 
@@ -68,7 +68,7 @@ class _Builder:
         )
 
     def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
-        """Those that are sound, as written. Their mistakes are reported here, once."""
+        """The valid defaults, as written. A mistake in one is reported here, not in every role."""
         path = ("defaults",)
         for key in keys.keys() & KINDS:
             self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
@@ -99,7 +99,7 @@ class _Builder:
         own, plugin_keys = self._split_plugin_keys(merge(inherited, keys), path, "role")
         fields = self._fields(RoleKeys, own, path, late=SETTINGS)
         unrendered = {k: fields.pop(k) for k in SETTINGS if _has_template(own.get(k))}
-        if "agent" in unrendered:  # the checks can still tell a command from a name
+        if "agent" in unrendered:  # The checks need to know whether it is a command or a name.
             is_command = isinstance(unrendered["agent"], dict)
             fields["agent"] = Command(("",)) if is_command else str(unrendered["agent"])
         written = frozenset(key for key, value in own.items() if value is not None)

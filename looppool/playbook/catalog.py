@@ -1,4 +1,4 @@
-"""What playbooks there are. Nothing here loads a plugin, so looking runs nobody's code."""
+"""Listing the available playbooks. No plugin is loaded, so listing runs nobody's code."""
 
 import os
 import re
@@ -16,13 +16,13 @@ from looppool.playbook.yaml import read_yaml
 from looppool.system.files import read_text
 from looppool.types.playbook import KINDS, PlaybookKeys
 
-_TELLTALE = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M)
+_PLAYBOOK_KEY = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M)
 _KIND_KEY = re.compile(rf"\b({'|'.join(KINDS)}) *:")
 
 
 class Listed(Struct, frozen=True):
     name: str
-    """As `looppool play` takes it."""
+    """The name or path to give to `looppool play`."""
     shipped: bool
     description: str = ""
     vars: dict[str, Any] = {}
@@ -34,7 +34,7 @@ def shipped() -> list[Listed]:
 
 
 def local(folder: Path) -> Iterator[Listed]:
-    """Those in a folder, and in the folders directly under it."""
+    """The playbooks in a folder, and in the folders directly under it."""
     ours = {file.resolve() for file in shipped_playbooks().values()}
     for pattern in ("[!.]*.y*ml", "[!.]*/[!.]*.y*ml"):
         for file in sorted(folder.glob(pattern)):
@@ -43,9 +43,9 @@ def local(folder: Path) -> Iterator[Listed]:
 
 
 def _is_playbook(file: Path) -> bool:
-    """Other tools have `roles` and `extends` too."""
+    """True if a file looks like a playbook. Other tools' files have `roles` and `extends` too."""
     try:
-        if not _TELLTALE.search(text := read_text(file)):
+        if not _PLAYBOOK_KEY.search(text := read_text(file)):
             return False
         data = read_yaml(str(file), []).data
     except OSError:

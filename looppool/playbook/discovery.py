@@ -1,4 +1,4 @@
-"""Where playbooks are: at a path, or shipped under a name."""
+"""Finding a playbook's file, from its path or from the name of a shipped playbook."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def shipped_folder() -> Path:
-    """What holds `playbooks/` and `prompts/`: a folder of the wheel, or a checkout's root."""
+    """The folder that holds `playbooks/` and `prompts/`, in the wheel or in a checkout."""
     in_wheel = _PACKAGE / "shipped"
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent
 

@@ -41,7 +41,8 @@ def merge(base: Any, over: Any, path: KeyPath = ()) -> Any:
     is_role = len(path) == 2 and path[0] == "roles"
     merged = _without_old_kind(base, over) if is_role else dict(base)
     for key, value in over.items():
-        # In `vars` a null means required. In a role it stays, to keep out `defaults` as well.
+        # A null is kept in `vars`, where it makes a variable required, and directly in a role,
+        # where it must still remove that key from `defaults`.
         if value is None and key in merged and path != ("vars",) and not is_role:
             del merged[key]
         else:
@@ -59,7 +60,7 @@ def _without_old_kind(role: dict[str, Any], over: dict[str, Any]) -> dict[str, A
 
 
 def parse_setting(setting: str, folder: str, problems: list[Problem]) -> Source:
-    """`--set KEY.PATH=YAML` as a small playbook, whose paths are relative to `folder`."""
+    """Read `--set KEY.PATH=YAML` as a small playbook, whose paths are relative to `folder`."""
     name, equals, text = setting.partition("=")
     keys = tuple(name.strip().split("."))
     if not equals or not all(keys):

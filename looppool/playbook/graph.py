@@ -16,22 +16,22 @@ class Edge(NamedTuple):
     """One entry of a route. `role`, `route` and `branch` are as in a `Decided` record."""
 
     role: str | None
-    """None for `start`."""
+    """The role that the route leaves, or None for the playbook's `start`."""
     route: str
-    """Its marker, or its key."""
+    """The route's marker, or its key, such as `next`."""
     branch: int
     entry: Branch
     path: KeyPath
-    """Where it is written, or would be if it is a default such as `fail: abort`."""
+    """Where the entry is written, or would be if it is a default such as `fail: abort`."""
 
     @property
     def to(self) -> str | None:
-        """A role or a target; None where a template chooses the role."""
+        """The role or target that the entry leads to, or None if a template chooses it."""
         return None if is_template(self.entry.to) else self.entry.to
 
     @property
     def label(self) -> str:
-        """For people. A `next` that is always taken needs none."""
+        """The text to show beside the edge. It is empty for a `next` that is always taken."""
         route = "" if self.route in ("next", "start") else self.route
         if self.entry.when is not None:
             return f"{route} if {' '.join(bare(self.entry.when).split())}".strip()
@@ -65,13 +65,13 @@ def edges(playbook: Playbook) -> Iterator[Edge]:
 
 
 def members(playbook: Playbook) -> set[str]:
-    """The roles that only ever run inside a `parallel` role. Their routes are votes, not moves."""
+    """The roles that run only inside a `parallel` role. Their routes are votes, never followed."""
     listed = {name for role in playbook.roles.values() for name in role.parallel or ()}
     return listed - {edge.to for edge in edges(playbook) if edge.role not in listed}
 
 
 def mermaid(playbook: Playbook) -> str:
-    """A flowchart. Nodes are numbered, so that no name can be taken for Mermaid's own words."""
+    """Draw a flowchart. Nodes are numbered, since a role's name may be a keyword of Mermaid."""
     ids = {name: f"r{number}" for number, name in enumerate(playbook.roles)}
     nodes = {"start": "start((start))"}
     nodes |= {ids[name]: ids[name] + _shape(role) for name, role in playbook.roles.items()}
@@ -103,7 +103,7 @@ def _shape(role: Role) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Text that Mermaid reads as neither syntax, HTML, Markdown nor a directive."""
+    """Quote a label, so that Mermaid cannot read it as syntax, HTML, Markdown or a directive."""
     text = " ".join(text.split())
     text = text if len(text) <= _LABEL_CHARS else text[: _LABEL_CHARS - 1] + "…"
     return '"' + re.sub(r"[^\w .,'=()\[\]…-]|\b_|_\b", lambda c: f"#{ord(c[0])};", text) + '"'

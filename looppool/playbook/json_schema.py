@@ -28,7 +28,7 @@ _NULL = {"type": "null"}
 _TEXT = {"type": ["string", "number", "boolean"]}
 _TEMPLATE = {"type": "string", "pattern": r"\{[{%#]"}
 _NUMERAL = {"type": "string", "pattern": r"^\s*[-+$]?\s*[0-9.]"}
-"""A number in quotes, or with a unit."""
+"""This accepts a number that is written in quotes, or with a unit."""
 
 
 def json_schema(extensions: Extensions) -> Schema:
@@ -78,7 +78,7 @@ def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema
 
 
 def _written(info: inspect.Type) -> Schema:
-    """All that the loader converts to a type."""
+    """The schema of every way of writing a value that the loader converts to this type."""
     match info:
         case inspect.Metadata():
             return _written(info.type)
@@ -114,7 +114,10 @@ def _written(info: inspect.Type) -> Schema:
 
 
 def _either(*forms: Schema) -> Schema:
-    """One flat choice. A lone form and null stay one schema, which editors explain better."""
+    """A schema that accepts any of `forms`.
+
+    One type and null are joined without `anyOf`, because editors then give clearer messages.
+    """
     flat = [one for form in forms for one in (form["anyOf"] if list(form) == ["anyOf"] else [form])]
     distinct = [form for index, form in enumerate(flat) if form not in flat[:index]]
     match distinct:
@@ -150,7 +153,7 @@ def _plugin_keys(extensions: Extensions) -> tuple[dict[str, Schema], Schema]:
 
 
 def _partial(form: Schema) -> Schema:
-    """A plugin's mapping as the core's are: no key is required, and none may be unknown."""
+    """Make a plugin's mapping behave like ours: no key is required, and none may be unknown."""
     if isinstance(values := form.get("additionalProperties"), dict):
         return form | {"additionalProperties": _either(values, _NULL)}
     if "properties" not in form:

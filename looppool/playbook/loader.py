@@ -1,4 +1,4 @@
-"""Collecting a playbook's files into one `Source`, which then needs none of them."""
+"""Reading all of a playbook's files into one `Source`, which can be played without them."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Holding one key's value to its declared type, and saying in plain words what was expected."""
+"""Converting a key's value to its declared type, or saying in plain words what was expected."""
 
 import functools
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def fields_of(struct: type[msgspec.Struct]) -> dict[str, FieldInfo]:
 
 
 def convert(key: str, value: Any, annotation: Any) -> Any:
-    """Raises `ValueError`. A number does for text, and one text for a list of them."""
+    """Convert a value, or raise `ValueError`. A number may stand for text, and text for a list."""
     read = UNITS[key](value) if key in UNITS else value
     as_bool = YES_OR_NO.get(read.lower(), read) if isinstance(read, str) else read
     as_list = read if isinstance(read, dict | list) else [_as_text(read)]
@@ -82,7 +82,7 @@ def _expected(annotation: Any, value: Any) -> str:
 
 
 def settle(role: Role, source: Source, render: Callable[[Any], Any]) -> Role:
-    """A role with its templated settings rendered, and only now held to their types."""
+    """Render the settings of a role that are templates, and convert them to their types."""
     settings = {}
     for key, written in role.unrendered.items():
         value = _spliced(render(written), keep_empty=key in _ARGUMENT_LISTS)
@@ -95,7 +95,7 @@ def settle(role: Role, source: Source, render: Callable[[Any], Any]) -> Role:
 
 
 def _spliced(value: Any, keep_empty: bool) -> Any:
-    """An entry of a list may give several entries, or none."""
+    """Flatten a rendered list, since one template in it may give several entries, or none."""
     if isinstance(value, dict):
         return {key: _spliced(item, keep_empty) for key, item in value.items()}
     if not isinstance(value, list):

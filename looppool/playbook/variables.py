@@ -1,4 +1,4 @@
-"""A play's variables: the playbook's defaults, under what the user gave."""
+"""A play's variables: the playbook's defaults, overridden by what the user gave."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from looppool.types.source import PlaybookError, Problem
 
 
 def resolve(playbook: Playbook, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Text that is given takes the type of the variable's default."""
+    """The play's variables. Text that the user gave is converted to the type of the default."""
     typed = {name: _typed(name, value, playbook.vars.get(name)) for name, value in given.items()}
     return playbook.vars | typed
 
@@ -43,7 +43,7 @@ def _typed(name: str, value: Any, default: Any) -> Any:
         return convert(f"-e {name}", value, type(default))
     except PlaybookError:
         if isinstance(default, list) and not value.lstrip().startswith("["):
-            return [value]  # a glob, say, which YAML would take for an alias
+            return [value]  # It may be a glob, which YAML would take for an alias.
         raise
     except ValueError as error:
         raise UsageError(str(error)) from None

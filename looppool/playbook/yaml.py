@@ -28,7 +28,7 @@ _TOO_DEEP = f"nested more than {YAML_DEPTH} deep (is an alias inside its own anc
 
 
 def read_yaml(file: str, problems: list[Problem], max_bytes: int = FILE_BYTES) -> Source:
-    """Read a file. What can be read past is added to `problems`; the rest is raised."""
+    """Read a file. A problem that stops the reading is raised, and others go to `problems`."""
     try:
         text = read_text(file, max_bytes)
     except OSError as error:
@@ -39,7 +39,7 @@ def read_yaml(file: str, problems: list[Problem], max_bytes: int = FILE_BYTES) -
 
 
 def parse_yaml(text: str, file: str, problems: list[Problem]) -> Source:
-    reader = _Reader(text, file, problems)
+    reader = _NodeReader(text, file, problems)
     try:
         root = YAML(typ="safe", pure=True).compose(text)
     except YAMLError as error:
@@ -74,7 +74,7 @@ def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
     return Problem(Place(file, number + 1), f"not valid YAML: {error.problem} ({way_out})")
 
 
-class _Reader:
+class _NodeReader:
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
         self.text, self.file, self.problems = text, file, problems
         self.places: dict[str, Place] = {}

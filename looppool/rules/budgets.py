@@ -1,4 +1,4 @@
-"""Budgets. Each only refuses the next spawn: a reply that was paid for is routed first."""
+"""Budgets. A budget only refuses the next spawn, so a reply that was paid for is still routed."""
 
 from looppool.types.outcomes import Ending, Outcome, Spent
 from looppool.types.playbook import Budget, Role
@@ -50,7 +50,10 @@ def _exhausted(problem: str, key: str, cap: int = 0) -> Ending:
 
 
 def backoff_seconds(failures: int, chance: float) -> float:
-    """Half a second to a second at first, then doubling. `chance` is between 0 and 1."""
+    """The wait after a failure. It starts at half a second to a second, and then doubles.
+
+    `chance` is a random number from 0 to 1, which keeps plays from all retrying at once.
+    """
     return min(2.0 ** min(failures - 1, 10), _MAX_BACKOFF_SECONDS) * (1 + chance) / 2
 
 

@@ -1,7 +1,8 @@
-"""What follows a spawn.
+"""Deciding what follows a spawn.
 
 Invariants:
-- A failed spawn is never read for markers, and silence never approves.
+- A failed spawn is never read for markers.
+- If a role has markers and no `next`, a reply with no marker is refused.
 - Every decision takes an iteration, takes a failure, waits, or ends the play. Each of those has a
   budget, so every play ends.
 """
@@ -18,7 +19,7 @@ from looppool.errors import TemplateError
 from looppool.rules import budgets
 from looppool.rules.context import Evaluator, marker_instructions, names_for
 from looppool.rules.markers import read_markers
-from looppool.rules.reply_schema import Misfit, read_data
+from looppool.rules.reply_schema import SchemaMismatch, read_data
 from looppool.rules.routes import UnknownRole, broken_requirement, take
 from looppool.rules.state import State
 from looppool.templates.renderer import Names
@@ -42,14 +43,18 @@ def decide(
     refusal: str | None = None,
     chance: float = 0.5,
 ) -> Decided:
-    """Decide on `state.finished`. `refusal` is a plugin's, and `chance` spreads out waits."""
+    """Decide what follows the spawn in `state.finished`.
+
+    `refusal` is a plugin's reason to refuse the reply. `chance` is a random number from 0 to 1,
+    which varies the length of a wait.
+    """
     assert state.finished and state.step, "there is a result to decide on"
-    case = _Case(playbook, role, state, state.step, state.finished, evaluate, chance)
-    return replace(case.decide(refusal), role=role.name, spawn=state.finished.spawn)
+    decider = _Decider(playbook, role, state, state.step, state.finished, evaluate, chance)
+    return replace(decider.decide(refusal), role=role.name, spawn=state.finished.spawn)
 
 
 def failure_of(role: Role, result: SpawnResult) -> str | None:
-    """Why a spawn counts as failed. A command that ran and said no has given a reply."""
+    """Why a spawn counts as failed, or None. A command that ran and exited non-zero does not."""
     if role.kind == "agent":
         failed = not result.ok
     else:
@@ -63,7 +68,7 @@ def failure_of(role: Role, result: SpawnResult) -> str | None:
 
 
 @dataclass
-class _Case:
+class _Decider:
     playbook: Playbook
     role: Role
     state: State
@@ -83,7 +88,7 @@ class _Case:
             return self._again("refused", refusal, refusal) if refusal else self._read()
         if self.result.limit:
             return self._postpone(self.result.limit, failure, refusal)
-        if self.result.fatal:  # every other play would meet it too, so they all stand still
+        if self.result.fatal:  # The other plays of a pool would fail too, so they are paused.
             outcome = Outcome.PAUSED if self.state.pooled else Outcome.FAILED
             return replace(self._hold("failed", failure, refusal), ending=Ending(outcome, failure))
         return self._again("failed", "\n".join(filter(None, [failure, refusal])), refusal)
@@ -97,9 +102,9 @@ class _Case:
         if role.schema is not None:
             try:
                 data = read_data(result.output, result.data, role.schema)
-            except Misfit as misfit:
+            except SchemaMismatch as mismatch:
                 if result.ok:
-                    return self._refuse(str(misfit))
+                    return self._refuse(str(mismatch))
                 data = None
         reply = Reply.of(result, found[0] if found else None, content, data)
         denied = self._denied(reply)
@@ -135,22 +140,22 @@ class _Case:
         broken = None if lacks_data else broken_requirement(self.role, names, self.evaluate)
         try:
             route = self.role.routes[label]
-            turn = broken or take(label, route, self.playbook, names, self.evaluate)
+            choice = broken or take(label, route, self.playbook, names, self.evaluate)
         except UnknownRole as error:
             return self._refuse(str(error))
-        if turn.to == "retry":
-            refused = self._refuse(turn.message or reply.content or "it was not accepted")
-            if refused.route:  # `on_failed` took over
+        if choice.to == "retry":
+            refused = self._refuse(choice.message or reply.content or "it was not accepted")
+            if refused.route:  # That was the last failure allowed, and `on_failed` was taken.
                 return refused
-            taken = {"route": turn.route, "branch": turn.branch, "marker": reply.marker}
-            return replace(refused, vars=turn.vars, warnings=turn.warnings, **taken)
+            taken = {"route": choice.route, "branch": choice.branch, "marker": reply.marker}
+            return replace(refused, vars=choice.vars, warnings=choice.warnings, **taken)
         read: dict[str, Any] = {
             "marker": reply.marker,
             "content": reply.content,
             "data": reply.data,
         }
         warnings = (self._explain_denials(),) if self.result.denials else ()
-        decided = turn.decided(
+        decided = choice.decided(
             self.state, reply.content, verdict="accepted", warnings=warnings, **read
         )
         if decided.ending and not decided.ending.reason and not self.state.is_member:
@@ -171,7 +176,10 @@ class _Case:
         return names
 
     def _denied(self, reply: Reply) -> dict[str, int]:
-        """A reader that gives its verdict has done its work, though it changed nothing."""
+        """For each denied tool, how many spawns in a row were denied it and got nothing done.
+
+        A role that only reads has done its work if it gave a marker or data.
+        """
         gave_verdict = not self.role.may_write and (reply.marker or reply.data is not None)
         if self.result.changed or gave_verdict:
             return {}
@@ -190,7 +198,7 @@ class _Case:
         return self._again("refused", reason, reason)
 
     def _again(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
-        """One more failure. `told` is what the role is to hear of it."""
+        """Count a failure and try the role again. `told` is added to its next prompt."""
         failures = self.state.failures + 1
         if budgets.out_of_failures(self.playbook.budget, failures):
             return self._give_up(verdict, reason, told)
@@ -203,8 +211,8 @@ class _Case:
         summary = f"{role.name} {how}{f' {times} times in a row' if times > 1 else ''}: {reason}"
         if role.on_failed and not self.state.is_member:
             names = names_for(self.playbook, self.state, role)
-            turn = take("on_failed", role.on_failed, self.playbook, names, self.evaluate)
-            return turn.decided(self.state, summary, verdict=verdict, reason=reason)
+            choice = take("on_failed", role.on_failed, self.playbook, names, self.evaluate)
+            return choice.decided(self.state, summary, verdict=verdict, reason=reason)
         ending = Ending(Outcome.FAILED, summary)
         return replace(self._hold(verdict, reason, told), failures=times, ending=ending)
 
@@ -223,7 +231,7 @@ class _Case:
         return replace(held, ending=Ending(Outcome.PAUSED, why))
 
     def _hold(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
-        """The same step again, at no cost."""
+        """Decide to repeat the step, without counting an iteration or a failure."""
         step = replace(self.step, refusal=told or self.step.refusal)
         question = self.result.output if (verdict, self.role.kind) == ("cut_off", "ask") else ""
         return Decided(

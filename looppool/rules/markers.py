@@ -10,20 +10,21 @@ from looppool.types.playbook import Role
 _DECORATION = re.compile(r" {0,3}(?:#{1,6}[ \t]+)?([*_]{1,3}(?=\S))?")
 
 
-class Reading(NamedTuple):
+class MarkedText(NamedTuple):
     markers: tuple[str, ...]
-    """The different markers that were found. More than one is no answer."""
+    """The different markers that were found. A reply with more than one is refused."""
     content: str
 
 
-def read_markers(text: str, markers: Collection[str], match: str) -> Reading:
+def read_markers(text: str, markers: Collection[str], match: str) -> MarkedText:
     text = text.strip()
     longest_first = sorted(markers, key=len, reverse=True)
     if match == "start":
-        marker = _leading_marker(text, longest_first)
-        return Reading((marker,), text[len(marker) :].strip()) if marker else Reading((), text)
+        if marker := _leading_marker(text, longest_first):
+            return MarkedText((marker,), text[len(marker) :].strip())
+        return MarkedText((), text)
     if not any(marker in text for marker in markers):
-        return Reading((), text)
+        return MarkedText((), text)
     found: dict[str, None] = {}
     kept = []
     for line, is_prose in markdown_lines(text):
@@ -31,7 +32,7 @@ def read_markers(text: str, markers: Collection[str], match: str) -> Reading:
             found[hit[0]] = None
             line = hit[1] if hit[1].strip() else ""
         kept.append(line)
-    return Reading(tuple(found), "".join(kept).strip())
+    return MarkedText(tuple(found), "".join(kept).strip())
 
 
 def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:
@@ -51,7 +52,7 @@ def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:
 def _leading_marker(text: str, markers: list[str]) -> str | None:
     for marker in markers:
         end = len(marker)
-        is_cut_word = re.fullmatch(r"\w\w", text[end - 1 : end + 1])  # DONE in DONE_SOON
+        is_cut_word = re.fullmatch(r"\w\w", text[end - 1 : end + 1])  # DONE is not in DONE_SOON.
         if text.startswith(marker) and not is_cut_word:
             return marker
     return None

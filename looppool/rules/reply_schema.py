@@ -14,28 +14,28 @@ _OPENING = re.compile(r"[\[{]")
 _FENCED = re.compile(r"^\s*```\w*\n(.*?)\n\s*```", re.S | re.M)
 
 
-class Misfit(Exception):
-    """Why a reply does not fit, in words for the agent."""
+class SchemaMismatch(Exception):
+    """A reply does not fit its schema. The message is written for the agent."""
 
 
 def read_data(text: str, given: Any, schema: dict[str, Any]) -> Any:
-    """The data that an agent gave apart, or else the last JSON value in its text.
+    """The structured data that the agent returned, or else the last JSON value in its text.
 
     An earlier value that fits is no substitute for a last one that does not: it may be a draft
     that was taken back. Only values of another type, such as a `[1]` in prose, are passed over.
     """
     from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry  # an empty one, so that no `$ref` is fetched
+    from referencing import Registry  # An empty registry keeps any `$ref` from being fetched.
 
     validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
     values = [given] if given is not None else list(_json_values(text))
     if not values:
-        raise Misfit("it holds no JSON")
+        raise SchemaMismatch("it holds no JSON")
     of_type = validator.evolve(schema={"type": schema["type"]} if "type" in schema else {})
     value = next(filter(of_type.is_valid, reversed(values)), values[-1])
     errors = islice(validator.iter_errors(value), _MAX_COMPLAINTS)
     if complaints := [f"{error.json_path}: {shorten(error.message, 300)}" for error in errors]:
-        raise Misfit("it does not fit the schema: " + "; ".join(complaints))
+        raise SchemaMismatch("it does not fit the schema: " + "; ".join(complaints))
     return value
 
 
@@ -49,7 +49,7 @@ def _json_values(text: str) -> Iterator[Any]:
             value = decoder.decode(whole.strip())
         except (ValueError, RecursionError):
             continue
-        if not isinstance(value, dict | list):  # those are found below, in their order
+        if not isinstance(value, dict | list):  # Objects and arrays are found below, in order.
             yield value
     position = 0
     for _ in range(_MAX_ATTEMPTS):
@@ -57,13 +57,13 @@ def _json_values(text: str) -> Iterator[Any]:
             return
         try:
             value, position = decoder.raw_decode(text, opening.start())
-        except json.JSONDecodeError as error:  # a part of a broken value is not the answer
+        except json.JSONDecodeError as error:  # No part of a broken value is taken as the answer.
             position = max(error.pos, opening.end())
         except (ValueError, RecursionError):
             position = opening.end()
         else:
             yield value
-    raise Misfit("it holds too much that looks like JSON to find the answer in it")
+    raise SchemaMismatch("it holds too much that looks like JSON to find the answer in it")
 
 
 def schema_instructions(schema: dict[str, Any]) -> str:

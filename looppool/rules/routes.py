@@ -18,8 +18,8 @@ class UnknownRole(TemplateError):
     """A `to` that is a template gave something other than a role's name."""
 
 
-class Turn(NamedTuple):
-    """The entry of a route that was taken, rendered."""
+class Choice(NamedTuple):
+    """The entry that was chosen from a route, with its templates rendered."""
 
     route: str
     branch: int
@@ -32,7 +32,7 @@ class Turn(NamedTuple):
         message = default_message if self.message is None else self.message
         step: Step | None = Step(self.to, message, passed=fields.pop("passed", ()))
         ending = None
-        if self.to in _OUTCOMES or state.is_member:  # a member's route is its vote, not a move
+        if self.to in _OUTCOMES or state.is_member:  # A member's route only casts its vote.
             outcome = _OUTCOMES.get(self.to, Outcome.ABORTED)
             ending = Ending(outcome, state.task if message is None else message)
             step = state.step if outcome.resumable else None
@@ -41,7 +41,7 @@ class Turn(NamedTuple):
         return Decided(step=step, ending=ending, **fields)
 
 
-def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: Evaluator) -> Turn:
+def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: Evaluator) -> Choice:
     index, branch = next(
         (index, branch)
         for index, branch in enumerate(route)
@@ -56,26 +56,26 @@ def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: E
         raise UnknownRole(f"{to!r} is not a role ({suggest(to, playbook.roles)})")
     message = None if branch.message is None else evaluate.text(branch.message, names)
     warning = evaluate.text(branch.warn or "", names).strip()
-    return Turn(label, index, to, message, assigned, (warning,) if warning else ())
+    return Choice(label, index, to, message, assigned, (warning,) if warning else ())
 
 
-def broken_requirement(role: Role, names: Names, evaluate: Evaluator) -> Turn | None:
+def broken_requirement(role: Role, names: Names, evaluate: Evaluator) -> Choice | None:
     """The `retry` that the first broken entry of `require` leads to, or None if they all hold."""
     for branch, requirement in role.requirements.items():
         if not evaluate.expression(requirement.that, names):
             default = f"it must meet this condition: {' '.join(bare(requirement.that).split())}"
             reason = evaluate.text(requirement.otherwise or "", names).strip()
-            return Turn("require", branch, "retry", reason or default, {}, ())
+            return Choice("require", branch, "retry", reason or default, {}, ())
     return None
 
 
 def begin(playbook: Playbook, state: State, evaluate: Evaluator) -> Decided:
-    turn = take("start", playbook.opening, playbook, names_for(playbook, state, None), evaluate)
-    return turn.decided(state, None, verdict="routed")
+    choice = take("start", playbook.opening, playbook, names_for(playbook, state, None), evaluate)
+    return choice.decided(state, None, verdict="routed")
 
 
 def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) -> Decided | None:
-    """What happens in place of entering a role whose cap is reached; None if it is not."""
+    """Decide what happens instead of a role that has no iterations left. None if it has some."""
     step = state.step
     assert step, "there is a role to enter"
     if step.again or state.iteration(role.name) <= max_iterations(playbook.budget, role):
@@ -86,6 +86,6 @@ def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) ->
             verdict="routed", role=role.name, step=Step(role.name, step.message), ending=ending
         )
     names = names_for(playbook, state, role) | {"iteration": state.entries.get(role.name, 0)}
-    turn = take("on_exhausted", role.on_exhausted, playbook, names, evaluate)
+    choice = take("on_exhausted", role.on_exhausted, playbook, names, evaluate)
     passed = (*step.passed, role.name)
-    return turn.decided(state, step.message, verdict="routed", role=role.name, passed=passed)
+    return choice.decided(state, step.message, verdict="routed", role=role.name, passed=passed)

@@ -14,14 +14,14 @@ from looppool.types.playbook import Playbook
 from looppool.types.records import Decided
 from looppool.types.source import pointer
 
-_Choice = tuple[str | None, str | None, int]
-"""As the journal has it: a role, its marker or key, and which of that route's entries."""
+_EdgeKey = tuple[str | None, str | None, int]
+"""The `role`, `route` and `branch` by which a `Decided` record names an entry of a route."""
 
 
 def offered(config: Config) -> list[Route]:
-    """Those of the playbook's files, whatever the case has set.
+    """The routes that the playbook's files have, whatever the case changes with `set`.
 
-    The routes that it takes over from a shipped playbook are for that playbook's tests.
+    Routes that come from a shipped playbook are left out, since its own tests cover them.
     """
     playbook, file = config.playbook, config.playbook.source.file
     if config.sets:
@@ -47,7 +47,7 @@ def _family(playbook: Playbook) -> Iterator[Playbook]:
         yield from _family(child)
 
 
-def _routes(playbook: Playbook) -> dict[_Choice, Route]:
+def _routes(playbook: Playbook) -> dict[_EdgeKey, Route]:
     voters = members(playbook)
     return {
         (edge.role, edge.route, edge.branch): _described(playbook, edge)
@@ -58,7 +58,7 @@ def _routes(playbook: Playbook) -> dict[_Choice, Route]:
 
 
 def _described(playbook: Playbook, edge: Edge) -> Route:
-    """A route under `defaults` is one route, whichever role takes it."""
+    """A route's file, line and text. One under `defaults` is the same for every role."""
     source, who = playbook.source, edge.role
     if who and edge.path[2] in playbook.defaults and pointer(edge.path[:3]) not in source.places:
         who = "defaults"

@@ -5,13 +5,15 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from looppool.types.source import Source
+from looppool.types.source import KeyPath, Source
 from looppool.types.units import parse_duration, parse_money
 
 Kind = Literal["agent", "run", "ask", "playbook", "parallel"]
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0)]
 Texts = tuple[str, ...]
+KeyProblem = tuple[KeyPath, str]
+"""The path of a key, and what is wrong with it. It becomes a `Problem` once it has a place."""
 
 TARGETS = ("complete", "abort", "pause", "retry")
 SHELL = ("/bin/sh", "-c")
@@ -43,7 +45,7 @@ class Branch(Struct, frozen=True, kw_only=True):
 
 
 Route = tuple[Branch, ...]
-"""Written as a target, a mapping, or a list of them."""
+"""A playbook writes a route as a target, a mapping, or a list of them."""
 
 
 class Requirement(Struct, frozen=True, kw_only=True):
@@ -127,7 +129,7 @@ AGENT_SETTINGS = frozenset(
     {"session", "model", "effort", "system_prompt", "append_system_prompt", "args"}
     | {"permissions", "tools", "allow"}
 )
-"""Keys that an agent may or may not be able to use."""
+"""Each kind of agent says which of these keys it can use."""
 _PROCESS = frozenset({"env", "timeout", "idle_timeout", "writes", "protect", "append_only"})
 SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
 """Keys that are rendered before each spawn, and only then held to their type."""
@@ -150,7 +152,7 @@ class Role(RoleKeys, frozen=True, kw_only=True):
     written: frozenset[str] = frozenset()
     """The keys that the role itself, or `defaults`, gives."""
     unrendered: dict[str, Any] = {}
-    """Those of its settings that hold a template."""
+    """The settings that hold a template, as written. They are rendered before each spawn."""
     plugin_keys: dict[str, Any] = {}
 
     @property
@@ -159,7 +161,10 @@ class Role(RoleKeys, frozen=True, kw_only=True):
 
     @property
     def may_write(self) -> bool:
-        """Whether an agent may change files. Nothing holds a command to `permissions`."""
+        """True for an agent that may change files.
+
+        `permissions` cannot restrain a command agent, so one that has none is taken to write.
+        """
         unbound = self.agent_name == "command" and "permissions" not in self.written
         return self.kind == "agent" and (unbound or self.permissions != "read" or bool(self.allow))
 

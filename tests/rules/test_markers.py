@@ -1,7 +1,7 @@
 import pytest
 
 from looppool.rules.markers import read_markers
-from looppool.rules.reply_schema import Misfit, read_data
+from looppool.rules.reply_schema import SchemaMismatch, read_data
 
 MARKERS = ["[COMPLETE]", "[CONTINUE]", "DONE"]
 
@@ -80,5 +80,5 @@ def test_json_is_found_fenced_or_not(text):
     ids=["prose", "nan", "taken back", "deep"],
 )
 def test_a_reply_that_does_not_fit_says_why(text, complaint):
-    with pytest.raises(Misfit, match=complaint):
+    with pytest.raises(SchemaMismatch, match=complaint):
         read_data(text, None, SCORE)

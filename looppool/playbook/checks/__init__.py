@@ -6,12 +6,11 @@ from typing import Any
 
 from looppool.errors import suggest
 from looppool.playbook.checks import routes
-from looppool.playbook.checks.routes import Finding
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import Axis, Playbook
+from looppool.types.playbook import Axis, KeyProblem, Playbook
 from looppool.types.source import KeyPath, Place, Problem
 
 _JINJA_WORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
@@ -72,7 +71,7 @@ def _declarations(playbook: Playbook) -> Iterator[tuple[KeyPath, str]]:
         yield from (((*edge.path, "vars", name), name) for name in edge.entry.vars)
 
 
-def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator[Finding]:
+def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator[KeyProblem]:
     for path, name in declared.items():
         if name in built_in - {"task"}:
             yield path, f"variable {name!r} has a built-in name (rename it)"
@@ -80,7 +79,7 @@ def _naming_errors(declared: dict[KeyPath, str], built_in: set[str]) -> Iterator
             yield path, f"a template could not name {name!r} (use letters, digits and _)"
 
 
-def _let_errors(playbook: Playbook, built_in: set[str]) -> Iterator[Finding]:
+def _let_errors(playbook: Playbook, built_in: set[str]) -> Iterator[KeyProblem]:
     for role in playbook.roles.values():
         for name in role.let:
             path = ("roles", role.name, "let", name)
@@ -90,13 +89,13 @@ def _let_errors(playbook: Playbook, built_in: set[str]) -> Iterator[Finding]:
                 yield from _naming_errors({path: name}, built_in)
 
 
-def _matrix_errors(playbook: Playbook) -> Iterator[Finding]:
+def _matrix_errors(playbook: Playbook) -> Iterator[KeyProblem]:
     for name, axis in playbook.matrix.items():
         if isinstance(axis, Axis) and (axis.glob is None) == (axis.lines is None):
             yield ("matrix", name), f"matrix.{name} needs one source (give glob or lines)"
 
 
-def _unmentioned_markers(playbook: Playbook, templates: TemplateChecker) -> Iterator[Finding]:
+def _unmentioned_markers(playbook: Playbook, templates: TemplateChecker) -> Iterator[KeyProblem]:
     for name, role in playbook.roles.items():
         told = templates.prompts[name]
         for marker in role.markers:
@@ -114,7 +113,7 @@ def _given_problems(
     templates: TemplateChecker,
     built_in: set[str],
 ) -> Iterator[Problem]:
-    used = templates.usage.names
+    used = templates.references.names
     for name in given.keys() - {"task"}:
         if name in built_in or name in playbook.matrix:
             owner = "the matrix" if name in playbook.matrix else "looppool"

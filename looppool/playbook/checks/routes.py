@@ -9,10 +9,7 @@ from looppool.playbook.builder import ANYWHERE
 from looppool.playbook.graph import edges
 from looppool.templates.renderer import is_template, texts_in
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import AGENT_SETTINGS, TARGETS, Playbook, Role
-from looppool.types.source import KeyPath
-
-Finding = tuple[KeyPath, str]
+from looppool.types.playbook import AGENT_SETTINGS, TARGETS, KeyProblem, Playbook, Role
 
 _GUARDS = ("writes", "protect", "append_only")
 _WRITING_RULE = re.compile(
@@ -23,7 +20,7 @@ _WRITING_RULE = re.compile(
 """Matches a rule for an editing tool, for every command, or for a command that is made to write."""
 
 
-def errors(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
+def errors(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
     for name, label, _, branch, path in edges(playbook):
         who = f"role {name!r} routes {label}" if name else "start leads"
         if not is_template(branch.to) and branch.to not in (*playbook.roles, *TARGETS):
@@ -39,7 +36,7 @@ def errors(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
         yield ("roles",), "there is no way to complete (route some reply to `complete`)"
 
 
-def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iterator[Finding]:
+def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iterator[KeyProblem]:
     for marker in role.markers:
         if not marker.strip():
             yield ("markers", marker), "a marker cannot be empty (write one, such as [DONE])"
@@ -66,7 +63,7 @@ def _role_errors(playbook: Playbook, role: Role, extensions: Extensions) -> Iter
         yield from _child_errors(role, child)
 
 
-def _schema_mistake(schema: dict[str, object]) -> Finding | None:
+def _schema_mistake(schema: dict[str, object]) -> KeyProblem | None:
     from jsonschema import SchemaError
     from jsonschema.validators import Draft202012Validator, validator_for
     from referencing import Registry
@@ -100,7 +97,7 @@ def _member_errors(playbook: Playbook, role: Role) -> Iterator[str]:
             yield f"{name!r} may write, and parallel roles only read (give it permissions: read)"
 
 
-def _child_errors(role: Role, child: Playbook) -> Iterator[Finding]:
+def _child_errors(role: Role, child: Playbook) -> Iterator[KeyProblem]:
     if child.matrix or child.workspace:
         yield ("playbook",), f"{child.name} has a matrix or workspace (extend it, and null them)"
     for name, default in child.vars.items():
@@ -115,7 +112,7 @@ def _child_errors(role: Role, child: Playbook) -> Iterator[Finding]:
             yield ("vars", name), str(error).removeprefix("-e ")
 
 
-def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
+def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
     reachable = _reachable(playbook)
     for name, role in playbook.roles.items():
         path = ("roles", name)
@@ -138,7 +135,7 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[Finding]:
                 yield ("budget", key), f"{gap} (use iterations or time)"
 
 
-def _unguarded_child(playbook: Playbook, role: Role) -> Iterator[Finding]:
+def _unguarded_child(playbook: Playbook, role: Role) -> Iterator[KeyProblem]:
     if child := playbook.children.get(role.playbook or ""):
         for key in _GUARDS:
             value = playbook.defaults.get(key)
@@ -148,7 +145,7 @@ def _unguarded_child(playbook: Playbook, role: Role) -> Iterator[Finding]:
                 yield ("roles", role.name, "playbook"), f"{gap} ({way_out})"
 
 
-def _writing_members(playbook: Playbook, role: Role) -> Iterator[Finding]:
+def _writing_members(playbook: Playbook, role: Role) -> Iterator[KeyProblem]:
     for member in filter(None, map(playbook.roles.get, role.parallel or ())):
         for _, text in texts_in(member.unrendered.get("allow", member.allow)):
             if rule := _WRITING_RULE.search(text):
@@ -157,7 +154,10 @@ def _writing_members(playbook: Playbook, role: Role) -> Iterator[Finding]:
 
 
 def _reachable(playbook: Playbook) -> set[str]:
-    """The roles and targets that some path may reach. A doubtful route may lead anywhere."""
+    """The roles and targets that some path may reach.
+
+    A template may lead to any role, and a route that has a mistake is taken to lead anywhere.
+    """
     everywhere = {*playbook.roles, *TARGETS}
     leads: dict[str | None, set[str]] = {}
     for source, _, _, branch, _ in edges(playbook):

@@ -27,13 +27,13 @@ _REPLY_ROUTES = ("markers", "next", "pass", "fail")
 
 
 @dataclass
-class Usage:
-    """What a template, and those that it includes, refer to."""
+class References:
+    """The names and the text of a template, together with those of the files that it includes."""
 
     names: set[str] = field(default_factory=set)
     text: str = ""
 
-    def add(self, other: "Usage") -> None:
+    def add(self, other: "References") -> None:
         self.names |= other.names
         self.text += other.text
 
@@ -86,64 +86,67 @@ class TemplateChecker:
         self._lets = {let: name for name, role in playbook.roles.items() for let in role.let}
         self._known, self._values, self._project = known, values, project
         self._templates = Templates(playbook.source)
-        self._files: dict[tuple[str, ...], Usage] = {}
+        self._files: dict[tuple[str, ...], References] = {}
         self.problems: list[Problem] = []
-        self.usage = Usage()
-        self.prompts: dict[str, Usage] = {}
-        """For each agent role, what it is told."""
+        self.references = References()
+        self.prompts: dict[str, References] = {}
+        """For each role, the names and the text of its prompt and its system prompt."""
 
     def check(self) -> None:
-        self.prompts = {name: Usage() for name in self._playbook.roles}
+        self.prompts = {name: References() for name in self._playbook.roles}
         for keys in _templates_of(self._playbook):
             for path, text in texts_in(keys.written, keys.path):
                 place = self._playbook.source.place(path)
-                usage = self._check(text, place, keys.form, {*self._known, *keys.lets})
-                self.usage.names |= usage.names.difference(keys.lets)
+                references = self._check(text, place, keys.form, {*self._known, *keys.lets})
+                self.references.names |= references.names.difference(keys.lets)
                 if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
-                    self.prompts[str(path[1])].add(usage)
+                    self.prompts[str(path[1])].add(references)
         for name, role in self._playbook.roles.items():
             self.prompts[name].text += f"{role.system_prompt} {role.append_system_prompt}"
             if role.template:
                 self.prompts[name].add(self._check_file(role.template, self._known))
-                self.usage.add(self.prompts[name])
+                self.references.add(self.prompts[name])
 
-    def _check_file(self, file: str, known: Collection[str]) -> Usage:
+    def _check_file(self, file: str, known: Collection[str]) -> References:
         key = (file, *(let for let in self._lets if let in known))
         if key not in self._files:
-            self._files[key] = Usage({"markers", "task"})  # for one that is missing, or recurs
+            # This stands for a file that is missing or includes itself, so that no warning follows.
+            self._files[key] = References({"markers", "task"})
             if (text := self._playbook.source.templates.get(file)) is not None:
                 self._files[key] = self._check(text, Place(file, 1, 1), "text", known)
         return self._files[key]
 
-    def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> Usage:
+    def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> References:
         if form == "expression":
             text = "{{ " + bare(text) + " }}"
         if not is_template(text):
-            return Usage(text=text)
+            return References(text=text)
         env = self._templates.for_shell if form == "shell" else self._templates.for_text
         try:
             tree = env.parse(text)
             self._check_filters(tree, place, env)
-            usage = Usage(meta.find_undeclared_variables(tree), text)
+            references = References(meta.find_undeclared_variables(tree), text)
         except jinja2.TemplateSyntaxError as error:
             complaint = f"not valid Jinja: {error.message} (mend it, or wrap it in {{% raw %}})"
             self._complain(place.within(error.lineno), complaint)
-            return Usage({"markers", "task"})
+            return References({"markers", "task"})
         except RecursionError:
             self._complain(place, "the template is nested too deeply (simplify it)")
-            return Usage({"markers", "task"})
+            return References({"markers", "task"})
         own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
-        self._check_names(tree, place, usage.names, {*known, *YIELDING_NAMES})
-        self._check_fields(tree, place, usage.names - YIELDING_NAMES.intersection({*known, *own}))
+        self._check_names(tree, place, references.names, {*known, *YIELDING_NAMES})
+        self._check_fields(
+            tree, place, references.names - YIELDING_NAMES.intersection({*known, *own})
+        )
         if form == "shell":
             self.problems += command_problems(tree, place, self._values, self._project)
         for node in tree.find_all(INCLUDES):
             if isinstance(path := getattr(getattr(node, "template", None), "value", None), str):
-                usage.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
-        return usage
+                references.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
+        return references
 
     def _check_filters(self, tree: nodes.Template, place: Place, env: jinja2.Environment) -> None:
-        """An unknown one is also replaced, since Jinja would stop at it and look no further."""
+        """Report unknown filters and tests, and replace them, since Jinja stops at the first."""
         for node in tree.find_all((nodes.Filter, nodes.Test)):
             assert isinstance(node, nodes.Filter | nodes.Test)
             is_filter = isinstance(node, nodes.Filter)
