@@ -3,13 +3,14 @@
 import re
 import sys
 
-from benchmarks import guards, others, pool, report, soak, speed
+from benchmarks import guards, others, pool, report, snapshots, soak, speed
 from benchmarks.measuring import table
 from tests.support.project import ROOT
 
 BENCHMARKS = {
     "speed": speed,
     "others": others,
+    "snapshots": snapshots,
     "guards": guards,
     "pool": pool,
     "report": report,

@@ -66,7 +66,7 @@ class Config:
             extensions = plugins.extensions(project)
         built = build(source, extensions, problems)
         if sets or isinstance(playbook, str):
-            problems += check(built, extensions, given or {})
+            problems += check(built, extensions, given or {}, project)
         return cls(
             built, plugins, extensions, project, tuple(sets), given or {}, sorted(set(problems))
         )
@@ -122,7 +122,9 @@ class Config:
                 source.file, self.plugins.folder, problems, self.sets, {**self.given, **key}
             )
             self.plugins.require(own)
-            problems += check(build(own, self.extensions, problems), self.extensions, self.given)
+            problems += check(
+                build(own, self.extensions, problems), self.extensions, self.given, self.project
+            )
             variants.append((key, own))
         source = structs.replace(source, variants=variants)
         playbook = structs.replace(self.playbook, source=source)

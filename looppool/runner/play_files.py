@@ -1,8 +1,9 @@
 """The files of a play that is being played: its snapshots, and `changes` for its templates."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from looppool.errors import WorkspaceError
 from looppool.types.outcomes import Spent
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from looppool.runner.play import Play
     from looppool.workspace.changes import Change, SnapshotReader
     from looppool.workspace.snapshot import Snapshots
+
+_FIELDS = ("known", "files", "diff")
 
 
 class PlayFiles:
@@ -84,7 +87,7 @@ class PlayFiles:
             self._play.write(Warned(text=f"no snapshot could be taken, so {blind}: {error}"))
 
 
-class Changes:
+class Changes(Mapping[str, Any]):
     """`changes` in templates. Nothing is worked out until it is used."""
 
     def __init__(self, files: PlayFiles) -> None:
@@ -108,6 +111,17 @@ class Changes:
             return Diff()
         reader, now, changes = self._seen
         return Diff(reader.patch(now, changes))
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in _FIELDS:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FIELDS)
+
+    def __len__(self) -> int:
+        return len(_FIELDS)
 
     def __bool__(self) -> bool:
         return bool(self.files)

@@ -12,13 +12,11 @@ from looppool.playbook.values import convert, fields_of
 from looppool.playbook.yaml import read_yaml
 from looppool.system.files import decode
 from looppool.types.limits import MIB
-from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source
+from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 from looppool.types.units import parse_duration
 
 Files = dict[str, str | None]
 """Each file's text, by its path in the project. None is no such file."""
-Finding = tuple[KeyPath, str]
-"""What is wrong, and the keys of a case that it is about."""
 _Outcome = Literal["completed", "aborted", "exhausted", "failed", "paused", "interrupted"]
 _MAX_BYTES = 16 * MIB
 """A recorded night is far longer than any playbook."""
@@ -98,7 +96,7 @@ def read_reply(written: Any) -> ScriptedReply:
 
 class _Reader:
     def __init__(self) -> None:
-        self.findings: list[Finding] = []
+        self.findings: list[KeyProblem] = []
 
     def complain(self, path: KeyPath, text: str) -> None:
         self.findings.append((path, text))

@@ -14,13 +14,13 @@ from looppool.run.config import Config, settings
 from looppool.run.start import start
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
-from looppool.testing.cases import Case, Finding, PlayCase, read_suite
+from looppool.testing.cases import Case, PlayCase, read_suite
 from looppool.testing.expectations import decisions, differences, expected_path, paths
 from looppool.testing.played import Played, breaches, crashes, perform
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
 from looppool.testing.scripted_agent import Part, Script, not_spawned
-from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source
+from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 
 
 class CaseFailed(Exception):
@@ -125,14 +125,14 @@ class CaseItem(pytest.Item):
             for role, replies in section.replies.items()
         }
 
-    def _unknown_prompts(self, config: Config) -> Iterator[Finding]:
+    def _unknown_prompts(self, config: Config) -> Iterator[KeyProblem]:
         for at, section in self._sections(self._case.plays).items():
             for role in section.expect.prompts:
                 if why := not_spawned(config.playbook, role):
                     yield (*at, "expect", "prompts", role), why
 
     def _story(
-        self, played: Played, keys: dict[str, str], findings: list[Finding]
+        self, played: Played, keys: dict[str, str], findings: list[KeyProblem]
     ) -> Iterator[str]:
         """Of many plays, only those that something was found in."""
         plays = played.result.plays
@@ -143,10 +143,10 @@ class CaseItem(pytest.Item):
             yield from (f"  {line}" for line in paths(play, expected))
             yield from (f"    {line}" for line in decisions(played, play.id))
 
-    def _fail(self, findings: Iterable[Finding], details: Iterable[str] = ()) -> NoReturn:
+    def _fail(self, findings: Iterable[KeyProblem], details: Iterable[str] = ()) -> NoReturn:
         raise CaseFailed("\n".join([*self._lines(findings), *details])) from None
 
-    def _lines(self, findings: Iterable[Finding]) -> list[str]:
+    def _lines(self, findings: Iterable[KeyProblem]) -> list[str]:
         return [str(p) for p in sorted({Problem(self._place(at), text) for at, text in findings})]
 
     def _place(self, at: KeyPath) -> Place:

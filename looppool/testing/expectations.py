@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 
 from looppool.errors import WorkspaceError
-from looppool.testing.cases import Case, Expected, Files, Finding
+from looppool.testing.cases import Case, Expected, Files
 from looppool.testing.played import Played
 from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
 from looppool.types.records import Committed, Decided, SpawnFinished
-from looppool.types.source import KeyPath
+from looppool.types.source import KeyPath, KeyProblem
 from looppool.types.text import shorten
 
 _SHOWN_CHARS = 1500
@@ -17,7 +17,7 @@ _SHOWN_CHARS = 1500
 
 def differences(
     case: Case, keys: dict[str, str], played: Played, scratch: Scratch
-) -> Iterator[Finding]:
+) -> Iterator[KeyProblem]:
     """`keys` has, by play id, the key under `plays` that names the play."""
     whole, at = case.expect, ("expect",)
     yield from _ending(whole, at, "", played.outcome, played.reason)
@@ -41,7 +41,7 @@ def _of_play(
     whole: Expected,
     played: Played,
     scratch: Scratch,
-) -> Iterator[Finding]:
+) -> Iterator[KeyProblem]:
     """The case's own `path` and `prompts` hold for each play that has none of its own."""
     own, at = given
     where = f" of {play.id}" if len(played.result.plays) > 1 else ""
@@ -60,7 +60,7 @@ def _of_play(
 
 def _ending(
     expected: Expected, at: KeyPath, where: str, outcome: str | None, reason: str
-) -> Iterator[Finding]:
+) -> Iterator[KeyProblem]:
     if expected.outcome and outcome != expected.outcome:
         yield (*at, "outcome"), f"the outcome{where} is {outcome}, not {expected.outcome}"
     if expected.reason is not None and expected.reason not in reason:
@@ -78,7 +78,7 @@ def _parting(expected: tuple[str, ...], actual: tuple[str, ...]) -> str:
 
 def _prompts(
     wanted: str | list[str | list[str] | None], at: KeyPath, who: str, prompts: list[str]
-) -> Iterator[Finding]:
+) -> Iterator[KeyProblem]:
     if isinstance(wanted, str):
         if not prompts:
             yield at, f"{who} was never spawned, so no prompt holds {wanted!r}"
@@ -96,7 +96,7 @@ def _prompts(
 
 def _files(
     files: Files, at: KeyPath, where: str, read: Callable[[str], str | None]
-) -> Iterator[Finding]:
+) -> Iterator[KeyProblem]:
     for name, wanted in files.items():
         if (actual := read(name)) == wanted:
             continue

@@ -1,4 +1,4 @@
-"""A scripted stand-in for the Anthropic Messages API (standard library only).
+"""A scripted stand-in for the Anthropic Messages API, and an environment that reaches only it.
 
 with ModelServer(lambda request: Reply("[COMPLETE]")) as server:
     ...  # run `claude` with ANTHROPIC_BASE_URL=server.url and any made-up API key
@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+
+from looppool.agents.claude.headless import CLOSING_BLOCK
 
 Json = dict[str, Any]
 
@@ -58,8 +60,9 @@ class Request:
 
     @property
     def prompt(self) -> str:
-        """The last text of the newest user message, skipping the CLI's own reminders."""
+        """The last text of the newest user message, apart from what the CLI and looppool add."""
         texts = [b["text"] for b in self.last_user_blocks if b["type"] == "text"]
+        texts = [text for text in texts if text.strip() != CLOSING_BLOCK]
         return next((t for t in texts[::-1] if not t.startswith("<system-reminder>")), "")
 
     @property

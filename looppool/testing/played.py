@@ -8,12 +8,12 @@ from typing import Any
 
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun
-from looppool.testing.cases import Finding
 from looppool.testing.scratch import Scratch
 from looppool.testing.scripted_agent import Script, names_of, not_spawned
 from looppool.types.outcomes import Outcome, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.records import Record, SpawnStarted
+from looppool.types.source import KeyProblem
 
 
 class Played:
@@ -72,7 +72,7 @@ def perform(
     return Played(config.playbook, result, scratch.project)
 
 
-def breaches(script: Script, scratch: Scratch) -> Iterator[Finding]:
+def breaches(script: Script, scratch: Scratch) -> Iterator[KeyProblem]:
     """What fails a test, whatever it expects."""
     yield from script.findings()
     for program in scratch.attempts():
@@ -80,7 +80,7 @@ def breaches(script: Script, scratch: Scratch) -> Iterator[Finding]:
         yield ("replies",), f"a command tried to start {program} ({way_out})"
 
 
-def crashes(played: Played) -> Iterator[Finding]:
+def crashes(played: Played) -> Iterator[KeyProblem]:
     """A plugin's exception ends a play as `failed`, which is not the failure that a case means."""
     if (log := played.run.folder / "errors.log").exists():
         trace = textwrap.indent(log.read_text(errors="replace").strip(), "    ")

@@ -9,11 +9,11 @@ from looppool.builtin.ask import unanswered
 from looppool.errors import LooppoolError, suggest
 from looppool.hookspecs import hookimpl
 from looppool.store.stored_run import StoredRun
-from looppool.testing.cases import Finding, ScriptedReply, read_reply
+from looppool.testing.cases import ScriptedReply, read_reply
 from looppool.testing.scratch import write_files
 from looppool.types.playbook import Playbook, Role
 from looppool.types.runs import RunInfo
-from looppool.types.source import KeyPath
+from looppool.types.source import KeyPath, KeyProblem
 from looppool.types.spawns import Denial, SpawnRequest, SpawnResult, UsageLimit
 from looppool.types.text import shorten
 from looppool.types.units import format_duration
@@ -39,17 +39,17 @@ class Script:
     ) -> None:
         self._playbook, self._parts, self.real = playbook, parts, real
         self._given: Counter[tuple[str, str]] = Counter()
-        self._stops: dict[str, Finding] = {}
+        self._stops: dict[str, KeyProblem] = {}
         self.raised: BaseException | None = None
         """What a function in the script raised, for the test's own thread to raise again."""
 
-    def mistakes(self) -> list[Finding]:
+    def mistakes(self) -> list[KeyProblem]:
         """What is wrong with the script before it is played."""
         named = {(name, part.at) for parts in self._parts.values() for name, part in parts.items()}
         named |= {(name, ("real",)) for name in self.real}
         return [(at, why) for name, at in named if (why := not_spawned(self._playbook, name))]
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[KeyProblem]:
         """Where the script ran out, and what is left of it."""
         yield from self._stops.values()
         for play_id, parts in self._parts.items():

@@ -5,15 +5,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from looppool.types.source import KeyPath, Source
+from looppool.types.source import Source
 from looppool.types.units import parse_duration, parse_money
 
 Kind = Literal["agent", "run", "ask", "playbook", "parallel"]
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0)]
 Texts = tuple[str, ...]
-KeyProblem = tuple[KeyPath, str]
-"""The path of a key, and what is wrong with it. It becomes a `Problem` once it has a place."""
 
 TARGETS = ("complete", "abort", "pause", "retry")
 SHELL = ("/bin/sh", "-c")

@@ -9,6 +9,8 @@ from msgspec import Struct
 from looppool.errors import UsageError
 
 KeyPath = tuple[str | int, ...]
+KeyProblem = tuple[KeyPath, str]
+"""The path of a key, and what is wrong with it. It becomes a `Problem` once it has a place."""
 
 
 class Place(Struct, frozen=True, order=True, array_like=True):

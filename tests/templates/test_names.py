@@ -71,3 +71,17 @@ def test_a_newer_name_gives_way_to_a_variable_and_to_a_plugins_function(project,
     assert project.play(CAT, set=as_variable).reason == "mine"
     as_function = {"roles.a.prompt": f"{{{{ {name}() }}}}"}
     assert project.play(CAT, set=as_function, plugins=[Plugin()]).reason == "the plugin's"
+
+
+def test_changes_can_be_named_by_let_and_required(project):
+    project.commit()
+    playbook = """
+        roles:
+          a:
+            run: test {{ spent.time }} = 0.0 || touch new
+            let: {work: changes}
+            require: {that: work.files, else: nothing changed}
+            pass: {to: complete, message: "{{ work.files }}"}
+    """
+    result = project.play(playbook)
+    assert (result.reason, result.plays[0].path) == ("['new']", ("a", "a"))

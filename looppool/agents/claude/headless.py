@@ -17,14 +17,14 @@ _BUDGET_SLACK = 1.1
 """`--max-budget-usd` is fixed at the start, while other roles go on spending."""
 _ACTED_ON = re.compile(r"\A\s*/|@")
 _TOO_LONG = f"its reply, or another event, is over the limit of {REPLY_BYTES // MIB} MiB"
-_CLOSING_BLOCK = "(End of message.)"
+CLOSING_BLOCK = "(End of message.)"
 
 
 def user_message(text: str, *, as_command: bool = False) -> bytes:
     """claude looks for a `/command` and for `@path` in a message's last block alone."""
     texts = [text if text.strip() else "(The message is empty.)"]
     if not as_command and _ACTED_ON.search(text):
-        texts.append(_CLOSING_BLOCK)
+        texts.append(CLOSING_BLOCK)
     content = texts[0] if len(texts) == 1 else [{"type": "text", "text": t} for t in texts]
     message = {"type": "user", "message": {"role": "user", "content": content}}
     return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -10,8 +10,8 @@ from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import Axis, KeyProblem, Playbook
-from looppool.types.source import KeyPath, Place, Problem
+from looppool.types.playbook import Axis, Playbook
+from looppool.types.source import KeyPath, KeyProblem, Place, Problem
 
 _JINJA_WORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
 
@@ -20,7 +20,7 @@ def check(
     playbook: Playbook,
     extensions: Extensions,
     given: Mapping[str, Any],
-    project: Path = Path(),
+    project: Path,
     passed: Collection[str] = (),
 ) -> list[Problem]:
     """The problems of a playbook and of those that it plays.

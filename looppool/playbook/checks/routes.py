@@ -9,7 +9,8 @@ from looppool.playbook.builder import ANYWHERE
 from looppool.playbook.graph import edges
 from looppool.templates.renderer import is_template, texts_in
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import AGENT_SETTINGS, TARGETS, KeyProblem, Playbook, Role
+from looppool.types.playbook import AGENT_SETTINGS, TARGETS, Playbook, Role
+from looppool.types.source import KeyProblem
 
 _GUARDS = ("writes", "protect", "append_only")
 _WRITING_RULE = re.compile(
