@@ -36,27 +36,27 @@ class PlayFiles:
             return None
         with self._play.lock:
             try:
-                self._snapshots = self._snapshots or self._open(self._cwd)
-                return self._snapshots.take()
+                if self._snapshots:
+                    return self._snapshots.take()
+                self._snapshots = self._open(self._cwd)
+                return self._snapshots.latest
             except (WorkspaceError, OSError) as error:
                 self._snapshots = None  # it may have noted files that it did not get to store
                 self._warn(error)
                 return None
 
     def changes(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
-        """A reader, the present snapshot, and what the play has changed by then, if known."""
+        """A reader, the latest snapshot, and what the play had changed by then, if known."""
         with self._play.lock:
-            if (
-                (now := self.snapshot())
-                and self._snapshots
-                and not self._snapshots.baseline.is_late
-            ):
-                reader = self._snapshots.reader()
-                return reader, now, reader.steps([now])[0]
+            if not self._snapshots:
+                self.snapshot()
+            if (snapshots := self._snapshots) and not snapshots.baseline.is_late:
+                reader = snapshots.reader()
+                return reader, snapshots.latest, reader.steps([snapshots.latest])[0]
         return None
 
     def changed_files(self) -> list[str]:
-        if (changes := self.changes()) is None:
+        if not (changes := self.snapshot() and self.changes()):
             raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
         return list(changes[2])
 

@@ -40,7 +40,10 @@ _READ_AT_ONCE = 100
 
 
 class Snapshots:
-    """Takes the snapshots of one play. The first that was ever taken is the play's start."""
+    """Takes the snapshots of one play. One is taken at once, and `latest` is its id.
+
+    The first that was ever taken is the play's start.
+    """
 
     def __init__(
         self,
@@ -77,18 +80,17 @@ class Snapshots:
             self._write(files)
         is_new = not (baseline or old_start)
         listing = index.entries if is_new else store.listing(self.latest)
-        scope = self._scope
-        self._entries = {
-            p[len(scope) :]: entry for p, entry in listing.items() if p.startswith(scope)
-        }
+        scope, self._entries = self._scope, dict(listing)
+        if scope:
+            self._entries = {p[len(scope) :]: e for p, e in listing.items() if p.startswith(scope)}
         frozen = baseline.rules if baseline else freeze(self._root, checkout)
         rules = IgnoreRules(frozen, self._entries)
         has_new_output = rules.note_own_output(self._root)
         self._watch = FileWatch(self._root, scope, rules, index, self._entries)
-        if is_new:
-            self.take(keeps_both=False)
+        before = self.latest
+        self.take(keeps_both=not is_new)
         self.baseline = baseline or Baseline(
-            self.latest, checkout.prefix, frozen, is_late and is_new
+            self.latest if is_new else before, checkout.prefix, frozen, is_late and is_new
         )
         if has_new_output or not baseline:
             replace_file(Baseline.path(play_folder), msgspec.msgpack.encode(self.baseline))
@@ -178,7 +180,7 @@ def changed_by_now(cwd: Path, play_folder: Path, scratch: Path) -> list[str]:
     with closing(Snapshots(cwd, play_folder, scratch, keeps_text=False, is_late=True)) as snapshots:
         if snapshots.baseline.is_late:
             raise WorkspaceError("it has no snapshot of its start")
-        return list(snapshots.reader().steps([snapshots.take()])[0])
+        return list(snapshots.reader().steps([snapshots.latest])[0])
 
 
 def _mode(status: os.stat_result) -> str:
