@@ -95,6 +95,27 @@ def test_a_worker_that_is_shut_down_hands_its_play_on_and_the_conversation_start
     assert prompt.startswith("Paint the fence") and prompt.endswith("Once more")
 
 
+def test_a_file_that_the_play_hid_from_git_moves_with_it_and_is_in_the_report(team):
+    team.commit("""
+        roles:
+          hide: {run: "echo Hidden > notes; echo notes > .gitignore", pass: second}
+          second: {prompt: Go on, next: look}
+          look: {run: "cat notes; echo {{ changes.files | join(' ') }}"}
+    """)
+    team.hold("it-second", "leaving")
+    leaving = team.worker("leaving")
+    client = team.play("--html", "report.html")
+    team.wait_for("it-second leaving")
+    leaving.terminate()
+    assert leaving.wait() == 0
+    team.worker("staying")
+
+    code, result, _ = team.finish(client)
+
+    assert (code, result["plays"][0]["reason"]) == (0, "Hidden\n.gitignore it-second.txt notes")
+    assert ">Hidden<" in (team.project / "report.html").read_text()
+
+
 def test_a_closed_client_attaches_again_without_playing_anything_twice(team):
     team.commit(TWO_STEPS)
     hold = team.hold("it-second", "one")
