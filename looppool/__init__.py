@@ -38,6 +38,10 @@ if TYPE_CHECKING:
         SpawnResult,
         UsageLimit,
     )
+    from looppool.views.history import History
+    from looppool.views.report import Report
+    from looppool.views.terminal.live_view import LiveView
+    from looppool.views.terminal.question import ask_user
     from looppool.workspace.guards.guard import Guard
 
 _HOMES = {
@@ -61,52 +65,21 @@ _HOMES = {
         *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
         *("SpawnResult", "UsageLimit"),
     ),
+    "views.history": ("History",),
+    "views.report": ("Report",),
+    "views.terminal.live_view": ("LiveView",),
+    "views.terminal.question": ("ask_user",),
     "workspace.guards.guard": ("Guard",),
 }
 
 __all__ = [
-    "Agent",
-    "Answer",
-    "ClaudeAgent",
-    "CommandAgent",
-    "Conversation",
-    "Denial",
-    "Elsewhere",
-    "Ending",
-    "Executor",
-    "Guard",
-    "Handover",
-    "Host",
-    "LooppoolError",
-    "Outcome",
-    "Pause",
-    "PlayInfo",
-    "PlayResult",
-    "PluginKeys",
-    "Process",
-    "Program",
-    "RunInfo",
-    "RunResult",
-    "SpawnRequest",
-    "SpawnResult",
-    "Spent",
-    "StoredRun",
-    "Subcommand",
-    "TemplateError",
-    "ToolCall",
-    "Uplink",
-    "UsageError",
-    "UsageLimit",
-    "events",
-    "hookimpl",
-    "markdown_lines",
-    "open_run",
-    "play",
-    "read_text",
-    "records",
-    "resume",
-    "split_front_matter",
-    "take_over",
+    "Agent", "Answer", "ClaudeAgent", "CommandAgent", "Conversation", "Denial", "Elsewhere",
+    "Ending", "Executor", "Guard", "Handover", "History", "Host", "LiveView", "LooppoolError",
+    "Outcome", "Pause", "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "Report",
+    "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
+    "TemplateError", "ToolCall", "Uplink", "UsageError", "UsageLimit", "ask_user", "events",
+    "hookimpl", "markdown_lines", "open_run", "play", "read_text", "records", "resume",
+    "split_front_matter", "take_over",
 ]  # fmt: skip
 
 

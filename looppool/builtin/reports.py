@@ -1,39 +1,60 @@
 """`--junitxml` and `--html`. Both are made from the stored run, as `looppool report` makes them."""
 
 import argparse
+import os
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from looppool import LooppoolError, RunInfo, RunResult, StoredRun, UsageError, hookimpl
-from looppool.system.terminal import printable
-from looppool.views import report_files as writing
+from looppool import LooppoolError, Report, RunInfo, RunResult, StoredRun, UsageError, hookimpl
 
-
-@hookimpl
-def looppool_addoption(parser: argparse.ArgumentParser) -> None:
-    writing.add_flags(parser)
+_FLAGS = {"junitxml": "write JUnit XML, for CI", "html": "write one self-contained page"}
 
 
-@hookimpl
-def looppool_run_start(run: RunInfo) -> None:
-    if not run.delegated:
-        writing.targets(run.options.flags, run.project)
+class Reports:
+    _reports: Sequence[Report] = ()
 
+    @hookimpl
+    def looppool_addoption(self, parser: argparse.ArgumentParser) -> None:
+        add_flags(parser)
 
-@hookimpl
-def looppool_run_end(run: RunInfo, result: RunResult) -> None:
-    flags, troubles = run.options.flags, []
-    for kind in writing.KINDS if not run.delegated else ():
-        if not flags.get(kind):
-            continue
-        path = writing.place(flags[kind], run.project)
-        try:
-            writing.write(kind, path, StoredRun(run.project, run.id), result, run.mask)
-        except UsageError as error:
-            troubles.append(str(error))
-        else:
-            if flags.get("verbosity") not in (None, -1):
+    @hookimpl
+    def looppool_run_start(self, run: RunInfo) -> None:
+        if not run.delegated:
+            self._reports = requested(run.options.flags, run.project)
+
+    @hookimpl
+    def looppool_run_end(self, run: RunInfo, result: RunResult) -> None:
+        problems = []
+        for report in self._reports:
+            try:
+                report.write(StoredRun(run.project, run.id), result, run.mask)
+            except UsageError as error:
+                problems.append(str(error))
+                continue
+            if run.options.flags.get("verbosity") not in (None, -1):
                 with suppress(OSError):  # the terminal may have hung up
-                    print(printable(f"{writing.KINDS[kind]}: {path}"), file=sys.stderr)
-    if troubles and result.plays:  # with none, the run was refused for this very reason
-        raise LooppoolError("\n".join([*troubles, "(`looppool report` can still write it)"]))
+                    print(report, file=sys.stderr)
+        if problems:
+            raise LooppoolError("\n".join([*problems, "(`looppool report` can still write it)"]))
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    for kind, about in _FLAGS.items():
+        parser.add_argument(f"--{kind}", metavar="F", type=partial(_checked, kind), help=about)
+
+
+def _checked(kind: str, file: str) -> str:
+    """Refuse a file that cannot be written, before a run is even stored."""
+    Report(kind, file)
+    return file
+
+
+def requested(flags: Mapping[str, Any], project: Path) -> list[Report]:
+    reports = [Report(kind, flags[kind], cwd=project) for kind in _FLAGS if flags.get(kind)]
+    if len({os.path.realpath(report.path) for report in reports}) < len(reports):
+        raise UsageError("--junitxml and --html name the same file (give each its own)")
+    return reports

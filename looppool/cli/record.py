@@ -41,7 +41,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _write(file: Path, text: str) -> None:
-    """Never over another file: a test is edited after it is recorded."""
+    """No file is overwritten, since a test may have been edited after it was recorded."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8") as stream:

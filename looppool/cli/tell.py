@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from looppool.cli.arguments import Parser
-from looppool.cli.looking import LIVE_RUN_HELP, run_in_hand
+from looppool.cli.stop import LIVE_RUN_HELP, open_live_run
 from looppool.errors import UsageError
 
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     if not args.text.strip():
         raise UsageError('the note is empty (write it in quotes: looppool tell "use tabs")')
-    run = run_in_hand(args.run)
+    run = open_live_run(args.run)
     if not run.is_live:
         way_out = f"`looppool resume {run.id} --message TEXT` takes it up with a note"
         raise UsageError(f"run {run.id} is not running ({way_out})")

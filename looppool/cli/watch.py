@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from looppool.cli.arguments import Parser
-from looppool.cli.looking import LIVE_RUN_HELP, as_info, only, run_in_hand
+from looppool.cli.stop import LIVE_RUN_HELP, open_live_run
+from looppool.errors import LooppoolError
 from looppool.run.collection import select_stored
 from looppool.store.stored_run import StoredRun
-from looppool.views.terminal.follower import Follower
-from looppool.views.terminal.live_view import View
+from looppool.views.terminal.summary import stored_info, stored_result
+from looppool.views.terminal.watch import Follower, WatchView
 
 if TYPE_CHECKING:
-    from looppool.views.terminal.role_screen import Screen
+    from looppool.views.terminal.role_screen import RoleScreen
 
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 1.0
@@ -33,41 +34,43 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
-    run = run_in_hand(args.run)
+    run = open_live_run(args.run)
     plays = select_stored(run, args.keyword)
     follower = Follower(run, plays)
     while not (past := follower.new_records()) and run.is_live:
         time.sleep(_POLL_SECONDS)
-    view = View(
-        as_info(run, plays, (record for _, record in past)),
-        sys.stdout,
-        int(args.verbose),
-        began=run.manifest.taken_up - run.manifest.earlier_seconds,
-        may_prompt=False,
-    )
+    info = stored_info(run, plays, (record for _, record in past))
+    view = WatchView(info, sys.stdout, int(args.verbose), _screen(run) if args.screen else None)
     result = None
     try:
-        screen = _screen(run, view) if args.screen else None
-        follower.show(past, view, screen)
+        view.catch_up(past)
+        past.clear()
         is_live = run.is_live
         while is_live and not view.is_gone:
             time.sleep(_POLL_SECONDS)
-            is_live = run.is_live or _comes_back(run, follower)
-            follower.show(follower.new_records(), view, screen)
-        follower.show(follower.new_records(), view, screen)
-        result = only(plays, StoredRun(run.layout.project, run.id).result())
+            is_live = run.is_live or _comes_back(run, view)
+            view.catch_up(follower.new_records())
+        view.catch_up(follower.new_records())
+        result = stored_result(StoredRun(run.layout.project, run.id), plays)
+        view.keep_screen()
     finally:
         view.close(result)
     return 128 + signal.SIGPIPE if view.is_gone else result.exit_code
 
 
-def _screen(run: StoredRun, view: View) -> "Screen":
-    from looppool.views.terminal.role_screen import Screen
+def _screen(run: StoredRun) -> "RoleScreen":
+    from looppool.pluginmanager.manager import Plugins
+    from looppool.views.terminal.role_screen import RoleScreen
 
-    return Screen(run, view)
+    try:
+        plugins = Plugins(run.manifest.options.plugins, run.layout.project)
+        plugins.require(run.manifest.source)
+    except LooppoolError:  # one of the run's plugins is gone
+        plugins = Plugins(installed=False)
+    return RoleScreen(run, plugins.masker())
 
 
-def _comes_back(run: StoredRun, follower: Follower) -> bool:
-    if follower.has_plays_in_hand or not run.layout.manifest.exists():
+def _comes_back(run: StoredRun, view: WatchView) -> bool:
+    if view.has_plays_going or not run.layout.manifest.exists():
         time.sleep(_GRACE_SECONDS)
     return run.is_live

@@ -36,8 +36,8 @@ BUILT_IN = {
     "changes": "changes",
     "guards": "guards:Guards",
     "board": "tasks",
-    "reports": "reports",
-    "console": "console",
+    "reports": "reports:Reports",
+    "console": "console:Console",
 }
 """Where each is in `looppool.builtin`. `-p no:NAME` turns one off like any other plugin."""
 

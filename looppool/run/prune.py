@@ -6,37 +6,27 @@ Invariants:
 """
 
 import shutil
-from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from looppool.errors import LooppoolError, WorkspaceError
 from looppool.store.layout import link_runs
 from looppool.store.lock import Lock
 from looppool.store.stored_run import StoredRun
-from looppool.views.terminal.lines import Line
 from looppool.workspace.git import Git, in_repository
 
 
-@dataclass(frozen=True)
-class Fate:
-    run_id: str
-    kept_because: str | None = None
+class PruneResult(Struct, frozen=True):
+    """What became of a run. The fields are those of `runs --prune --json`."""
+
+    run: str
+    pruned: bool = False
+    reason: str | None = None
+    """Why the run was kept."""
     branches: tuple[str, ...] = ()
-    """Those that outlive the run."""
-
-    def to_json(self) -> dict[str, object]:
-        fields = {"run": self.run_id, "pruned": not self.kept_because}
-        return fields | {"reason": self.kept_because, "branches": self.branches}
-
-    def lines(self, verb: str) -> Iterator[Line]:
-        if self.kept_because:
-            yield Line([("kept ", "yellow"), (f"{self.run_id}: {self.kept_because}", "")], "whole")
-            return
-        yield Line([(f"{verb} ", "green"), (self.run_id, "")])
-        for branch in self.branches:
-            yield Line([("  its branch stays: ", "dim"), (branch, "")], "whole")
+    """The branches that outlive a pruned run."""
 
 
 def last_used(run: StoredRun) -> float:
@@ -47,18 +37,18 @@ def last_used(run: StoredRun) -> float:
     return max(times)
 
 
-def prune(run: StoredRun, *, resumable: bool, dry_run: bool) -> Fate:
+def prune(run: StoredRun, *, resumable: bool, dry_run: bool) -> PruneResult:
     try:
         with closing(Lock(run.layout.lock)) as lock:
             if not lock.acquire(patience_seconds=0.2):
-                return Fate(run.id, "it is running")
+                return PruneResult(run.id, reason="it is running")
             if reason := _reason_to_keep(run, resumable):
-                return Fate(run.id, reason)
+                return PruneResult(run.id, reason=reason)
             if not dry_run:
                 _delete(run)
     except (OSError, WorkspaceError) as error:
-        return Fate(run.id, f"it could not be deleted: {error}")
-    return Fate(run.id, None, _branches(run))
+        return PruneResult(run.id, reason=f"it could not be deleted: {error}")
+    return PruneResult(run.id, pruned=True, branches=_branches(run))
 
 
 def _reason_to_keep(run: StoredRun, resumable: bool) -> str | None:
@@ -79,7 +69,7 @@ def _worktrees(run: StoredRun) -> list[Path]:
 
 
 def _is_on_a_branch(worktree: Path) -> bool:
-    """Whether all that it holds is. What git cannot vouch for counts as uncommitted."""
+    """True if a branch has all that the worktree holds. If git cannot tell, this is False."""
     git = Git(worktree, env={"GIT_CEILING_DIRECTORIES": str(worktree.parent)})
     status = git.ask("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
     return status == "" and bool(git.ask("for-each-ref", "--contains", "HEAD", "refs/heads"))
@@ -90,7 +80,7 @@ def _delete(run: StoredRun) -> None:
         Git(run.layout.project)("worktree", "remove", str(worktree))
     with suppress(FileNotFoundError):
         run.layout.worktrees.rmdir()
-    # Moved away first: a half-deleted run would look like one whose plays are yet to be played.
+    # The folder is moved first, since a half-deleted run would look as if it had not begun.
     rubbish = run.folder.parent.with_name("pruned")
     rubbish.mkdir(mode=0o700, exist_ok=True)
     run.folder.rename(rubbish / run.id)

@@ -8,9 +8,11 @@ from looppool.testing.cases import Case, Expected, Files
 from looppool.testing.played import Played
 from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
-from looppool.types.records import Committed, Decided, SpawnFinished
+from looppool.types.records import Committed, Decided
 from looppool.types.source import KeyPath, KeyProblem
 from looppool.types.text import shorten
+from looppool.views.format import gist
+from looppool.views.history import FullHistory
 
 _SHOWN_CHARS = 1500
 
@@ -146,19 +148,19 @@ def paths(play: PlayResult, expected: Sequence[str] | None) -> Iterator[str]:
     if expected is not None:
         yield f"expected path: {' → '.join(expected) or '(no spawn)'}"
     yield f"actual path:   {' → '.join(play.path) or '(no spawn)'}"
-    yield f"outcome:       {play.outcome}: {_one_line(play.reason, 300)}"
+    yield f"outcome:       {play.outcome}: {gist(play.reason, 300)}"
 
 
 def decisions(played: Played, play_id: str) -> Iterator[str]:
-    """A line for each spawn: its role, its reply, and what followed."""
-    replies: dict[int | None, str] = {}
-    rows = []
-    for record in played.records(play_id):
-        if isinstance(record, SpawnFinished):
-            replies[record.spawn] = record.result.output or record.result.error or ""
-        elif isinstance(record, Decided) and record.role:
-            reply = _one_line(replies.get(record.spawn, ""), _REPLY_CHARS)
-            rows.append((record.role, reply, _sequel(record)))
+    """Yield a line for each spawn, with its role, its reply, and what followed."""
+    history = FullHistory.read(played.run, play_id)
+    results = [(spawn.number, spawn.finished.result) for spawn in history.spawns if spawn.finished]
+    replies = {number: result.output or result.error or "" for number, result in results}
+    rows = [
+        (decided.role, gist(replies.get(decided.spawn or 0, ""), _REPLY_CHARS), _sequel(decided))
+        for _, decided in history.decisions
+        if decided.role
+    ]
     if len(rows) > _SHOWN_SPAWNS:
         yield f"({len(rows) - _SHOWN_SPAWNS} earlier spawns)"
     rows = rows[-_SHOWN_SPAWNS:]
@@ -169,10 +171,5 @@ def decisions(played: Played, play_id: str) -> Iterator[str]:
 
 def _sequel(decided: Decided) -> str:
     target = decided.ending.outcome if decided.ending else decided.step and decided.step.role
-    why = f"{decided.verdict}: {_one_line(decided.reason, 60)}" if decided.reason else decided.route
+    why = f"{decided.verdict}: {gist(decided.reason, 60)}" if decided.reason else decided.route
     return f"{why or decided.verdict} → {target}"
-
-
-def _one_line(text: str, chars: int) -> str:
-    line = " ".join(text[: chars * 10].split())
-    return line if len(line) <= chars else f"{line[: chars - 1]}…"

@@ -1,97 +1,45 @@
-"""Records and tool calls in a few words, for the live view and for `show` alike."""
+"""Texts, numbers, times and records in a few words, for every view."""
 
 import json
 import time
+from pathlib import Path
 from typing import Any
 
+from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
-from looppool.types.outcomes import Outcome
-from looppool.types.playbook import Budget
-from looppool.types.records import Decided, SpawnFinished, SpawnStarted
-from looppool.types.runs import Options
+from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
+from looppool.types.records import Decided, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.units import format_duration, format_money
-from looppool.views.terminal.lines import OUTCOME_STYLES, Span, count, dotted, gist
 
-_TELLING_KEYS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
-_TARGETS = {Outcome.COMPLETED: "complete", Outcome.ABORTED: "abort", Outcome.PAUSED: "pause"}
-_SETBACKS = {
-    "refused": ("✗ refused", "yellow"),
-    "failed": ("✗ failed", "red"),
-    "postponed": ("usage limit", "yellow"),
-    "cut_off": ("cut off", "yellow"),
-}
+TARGETS = {Outcome.COMPLETED: "complete", Outcome.ABORTED: "abort", Outcome.PAUSED: "pause"}
+"""The word with which a playbook routes to each outcome."""
+
+_SUBJECT_KEYS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 
 
-def role_path(lane: tuple[str, ...], role: str) -> str:
-    """A `parallel` member's lane has the member's own name."""
-    return " › ".join(lane if lane[-1:] == (role,) else (*lane, role))
+def flat(text: str) -> str:
+    """Make a text printable, and put it on one line."""
+    return text if text.isprintable() else printable(text).expandtabs(4).replace("\n", " ")
 
 
-def turn(started: SpawnStarted) -> str:
-    return f"{started.iteration}/{started.max_iterations}"
+def gist(text: str, chars: int = 200) -> str:
+    """Return how a text begins, on one line."""
+    words = " ".join(flat(text[: chars * 4]).split())
+    return words if len(words) <= chars and len(text) <= chars * 4 else words[: chars - 1] + "…"
 
 
-def tool_subject(call: ToolCall, cwd: str) -> str:
-    """What a tool was used on, with paths from the folder that the agent works in."""
-    subject: Any = call.input
-    if isinstance(subject, dict):
-        subject = next((subject[key] for key in _TELLING_KEYS if subject.get(key)), subject)
-    if not isinstance(subject, str):
-        subject = json.dumps(subject, ensure_ascii=False, default=str) if subject else ""
-    return gist(subject.replace(f"{cwd}/", ""))
+def dotted(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))
 
 
-def price(finished: SpawnFinished) -> str:
-    if finished.kind not in ("agent", "run"):
-        return ""
-    cost = finished.spent.describe_cost() if finished.kind == "agent" else None
-    return dotted([format_duration(finished.seconds), cost])
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
-    """Such as `[CONTINUE] → worker`, `fail → fixer` or `✗ refused`."""
-    if decided.verdict == "cut_off" and finished and finished.kind == "ask":
-        return [("no answer", "yellow")]
-    spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
-    if spans and decided.route != "on_failed":
-        return spans
-    if decided.route in ("pass", "fail"):
-        words = (
-            ("approved", "rejected") if finished and finished.kind == "ask" else ("pass", "fail")
-        )
-        passed = decided.route == "pass"
-        spans.append((f"✓ {words[0]}", "green") if passed else (f"✗ {words[1]}", "red"))
-    elif decided.marker:
-        spans.append((decided.marker, "magenta"))
-    spans.append((" → " if spans else "→ ", "dim"))
-    if ending := decided.ending:
-        target = _TARGETS.get(ending.outcome, ending.outcome.value)
-        return [*spans, (target, OUTCOME_STYLES[ending.outcome])]
-    return [*spans, (decided.step.role if decided.step else "", "cyan")]
-
-
-def budget_in_force(budget: Budget) -> str:
-    return dotted(
-        [
-            count(budget.iterations, "iteration"),
-            f"{count(budget.failures, 'failure')} in a row",
-            format_money(budget.cost) if budget.cost else "no cost limit",
-            count(budget.tokens, "token") if budget.tokens else None,
-            f"{format_duration(budget.time)} of work" if budget.time else None,
-            f"stall after {budget.stall}" if budget.stall else None,
-            f"wait {format_duration(budget.wait)}",
-        ]
-    )
-
-
-def run_limits(options: Options) -> str:
-    return dotted(
-        [
-            format_money(options.max_cost_usd) if options.max_cost_usd else None,
-            f"{format_duration(options.max_seconds)} by the clock" if options.max_seconds else None,
-            f"{count(options.maxfail, 'unsuccessful play')}" if options.maxfail else None,
-        ]
-    )
+def tokens(spent: Spent) -> str | None:
+    if not spent.tokens:
+        return None
+    return f"{spent.tokens:,}{' + unknown' if spent.uncounted else ''} tokens"
 
 
 def rough_time(seconds: float) -> str:
@@ -103,14 +51,63 @@ def rough_money(usd: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """A duration that ticks, in whole seconds."""
+    """Format a duration as a stopwatch shows it, such as `1:02:03`."""
     minutes, rest = divmod(max(int(seconds), 0), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
 
 
-def moment(epoch_seconds: float, seen_from: float) -> str:
-    """A local time, with its day if that is another."""
-    then = time.localtime(epoch_seconds)
-    same_day = then[:3] == time.localtime(seen_from)[:3]
-    return time.strftime("%H:%M" if same_day else "%a %H:%M", then)
+def moment(epoch_seconds: float, form: str = "%H:%M:%S") -> str:
+    return time.strftime(form, time.localtime(epoch_seconds))
+
+
+def until(wait: Waiting, now: float) -> str:
+    """Say when a wait ends, with the day if that is not today."""
+    is_today = moment(wait.until, "%F") == moment(now, "%F")
+    return f"until {moment(wait.until, '%H:%M' if is_today else '%a %H:%M')}"
+
+
+def limit_wait(wait: Waiting) -> str:
+    length = format_duration(round(wait.until - wait.at))
+    return f"{length} for the usage limit, {until(wait, wait.at)} ({gist(wait.reason)})"
+
+
+def status(result: PlayResult | RunResult) -> str:
+    return str(result.outcome or "playing")
+
+
+def role_path(lane: tuple[str, ...], role: str) -> str:
+    """Name a role after its lanes. A `parallel` member's lane already has the member's name."""
+    return " › ".join(lane if lane[-1:] == (role,) else (*lane, role))
+
+
+def turn(started: SpawnStarted) -> str:
+    return f"{started.iteration}/{started.max_iterations}"
+
+
+def tool_subject(call: ToolCall, cwd: str | Path) -> str:
+    """Say what a tool was used on, with paths relative to the folder that the agent works in."""
+    subject: Any = call.input
+    if isinstance(subject, dict):
+        subject = next((subject[key] for key in _SUBJECT_KEYS if subject.get(key)), subject)
+    if not isinstance(subject, str):
+        subject = json.dumps(subject, ensure_ascii=False, default=str) if subject else ""
+    return gist(subject.replace(f"{cwd}/", ""))
+
+
+def price(finished: SpawnFinished) -> str:
+    """Say how long an agent or a command took, and what an agent cost."""
+    if finished.kind == "agent":
+        return dotted(format_duration(finished.seconds), finished.spent.describe_cost())
+    return format_duration(finished.seconds) if finished.kind == "run" else ""
+
+
+def target_of(decided: Decided) -> str | None:
+    """Say where the route that was taken led: to a role, or to complete, abort, pause or retry."""
+    if decided.route is None:
+        return None
+    if decided.verdict == "refused" and decided.route != "on_failed":
+        return "retry"
+    if decided.ending:
+        return TARGETS.get(decided.ending.outcome, "abort")
+    return decided.step.role if decided.step else None

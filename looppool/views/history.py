@@ -1,24 +1,33 @@
-"""A play's journal, put together spawn by spawn."""
+"""A play's journal, put together spawn by spawn. Every view reads a journal through this module.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+`History` is public. `FullHistory` adds what only looppool's own views of a stored run need.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from looppool import LooppoolError, Spent, StoredRun
+from msgspec.structs import replace
+
+from looppool.errors import LooppoolError
 from looppool.playbook.builder import build
+from looppool.rules.state import State, apply
+from looppool.store.stored_run import StoredRun
 from looppool.types import records
+from looppool.types.events import ToolCall
 from looppool.types.extensions import Extensions
+from looppool.types.outcomes import PlayResult, Spent
 from looppool.types.playbook import Playbook
 from looppool.types.records import Configured, Decided, Record, SpawnFinished, SpawnStarted
-from looppool.workspace.change_log import ChangeLog
+from looppool.views.format import gist
 
-_MOMENTS: dict[type[Record], str] = {
-    SpawnStarted: "before",
-    SpawnFinished: "during",
-    Decided: "after",
-}
+if TYPE_CHECKING:
+    from looppool.workspace.change_log import ChangeLog
+
+R = TypeVar("R", bound=Record)
+
+_MOMENTS = {SpawnStarted: "before", SpawnFinished: "during", Decided: "after"}
 _ASIDES = (
     *(records.Waiting, records.Told, records.Answered, records.Warned),
     *(records.Resumed, records.Merged, records.Ended),
@@ -27,21 +36,19 @@ _ASIDES = (
 
 @dataclass
 class Spawn:
+    """The records of one spawn."""
+
     started: SpawnStarted
     name: str
-    """Its role, after the `playbook` roles that it is inside: `review/security`."""
+    """The spawn's role, after the `playbook` roles that it is inside: `review/security`."""
     finished: SpawnFinished | None = None
-    """None while it is going, and for ever if the runner died during it."""
+    """This is None while the spawn is going, and for ever if the runner died during it."""
     decided: Decided | None = None
     session_id: str | None = None
 
     @property
     def number(self) -> int:
         return self.started.spawn
-
-    @property
-    def is_container(self) -> bool:
-        return self.started.kind in ("playbook", "parallel")
 
     @property
     def ended_at(self) -> float:
@@ -53,107 +60,158 @@ class Spawn:
         return self.finished.spent if self.finished else Spent(unpriced=unknown, uncounted=unknown)
 
 
-@dataclass
 class History:
-    id: str
-    folder: Path
-    configured: list[Configured] = field(default_factory=list)
-    entries: list[Spawn | Record] = field(default_factory=list)
-    """The spawns, and what else is worth telling, in order."""
-    decisions: list[tuple[tuple[str, ...], Decided]] = field(default_factory=list)
-    """Each with the `playbook` roles that it was made inside."""
-    sittings: list[tuple[float, float]] = field(default_factory=list)
-    """From when to when it was being played."""
-    snapshots: list[tuple[int, str, str]] = field(default_factory=list)
-    """Each new snapshot of the play's files, after its spawn's number and its moment."""
-    damage: str | None = None
-    _scopes: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=lambda: {(): ()})
-    _latest: dict[tuple[str, ...], Spawn] = field(default_factory=dict)
-    _open: dict[int | None, Spawn] = field(default_factory=dict)
+    """What has happened in one play. It must be given every record, in order, from the first."""
+
+    def __init__(self, play_id: str, folder: Path) -> None:
+        self.id, self.folder = play_id, folder
+        self.spawns: list[Spawn] = []
+        """The spawns, in the order in which they began. The list may be cleared to save memory."""
+        self.snapshots: list[tuple[int, str, str]] = []
+        """Each new snapshot of the play's files, after its spawn's number and its moment."""
+        self.damage: str | None = None
+        """What is wrong with the journal, if it could not be followed to its end."""
+        self._state = State()
+        self._latest: dict[tuple[str, ...], Spawn] = {}
 
     @classmethod
-    def read(
-        cls, run: StoredRun, play_id: str, trim: Callable[[Record], Record] = lambda record: record
-    ) -> "History":
-        """As far as the journal can be read. `trim` may shorten each record before it is held."""
-        history = cls(play_id, run.layout.play(play_id))
-        try:
-            for record in run.records(play_id):
-                history._add(trim(record))
-        except LooppoolError as error:
-            history.damage = str(error)
-        return history
-
-    @cached_property
-    def spawns(self) -> list[Spawn]:
-        return [entry for entry in self.entries if isinstance(entry, Spawn)]
+    def read(cls, run: StoredRun, play_id: str) -> Self:
+        """Read a play's journal as far as it goes. A play that has not begun has no spawns."""
+        return cls(play_id, run.layout.play(play_id))._add_all(run.records(play_id))
 
     @property
-    def steps(self) -> list[Spawn | Record]:
-        """Without back-offs and answers, which the spawns around them already tell of."""
-        return [
-            entry
-            for entry in self.entries
-            if not isinstance(entry, records.Answered) and getattr(entry, "limit", True)
-        ]
+    def result(self) -> PlayResult:
+        return self._state.result(self.id)
 
     @property
     def vars(self) -> dict[str, Any]:
-        return {name: value for record in self.configured for name, value in record.vars.items()}
+        """The variables as the user and the playbook gave them, before any route set one."""
+        return self._state.configured_vars
 
-    @property
-    def seconds(self) -> float:
-        return sum(end - start for start, end in self.sittings)
+    def changes(self) -> "ChangeLog":
+        from looppool.workspace.change_log import ChangeLog
 
-    def changes(self) -> ChangeLog:
         return ChangeLog.of_play(self.folder, self.snapshots)
 
-    def _add(self, record: Record) -> None:
-        if isinstance(record, records.Resumed) or not self.sittings:
-            self.sittings.append((record.at, record.at))
-        self.sittings[-1] = (self.sittings[-1][0], max(record.at, self.sittings[-1][1]))
-        scope = self._scopes.get(record.lane, ())
+    def add(self, record: Record) -> Spawn | None:
+        """Take in the play's next record. Returns the spawn that it is part of, if any."""
+        try:
+            self._state = apply(self._state, record)
+        except (AssertionError, KeyError):
+            self.damage = f"a record of {self.id} does not follow from those before it"
         snapshot = getattr(record, "snapshot", None)
         if snapshot and not (self.snapshots and self.snapshots[-1][2] == snapshot):
             self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
+        return self._add_to_spawn(record)
+
+    def _add_to_spawn(self, record: Record) -> Spawn | None:
+        spawn = self._latest.get(record.lane)
+        match record:
+            case SpawnStarted():
+                spawn = Spawn(record, "/".join([*self._scope(record.lane), record.role]))
+                self._latest[record.lane] = spawn
+                self.spawns.append(spawn)
+            case SpawnFinished() if spawn:
+                spawn.finished = record
+                spawn.session_id = record.result.session_id or spawn.session_id
+            case Decided() if spawn and record.spawn == spawn.started.spawn:
+                spawn.decided = record
+            case records.Connected() if spawn:
+                spawn.session_id = record.session_id
+            case _:
+                return None
+        return spawn
+
+    def _add_all(self, journal: Iterable[Record]) -> Self:
+        try:
+            for record in journal:
+                self.add(record)
+        except LooppoolError as error:
+            self.damage = str(error)
+        return self
+
+    def _scope(self, lane: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the `playbook` roles that a lane is inside."""
+        if not lane or not (outer := self._latest.get(lane[:-1])):
+            return ()
+        scope = self._scope(lane[:-1])
+        return (*scope, lane[-1]) if outer.started.kind == "playbook" else scope
+
+
+class FullHistory(History):
+    """A history that also keeps the records between its spawns."""
+
+    def __init__(self, play_id: str, folder: Path) -> None:
+        super().__init__(play_id, folder)
+        self.configured: list[Configured] = []
+        self.entries: list[Spawn | Record] = []
+        """The spawns, and the other records that are worth showing, in order."""
+        self.decisions: list[tuple[tuple[str, ...], Decided]] = []
+        """Every decision, after the `playbook` roles that it was made inside."""
+        self.periods: list[tuple[float, float]] = []
+        """When each runner that had the play began and ended, in epoch seconds."""
+
+    @classmethod
+    def read_through(cls, edit: Callable[[Record], Record], run: StoredRun, play_id: str) -> Self:
+        """Read a play's journal, with each record as `edit` returns it."""
+        return cls(play_id, run.layout.play(play_id))._add_all(map(edit, run.records(play_id)))
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    @property
+    def seconds(self) -> float:
+        return sum(end - start for start, end in self.periods)
+
+    def asides(self, kind: type[R]) -> list[R]:
+        return [entry for entry in self.entries if isinstance(entry, kind)]
+
+    def given(self, run: StoredRun) -> dict[str, Any]:
+        """Return the variables that the user gave. The manifest's values are not masked."""
+        return {name: self.vars[name] for name in run.manifest.given if name in self.vars}
+
+    def add(self, record: Record) -> Spawn | None:
+        spawn = super().add(record)
+        if isinstance(record, records.Resumed) or not self.periods:
+            self.periods.append((record.at, record.at))
+        self.periods[-1] = (self.periods[-1][0], max(record.at, self.periods[-1][1]))
         match record:
             case Configured():
                 self.configured.append(record)
-            case records.Opened():
-                outer = self._scopes.get(record.lane[:-1], ())
-                self._scopes[record.lane] = outer if record.member else (*outer, record.lane[-1])
-            case SpawnStarted():
-                new = Spawn(record, "/".join([*scope, record.role]))
-                self._open[record.spawn] = self._latest[record.lane] = new
-                self.entries.append(new)
-            case records.Connected() if spawn := self._latest.get(record.lane):
-                spawn.session_id = record.session_id
-            case SpawnFinished() if spawn := self._open.get(record.spawn):
-                spawn.finished = record
-                spawn.session_id = record.result.session_id or spawn.session_id
+            case SpawnStarted() if spawn:
+                self.entries.append(spawn)
             case Decided():
-                self.decisions.append((scope, record))
-                if spawn := self._open.pop(record.spawn, None):
-                    spawn.decided = record
-                elif record.warnings or record.route == "on_exhausted":
+                self.decisions.append((self._scope(record.lane), record))
+                if not spawn and (record.warnings or record.route == "on_exhausted"):
                     self.entries.append(record)
             case _ if isinstance(record, _ASIDES):
                 self.entries.append(record)
+        return spawn
 
 
-def playbook_of(run: StoredRun, histories: Sequence[History]) -> Playbook:
-    """By its latest rules. A journal has them masked, and the manifest has not."""
+def trimmed(
+    record: Record,
+    clip: Callable[[Any], str] = lambda value: gist(value) if isinstance(value, str) else "",
+    clip_calls: Callable[[tuple[ToolCall, ...]], tuple[ToolCall, ...]] = lambda calls: (),
+) -> Record:
+    """Shorten a record's texts, data and tool calls, so that a long run fits in memory."""
+    match record:
+        case SpawnStarted():
+            return replace(record, prompt=clip(record.prompt))
+        case SpawnFinished(result=result):
+            output, calls = clip(result.output), clip_calls(result.tool_history)
+            result = replace(result, output=output, tool_history=calls, data=None)
+            return replace(record, result=result)
+        case Decided():
+            step = record.step and replace(record.step, message=None)
+            data = None if record.data is None else clip(record.data)
+            return replace(record, content=clip(record.content), data=data, step=step)
+    return record
+
+
+def playbook_of(run: StoredRun, histories: Sequence[FullHistory]) -> Playbook:
+    """Build the run's latest playbook. A journal's copy is preferred, since it is masked."""
     rules = (record for history in histories for record in history.configured)
     latest = max(rules, key=lambda record: record.at, default=run.manifest)
     return build(latest.source, Extensions(), [])
-
-
-def target_of(decided: Decided) -> str | None:
-    """Where the route that was taken led: a role, or complete, abort, pause or retry."""
-    if decided.route is None:
-        return None
-    if decided.verdict == "refused" and decided.route != "on_failed":
-        return "retry"
-    if decided.ending:
-        return {"completed": "complete", "paused": "pause"}.get(decided.ending.outcome, "abort")
-    return decided.step.role if decided.step else None

@@ -6,14 +6,12 @@ from collections.abc import Callable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from msgspec.structs import replace
-
 from looppool import Outcome, PlayResult, RunResult, StoredRun
 from looppool.system.terminal import printable
-from looppool.types.records import Record, SpawnFinished, SpawnStarted
 from looppool.types.text import shorten
 from looppool.types.units import format_duration
-from looppool.views.history import History, Spawn, target_of
+from looppool.views.format import status, target_of
+from looppool.views.history import FullHistory, Spawn, trimmed
 
 _TAGS = {
     Outcome.ABORTED: "failure",
@@ -48,7 +46,7 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
     for name, value in (("run", run.id), ("outcome", result.outcome)):
         add(properties, "property", name=name, value=value)
     for play in result.plays:
-        history = History.read(run, play.id, _without_texts)
+        history = FullHistory.read_through(trimmed, run, play.id)
         seconds = f"{history.seconds:.3f}"
         case = add(suite, "testcase", classname=playbook, name=play.id, time=seconds)
         properties = add(case, "properties")
@@ -56,8 +54,8 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
             add(properties, "property", name=name, value=fact)
         if tag := _TAGS.get(play.outcome):
             message = f"{play.outcome}: {play.reason}" if play.outcome else "still playing"
-            add(case, tag, play.reason, message=message, type=play.outcome or "playing")
-        lines = [*map(_line, history.spawns), f"{play.outcome or 'playing'}: {play.reason}"]
+            add(case, tag, play.reason, message=message, type=status(play))
+        lines = [*map(_line, history.spawns), f"{status(play)}: {play.reason}"]
         add(case, "system-out", "\n".join(lines))
     why = f"not started: {result.halt.reason}" if result.halt else "not started"
     for play_id in result.pending:
@@ -70,15 +68,9 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _without_texts(record: Record) -> Record:
-    if isinstance(record, SpawnFinished):
-        return replace(record, result=replace(record.result, output="", tool_history=()))
-    return replace(record, prompt="") if isinstance(record, SpawnStarted) else record
-
-
 def _facts(play: PlayResult) -> dict[str, object]:
     facts = {name: value for name, value in play.to_json().items() if name not in ("id", "reason")}
-    facts |= {"outcome": play.outcome or "playing", "path": shorten(" ".join(play.path), 2000)}
+    facts |= {"outcome": status(play), "path": shorten(" ".join(play.path), 2000)}
     return {
         name: "unknown" if value is None else str(value).lower() if name == "merged" else value
         for name, value in facts.items()

@@ -1,9 +1,12 @@
 """What the user sees, on a terminal and in a log."""
 
+import json
 import re
 
 import pytest
 
+import looppool
+from looppool import SpawnResult
 from tests.support.terminal import Terminal
 
 ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202eevil"
@@ -50,6 +53,27 @@ def test_a_log_has_plain_lines_on_stderr_and_q_and_v_choose_how_many(team):
     assert ["worker 1/7" in done.err for done in (quiet, usual, verbose)] == [False, True, True]
     assert ["work xyz" in done.err for done in (quiet, usual, verbose)] == [False, False, True]
     assert "7 iterations" in usual.err and "$5.00" in usual.err
+
+
+def test_a_resumed_play_is_shown_with_what_earlier_runners_spent(project, standin):
+    project.write(
+        "p.yml",
+        """
+        roles:
+          work: {prompt: Work, next: gate}
+          gate: {ask: "Good?", pass: wait}
+          wait: {run: "until test -f go; do sleep 0.02; done"}
+        """,
+    )
+    replies = {"work": SpawnResult("Done.", cost_usd=1.25)}
+    project.play("p.yml", replies=replies, max_time="9h", flags={"verbosity": 0})
+    manifest = looppool.open_run().folder / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"earlier_seconds": 7200}))
+    terminal = Terminal(project, "resume", "--approve")
+    shown = terminal.wait_for("● wait", "by the clock ·")
+    project.write("go", "")
+    assert terminal.finish() == 0
+    assert re.search(r"2:0\d:\d\d of 9h by the clock · \$1.25", shown), shown
 
 
 def test_a_pool_has_a_line_for_each_worker_and_a_row_for_each_play(project):

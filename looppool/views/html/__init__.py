@@ -1,7 +1,7 @@
 """A run as one HTML page.
 
 Invariants:
-- All that is shown is in the markup. The script only filters, and opens what a link points to.
+- All that is shown is in the markup. The script only and opens what a link points to.
 - Every value passes through `_Page.shown` and is then escaped, so no text can become markup.
 - The page's policy forbids every request, and every script but its own.
 """
@@ -16,27 +16,33 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from looppool import PlayResult, RunResult, StoredRun, __version__
+from looppool import PlayResult, RunResult, Spent, StoredRun, __version__
 from looppool.system.terminal import printable
-from looppool.views.history import History, playbook_of, target_of
-from looppool.views.html import charts, diffs
-from looppool.views.html import filters as wording
-from looppool.views.html import route_graph as routes
+from looppool.types.units import format_duration, format_money
+from looppool.views.format import count, moment, status, target_of
+from looppool.views.history import FullHistory, playbook_of
+from looppool.views.html import charts, diffs, route_graph
 from looppool.views.html.allowance import Allowance
 from looppool.workspace.change_log import Changed, net
 
 _FILES = Path(__file__).parent
 _COLOURS = 8
+_LINE_CHARS = 160
+_STATES = (
+    *("failed", "interrupted", "exhausted", "aborted", "paused"),
+    *("playing", "completed", "pending"),
+)
+"""Plays are listed in this order, so that those that need the reader come first."""
 
 
 class PlayView(NamedTuple):
     anchor: str
     result: PlayResult
-    history: History
+    history: FullHistory
     diff: diffs.Diff | None
-    """None where changes were not noted."""
+    """The diff of the whole play, or None if its changes were not noted."""
     diffs: dict[tuple[int, str], diffs.Diff]
-    """By spawn and moment."""
+    """The diffs of its spawns, by number and moment."""
     lost: str | None
 
 
@@ -55,9 +61,9 @@ class _Page:
     def render(self) -> str:
         result, plays, is_pool = self.result, self.plays, bool(self.playbook.matrix)
         histories = [play.history for play in plays]
-        clock = charts.Clock(histories)
+        clock = charts.TimeAxis(histories)
         script = (_FILES / "page.js").read_text(encoding="utf-8")
-        states = Counter(wording.state(play) for play in result.plays)
+        states = Counter(status(play) for play in result.plays)
         states["pending"] = len(result.pending)
         return self._template().render(
             run=self.run,
@@ -65,11 +71,11 @@ class _Page:
             playbook=self.playbook,
             is_pool=is_pool,
             is_going=any(play.ending is None for play in result.plays),
-            plays=sorted(plays, key=lambda play: wording.STATES.index(wording.state(play.result))),
-            states={state: states[state] for state in wording.STATES if states[state]},
-            given=self._given(histories),
+            plays=sorted(plays, key=lambda play: _STATES.index(status(play.result))),
+            states={state: states[state] for state in _STATES if states[state]},
+            given=histories[0].given(self.run) if histories else {},
             totals=diffs.total(play.diff for play in plays),
-            graphs=routes.graphs(self.playbook, histories),
+            graphs=route_graph.graphs(self.playbook, histories),
             clock=clock,
             tracks=(charts.by_worker if is_pool else charts.by_role)(plays, clock),
             costs=charts.costs(histories),
@@ -81,7 +87,7 @@ class _Page:
         )
 
     def _view(self, anchor: str, play: PlayResult) -> PlayView:
-        history = History.read(self.run, play.id, self.allowance.trim)
+        history = FullHistory.read_through(self.allowance.trim, self.run, play.id)
         log = history.changes()
 
         def diff(changes: list[Changed], chars: int) -> diffs.Diff:
@@ -93,11 +99,6 @@ class _Page:
             moments.setdefault((changed.spawn, changed.moment), []).append(changed)
         each = {key: diff(changes, self.allowance.chars) for key, changes in moments.items()}
         return PlayView(anchor, play, history, whole, each, log.lost)
-
-    def _given(self, histories: list[History]) -> dict[str, Any]:
-        """The user's variables. The journal has them masked as they were at the time."""
-        known = histories[0].vars if histories else {}
-        return {name: known[name] for name in self.run.manifest.given if name in known}
 
     def shown(self, value: Any) -> Any:
         if isinstance(value, Markup | int | float):
@@ -116,10 +117,45 @@ class _Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= wording.FILTERS | {
-            "colour": self.colour,
+        environment.filters |= {
+            "state": status,
             "target": target_of,
+            "counted": count,
+            "moment": moment,
+            "duration": format_duration,
+            "money": format_money,
+            "cost": _cost,
+            "tokens": _tokens,
+            "size": _size,
+            "kind": lambda step: type(step).__name__,
+            "colour": self.colour,
             "clip": self.allowance.clip,
-            "gist": lambda text: wording.gist(self.mask(text)),
+            "gist": lambda text: _first_line(self.mask(text)),
         }
         return environment.get_template("page.html")
+
+
+def _first_line(text: str) -> str:
+    line = text.lstrip()[: _LINE_CHARS + 1].partition("\n")[0]
+    return line if len(line) <= _LINE_CHARS else f"{line[: _LINE_CHARS - 1]}…"
+
+
+def _cost(spent: Spent) -> str:
+    return _floor(format_money(spent.cost), spent.cost, spent.unpriced)
+
+
+def _tokens(spent: Spent) -> str:
+    number = spent.tokens
+    unit, size = ("M", 1e6) if number >= 999_500 else ("k", 1e3) if number >= 1000 else ("", 1)
+    return _floor(f"{number / size:.3g}{unit}", number, spent.uncounted)
+
+
+def _floor(text: str, known: float, unknown: int) -> str:
+    """If some spawns reported nothing, the known amount is only a lower bound."""
+    return text if not unknown else f"≥ {text}" if known else "unknown"
+
+
+def _size(size: int) -> str:
+    if size < 1024:
+        return f"{size} B"
+    return f"{size / 1024:.1f} KiB" if size < 2**20 else f"{size / 2**20:.1f} MiB"

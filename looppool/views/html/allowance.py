@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
-
 from looppool import RunResult, ToolCall
-from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
+from looppool.types.records import Record
 from looppool.types.text import shorten
+from looppool.views.history import trimmed
 
 _SHARE_CHARS = 4_000_000
-"""For each of: all prompts, all replies, all tool calls, the spawns' diffs and the plays'."""
+"""All prompts share this much room. So do all replies, all tool calls and all diffs."""
 _MOST_CHARS = 200_000
 _LEAST_CHARS = 400
 _CALL_CHARS = 160
@@ -22,9 +21,9 @@ _GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query", "descri
 @dataclass(frozen=True)
 class Allowance:
     chars: int
-    """For one spawn's prompt, and as many for its reply, its tool calls and its diff."""
+    """The room for one spawn's prompt. Its reply, tool calls and diff each get as much."""
     play_chars: int
-    """For one play's diff."""
+    """The room for one play's diff."""
     mask: Callable[[str], str]
 
     @classmethod
@@ -34,26 +33,16 @@ class Allowance:
         return cls(each, max(_SHARE_CHARS // 4 // max(len(result.plays), 1), each), mask)
 
     def clip(self, value: Any, chars: int | None = None) -> str:
-        """Masked first, since a secret that is cut in two is no longer found."""
+        """Shorten a value. It is masked first, since half of a secret would not be found."""
         text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
         chars = chars or self.chars
         return text if len(text) <= chars else shorten(self.mask(text), chars)
 
     def trim(self, record: Record) -> Record:
-        """A record as the page shows it, so that a long night need not fit in memory."""
-        if isinstance(record, SpawnStarted):
-            return replace(record, prompt=self.clip(record.prompt))
-        if isinstance(record, SpawnFinished):
-            result = record.result
-            output, calls = self.clip(result.output), self._calls(result.tool_history)
-            return replace(record, result=replace(result, output=output, tool_history=calls))
-        if isinstance(record, Decided):
-            step = record.step and replace(record.step, message=None)
-            return replace(record, content=self.clip(record.content), step=step)
-        return record
+        return trimmed(record, self.clip, self._calls)
 
     def _calls(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-        """The latest that fit, with inputs as text. Each of the others leaves only its name."""
+        """Keep the latest calls that fit, with their inputs as text, and the others' names."""
         kept = calls[-max(self.chars // _CALL_CHARS, 1) :]
         chars = max(self.chars // max(len(kept), 1), _CALL_CHARS) // 2
         return (
@@ -71,7 +60,7 @@ class Allowance:
 
 
 def _as_text(input: Any) -> str:
-    """What a call is about on the first line, and then its other arguments."""
+    """Put what a call is about on the first line, and its other arguments below."""
     if not isinstance(input, dict):
         return "" if input is None else _plain(input)
     main = next((key for key in _GIST_KEYS if key in input), None)

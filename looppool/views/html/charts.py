@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from looppool import Spent
 from looppool.types.units import format_duration
-from looppool.views.history import History, Spawn
-from looppool.views.html import filters as wording
+from looppool.views.format import moment, status
+from looppool.views.history import FullHistory, Spawn
 
 if TYPE_CHECKING:
     from looppool.views.html import PlayView
@@ -27,13 +27,13 @@ class Bar(NamedTuple):
     style: str = ""
 
 
-class Clock:
-    """Long lulls are folded, or one night's wait would squeeze all the work into a line."""
+class TimeAxis:
+    """Long lulls are shortened, since a night's wait would squeeze all the work into a line."""
 
-    def __init__(self, histories: Sequence[History]) -> None:
+    def __init__(self, histories: Sequence[FullHistory]) -> None:
         busy = _merged((spawn.started.at, spawn.ended_at) for spawn in _working(histories))
-        sittings = [at for history in histories for sitting in history.sittings for at in sitting]
-        first, last = min(sittings, default=0.0), max(sittings, default=0.0)
+        periods = [at for history in histories for period in history.periods for at in period]
+        first, last = min(periods, default=0.0), max(periods, default=0.0)
         worked = sum(end - start for start, end in busy)
         longest = max(_LULL_SECONDS, worked * _LULL_SHARE)
         edges = [(first, first), *busy, (last, last)]
@@ -59,7 +59,7 @@ class Clock:
         moments = [_interpolate(place, self._places, self._times) for place in places]
         if span < 2 * _TICKS:
             return [f"{at - moments[0]:.2g}s" for at in moments]
-        return [wording.moment(at, form) for at in moments]
+        return [moment(at, form) for at in moments]
 
 
 def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
@@ -78,7 +78,7 @@ def _merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
     return merged
 
 
-def by_role(plays: Sequence["PlayView"], clock: Clock) -> dict[str, list[Bar]]:
+def by_role(plays: Sequence["PlayView"], clock: TimeAxis) -> dict[str, list[Bar]]:
     tracks: dict[str, list[Bar]] = {}
     for play in plays:
         for spawn in play.history.spawns:
@@ -91,18 +91,18 @@ def by_role(plays: Sequence["PlayView"], clock: Clock) -> dict[str, list[Bar]]:
     return tracks
 
 
-def by_worker(plays: Sequence["PlayView"], clock: Clock) -> dict[str, list[Bar]]:
+def by_worker(plays: Sequence["PlayView"], clock: TimeAxis) -> dict[str, list[Bar]]:
     """A journal does not say which worker had a play, so each takes the first free track."""
-    sittings = [(*sitting, play) for play in plays for sitting in play.history.sittings]
+    periods = [(*period, play) for play in plays for period in play.history.periods]
     tracks: list[list[Bar]] = []
     free_at: list[float] = []
-    for start, end, play in sorted(sittings, key=lambda sitting: sitting[0]):
+    for start, end, play in sorted(periods, key=lambda period: period[0]):
         track = next((n for n, at in enumerate(free_at) if at <= start), len(tracks))
         if track == len(tracks):
             tracks.append([])
             free_at.append(end)
         free_at[track] = end
-        state = wording.state(play.result)
+        state = status(play.result)
         title = f"{play.result.id}, {format_duration(end - start)}, {state}"
         tracks[track].append(clock.bar(start, end, title, play.anchor, state))
     return {str(number): bars for number, bars in enumerate(tracks, 1)}
@@ -116,7 +116,7 @@ class RoleCost(NamedTuple):
     share: float
 
 
-def costs(histories: Sequence[History]) -> list[RoleCost]:
+def costs(histories: Sequence[FullHistory]) -> list[RoleCost]:
     by_name: dict[str, list[Spawn]] = {}
     for spawn in _working(histories):
         by_name.setdefault(spawn.name, []).append(spawn)
@@ -140,10 +140,10 @@ class Curve(NamedTuple):
     """What was known to be spent, as SVG path data in a box of 100 by 100."""
     total: float
     unknown: list[float]
-    """Where the spawns that reported no cost ended."""
+    """The positions at which spawns that reported no cost ended."""
 
 
-def curve(histories: Sequence[History], clock: Clock) -> Curve:
+def curve(histories: Sequence[FullHistory], clock: TimeAxis) -> Curve:
     spawns = sorted(_working(histories), key=lambda spawn: spawn.ended_at)
     priced = [spawn for spawn in spawns if spawn.spent.cost]
     sums = list(accumulate(spawn.spent.cost for spawn in priced))
@@ -155,10 +155,6 @@ def curve(histories: Sequence[History], clock: Clock) -> Curve:
     return Curve(f"M0 100{steps}H100", sums[-1] if sums else 0.0, sorted(unknown))
 
 
-def _working(histories: Sequence[History]) -> list[Spawn]:
-    return [
-        spawn
-        for history in histories
-        for spawn in history.spawns
-        if spawn.started.kind in ("agent", "run")
-    ]
+def _working(histories: Sequence[FullHistory]) -> list[Spawn]:
+    spawns = (spawn for history in histories for spawn in history.spawns)
+    return [spawn for spawn in spawns if spawn.started.kind in ("agent", "run")]

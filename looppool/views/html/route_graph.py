@@ -13,14 +13,15 @@ from typing import NamedTuple
 from looppool.playbook import graph
 from looppool.templates.renderer import bare
 from looppool.types.playbook import TARGETS, Playbook
-from looppool.views.history import History, target_of
+from looppool.views.format import target_of
+from looppool.views.history import FullHistory
 
 _HEAD, _ROW, _CONDITION, _PADDING, _GAP = 32, 21, 13, 7, 14
 _RAIL, _FIRST_RAIL, _BEND = 11, 20, 7
 CARD_WIDTH, _TARGET_WIDTH = 236, 104
 
 _Way = tuple[str | None, str, int]
-"""A role, one of its routes, and an entry of that."""
+"""A role, one of its routes, and the index of one of that route's entries."""
 
 
 @dataclass
@@ -28,25 +29,23 @@ class Row:
     label: str
     condition: str
     to: str | None
-    """None where a template chooses the role, and never did."""
+    """This is None if a template chooses the role, and the route was never taken."""
     taken: int
     y: int = 0
     path: str = ""
-    """Along a rail to its role; empty if it leads to none."""
+    """The SVG path along a rail to the row's role. It is empty if the row leads to no role."""
 
 
 @dataclass
 class Card:
     role: str | None
-    kind: str
     spawns: int
-    troubles: int
     is_voter: bool
     rows: list[Row] = field(default_factory=list)
     y: int = 0
     height: int = 0
     entered: bool | None = None
-    """Whether a rail that leads here was taken. None if there is no such rail."""
+    """True if a rail that leads to this card was taken, and None if no rail leads to it."""
 
     @property
     def door(self) -> int:
@@ -55,7 +54,7 @@ class Card:
 
 class Graph(NamedTuple):
     name: str
-    """The `playbook` roles that it is inside."""
+    """The `playbook` roles that this graph's playbook is inside."""
     cards: list[Card]
     left: int
     """The room that the rails take, left of the cards."""
@@ -65,14 +64,14 @@ class Graph(NamedTuple):
 
     @property
     def rows(self) -> list[Row]:
-        """Those not taken come first, to be drawn under the others."""
+        """The rows that were not taken come first, so that they are drawn under the others."""
         return sorted((row for card in self.cards for row in card.rows), key=lambda r: r.taken > 0)
 
 
 def graphs(
-    playbook: Playbook, histories: Sequence[History], scope: tuple[str, ...] = ()
+    playbook: Playbook, histories: Sequence[FullHistory], scope: tuple[str, ...] = ()
 ) -> Iterator[Graph]:
-    """The playbook's, and then that of each playbook that it played."""
+    """Yield the playbook's graph, and then the graph of each playbook that it played."""
     cards = _cards(playbook, histories, scope)
     yield _laid_out("/".join(scope), cards)
     for card in cards:
@@ -81,23 +80,20 @@ def graphs(
             yield from graphs(child, histories, (*scope, role.name))
 
 
-def _cards(playbook: Playbook, histories: Sequence[History], scope: tuple[str, ...]) -> list[Card]:
+def _cards(
+    playbook: Playbook, histories: Sequence[FullHistory], scope: tuple[str, ...]
+) -> list[Card]:
     taken: dict[_Way, Counter[str]] = {}
     for history in histories:
         for within, decided in history.decisions:
             if within == scope and decided.route and (to := target_of(decided)):
                 taken.setdefault((decided.role, decided.route, decided.branch), Counter())[to] += 1
-    spawns = [spawn for history in histories for spawn in history.spawns]
-    made = Counter(spawn.name for spawn in spawns)
-    troubled = Counter(
-        s.name for s in spawns if s.decided and s.decided.verdict in ("failed", "refused")
-    )
+    made = Counter(spawn.name for history in histories for spawn in history.spawns)
     voters = graph.members(playbook)
-    cards: dict[str | None, Card] = {None: Card(None, "", 0, 0, False)}
+    cards: dict[str | None, Card] = {None: Card(None, 0, False)}
     for name, role in playbook.roles.items():
         full = "/".join([*scope, name])
-        kind = role.agent_name if role.kind == "agent" else role.kind
-        cards[name] = Card(name, kind, made[full], troubled[full], name in voters)
+        cards[name] = Card(name, made[full], name in voters)
         for member in role.parallel or ():
             together = made["/".join([*scope, member])] and made[full]
             cards[name].rows.append(Row(member, "", member, together))
@@ -110,7 +106,7 @@ def _cards(playbook: Playbook, histories: Sequence[History], scope: tuple[str, .
         )
         for to in counts or [written]:
             card.rows.append(Row(edge.route, condition, to, counts[to or ""]))
-    for (source, route, _), counts in taken.items():  # before `--reload` took them away
+    for (source, route, _), counts in taken.items():  # `--reload` has removed these routes
         if source in cards:
             cards[source].rows += (Row(route, "since removed", *pair) for pair in counts.items())
     return list(cards.values())
@@ -120,7 +116,7 @@ def _laid_out(name: str, cards: list[Card]) -> Graph:
     y = 1
     for card in cards:
         card.y = y
-        if card.role is None and len(card.rows) == 1:  # a plain start is all head
+        if card.role is None and len(card.rows) == 1:  # a plain start needs only a heading
             card.rows[0].label, card.rows[0].y = "", card.door
             y += _HEAD
         else:
@@ -136,7 +132,7 @@ def _laid_out(name: str, cards: list[Card]) -> Graph:
 
 
 def _lay_rails(cards: list[Card]) -> int:
-    """Give each role's rail the nearest place that is free, short rails first. Gives the width."""
+    """Give each role's rail the nearest free place, short rails first. Returns the width."""
     rails = []
     for card in cards[1:]:
         if rows := [row for other in cards for row in other.rows if row.to == card.role]:

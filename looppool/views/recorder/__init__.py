@@ -1,7 +1,7 @@
 """A run as a `test_*.yml`.
 
-A case is one sitting with one worker, in a scratch repository, with every spawn scripted. Where
-the run was something else, the case comes as near as it can, and its notes say how it differs.
+A case is played by one worker with no resume, in a scratch repository, with every spawn scripted.
+If the run was otherwise, the case comes as near as it can, and its notes say how it differs.
 """
 
 import os
@@ -15,9 +15,8 @@ from looppool.playbook.extends import parse_setting
 from looppool.playbook.loader import required_plugins
 from looppool.types.masker import MASK, Masker
 from looppool.types.playbook import Playbook
-from looppool.views.history import History, playbook_of
-from looppool.views.recorder import files
-from looppool.views.recorder import yaml_writer as yaml
+from looppool.views.history import FullHistory, playbook_of
+from looppool.views.recorder import files, yaml_writer
 from looppool.views.recorder.plays import RecordedPlay
 
 _PATH_KEYS = ("template", "playbook")
@@ -30,7 +29,9 @@ class Recording(NamedTuple):
 
 def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker) -> Recording:
     """`folder` is where the file will be, since its paths are relative to that."""
-    histories = [h for h in (History.read(run, play_id) for play_id in play_ids) if h.configured]
+    histories = [
+        h for h in (FullHistory.read(run, play_id) for play_id in play_ids) if h.configured
+    ]
     if not histories:
         raise UsageError(f"run {run.id} has no started play to record (see `looppool show`)")
     playbook, notes = playbook_of(run, histories), list[str]()
@@ -40,8 +41,7 @@ def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker
         shipped = {str(file): name for name, file in shipped_playbooks().items()}
         return shipped.get(path) or os.path.relpath(path, folder)
 
-    known = plays[0].history.vars
-    given = {name: known[name] for name in run.manifest.given if name in known}
+    given = plays[0].history.given(run)
     case = {
         "task": given.pop("task", None),
         "vars": given,
@@ -62,12 +62,13 @@ def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker
         "playbook": relative(run.manifest.source.file),
         "cases": {f"run {run.id}": {key: value for key, value in case.items() if value}},
     }
-    return Recording(yaml.dump(masker.within(suite), [f"Recorded from {run.id}.", *notes]), notes)
+    comments = [f"Recorded from {run.id}.", *notes]
+    return Recording(yaml_writer.dump(masker.within(suite), comments), notes)
 
 
 def _playable(plays: list[RecordedPlay], notes: list[str]) -> list[RecordedPlay]:
-    """In the order in which they ended. None could follow one that stops the whole run."""
-    plays = sorted(plays, key=lambda play: (play.stops_the_run, play.history.sittings[-1][1]))
+    """Sort the plays by when they ended. No play can follow one that stops the whole run."""
+    plays = sorted(plays, key=lambda play: (play.stops_the_run, play.history.periods[-1][1]))
     count = sum(not play.stops_the_run for play in plays) + 1
     if left_out := [play.id for play in plays[count:]]:
         notes.append(f"Left out, since only one play can stop the run: {', '.join(left_out)}.")
@@ -77,7 +78,7 @@ def _playable(plays: list[RecordedPlay], notes: list[str]) -> list[RecordedPlay]
 def _settings(
     run: StoredRun, playbook: Playbook, relative: Callable[[str], str]
 ) -> Iterator[tuple[str, Any]]:
-    """`--set`, and the plugin files of `-p`. Only the journal has masked values and whole paths."""
+    """Yield what `--set` and `-p` gave, with masked values and whole paths from the journal."""
     for setting in run.manifest.sets:
         name = setting.partition("=")[0].strip()
         value, stored = parse_setting(setting, "", []).data, playbook.source.data
@@ -94,7 +95,7 @@ def _settings(
 
 
 def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) -> dict[str, Any]:
-    """`setup` and `verify` cannot be scripted, and the real ones need the whole project."""
+    """Replace `setup` and `verify`, which cannot be scripted, and need the whole project."""
     settings: dict[str, Any] = {}
     for key in ("setup", "verify"):
         if not getattr(playbook.workspace, key, None):

@@ -9,37 +9,41 @@ from looppool import Ending, Outcome, SpawnResult, Spent, StoredRun
 from looppool.errors import StorageError
 from looppool.playbook import graph
 from looppool.rules import budgets
-from looppool.rules.state import State, apply
+from looppool.rules.state import State
 from looppool.types.playbook import Playbook
-from looppool.types.records import Resumed, SpawnFinished, Step
-from looppool.views.history import History, Spawn
+from looppool.types.records import Record, Resumed, SpawnFinished, Step
+from looppool.views.history import FullHistory, Spawn
 from looppool.views.recorder import files
 from looppool.workspace.change_log import Changed, net
 
 _REASON_CHARS = 80
+_CONTAINERS = ("playbook", "parallel")
 _MAY_BE_FALSY = ("data", "exit_code", "usage_limit")
 
 
 class RecordedPlay:
-    def __init__(self, run: StoredRun, history: History, playbook: Playbook) -> None:
+    def __init__(self, run: StoredRun, history: FullHistory, playbook: Playbook) -> None:
         if history.damage:
             raise StorageError(history.damage)
         self.id, self.history, self.log = history.id, history, history.changes()
         self._playbook = playbook
         self._undone = _undone_by_resumes(history)
-        state = State()
-        for record in run.records(self.id):
-            if isinstance(record, SpawnFinished) and record.spawn in self._undone:
-                record = replace(record, result=replace(record.result, interrupted=True))
-            state = apply(state, record)  # an interrupted spawn is in no path
-        self._state = state
+        if self._undone:
+            history = FullHistory.read_through(self._interrupt_if_undone, run, self.id)
+        self._state = state = history.state
         self._ending = state.ending or Ending(Outcome.INTERRUPTED, "")
         self._next = list(_next_roles(state, playbook, "")) if self._was_stopped() else []
         section, _, key = self._ending.cause.partition(".")
         self.failed_in = key if section == "workspace" else None
 
+    def _interrupt_if_undone(self, record: Record) -> Record:
+        """Take an undone spawn out of the play's path, which has no interrupted spawns."""
+        if isinstance(record, SpawnFinished) and record.spawn in self._undone:
+            return replace(record, result=replace(record.result, interrupted=True))
+        return record
+
     def _was_stopped(self) -> bool:
-        """By a person, the clock or a limit of the whole run: by nothing that a case has."""
+        """True if a person, the clock or a limit of the whole run ended it. A case has none."""
         state, budget, outcome = self._state, self._playbook.budget, self._ending.outcome
         if outcome is Outcome.EXHAUSTED:
             timeless = replace(state.spent, time=0.0)
@@ -52,8 +56,8 @@ class RecordedPlay:
     @property
     def stops_the_run(self) -> bool:
         last = self.history.spawns[-1].finished if self.history.spawns else None
-        is_the_accounts = last is not None and bool(last.result.limit or last.result.fatal)
-        return bool(self._next) or (is_the_accounts and self._ending.outcome is Outcome.PAUSED)
+        is_account_problem = last is not None and bool(last.result.limit or last.result.fatal)
+        return bool(self._next) or (is_account_problem and self._ending.outcome is Outcome.PAUSED)
 
     @property
     def _expected(self) -> Ending:
@@ -94,7 +98,7 @@ class RecordedPlay:
         return ({"replies": replies} if replies else {}) | {"expect": expect}
 
     def _replies(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """What a spawn that is left out wrote and spent goes to the next one."""
+        """If a spawn is left out, the next one gets what it wrote and what it spent."""
         changes: dict[int, list[Changed]] = {}
         for changed in self.log.changes:
             changes.setdefault(changed.spawn, []).append(changed)
@@ -103,8 +107,8 @@ class RecordedPlay:
         for spawn in self.history.spawns:
             own, finished = changes.get(spawn.number, []), spawn.finished
             owed += spawn.spent
-            is_answer = finished and not finished.result.interrupted and not spawn.is_container
-            if not (finished and is_answer) or spawn.number in self._undone:
+            is_left_out = spawn.started.kind in _CONTAINERS or spawn.number in self._undone
+            if is_left_out or not finished or finished.result.interrupted:
                 carried += own
                 continue
             written = net([*carried, *(changed for changed in own if changed.moment != "after")])
@@ -133,9 +137,9 @@ def _reply(result: SpawnResult, spawn: Spawn) -> dict[str, Any]:
     return reply | {"timeout": result.timed_out, "fatal": result.fatal, "denied": denied}
 
 
-def _undone_by_resumes(history: History) -> set[int]:
-    """The spawns that got nowhere just before a resume. They would end a case then and there."""
-    resumes = [(step.at, None) for step in history.steps if isinstance(step, Resumed)]
+def _undone_by_resumes(history: FullHistory) -> set[int]:
+    """Find the spawns that got nowhere just before a resume. They would end a case early."""
+    resumes = [(resumed.at, None) for resumed in history.asides(Resumed)]
     judged = [(spawn.decided.at, spawn) for spawn in history.spawns if spawn.decided]
     undone: set[int] = set()
     in_a_row: dict[tuple[str, ...], list[int]] = {}
@@ -146,7 +150,7 @@ def _undone_by_resumes(history: History) -> set[int]:
         lane, decided = spawn.started.lane, spawn.decided
         assert decided
         moved_on = decided.verdict == "accepted" or decided.route == "on_failed"
-        if spawn.is_container or (
+        if spawn.started.kind in _CONTAINERS or (
             moved_on and not (decided.ending and decided.ending.outcome.resumable)
         ):
             in_a_row = {at: row for at, row in in_a_row.items() if at[: len(lane)] != lane}
@@ -156,7 +160,7 @@ def _undone_by_resumes(history: History) -> set[int]:
 
 
 def _next_roles(state: State, playbook: Playbook, prefix: str) -> Iterator[str]:
-    """The roles that would have been spawned next, as a case names them."""
+    """Yield the roles that would have been spawned next, as a case names them."""
     if state.conclusion:
         return
     name = state.step.role if state.step else next(graph.edges(playbook)).to
@@ -171,6 +175,6 @@ def _next_roles(state: State, playbook: Playbook, prefix: str) -> Iterator[str]:
 
 
 def _opening(reason: str) -> str:
-    """Enough of a reason to know it by. What follows in brackets may hold a time or a path."""
+    """Keep enough of a reason to know it by. Its brackets may hold a time or a path."""
     line = reason.strip().partition("\n")[0].partition(" (")[0]
     return line if len(line) <= _REASON_CHARS else line[:_REASON_CHARS].rsplit(" ", 1)[0]

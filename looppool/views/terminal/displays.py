@@ -10,17 +10,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
 from looppool.system.terminal import Outlet, in_foreground, is_terminal
+from looppool.views.format import moment
 from looppool.views.terminal.lines import Line
+from looppool.views.terminal.question import keyboard
 
 if TYPE_CHECKING:
     from looppool.views.terminal.painter import Painter
 
-Panel = Callable[[int, int], Sequence[Line] | None]
-"""The panel for so many columns and rows, or None while somebody may be typing an answer."""
-
 _FRAME_SECONDS = 0.1
 _IDLE_SHARE = 0.002
-"""Of a core, for redrawing clocks while nothing else happens."""
+"""The share of a core that may go on redrawing clocks while nothing else happens."""
 _BACKLOG_LINES = 20_000
 _ERASE_BELOW = "\r\x1b[J"
 
@@ -32,65 +31,65 @@ def can_draw(stream: TextIO | None) -> bool:
 def show(lines: Iterable[Line], stream: TextIO) -> None:
     """Write lines once, in colour and to fit if the stream is a terminal."""
     if can_draw(stream):
-        from looppool.views.terminal.painter import Painter
-
-        rows = Painter(stream).rows(lines, _size(stream)[0])
+        rows = _painter(stream).rows(lines, _size(stream)[0])
     else:
         rows = [line.plain() for line in lines]
     Outlet(stream).write("".join(f"{row}\n" for row in rows))
 
 
-class Log:
+class LogDisplay:
     def __init__(self, stream: TextIO | None) -> None:
         self.outlet = Outlet(stream)
 
     def add(self, lines: Sequence[Line], at: float | None = None) -> None:
         if lines:
-            stamp = time.strftime("%H:%M:%S ", time.localtime(at)) if at else ""
+            stamp = moment(at, "%H:%M:%S ") if at else ""
             self.outlet.write("".join([f"{stamp}{line.plain()}\n" for line in lines]))
 
     def close(self) -> None:
         pass
 
 
-class Live:
-    """A thread of its own draws, so that no play waits for a slow or frozen terminal.
+class PanelDisplay:
+    """Draws in a thread of its own, so that no play waits for a slow or frozen terminal.
 
+    `panel` gives the lines of the panel, for a number of columns and rows.
     Between frames the cursor rests, visible, on a blank row above the panel. So a frame need not
     know how tall the last one has become after a resize, and a killed runner leaves no mode set.
     """
 
-    def __init__(self, stream: TextIO, panel: Panel) -> None:
+    def __init__(self, stream: TextIO, panel: Callable[[int, int], Sequence[Line]]) -> None:
         self.outlet, self._stream, self._panel = Outlet(stream), stream, panel
         self._backlog: deque[Line] = deque(maxlen=_BACKLOG_LINES)
         self._changed, self._closed = threading.Event(), threading.Event()
         self._lock = threading.RLock()
         self._drawn: list[str] = []
         self._is_mid_line = False
-        self._guests = {
-            name: _Guest(getattr(sys, name), self)
+        self._proxies = {
+            name: _StreamProxy(getattr(sys, name), self)
             for name in ("stdout", "stderr")
             if is_terminal(getattr(sys, name))
         }
-        vars(sys).update(self._guests)
+        vars(sys).update(self._proxies)
         self._thread = threading.Thread(target=self._keep_drawing, name="console", daemon=True)
         self._thread.start()
 
     def add(self, lines: Sequence[Line], at: float | None = None) -> None:
         self._backlog.extend(lines)
-        self._changed.set()
+        if not self._changed.is_set():  # setting it takes a lock, and this runs for most records
+            self._changed.set()
 
     def close(self) -> None:
         self._closed.set()
         self._changed.set()
         self._thread.join()
-        for name, guest in self._guests.items():
-            if getattr(sys, name) is guest:
-                setattr(sys, name, guest.stream)
+        for name, proxy in self._proxies.items():
+            if getattr(sys, name) is proxy:
+                setattr(sys, name, proxy.stream)
         self._draw([])
 
     def make_way(self, stream: TextIO, text: str) -> None:
-        """Let somebody else write: a plugin that prints, or a question."""
+        """Erase the panel, and write what a plugin or a question has printed."""
         with self._lock:
             if not self._is_mid_line:
                 self._draw([])
@@ -100,9 +99,7 @@ class Live:
 
     @cached_property
     def _painter(self) -> "Painter":
-        from looppool.views.terminal.painter import Painter
-
-        return Painter(self._stream)
+        return _painter(self._stream)
 
     def _keep_drawing(self) -> None:
         while not (self._closed.is_set() or self.outlet.is_gone):
@@ -116,13 +113,12 @@ class Live:
     def _frame(self) -> None:
         columns, rows = _size(self._stream)
         with self._lock:
-            panel = self._panel(columns - 1, rows - 2)
-            if panel is None and self._is_mid_line:
+            is_asking = keyboard.locked()
+            if is_asking and self._is_mid_line:  # the user may be typing an answer
                 return
-            is_shown = panel and in_foreground(self._stream)
-            self._draw(
-                self._painter.rows(panel, columns - 1)[: rows - 2] if panel and is_shown else []
-            )
+            is_shown = not is_asking and in_foreground(self._stream)
+            panel = self._panel(columns - 1, rows - 2) if is_shown else []
+            self._draw(self._painter.rows(panel, columns - 1)[: rows - 2] if panel else [])
 
     def _draw(self, panel: list[str]) -> None:
         with self._lock:
@@ -138,19 +134,25 @@ class Live:
             self._drawn, self._is_mid_line = panel, False
 
 
-class _Guest:
-    """Stands in for `sys.stdout` or `sys.stderr` while there is a panel to keep out of."""
+class _StreamProxy:
+    """Stands in for `sys.stdout` or `sys.stderr`, so that nothing is printed over the panel."""
 
-    def __init__(self, stream: TextIO, live: Live) -> None:
-        self.stream, self._live = stream, live
+    def __init__(self, stream: TextIO, display: PanelDisplay) -> None:
+        self.stream, self._display = stream, display
 
     def write(self, text: str) -> int:
         if text:
-            self._live.make_way(self.stream, text)
+            self._display.make_way(self.stream, text)
         return len(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
+
+
+def _painter(stream: TextIO) -> "Painter":
+    from looppool.views.terminal.painter import Painter  # rich is slow to import
+
+    return Painter(stream)
 
 
 def _size(stream: TextIO) -> tuple[int, int]:

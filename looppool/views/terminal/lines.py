@@ -1,20 +1,23 @@
-"""Styled lines, which know nothing of the terminal, and the words that all views share.
+"""Styled lines, which know nothing of the terminal that they are shown on.
 
 A span's text is never markup, and it passes through `flat` on its way to any stream.
 """
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from looppool.system.terminal import printable
-from looppool.types.outcomes import Outcome, Spent
+from looppool.types.events import ToolCall
+from looppool.types.outcomes import Outcome
+from looppool.types.records import Decided, SpawnFinished
+from looppool.views.format import TARGETS, flat
 
 Span = tuple[str, str]
-"""A text, and its style in rich's words."""
+"""A text, and its style as rich names it."""
 Fit = Literal["clip", "fold", "whole", "rule"]
 
-RULE_COLUMNS = 80
+NOTHING: Span = ("", "")
 OUTCOME_STYLES = {
     Outcome.COMPLETED: "green",
     Outcome.ABORTED: "red",
@@ -25,13 +28,20 @@ OUTCOME_STYLES = {
     None: "cyan",
 }
 
-_GIST_CHARS = 200
+_SETBACKS = {
+    "refused": ("✗ refused", "yellow"),
+    "failed": ("✗ failed", "red"),
+    "postponed": ("usage limit", "yellow"),
+    "cut_off": ("cut off", "yellow"),
+}
+_TOOL_RESULT_ROWS = 5
+_RULE_COLUMNS = 80
 _WIDEST_COLUMN = 70
 _CHARS_PER_ROW = 110
 
 
 class Line(NamedTuple):
-    """What a terminal does with one that is too long is its `fit`.
+    """A line of output. Its `fit` says what is done with it if the terminal is too narrow.
 
     `clip` cuts it. `fold` wraps its last span behind the others. `whole` leaves it to the
     terminal, so that it can be copied. A `rule` is its last span, centred in its first.
@@ -43,26 +53,17 @@ class Line(NamedTuple):
     def plain(self) -> str:
         if self.fit == "rule":
             (fill, _), (title, _) = self.spans
-            return flat(title).center(RULE_COLUMNS, fill)
-        return "".join([flat(text) for text, _ in self.spans]).rstrip()
+            return flat(title).center(_RULE_COLUMNS, fill)
+        texts = [text for text, _ in self.spans]
+        whole = "".join(texts)
+        return (whole if whole.isprintable() else "".join(map(flat, texts))).rstrip()
 
 
 BLANK = Line()
 
 
-def flat(text: str) -> str:
-    """Printable, and on one line."""
-    return text if text.isprintable() else printable(text).expandtabs(4).replace("\n", " ")
-
-
-def gist(text: str, chars: int = _GIST_CHARS) -> str:
-    """How a text begins, on one line."""
-    words = " ".join(flat(text[: chars * 4]).split())
-    return words if len(words) <= chars and len(text) <= chars * 4 else words[: chars - 1] + "…"
-
-
 def quote(text: str, lead: Sequence[Span], rows: int | None, style: str = "") -> list[Line]:
-    """Somebody's text, or its first `rows`, behind a bar so that it cannot pass for ours."""
+    """Put a text, or its first `rows`, behind a bar, so that it cannot pass for looppool's."""
     if rows is None:
         kept = printable(text).strip("\n").split("\n") if text.strip() else []
     else:
@@ -75,14 +76,14 @@ def quote(text: str, lead: Sequence[Span], rows: int | None, style: str = "") ->
 
 
 def notice(word: str, text: str, style: str, lead: Sequence[Span] = ()) -> list[Line]:
-    """A warning or the like, which is never cut, since it may hold a flag to copy."""
+    """Make a warning or the like. It is never cut, since it may hold a flag to copy."""
     first, _, rest = text.strip().partition("\n")
     head = Line([*lead, (f"{word}: ", style), (first, "")], "fold")
     return [head, *quote(rest, [*lead, ("  ", "")], None)]
 
 
 def field(name: str, text: str, style: str = "", fit: Fit = "fold") -> Line:
-    """A line of a heading or a summary."""
+    """Make a named line of a heading or a summary."""
     return Line([(f"{name:<8} ", "dim"), (text, style)], fit)
 
 
@@ -91,7 +92,7 @@ def rule(title: str, style: str, fill: str = "═") -> Line:
 
 
 def cells(text: str) -> int:
-    """The columns that a text takes."""
+    """Count the columns that a text takes on a terminal."""
     if text.isascii():
         return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
@@ -101,7 +102,7 @@ def cells(text: str) -> int:
 def table(
     rows: Sequence[Sequence[Span]], align: str, widths: list[int] | None = None
 ) -> list[list[Span]]:
-    """Pad each column that has a `<` or `>` in `align`. One that is empty throughout goes.
+    """Pad each column that has a `<` or `>` in `align`. An empty column is left out.
 
     `widths` only grows from call to call, so that a table that is redrawn keeps still.
     """
@@ -120,15 +121,27 @@ def table(
     return padded
 
 
-def dotted(parts: Iterable[str | None]) -> str:
-    return " · ".join(filter(None, parts))
+def tool_result(call: ToolCall, lead: Sequence[Span]) -> list[Line]:
+    text, style = (call.error, "red") if call.error else (call.output or "", "dim")
+    return quote(text, [*lead, ("  ", "")], _TOOL_RESULT_ROWS, style)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def tokens(spent: Spent) -> str | None:
-    if not spent.tokens:
-        return None
-    return f"{spent.tokens:,}{' + unknown' if spent.uncounted else ''} tokens"
+def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
+    """Say what followed a spawn, such as `[CONTINUE] → worker`, `✗ fail → fixer` or `✗ refused`."""
+    was_asked = finished is not None and finished.kind == "ask"
+    if decided.verdict == "cut_off" and was_asked:
+        return [("no answer", "yellow")]
+    spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
+    if spans and decided.route != "on_failed":
+        return spans
+    if decided.route == "pass":
+        spans.append(("✓ approved" if was_asked else "✓ pass", "green"))
+    elif decided.route == "fail":
+        spans.append(("✗ rejected" if was_asked else "✗ fail", "red"))
+    elif decided.marker:
+        spans.append((decided.marker, "magenta"))
+    spans.append((" → " if spans else "→ ", "dim"))
+    if decided.ending:
+        outcome = decided.ending.outcome
+        return [*spans, (TARGETS.get(outcome, outcome.value), OUTCOME_STYLES[outcome])]
+    return [*spans, (decided.step.role if decided.step else "", "cyan")]

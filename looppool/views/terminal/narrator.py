@@ -1,33 +1,25 @@
-"""The lines that stay: what has happened, told as it happens."""
+"""The lines of the live view that stay on the screen, one or more for each record and event."""
 
 import enum
 from collections.abc import Iterator
+from pathlib import Path
 
 from looppool.types import events, records
-from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome, PlayResult
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
 from looppool.types.units import format_duration
-from looppool.views import format as wording
-from looppool.views.terminal.lines import (
-    BLANK,
-    OUTCOME_STYLES,
-    Line,
-    Span,
-    dotted,
-    gist,
-    notice,
-    quote,
-)
-from looppool.views.terminal.progress import Lane, PlayProgress, Spawn
+from looppool.views import format
+from looppool.views.format import dotted, gist
+from looppool.views.terminal import lines
+from looppool.views.terminal.lines import BLANK, OUTCOME_STYLES, Line, Span, notice, quote
+from looppool.views.terminal.progress import PlayProgress
 
 _EXCERPT_ROWS = 3
-_TOOL_RESULT_ROWS = 5
 _REMEMBERED_WARNINGS = 1000
 
 
 class Detail(enum.IntEnum):
-    """How much is told. Each includes those before it."""
+    """How much is shown. Each level includes those before it."""
 
     WARNINGS = enum.auto()
     SETBACKS = enum.auto()
@@ -37,10 +29,17 @@ class Detail(enum.IntEnum):
 
 
 class Narrator:
-    """Is given each record before the play's progress has taken it in."""
+    """A narrator must be given each record before the play's progress takes it in."""
 
-    def __init__(self, detail: Detail, *, is_pool: bool, has_panel: bool) -> None:
-        self._detail, self._is_pool, self._has_panel = detail, is_pool, has_panel
+    def __init__(self, project: Path, verbosity: int, *, is_pool: bool, has_panel: bool) -> None:
+        if verbosity:
+            detail = Detail.EVERYTHING if verbosity > 0 else Detail.WARNINGS
+        elif is_pool:
+            detail = Detail.SETBACKS if has_panel else Detail.SPAWNS
+        else:
+            detail = Detail.TOOLS
+        self._project, self._detail = project, detail
+        self._is_pool, self._has_panel = is_pool, has_panel
         self._rows = None if detail is Detail.EVERYTHING else _EXCERPT_ROWS
         self._told: set[object] = set()
 
@@ -49,7 +48,7 @@ class Narrator:
         match record:
             case SpawnStarted() if spawns_are_told:
                 yield from self._started(play, record)
-            case SpawnFinished() if self._detail >= Detail.TOOLS:
+            case SpawnFinished() if record.result.tool_history:
                 yield from self._unseen_tools(play, record)
             case Decided():
                 if spawns_are_told:
@@ -59,11 +58,7 @@ class Narrator:
             case records.Warned():
                 yield from self._warning(play, record.lane, record.text)
             case records.Waiting(limit=True) if self._is_news(record.until):
-                left = format_duration(round(record.until - record.at))
-                text = (
-                    f"{left} for the usage limit, until {wording.moment(record.until, record.at)}"
-                )
-                yield from notice("waiting", f"{text} ({gist(record.reason)})", "yellow")
+                yield from notice("waiting", format.limit_wait(record), "yellow")
             case records.Told() if self._detail >= Detail.SETBACKS:
                 if self._is_news((record.text, int(record.at))):
                     yield from notice("note for the next agent", record.text, "blue")
@@ -75,15 +70,18 @@ class Narrator:
                 merged = f"merged into {record.into} as {record.commit[:10]}"
                 yield Line([*self._name(play), (merged, "green")])
 
-    def event(self, play: PlayProgress, spawn: Spawn, event: events.Event) -> Iterator[Line]:
+    def event(self, play: PlayProgress, spawn: SpawnStarted, event: events.Event) -> Iterator[Line]:
         if self._detail < Detail.TOOLS:
             return
-        lead = self._lead(play, spawn.started.lane)
+        lead = self._lead(play, spawn.lane)
         match event:
             case events.ToolStarted():
-                yield self._tool(play, spawn, event.call)
-            case events.ToolFinished():
-                yield from self._tool_result(lead, event.call)
+                subject = format.tool_subject(event.call, spawn.cwd or self._project)
+                yield Line([*lead, (gist(event.call.name), ""), (f" {subject}", "dim")])
+            case events.ToolFinished() if self._detail is Detail.EVERYTHING:
+                yield from lines.tool_result(event.call, lead)
+            case events.ToolFinished() if event.call.error:
+                yield Line([*lead, ("  ✗ ", "red"), (gist(event.call.error), "dim")])
             case events.Status():
                 yield Line([*lead, (gist(event.text), "yellow")])
             case events.Said() if self._detail is Detail.EVERYTHING:
@@ -95,68 +93,52 @@ class Narrator:
             return
         style, spent = OUTCOME_STYLES[result.outcome], result.spent
         mark = "✓" if result.outcome is Outcome.COMPLETED else "○" if style == "yellow" else "✗"
-        facts = dotted([format_duration(spent.time), spent.describe_cost()])
+        facts = dotted(format_duration(spent.time), spent.describe_cost())
         why = "" if result.outcome is Outcome.COMPLETED else gist(result.reason)
-        spans = [
-            (f"{mark} ", style),
-            (result.id, ""),
-            (f" {result.outcome or 'is elsewhere'}", style),
-        ]
-        yield Line([*spans, (f"  {facts}  ", "dim"), (why, "")])
+        how = result.outcome or "is elsewhere"
+        name = [(f"{mark} ", style), (result.id, ""), (f" {how}", style)]
+        yield Line([*name, (f"  {facts}  ", "dim"), (why, "")])
 
     def _started(self, play: PlayProgress, record: SpawnStarted) -> Iterator[Line]:
-        lead = self._lead(play, record.lane)
         has_new_todos = record.todos and record.todos != play.todos
         if has_new_todos and (not self._has_panel or self._detail is Detail.EVERYTHING):
             todos = gist(", ".join(record.todos or ()), 1000)
             yield Line([*self._name(play), ("to do: ", "dim"), (todos, "")], "whole")
         if self._has_panel and not self._is_pool and not record.lane:
             yield BLANK
-        role = wording.role_path(record.lane, record.role)
+        role = format.role_path(record.lane, record.role)
         command = f"  $ {gist(record.prompt)}" if record.kind == "run" else ""
-        turn = (f" {wording.turn(record)}", "cyan")
+        turn = (f" {format.turn(record)}", "cyan")
         yield Line([*self._name(play), (role, "bold cyan"), turn, (command, "dim")])
         if self._detail is Detail.EVERYTHING and record.kind == "agent":
-            yield from quote(record.prompt, lead, None, "dim")
+            yield from quote(record.prompt, self._lead(play, record.lane), None, "dim")
 
     def _unseen_tools(self, play: PlayProgress, record: SpawnFinished) -> Iterator[Line]:
-        """Where no events came, as from another machine, the calls are told afterwards."""
-        if (spawn := play.spawns.get(record.lane)) and not spawn.tools:
+        """Show a spawn's tool calls afterwards if no events came, as from another machine."""
+        if (activity := play.activities.get(record.lane)) and not activity.has_used_tools:
             for call in record.result.tool_history:
-                yield self._tool(play, spawn, call)
-                yield from self._tool_result(self._lead(play, record.lane), call)
-
-    def _tool(self, play: PlayProgress, spawn: Spawn, call: ToolCall) -> Line:
-        subject = wording.tool_subject(call, spawn.started.cwd or play.cwd)
-        lead = self._lead(play, spawn.started.lane)
-        return Line([*lead, (gist(call.name), ""), (f" {subject}", "dim")])
-
-    def _tool_result(self, lead: list[Span], call: ToolCall) -> Iterator[Line]:
-        if self._detail is Detail.EVERYTHING:
-            text, style = (call.error, "red") if call.error else (call.output or "", "dim")
-            yield from quote(text, [*lead, ("  ", "")], _TOOL_RESULT_ROWS, style)
-        elif call.error:
-            yield Line([*lead, ("  ✗ ", "red"), (gist(call.error), "dim")])
+                yield from self.event(play, activity.started, events.ToolStarted(call))
+                yield from self.event(play, activity.started, events.ToolFinished(call))
 
     def _decided(self, play: PlayProgress, record: Decided) -> Iterator[Line]:
-        lead, finished = self._lead(play, record.lane), play.finished.get(record.lane)
-        spans = wording.decision(record, finished)
+        lead, finished = self._lead(play, record.lane), play.last_finished(record.lane)
+        spans = lines.decision(record, finished)
         if record.verdict == "routed":
             if record.role:
-                used_up = f"{wording.role_path(record.lane, record.role)} has used its iterations "
+                used_up = f"{format.role_path(record.lane, record.role)} has used its iterations "
                 yield Line([*self._name(play), (used_up, "yellow"), *spans])
             return
         retry = None
         if record.verdict in ("failed", "refused") and not (record.ending or record.route):
             delay = f" in {format_duration(record.delay_seconds)}" if record.delay_seconds else ""
             retry = f"trying again{delay}"
-        facts = dotted([wording.price(finished) if finished else None, retry])
+        facts = dotted(format.price(finished) if finished else None, retry)
         if not (record.ending and not record.lane and not self._is_pool and self._rows):
             yield from quote(self._words(record, finished), lead, self._rows)
         yield Line([*lead, *spans, (f"  {facts}", "dim")])
 
     def _words(self, record: Decided, finished: SpawnFinished | None) -> str:
-        """What there is to read of a reply. A command says how it went at its end."""
+        """Choose what to show of a reply. Of a command's output, the last rows say the most."""
         if record.verdict != "accepted":
             return "" if record.verdict in ("postponed", "cut_off") else record.reason or ""
         if self._detail < Detail.TOOLS or (finished and finished.kind in ("playbook", "parallel")):
@@ -166,14 +148,14 @@ class Narrator:
             return "\n".join(gist(row, 100) for row in rows[-1 if finished.result.ok else -3 :])
         return record.content
 
-    def _warning(self, play: PlayProgress, lane: Lane, text: str) -> Iterator[Line]:
+    def _warning(self, play: PlayProgress, lane: tuple[str, ...], text: str) -> Iterator[Line]:
         if self._is_news(text):
             indented = self._detail >= Detail.SPAWNS
             lead = self._lead(play, lane) if indented else self._name(play)
             yield from notice("warning", text, "yellow", lead)
 
     def _is_news(self, what: object) -> bool:
-        """What holds for every play of a pool is told once."""
+        """False for a repeat in a pool, where every play may get the same warning or note."""
         if not self._is_pool:
             return True
         if len(self._told) > _REMEMBERED_WARNINGS:
@@ -185,6 +167,6 @@ class Narrator:
     def _name(self, play: PlayProgress) -> list[Span]:
         return [(f"{play.id} ", "dim")] if self._is_pool else []
 
-    def _lead(self, play: PlayProgress, lane: Lane) -> list[Span]:
-        """What a spawn's further lines begin with. Lanes may interleave, so they are named."""
+    def _lead(self, play: PlayProgress, lane: tuple[str, ...]) -> list[Span]:
+        """Begin one of a spawn's further lines. Lanes may interleave, so they are named."""
         return [*self._name(play), (f"  {lane[-1]}: " if lane else "  ", "dim")]

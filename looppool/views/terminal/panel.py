@@ -1,34 +1,25 @@
-"""The lines that change: what is going on now, at the foot of the terminal."""
+"""The panel at the foot of the terminal, which shows what is going on now."""
 
 from collections.abc import Iterator
 
 from looppool.types.outcomes import Outcome, Spent
 from looppool.types.units import format_duration, format_money
-from looppool.views import format as wording
-from looppool.views.terminal.lines import (
-    OUTCOME_STYLES,
-    Line,
-    Span,
-    cells,
-    dotted,
-    gist,
-    table,
-    tokens,
-)
-from looppool.views.terminal.progress import PlayProgress, Progress
+from looppool.views import format
+from looppool.views.format import clock, dotted, gist
+from looppool.views.terminal.lines import NOTHING, OUTCOME_STYLES, Line, Span, cells, table
+from looppool.views.terminal.progress import PlayProgress, RunProgress
 
 _TODOS = 8
-_NOTHING = ("", "")
 
 
-def panel(progress: Progress, now: float, columns: int, rows: int, widths: list[int]) -> list[Line]:
-    """`widths` is for the columns of a pool's table, and is kept from frame to frame."""
+def panel(
+    progress: RunProgress, now: float, columns: int, rows: int, widths: list[int]
+) -> list[Line]:
+    """`widths` holds the widths of a pool's table, which are kept from frame to frame."""
     if progress.is_pool:
         totals = [_bar(progress, columns), _pool_totals(progress, now)]
-        return [
-            *_within(_workers(progress, now, columns, widths), rows - len(totals), "plays"),
-            *totals,
-        ]
+        workers = _workers(progress, now, columns, widths)
+        return [*_within(workers, rows - len(totals), "plays"), *totals]
     if (play := next(iter(progress.going.values()), None)) is None:
         return []
     at_work = _within([Line(row) for row in table([*_doings(play, now)], "<<>")], rows - 1, "roles")
@@ -45,40 +36,40 @@ def _within(lines: list[Line], rows: int, what: str) -> list[Line]:
 
 
 def _doings(play: PlayProgress, now: float) -> Iterator[list[Span]]:
-    """For each spawn and wait: who, which turn, how long, and what."""
-    for lane, spawn in play.spawns.items():
-        started = spawn.started
+    """Yield a row for each spawn and wait, with its role, iteration, time and activity."""
+    for lane, activity in play.activities.items():
+        started = activity.started
         yield [
-            (f"● {wording.role_path(lane, started.role)}", "bold cyan"),
-            (wording.turn(started), "cyan"),
-            (wording.clock(now - started.at), ""),
-            (f"$ {gist(started.prompt)}" if started.kind == "run" else spawn.doing, "dim"),
+            (f"● {format.role_path(lane, started.role)}", "bold cyan"),
+            (format.turn(started), "cyan"),
+            (clock(now - started.at), ""),
+            (f"$ {gist(started.prompt)}" if started.kind == "run" else activity.doing, "dim"),
         ]
     for lane, wait in play.waits.items():
         what = "usage limit" if wait.limit else "back-off"
-        until = f"left, until {wording.moment(wait.until, now)}" if wait.limit else "left"
+        until = f"left, {format.until(wait, now)}" if wait.limit else "left"
         yield [
-            (f"○ {wording.role_path(lane, what)}", "bold yellow"),
-            _NOTHING,
-            (wording.clock(wait.until - now + 1), "yellow"),
-            (dotted([until, gist(wait.reason)]), "dim"),
+            (f"○ {format.role_path(lane, what)}", "bold yellow"),
+            NOTHING,
+            (clock(wait.until - now + 1), "yellow"),
+            (dotted(until, gist(wait.reason)), "dim"),
         ]
-    if not (play.spawns or play.waits):
-        yield [(f"○ {play.phase}", "dim"), _NOTHING, _NOTHING, _NOTHING]
+    if not (play.activities or play.waits):
+        yield [(f"○ {play.phase}", "dim"), NOTHING, NOTHING, NOTHING]
 
 
-def _budgets(progress: Progress, play: PlayProgress, now: float) -> Line:
+def _budgets(progress: RunProgress, play: PlayProgress, now: float) -> Line:
     budget, options, spent = progress.run.budget, progress.run.options, play.spent
     worked, ceilings = play.worked(now), [budget.cost, options.max_cost_usd]
     gauges = [
-        _gauge(f"{wording.clock(worked)}", worked, budget.time, format_duration(budget.time or 0)),
+        _gauge(clock(worked), worked, budget.time, format_duration(budget.time or 0)),
         _wall_clock(progress, now) if options.max_seconds else None,
         _cost(spent, min(filter(None, ceilings), default=None)),
     ]
     if budget.tokens:
         limit = f"{budget.tokens:,} tokens"
         gauges.append(_gauge(f"{spent.tokens:,}", spent.tokens, budget.tokens, limit))
-    elif counted := tokens(spent):
+    elif counted := format.tokens(spent):
         gauges.append((counted, "dim"))
     return _joined(gauges)
 
@@ -95,10 +86,10 @@ def _cost(spent: Spent, ceiling: float | None) -> Span | None:
     return _gauge(spent.describe_cost(), spent.cost, ceiling, format_money(ceiling or 0))
 
 
-def _wall_clock(progress: Progress, now: float) -> Span:
+def _wall_clock(progress: RunProgress, now: float) -> Span:
     seconds, limit = now - progress.began, progress.run.options.max_seconds
     by_the_clock = f"{format_duration(limit or 0)}{'' if progress.is_pool else ' by the clock'}"
-    return _gauge(wording.clock(seconds), seconds, limit, by_the_clock)
+    return _gauge(clock(seconds), seconds, limit, by_the_clock)
 
 
 def _joined(gauges: list[Span | None]) -> Line:
@@ -106,7 +97,7 @@ def _joined(gauges: list[Span | None]) -> Line:
     return Line([("  ", ""), *spans[1:]])
 
 
-def _workers(progress: Progress, now: float, columns: int, widths: list[int]) -> list[Line]:
+def _workers(progress: RunProgress, now: float, columns: int, widths: list[int]) -> list[Line]:
     rows, widest = [], max(columns // 3, 10)
     for play in progress.going.values():
         (who, style), *rest = next(doings := _doings(play, now))
@@ -120,16 +111,17 @@ def _workers(progress: Progress, now: float, columns: int, widths: list[int]) ->
 
 
 def _end_of(name: str, columns: int) -> str:
-    """A path is told from its neighbours by its end."""
+    """Keep the end of a long name, since that is where similar paths differ."""
     ends = (name[start:] for start in range(max(len(name) - columns, 0), len(name) + 1))
     return "…" + next(end for end in ends if cells(end) < columns)
 
 
-def _bar(progress: Progress, columns: int) -> Line:
+def _bar(progress: RunProgress, columns: int) -> Line:
     width, filled, counted = min(max(columns // 3, 10), 50), 0, 0
     bar, counts = [("  ", "")], []
+    outcomes = progress.outcomes
     for outcome in Outcome:
-        if number := progress.outcomes[outcome]:
+        if number := outcomes[outcome]:
             counted += number
             reach = min(max(width * counted // progress.total, filled + 1), width)
             bar.append(("━" * (reach - filled), OUTCOME_STYLES[outcome]))
@@ -139,11 +131,11 @@ def _bar(progress: Progress, columns: int) -> Line:
     return Line([*bar, ("╌" * (width - filled), "dim"), done, *counts])
 
 
-def _pool_totals(progress: Progress, now: float) -> Line:
+def _pool_totals(progress: RunProgress, now: float) -> Line:
     ceiling = progress.run.options.max_cost_usd
     gauges = [_wall_clock(progress, now), _cost(progress.spent, ceiling)]
     if to_go := progress.to_go(now):
         seconds, cost = to_go
-        money = "" if cost is None else f" and {wording.rough_money(cost)}"
-        gauges.append((f"about {wording.rough_time(seconds)}{money} to go", ""))
+        money = "" if cost is None else f" and {format.rough_money(cost)}"
+        gauges.append((f"about {format.rough_time(seconds)}{money} to go", ""))
     return _joined(gauges)

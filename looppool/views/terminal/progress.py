@@ -1,149 +1,141 @@
-"""Where a run stands at this moment, as far as its records and events tell.
-
-A resumed play's earlier records are not seen again, so nothing here counts on having seen a
-lane open or a spawn start.
-"""
+"""Where a run stands at this moment. Memory does not grow with the number of spawns."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from looppool.rules.state import State
+from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.outcomes import Outcome, PlayResult, Spent
 from looppool.types.records import Record, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.runs import RunInfo
-
-Lane = tuple[str, ...]
+from looppool.views.history import History, Spawn
 
 
 @dataclass
-class Spawn:
+class Activity:
+    """What the events of a spawn that is going have said of it."""
+
     started: SpawnStarted
     doing: str = ""
-    """The tool that it is using, or else the last thing that it said."""
-    tools: int = 0
+    """The tool that the agent is using, or else the last thing that it said."""
+    has_used_tools: bool = False
 
 
-@dataclass
-class PlayProgress:
-    id: str
-    cwd: str
-    since: float
-    spent: Spent
-    phase: str = "starting"
-    """What it does while there is no spawn and no wait."""
-    todos: tuple[str, ...] = ()
-    spawns: dict[Lane, Spawn] = field(default_factory=dict)
-    waits: dict[Lane, Waiting] = field(default_factory=dict)
-    finished: dict[Lane, SpawnFinished] = field(default_factory=dict)
-    _counted_until: float = 0.0
+class PlayProgress(History):
+    """A history that forgets its spawns, and knows what each of its lanes is doing."""
+
+    def __init__(self, play_id: str, folder: Path) -> None:
+        super().__init__(play_id, folder)
+        self.keeps_state = True
+        """A log shows no totals, so it turns this off and saves a third of each record's cost."""
+        self.since = 0.0
+        """When this runner took the play up."""
+        self.phase = "starting"
+        """What the play is doing while it has no spawn and no wait."""
+        self.todos: tuple[str, ...] = ()
+        self.activities: dict[tuple[str, ...], Activity] = {}
+        self.waits: dict[tuple[str, ...], Waiting] = {}
+
+    @property
+    def spent(self) -> Spent:
+        return self._state.spent
+
+    def last_finished(self, lane: tuple[str, ...]) -> SpawnFinished | None:
+        return self._latest[lane].finished if lane in self._latest else None
 
     def worked(self, now: float) -> float:
-        """Seconds of work, in which spawns that go side by side count once."""
-        is_working = any(spawn.started.kind != "ask" for spawn in self.spawns.values())
-        return self.spent.time + (max(now - self._counted_until, 0) if is_working else 0)
+        """Count the seconds of work as the budget does, with the spawns that are going."""
 
-    def add(self, record: Record) -> None:
+        def in_lane(lane: tuple[str, ...], state: State) -> float:
+            going = self.activities.get(lane)
+            seconds = max(now - going.started.at, 0) if going and not state.is_asking else 0
+            inner = [in_lane((*lane, name), each) for name, each in state.lanes.items()]
+            return state.own_spent.time + seconds + max(inner, default=0)
+
+        return in_lane((), self._state)
+
+    def add(self, record: Record) -> Spawn | None:
+        spawn = super().add(record) if self.keeps_state else self._add_to_spawn(record)
         match record:
             case SpawnStarted():
-                self._count_time(record.at)
+                del self.spawns[:], self.snapshots[:]
                 self.waits.pop(record.lane, None)
                 self.todos = self.todos if record.todos is None else record.todos
                 if record.kind not in ("playbook", "parallel"):
                     doing = "waiting for an answer" if record.kind == "ask" else ""
-                    self.spawns[record.lane] = Spawn(record, doing)
+                    self.activities[record.lane] = Activity(record, doing)
             case SpawnFinished():
-                self._count_time(record.at)
-                self.spent += replace(record.spent, time=0)
-                self.spawns.pop(record.lane, None)
-                self.finished[record.lane] = record
+                self.activities.pop(record.lane, None)
                 self.phase = ""
-            case records.Decided():
-                self.finished.pop(record.lane, None)
-                self.phase = "finishing" if record.ending and not record.lane else self.phase
+            case records.Decided() if record.ending and not record.lane:
+                self.phase = "finishing"
             case Waiting():
                 self.waits[record.lane] = record
-            case records.Resumed():  # `watch` sees what a runner that died left in flight
-                lost = sum(spawn.started.kind == "agent" for spawn in self.spawns.values())
-                self.spent += Spent(unpriced=lost, uncounted=lost)
-                self.spawns, self.waits, self.since = {}, {}, record.at
+            case records.Resumed():  # a runner that died has left its spawns unfinished
+                self.activities, self.waits, self.todos = {}, {}, ()
+                self.phase, self.since = "starting", record.at
             case records.Branched():
-                self.cwd, self.phase = record.folder, "setting up"
+                self.phase = "setting up"
             case records.Committed():
                 self.phase = "landing its work"
-
-    def _count_time(self, now: float) -> None:
-        self.spent = replace(self.spent, time=self.worked(now))
-        self._counted_until = now
+        return spawn
 
 
-class Progress:
-    def __init__(self, run: RunInfo, began: float) -> None:
-        self.run = run
-        self.began = began
-        """When the run began, had there been no time between its runners."""
+class RunProgress:
+    def __init__(self, run: RunInfo) -> None:
+        self.run, self.stored = run, StoredRun(run.project, run.id)
         self.going: dict[str, PlayProgress] = {}
         due = set(run.plays)
-        self.total = len(due | {play.id for play in run.earlier})
+        self._idle = {p.id: replace(p, ending=None) if p.id in due else p for p in run.earlier}
+        """The plays that were begun and are not going. Those to be resumed have no ending."""
+        self.total = len(due | self._idle.keys())
         self.is_pool = self.total > 1 or any(play_id != run.playbook for play_id in due)
-        self.outcomes = Counter(play.outcome for play in run.earlier if play.id not in due)
-        self._resting = {play.id: play.spent for play in run.earlier}
-        self._resting_spent = sum(self._resting.values(), Spent())
-        self._counted_as: dict[str, Outcome | None] = {}
-        self._played_out = self._played_seconds = self._played_cost = 0.0
-        self._is_priced = True
+        self._sample_size, self._sample_spent = 0, Spent()
+        """The plays that have been played out, with their time by the clock."""
+
+    @cached_property
+    def began(self) -> float:
+        """When the run would have begun, had there been no time between its runners."""
+        return self.stored.manifest.taken_up - self.stored.manifest.earlier_seconds
 
     @property
     def spent(self) -> Spent:
-        return sum((play.spent for play in self.going.values()), self._resting_spent)
+        idle = sum((play.spent for play in self._idle.values()), Spent())
+        return sum((play.spent for play in self.going.values()), idle)
 
     @property
-    def is_asking(self) -> bool:
-        spawns = (spawn for play in self.going.values() for spawn in play.spawns.values())
-        return any(spawn.started.kind == "ask" for spawn in spawns)
+    def outcomes(self) -> Counter[Outcome]:
+        return Counter(play.ending.outcome for play in self._idle.values() if play.ending)
 
-    def play(self, play_id: str, now: float) -> PlayProgress:
-        if (play := self.going.get(play_id)) is None:
-            if play_id in self._counted_as:
-                self.outcomes[self._counted_as.pop(play_id)] -= 1
-            if spent := self._resting.pop(play_id, None):
-                self._resting_spent += _negated(spent)
-            play = PlayProgress(play_id, str(self.run.project), now, spent or Spent())
-            self.going[play_id] = play
-        return play
+    def start(self, play: PlayProgress, now: float) -> None:
+        self._idle.pop(play.id, None)
+        self.going[play.id], play.since = play, now
 
     def end(self, result: PlayResult, now: float) -> None:
-        since = self.play(result.id, now).since
-        del self.going[result.id]
-        self._resting[result.id] = result.spent
-        self._resting_spent += result.spent
-        self._counted_as[result.id] = result.outcome
-        self.outcomes[result.outcome] += 1
-        if is_played_out(result):
-            self._played_out += 1
-            self._played_seconds += now - since
-            self._played_cost += result.spent.cost
-            self._is_priced &= not result.spent.unpriced
+        self._idle[result.id] = replace(result, path=())
+        if (play := self.going.pop(result.id, None)) and is_played_out(result):
+            self._sample_size += 1
+            self._sample_spent += replace(result.spent, time=now - play.since)
 
     def to_go(self, now: float) -> tuple[float, float | None] | None:
-        """Seconds and dollars, if the plays that are left go like those that were played out."""
-        if not self._played_out:
+        """Project the seconds and dollars that are left, from the plays that were played out."""
+        if not self._sample_size:
             return None
-        seconds = self._played_seconds / self._played_out
-        cost = self._played_cost / self._played_out
+        sample = self._sample_spent
+        seconds, cost = sample.time / self._sample_size, sample.cost / self._sample_size
         queued = self.total - self.outcomes.total() - len(self.going)
         rests = [max(seconds - (now - play.since), 0) for play in self.going.values()]
         workers = max(min(self.run.options.workers, queued + len(rests)), 1)
         time_left = max((queued * seconds + sum(rests)) / workers, seconds * bool(queued), *rests)
         cost_left = queued * cost + sum(max(cost - p.spent.cost, 0) for p in self.going.values())
-        return time_left, cost_left if self._is_priced else None
+        return time_left, None if sample.unpriced else cost_left
 
 
 def is_played_out(play: PlayResult) -> bool:
-    """Whether its cost says something about what a whole play costs."""
+    """True if the play's cost says something about what a whole play costs."""
     return play.outcome not in (None, Outcome.PAUSED, Outcome.INTERRUPTED)
-
-
-def _negated(spent: Spent) -> Spent:
-    return Spent(-spent.cost, -spent.tokens, -spent.time, -spent.unpriced, -spent.uncounted)

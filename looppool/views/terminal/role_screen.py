@@ -8,21 +8,18 @@ from pathlib import Path
 
 import pyte
 
-from looppool.errors import LooppoolError
-from looppool.pluginmanager.manager import Plugins
 from looppool.store import layout
 from looppool.store.stored_run import StoredRun
 from looppool.system.lines import Tail
 from looppool.types.masker import Masker
 from looppool.types.records import Record, SpawnFinished, SpawnStarted
-from looppool.views import format as wording
-from looppool.views.terminal.lines import Line, dotted, notice, rule
-from looppool.views.terminal.live_view import View
+from looppool.views.format import dotted, role_path
+from looppool.views.terminal.lines import Line, rule
 
 ROWS, COLUMNS = 40, 120
 
 _REPLAYED_BYTES = 1024 * 1024
-"""pyte takes seconds for more, and what is older has long scrolled away."""
+"""pyte would take seconds to replay more, and older output has long scrolled away."""
 _MISREAD = re.compile(rb"\x1b\[[<>=][0-9;]*[a-zA-Z]|\x1b\[\?[0-9;]*[umnc]")
 """Private sequences, such as the kitty keyboard protocol's, that pyte prints or raises on."""
 _UNFINISHED = re.compile(rb"\x1b(\[[<>=?]?[0-9;]{0,30})?\Z")
@@ -47,7 +44,7 @@ class Emulator:
                 self._stream.feed(piece)
 
     def lines(self, masker: Masker) -> list[Line]:
-        """Its rows, without blank ones at the top and the foot, or two in a row."""
+        """Return the rows, with no blank one at the top, at the foot or after another."""
         lines: list[Line] = []
         for row in range(ROWS):
             chars = [self._screen.buffer[row][column] for column in range(COLUMNS)]
@@ -65,46 +62,39 @@ class Emulator:
         return lines if not lines or lines[-1].spans else lines[:-1]
 
 
-class Screen:
-    """Shows the screen of the terminal role that was spawned last."""
+class RoleScreen:
+    """The screen of the terminal role that was spawned last."""
 
-    def __init__(self, run: StoredRun, view: View) -> None:
-        self._run, self._view, self._masker = run, view, _masker(run)
+    def __init__(self, run: StoredRun, masker: Masker) -> None:
+        self.title = ""
+        """The role's play and name. It is empty until a terminal role is spawned."""
+        self.spawn_has_ended = False
+        """True if one of the role's spawns has ended since `new_lines` last gave the screen."""
+        self._run, self._masker, self._shown = run, masker, ""
         self._transcripts: dict[str, deque[Path]] = defaultdict(lambda: deque(maxlen=100))
-        self._latest = self._shown = ""
         self._emulator = Emulator()
         self._tails: dict[Path, Tail] = {}
-        self._is_due = self._has_explained = False
 
     def record(self, play_id: str, record: Record) -> None:
         if isinstance(record, SpawnStarted) and record.session == "terminal":
-            self._latest = dotted([play_id, wording.role_path(record.lane, record.role)])
+            self.title = dotted(play_id, role_path(record.lane, record.role))
             path = layout.transcript(self._run.layout.play(play_id), record.spawn)
-            self._transcripts[self._latest].append(path)
+            self._transcripts[self.title].append(path)
         elif isinstance(record, SpawnFinished):
-            self._is_due |= self._latest == dotted(
-                [play_id, wording.role_path(record.lane, record.role)]
+            self.spawn_has_ended |= self.title == dotted(
+                play_id, role_path(record.lane, record.role)
             )
 
-    def catch_up(self) -> None:
-        if not self._latest:
-            if not self._has_explained:
-                how = "--set roles.ROLE.session=terminal gives a role one"
-                self._view.say(notice("no screen yet", how, "yellow"))
-            self._has_explained = True
-            return
-        if self._latest != self._shown:
-            self._shown, self._emulator, self._tails = self._latest, Emulator(), {}
-        if not (data := self._new_bytes()) and not self._is_due:
-            return
+    def new_lines(self) -> list[Line]:
+        """Return the screen in a frame, or nothing if it has not changed."""
+        if self.title != self._shown:
+            self._shown, self._emulator, self._tails = self.title, Emulator(), {}
+        if not (data := self._new_bytes()) and not self.spawn_has_ended:
+            return []
         self._emulator.feed(data[-_REPLAYED_BYTES:])
-        lines = [
-            rule(self._shown, "dim", "─"),
-            *self._emulator.lines(self._masker),
-            rule("", "dim", "─"),
-        ]
-        self._view.set_inset(lines, is_settled=self._is_due)
-        self._is_due = False
+        self.spawn_has_ended = False
+        rows = self._emulator.lines(self._masker)
+        return [rule(self.title, "dim", "─"), *rows, rule("", "dim", "─")]
 
     def _new_bytes(self) -> bytes:
         """claude draws only what has changed, so a screen is the sum of all its role's spawns."""
@@ -116,15 +106,6 @@ class Screen:
                     tail.offset = max(tail.offset, size - _REPLAYED_BYTES)
                     pieces.append(b"".join(tail.chunks()))
         return b"".join(pieces)
-
-
-def _masker(run: StoredRun) -> Masker:
-    try:
-        plugins = Plugins(run.manifest.options.plugins, run.layout.project)
-        plugins.require(run.manifest.source)
-    except LooppoolError:  # a plugin that is gone
-        plugins = Plugins(installed=False)
-    return plugins.masker()
 
 
 def _style(char: pyte.screens.Char) -> str:

@@ -1,49 +1,82 @@
-"""What is said before a run and after it."""
+"""The heading before a run, and the summary after it, with the commands that take it on."""
 
+import math
+import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from looppool.types.outcomes import Outcome, PlayResult, RunResult
+from msgspec.structs import replace
+
+from looppool.store.stored_run import StoredRun
+from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
+from looppool.types.playbook import Budget
+from looppool.types.records import Configured, Record
 from looppool.types.runs import RunInfo
 from looppool.types.text import shorten
-from looppool.types.units import format_duration
-from looppool.views import format as wording
-from looppool.views.terminal.advice import resume_commands
-from looppool.views.terminal.lines import (
-    OUTCOME_STYLES,
-    Line,
-    count,
-    dotted,
-    field,
-    gist,
-    notice,
-    quote,
-    rule,
-    table,
-    tokens,
-)
+from looppool.types.units import format_duration, format_money
+from looppool.views.format import count, dotted, gist, rough_money, rough_time, status, tokens
+from looppool.views.terminal.lines import OUTCOME_STYLES, Line, field, notice, quote, rule, table
 from looppool.views.terminal.progress import is_played_out
 
 _REASON_CHARS = 4000
 _NAMED_BRANCHES = 10
+_NAMED_QUESTIONS = 5
 _REASON_ROWS = 30
 _POOL_REASON_ROWS = 6
 _ORDER = [
     *(Outcome.COMPLETED, None, Outcome.INTERRUPTED, Outcome.PAUSED),
     *(Outcome.EXHAUSTED, Outcome.ABORTED, Outcome.FAILED),
 ]
-"""What needs the user comes last, nearest to their prompt."""
+"""The plays that need the user come last, nearest to the shell's prompt."""
+
+
+def stored_info(run: StoredRun, play_ids: Iterable[str], records: Iterable[Record]) -> RunInfo:
+    """Describe a stored run as hooks see a live one, under the latest budget among `records`."""
+    rules = [record for record in records if isinstance(record, Configured)]
+    return RunInfo(
+        id=run.id,
+        playbook=run.manifest.source.name,
+        project=run.layout.project,
+        folder=run.folder,
+        plays=tuple(play_ids),
+        earlier=(),
+        budget=max(rules, key=lambda record: record.at).budget if rules else Budget(),
+        options=run.manifest.options,
+        config={},
+        warnings=(),
+        mask=str,
+    )
+
+
+def stored_result(run: StoredRun, play_ids: Iterable[str]) -> RunResult:
+    """Return where a stored run stands, counting only some of its plays."""
+    result, chosen = run.result(), set(play_ids)
+    plays = tuple(play for play in result.plays if play.id in chosen)
+    return replace(result, plays=plays, pending=tuple(i for i in result.pending if i in chosen))
 
 
 def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
-    size = f"{count(len(run.plays), 'play')} · {count(run.options.workers, 'worker')}"
-    about = dotted([f"run {run.id}", size if is_pool else None])
-    yield Line(
-        [("looppool ", "bold"), (run.playbook, "bold cyan"), (f" · {about}", "dim")], "whole"
+    budget, options = run.budget, run.options
+    size = dotted(count(len(run.plays), "play"), count(options.workers, "worker"))
+    about = dotted(f" · run {run.id}", size if is_pool else None)
+    yield Line([("looppool ", "bold"), (run.playbook, "bold cyan"), (about, "dim")], "whole")
+    play_limits = dotted(
+        count(budget.iterations, "iteration"),
+        f"{count(budget.failures, 'failure')} in a row",
+        format_money(budget.cost) if budget.cost else "no cost limit",
+        count(budget.tokens, "token") if budget.tokens else None,
+        f"{format_duration(budget.time)} of work" if budget.time else None,
+        f"stall after {budget.stall}" if budget.stall else None,
+        f"wait {format_duration(budget.wait)}",
     )
-    yield field("budget", "each play: " * is_pool + wording.budget_in_force(run.budget))
-    if limits := wording.run_limits(run.options):
-        yield field("", f"the whole run: {limits}")
+    yield field("budget", "each play: " * is_pool + play_limits)
+    if run_limits := dotted(
+        format_money(options.max_cost_usd) if options.max_cost_usd else None,
+        f"{format_duration(options.max_seconds)} by the clock" if options.max_seconds else None,
+        count(options.maxfail, "unsuccessful play") if options.maxfail else None,
+    ):
+        yield field("", f"the whole run: {run_limits}")
 
 
 def warnings(run: RunInfo) -> Iterator[Line]:
@@ -54,7 +87,7 @@ def warnings(run: RunInfo) -> Iterator[Line]:
 def summary(
     run: RunInfo, result: RunResult, *, brief: bool = False, live: bool = False
 ) -> Iterator[Line]:
-    """`brief` leaves out what needs no attention. A run that is `live` has no way on to offer."""
+    """`brief` leaves out what needs no attention. A `live` run gets no command to resume it."""
     is_pool = len(result.plays) + len(result.pending) > 1
     plays = sorted(result.plays, key=lambda play: _ORDER.index(play.outcome))
     kept = [play for play in plays if play.branch and not play.merged]
@@ -79,9 +112,9 @@ def summary(
 def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) -> Iterator[Line]:
     cells = [
         [
-            ((play.outcome or "playing").upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
+            (status(play).upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
             (play.id, ""),
-            (count(len(play.path), "spawn").ljust(len(f"{len(play.path):,} spawns")), "dim"),
+            (count(len(play.path), "spawn") + " " * (len(play.path) == 1), "dim"),
             (format_duration(play.spent.time), "dim"),
             (play.spent.describe_cost(), "dim"),
             ("merged" if play.merged else "", "dim"),
@@ -107,7 +140,7 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
 
 
 def _reason(reason: str, rows: int) -> Iterator[Line]:
-    """A long one keeps its end too, where the way out is."""
+    """A long reason loses its middle, since its end says how to go on."""
     lines = shorten(reason, _REASON_CHARS).strip().split("\n")
     if len(lines) > rows:
         gap = f"[… {len(lines) - rows + 1} lines left out …]"
@@ -117,16 +150,16 @@ def _reason(reason: str, rows: int) -> Iterator[Line]:
 
 
 def _projection(result: RunResult, workers: int) -> str:
-    """What the plays that are left would take, if they go like those that were played out."""
+    """Project what the pending plays will take, from the plays that were played out."""
     left, sample = len(result.pending), [play for play in result.plays if is_played_out(play)]
     if not sample:
         return count(left, "play")
-    spent, scale = RunResult(id="", plays=tuple(sample)).spent, left / len(sample)
-    seconds = wording.rough_time(spent.time * scale / min(workers, left))
+    spent, scale = sum((play.spent for play in sample), Spent()), left / len(sample)
+    seconds = rough_time(spent.time * scale / min(workers, left))
     if not spent.unpriced:
-        cost = f"about {wording.rough_money(spent.cost * scale)}"
+        cost = f"about {rough_money(spent.cost * scale)}"
     else:
-        cost = f"over {wording.rough_money(spent.cost * scale)}" if spent.cost else "cost unknown"
+        cost = f"over {rough_money(spent.cost * scale)}" if spent.cost else "cost unknown"
     return f"{count(left, 'play')}: {cost} and {seconds}, projected from {len(sample):,} played"
 
 
@@ -136,5 +169,62 @@ def _last_line(result: RunResult, live: bool) -> Line:
     counts += [f"{len(result.pending):,} not started"] if result.pending else []
     spent = result.spent
     took = f"{', '.join(counts)} in {format_duration(result.seconds)}"
-    title = dotted([took, spent.describe_cost(), tokens(spent) if len(took) < 40 else None])
+    title = dotted(took, spent.describe_cost(), tokens(spent) if len(took) < 40 else None)
     return rule(title, OUTCOME_STYLES[None if live else result.outcome])
+
+
+def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
+    """Return the commands that take the run on, each after a word for what it does."""
+    resume = in_folder(run.project, "looppool", "resume", run.id)
+    asking = [play.id for play in result.plays if play.ending and play.ending.cause == "question"]
+    commands = []
+    if asking:
+        each = [f"{resume} -k {shlex.quote(play_id)}" for play_id in asking[:_NAMED_QUESTIONS]]
+        each = each if len(asking) > 1 else [resume]
+        commands += [("approve", f"{command} --approve") for command in each]
+        commands += [("or all", f"{resume} --approve")] if len(asking) > 1 else []
+        commands += [("reject", f"{each[0]} --reject --message 'why'")]
+    others = (play.outcome for play in result.plays if play.id not in asking)
+    if result.pending or any(outcome is None or outcome.resumable for outcome in others):
+        commands.append(("resume", " ".join([resume, *_higher_budgets(run, result)])))
+    return commands
+
+
+def in_folder(folder: Path, *argv: str) -> str:
+    try:
+        is_here = folder.samefile(".")
+    except OSError:
+        is_here = False
+    return ("" if is_here else f"cd {shlex.quote(str(folder))} && ") + shlex.join(argv)
+
+
+def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
+    """Return flags that double each budget that ran out. Without them, a resume ends at once."""
+    endings = [*(play.ending for play in result.plays), result.halt]
+    caps = {ending.cause: ending.cap for ending in endings if ending}
+    budget, options = run.budget, run.options
+    spent = [play.spent for play in result.plays]
+    cost = max([budget.cost or 0, *(s.cost for s in spent)])
+    tokens = max([budget.tokens or 0, *(s.tokens for s in spent)])
+    seconds = max([budget.time or 0, *(s.time for s in spent)])
+    doubled = {
+        "budget.iterations": 2 * budget.iterations,
+        "budget.cost": _twice_the_money(cost),
+        "budget.tokens": 2 * tokens,
+        "budget.time": _twice_the_time(seconds),
+        "--max-cost": _twice_the_money(max(options.max_cost_usd or 0, result.spent.cost)),
+        "--max-time": _twice_the_time(max(options.max_seconds or 0, result.seconds)),
+    } | {cause: 2 * cap for cause, cap in caps.items() if cause.startswith("roles.")}
+    return [
+        f"{cause} {value}" if cause.startswith("--") else f"--set {shlex.quote(f'{cause}={value}')}"
+        for cause, value in doubled.items()
+        if cause in caps
+    ]
+
+
+def _twice_the_money(usd: float) -> str:
+    return f"{math.ceil(round(usd * 200, 6)) / 100:.2f}".removesuffix(".00")
+
+
+def _twice_the_time(seconds: float) -> str:
+    return format_duration(max(round(seconds / 30), 1) * 60)

@@ -1,0 +1,225 @@
+"""What `looppool show` prints of a run and of one spawn, as lines and as JSON."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from looppool.errors import UsageError
+from looppool.store import layout
+from looppool.store.stored_run import StoredRun
+from looppool.types import records
+from looppool.types.records import Record
+from looppool.types.units import format_duration
+from looppool.views import format
+from looppool.views.format import dotted, gist, moment
+from looppool.views.history import FullHistory, Spawn, trimmed
+from looppool.views.terminal import lines, summary
+from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
+
+_DATE = "%Y-%m-%d %H:%M:%S"
+
+
+class RunView:
+    """Some of the plays of a stored run."""
+
+    def __init__(self, run: StoredRun, play_ids: Sequence[str], *, with_spawns: bool) -> None:
+        self._run, self._is_live, self._with_spawns = run, run.is_going, with_spawns
+        self._result = result = summary.stored_result(run, play_ids)
+        self._histories = [FullHistory.read_through(trimmed, run, play.id) for play in result.plays]
+        rules = (record for history in self._histories for record in history.configured)
+        self._info = summary.stored_info(run, play_ids, rules)
+        self._tasks = [str(history.vars.get("task") or "") for history in self._histories]
+
+    def lines(self) -> Iterator[Line]:
+        run, is_pool = self._run, len(self._run.manifest.plays) > 1
+        yield from summary.heading(self._info, is_pool=is_pool)
+        yield field("began", moment(run.manifest.created, _DATE))
+        if task := next(filter(None, self._tasks), ""):
+            yield field("task", gist(task))
+        for history in self._histories if self._with_spawns else ():
+            yield from (BLANK, rule(history.id, "cyan", "─")) if is_pool else (BLANK,)
+            yield from _timeline(history, run.layout.project)
+        yield BLANK
+        if self._is_live:
+            command = "watch" if run.is_live else "resume"
+            yield field("follow", f"looppool {command} {run.id}", fit="whole")
+        flags = " -k PLAY" * is_pool + " --spawn N" * self._with_spawns
+        yield from (field("more", f"looppool show {run.id}{flags}", fit="whole"), BLANK)
+        yield from summary.summary(self._info, self._result, live=self._is_live)
+
+    def to_json(self) -> dict[str, object]:
+        info, result = self._info, self._result
+        commands = [] if self._is_live else summary.resume_commands(info, result)
+        return result.to_json() | {
+            "outcome": None if self._is_live else result.outcome,
+            "live": self._is_live,
+            "playbook": info.playbook,
+            "task": next(iter(self._tasks), ""),
+            "seconds": round(result.seconds, 3),
+            "resume": [command for _, command in commands],
+            "plays": [
+                play.to_json() | _play_json(history, info.project)
+                for play, history in zip(result.plays, self._histories, strict=True)
+            ],
+        }
+
+
+class SpawnView:
+    """One spawn of a stored run, with its whole prompt, tool calls and reply."""
+
+    def __init__(self, run: StoredRun, play_id: str, number: int) -> None:
+        def trim_others(record: Record) -> Record:
+            return record if getattr(record, "spawn", None) == number else trimmed(record)
+
+        history = FullHistory.read_through(trim_others, run, play_id)
+        spawns = {spawn.number: spawn for spawn in history.spawns}
+        if number not in spawns:
+            known = f"choose from 1 to {max(spawns)}" if spawns else "it has none"
+            raise UsageError(f"{play_id} has no spawn {number} ({known})")
+        self._play_id, self._spawn, self._project = play_id, spawns[number], run.layout.project
+        path = layout.transcript(history.folder, number)
+        self._transcript = str(path) if path.exists() else None
+
+    def lines(self) -> Iterator[Line]:
+        spawn, started, finished = self._spawn, self._spawn.started, self._spawn.finished
+        name = [(f"spawn {spawn.number} of {self._play_id}: ", ""), (_role(spawn), "bold cyan")]
+        yield Line([*name, (f" {format.turn(started)}", "cyan")], "whole")
+        yield field("began", moment(started.at, _DATE))
+        if finished and (price := format.price(finished)):
+            yield field("took", dotted(price, format.tokens(finished.spent), finished.result.model))
+        yield Line([*field("then", "").spans, *_verdict(spawn)])
+        if self._transcript:
+            yield field("stream", self._transcript, fit="whole")
+        title = {"run": "command", "ask": "question"}.get(started.kind, "prompt")
+        yield from _section(title, started.prompt)
+        if finished and finished.result.tool_history:
+            yield from (BLANK, rule("tool calls", "dim", "─"))
+            for call in finished.result.tool_history:
+                subject = format.tool_subject(call, started.cwd or self._project)
+                yield Line([(gist(call.name), "bold"), (f" {subject}", "")])
+                yield from lines.tool_result(call, [])
+        if finished:
+            yield from _section("reply", finished.result.output)
+        if spawn.decided:
+            yield from _section("not accepted", spawn.decided.reason or "")
+
+    def to_json(self) -> dict[str, object]:
+        spawn = self._spawn
+        result = spawn.finished.result if spawn.finished else None
+        return _spawn_json(spawn) | {
+            "prompt": spawn.started.prompt,
+            "reply": result and result.output,
+            "data": spawn.decided and spawn.decided.data,
+            "exit_code": result and result.exit_code,
+            "tool_history": msgspec.to_builtins(result.tool_history if result else ()),
+            "transcript": self._transcript,
+        }
+
+
+def _timeline(history: FullHistory, project: Path) -> Iterator[Line]:
+    rows = iter(table([_row(spawn) for spawn in history.spawns], "><<><"))
+    indent = [(" " * (len(str(len(history.spawns))) + 2), "")]
+    for entry in history.entries:
+        if isinstance(entry, Spawn):
+            yield Line(next(rows))
+        record = entry.decided if isinstance(entry, Spawn) else entry
+        is_the_end = record is history.entries[-1] and isinstance(record, records.Ended)
+        if record and not is_the_end:
+            yield from _aside(record, [*indent, (f"{moment(record.at)}  ", "dim")])
+    if takeovers := _takeovers(history, project):
+        yield BLANK
+        yield Line([("To take a conversation over by hand, once the run stands still:", "dim")])
+        cells = [[(f"  {role}", "cyan"), (command, "")] for role, command in takeovers.items()]
+        yield from (Line(row, "whole") for row in table(cells, "<"))
+
+
+def _role(spawn: Spawn) -> str:
+    return format.role_path(spawn.started.lane, spawn.started.role)
+
+
+def _row(spawn: Spawn) -> list[Span]:
+    started, finished, decided = spawn.started, spawn.finished, spawn.decided
+    was_timed = started.kind in ("agent", "run", "ask")
+    return [
+        (str(started.spawn), "dim"),
+        (moment(started.at), "dim"),
+        (f"{_role(spawn)} {format.turn(started)}", "cyan"),
+        (format_duration(finished.seconds) if finished and was_timed else "", "dim"),
+        (finished.spent.describe_cost() if finished and started.kind == "agent" else "", "dim"),
+        *_verdict(spawn),
+        (f"  {gist(decided.reason or decided.content)}" if decided else "", "dim"),
+    ]
+
+
+def _verdict(spawn: Spawn) -> list[Span]:
+    if spawn.decided:
+        return lines.decision(spawn.decided, spawn.finished)
+    return [("not yet decided" if spawn.finished else "unfinished", "yellow")]
+
+
+def _aside(record: Record, lead: list[Span]) -> list[Line]:
+    match record:
+        case records.Waiting(limit=True):
+            return notice("wait", format.limit_wait(record), "yellow", lead)
+        case records.Waiting():
+            length = format_duration(max(record.until - record.at, 0))
+            return notice("wait", f"{length} before trying again", "dim", lead)
+        case records.Told():
+            return notice("note", gist(record.text), "blue", lead)
+        case records.Answered(answer=answer):
+            text = dotted("approved" if answer.approved else "rejected", gist(answer.text))
+            return notice("answer", text, "blue", lead)
+        case records.Warned():
+            return notice("warning", record.text, "yellow", lead)
+        case records.Decided():
+            return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
+        case records.Merged():
+            return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
+        case records.Ended(ending=ending):
+            style = lines.OUTCOME_STYLES[ending.outcome]
+            return notice(ending.outcome, gist(ending.reason), style, lead)
+    return [Line([*lead, ("resumed", "dim")])]
+
+
+def _section(title: str, text: str) -> Iterator[Line]:
+    if text.strip():
+        yield from (BLANK, rule(title, "dim", "─"))
+        yield from (Line(line.spans[-1:], "whole") for line in quote(text, [], None))
+
+
+def _takeovers(history: FullHistory, project: Path) -> dict[str, str]:
+    """For each role that claude played, give the command that opens its latest conversation."""
+    latest = {_role(s): s for s in history.spawns if s.started.agent == "claude" and s.session_id}
+    commands = {}
+    for name, spawn in latest.items():
+        folder = Path(spawn.started.cwd or project)
+        there = folder if folder.is_dir() else project
+        commands[name] = summary.in_folder(there, "claude", "--resume", spawn.session_id or "")
+    return commands
+
+
+def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
+    warnings = [warning for _, decided in history.decisions for warning in decided.warnings]
+    return {
+        "spawns": [_spawn_json(spawn) for spawn in history.spawns],
+        "waits": [
+            {"at": wait.at, "until": wait.until, "usage_limit": wait.limit, "reason": wait.reason}
+            for wait in history.asides(records.Waiting)
+        ],
+        "notes": [told.text for told in history.asides(records.Told)],
+        "warnings": warnings + [warned.text for warned in history.asides(records.Warned)],
+        "take_over": _takeovers(history, project),
+    }
+
+
+def _spawn_json(spawn: Spawn) -> dict[str, object]:
+    started, finished, decided = spawn.started, spawn.finished, spawn.decided
+    return {
+        **{name: getattr(started, name) for name in ("spawn", "role", "lane", "kind", "iteration")},
+        "at": started.at,
+        "seconds": finished and round(finished.seconds, 3),
+        "cost_usd": finished and finished.result.cost_usd,
+        "tokens": finished and finished.result.tokens,
+        **{name: decided and getattr(decided, name) for name in ("verdict", "marker", "reason")},
+    }

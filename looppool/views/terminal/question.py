@@ -1,0 +1,60 @@
+"""Asking the person at the terminal for a yes or a no."""
+
+import os
+import re
+import select
+import sys
+import threading
+from collections.abc import Callable
+
+from looppool.system.terminal import Outlet, in_foreground, is_terminal, printable
+from looppool.types.spawns import Answer
+
+_PROMPT = "  y or n, and any words to pass on; p pauses › "
+_ANSWER = re.compile(r"(?:(yes|y)|no|n)(?:[\s,.:;!]+(.*))?", re.IGNORECASE | re.DOTALL)
+_POLL_SECONDS = 0.2
+
+keyboard = threading.Lock()
+"""This is held while a question is open. Other questions wait, and no panel is drawn."""
+
+
+def ask_user(question: str, *, cancelled: Callable[[], bool] = lambda: False) -> Answer | None:
+    """Ask on stderr, and read the answer from stdin.
+
+    Returns None if nobody is at the terminal, if they choose to pause, or once `cancelled()`.
+    """
+    import termios
+
+    with keyboard:
+        is_attended = is_terminal(sys.stdin) and is_terminal(sys.stderr)
+        if cancelled() or not (is_attended and in_foreground(sys.stdin)):
+            return None
+        try:  # what was typed before the question appeared is no answer to it
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        except termios.error:
+            return None
+        outlet, answer = Outlet(sys.stderr), None
+        quoted = "".join(f"  │ {row}\n" for row in printable(question).strip().split("\n"))
+        outlet.write(quoted + _PROMPT)
+        while (line := _read_line(cancelled)) is not None:
+            if (answer := _ANSWER.fullmatch(line)) or line.lower() in ("p", "pause"):
+                break
+            outlet.write(_PROMPT)
+        outlet.write("\n")
+    return Answer(bool(answer[1]), answer[2] or "") if answer else None
+
+
+def _read_line(cancelled: Callable[[], bool]) -> str | None:
+    """Return None at the end of input, on a hang-up, or once `cancelled()`."""
+    typed, fd = b"", sys.stdin.fileno()
+    while not typed.endswith((b"\n", b"\r")):
+        if cancelled() or not in_foreground(sys.stdin):
+            return None
+        try:
+            if select.select([fd], [], [], _POLL_SECONDS)[0]:
+                if not (chunk := os.read(fd, 65536)):
+                    return None
+                typed += chunk
+        except OSError:
+            return None
+    return typed.decode(errors="replace").strip()
