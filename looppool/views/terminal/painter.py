@@ -1,8 +1,9 @@
-"""Lines as a terminal takes them. The only module that imports rich."""
+"""Fitting and colouring lines for a terminal. This is the only module that imports rich."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import TextIO
 
 from rich.cells import cell_len, set_cell_size
@@ -10,10 +11,11 @@ from rich.console import COLOR_SYSTEMS, Console
 from rich.style import Style
 from rich.text import Text
 
-from looppool.views.terminal.lines import Line, Span, flat
+from looppool.views.format import flat
+from looppool.views.terminal.lines import Line, Span
 
 _WAY_OUT = re.compile(r" (?=\([^(]{0,60} --\w.{0,2000}\)$)")
-"""A closing bracket with a flag in it gets a row of its own, unbroken, so that it can be copied."""
+"""A last remark in brackets that holds a flag gets an unbroken row, so that it can be copied."""
 
 
 class Painter:
@@ -21,6 +23,7 @@ class Painter:
         self._console = Console(file=stream, force_terminal=True)
         system = None if os.environ.get("NO_COLOR") else self._console.color_system
         self._colours = COLOR_SYSTEMS.get(system or "")
+        self._template = lru_cache(self._make_template)
 
     def rows(self, lines: Iterable[Line], columns: int) -> list[str]:
         return [self._styled(row) for line in lines for row in self._fitted(line, columns)]
@@ -32,7 +35,7 @@ class Painter:
             left = max(columns - cell_len(title), 2) // 2
             right = max(columns - cell_len(title) - left, 1)
             yield [(fill * left, style), (title, title_style), (fill * right, style)]
-        elif line.fit == "whole" or sum(cell_len(text) for text, _ in spans) <= columns:
+        elif line.fit == "whole" or cell_len("".join([text for text, _ in spans])) <= columns:
             yield spans
         elif line.fit == "fold":
             yield from self._folded(spans, columns)
@@ -49,10 +52,10 @@ class Painter:
             yield [*(hanging if index else lead), (row, style)]
 
     def _styled(self, spans: Sequence[Span]) -> str:
-        return "".join(
-            Style.parse(style).render(text, color_system=self._colours) if style else text
-            for text, style in spans
-        )
+        return "".join([self._template(style) % text for text, style in spans if text])
+
+    def _make_template(self, style: str) -> str:
+        return Style.parse(style).render("%s", color_system=self._colours) if style else "%s"
 
 
 def _clipped(spans: Sequence[Span], columns: int) -> Iterator[Span]:
