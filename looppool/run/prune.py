@@ -3,6 +3,7 @@
 Invariants:
 - A run is judged and deleted under its lock, so no runner can take it up meanwhile.
 - No branch is deleted, and no worktree that holds anything that a branch does not.
+- A run that holds files that a guard set aside is kept, since they may be the user's only copy.
 """
 
 import shutil
@@ -15,6 +16,8 @@ from looppool.errors import LooppoolError, WorkspaceError
 from looppool.store.layout import link_runs
 from looppool.store.lock import Lock
 from looppool.store.stored_run import StoredRun
+from looppool.views.format import path_in_run
+from looppool.views.history import set_aside
 from looppool.workspace.git import Git, in_repository
 
 
@@ -55,6 +58,12 @@ def _reason_to_keep(run: StoredRun, resumable: bool) -> str | None:
     for worktree in _worktrees(run):
         if not _is_on_a_branch(worktree):
             return f"{worktree} holds uncommitted work (commit it or delete it)"
+    for play_folder in sorted(run.folder.glob("plays/*")):
+        for folder, names in set_aside(play_folder).items():
+            file = path_in_run(run.layout, folder / names[0])
+            folders = path_in_run(run.layout, run.folder / "plays/*/refused")
+            way_out = f"save what you need, and delete {folders}"
+            return f"it holds files that a guard set aside, such as {file} ({way_out})"
     try:
         if run.manifest.away:
             return "some of its plays are on other machines (resume it, and stop it)"

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from looppool.store.layout import Layout
 from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
@@ -70,6 +71,21 @@ def until(wait: Waiting, now: float) -> str:
 def limit_wait(wait: Waiting) -> str:
     length = format_duration(round(wait.until - wait.at))
     return f"{length} for the usage limit, {until(wait, wait.at)} ({gist(wait.reason)})"
+
+
+def is_cwd(folder: Path) -> bool:
+    try:
+        return folder.samefile(".")
+    except OSError:
+        return False
+
+
+def path_in_run(layout: Layout, path: Path) -> Path:
+    """Give a path in a run's folder as the user knows it, under `.looppool/runs/`."""
+    if not layout.link.exists():
+        return path
+    linked = layout.link / path.relative_to(layout.folder)
+    return linked.relative_to(layout.project) if is_cwd(layout.project) else linked
 
 
 def status(result: PlayResult | RunResult) -> str:

@@ -215,3 +215,13 @@ def playbook_of(run: StoredRun, histories: Sequence[FullHistory]) -> Playbook:
     rules = (record for history in histories for record in history.configured)
     latest = max(rules, key=lambda record: record.at, default=run.manifest)
     return build(latest.source, Extensions(), [])
+
+
+def set_aside(play_folder: Path) -> dict[Path, list[str]]:
+    """List the files that guards moved out of a play's workspace, by the folder that has them."""
+    found = {}
+    for folder in sorted(play_folder.glob("refused/*")):
+        files = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
+        if files:
+            found[folder] = sorted(str(file.relative_to(folder)) for file in files)
+    return found

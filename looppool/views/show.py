@@ -13,7 +13,7 @@ from looppool.types.records import Record
 from looppool.types.units import format_duration
 from looppool.views import format
 from looppool.views.format import dotted, gist, moment
-from looppool.views.history import FullHistory, Spawn, trimmed
+from looppool.views.history import FullHistory, Spawn, set_aside, trimmed
 from looppool.views.terminal import lines, summary
 from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
 
@@ -201,6 +201,7 @@ def _takeovers(history: FullHistory, project: Path) -> dict[str, str]:
 
 def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
     warnings = [warning for _, decided in history.decisions for warning in decided.warnings]
+    folders = set_aside(history.folder).items()
     return {
         "spawns": [_spawn_json(spawn) for spawn in history.spawns],
         "waits": [
@@ -210,6 +211,7 @@ def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
         "notes": [told.text for told in history.asides(records.Told)],
         "warnings": warnings + [warned.text for warned in history.asides(records.Warned)],
         "take_over": _takeovers(history, project),
+        "set_aside": [str(folder / name) for folder, names in folders for name in names],
     }
 
 

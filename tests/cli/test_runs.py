@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import looppool
 from looppool import SpawnResult
 from tests.support.inner_pytest import looppool_here
@@ -37,6 +39,60 @@ def test_pruning_spares_the_latest_and_what_can_be_resumed(project):
     assert left() == left("--older-than", "1d") == left("--keep", "0", "--dry-run") == ids
     assert left("--keep", "1") == ids[1:]
     assert left("--keep", "1", "--resumable") == ids[2:]
+
+
+GUARDED = "roles: {worker: {prompt: Work, protect: ['notes/**']}}\n"
+
+
+def meanwhile(*names):
+    """Make a worker, during whose first spawn the user writes these files."""
+
+    def write(request):
+        for name in names:
+            (request.cwd / name).parent.mkdir(exist_ok=True)
+            (request.cwd / name).write_text("My only copy.")
+        return "Done."
+
+    return {"worker": [write, "Done."]}
+
+
+@pytest.mark.parametrize("verbosity", [-1, 0])
+def test_what_a_guard_set_aside_is_named_and_is_not_pruned(project, capsys, verbosity):
+    project.commit()
+    run = project.play(GUARDED, replies=meanwhile("notes/mine.md"), flags={"verbosity": verbosity})
+    refused = f".looppool/runs/{run.id}/plays/playbook/refused"
+    named = f"notes/mine.md in {refused}/00001"
+    assert run.outcome == "completed" and named in capsys.readouterr().err
+    assert named in looppool_here(project, "show").out
+    (play,) = looppool_here(project, "show", "--json").json["plays"]
+    assert [project.read(path) for path in play["set_aside"]] == ["My only copy."]
+
+    prune = ("runs", "--prune", "--keep", "0", "--resumable")
+    said = looppool_here(project, *prune).out
+    assert project.read(f"{refused}/00001/notes/mine.md") == "My only copy."
+    assert f"kept {run.id}" in said and "notes/mine.md" in said and "delete" in said
+    (project.path / refused / "00001/notes/mine.md").unlink()
+    assert "pruned 1 of 1" in looppool_here(project, *prune).out
+
+
+def test_the_list_of_what_was_set_aside_is_short_and_printable(project):
+    project.commit()
+    names = ["notes/\x1b[2J", *(f"notes/{number}" for number in range(40))]
+    project.play(GUARDED + "matrix: {n: [1, 2, 3, 4, 5, 6, 7]}", replies=meanwhile(*names))
+    shown = looppool_here(project, "show").out
+    assert "287 files" in shown and r"notes/\x1b[2J" in shown and "\x1b" not in shown
+    assert shown.count("and 36 more in .looppool") == 5 and "2 more folders" in shown
+    assert "41 files" in looppool_here(project, "show", "-k", "playbook[3]").out
+
+
+def test_a_link_that_was_set_aside_is_not_followed(project):
+    def link(request):
+        (request.cwd / "notes").mkdir()
+        (request.cwd / "notes/home").symlink_to(project.home.parent)
+        return "Done."
+
+    project.play(GUARDED, replies={"worker": [link, "Done."]})
+    assert "  notes/home in " in looppool_here(project, "show").out
 
 
 def test_one_unreadable_run_does_not_hide_the_others(project):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from looppool.store.layout import Layout
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
@@ -15,13 +16,17 @@ from looppool.types.records import Configured, Record
 from looppool.types.runs import RunInfo
 from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
-from looppool.views.format import count, dotted, gist, rough_money, rough_time, status, tokens
+from looppool.views import format
+from looppool.views.format import count, dotted, gist, is_cwd, rough_money, rough_time
+from looppool.views.history import set_aside
 from looppool.views.terminal.lines import OUTCOME_STYLES, Line, field, notice, quote, rule, table
 from looppool.views.terminal.progress import is_played_out
 
 _REASON_CHARS = 4000
 _NAMED_BRANCHES = 10
 _NAMED_QUESTIONS = 5
+_NAMED_FOLDERS = 5
+_NAMED_FILES = 5
 _REASON_ROWS = 30
 _POOL_REASON_ROWS = 6
 _ORDER = [
@@ -100,6 +105,7 @@ def summary(
     if kept and not names_every_branch:
         listing = f"git branch --list 'looppool/{run.id}/*'"
         yield field("branches", f"{len(kept):,} kept: {listing}", fit="whole")
+    yield from _set_aside(run, result)
     if result.halt and not any(play.ending == result.halt for play in result.plays):
         yield from notice("stopped", result.halt.reason, "yellow")
     if result.pending:
@@ -112,7 +118,7 @@ def summary(
 def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) -> Iterator[Line]:
     cells = [
         [
-            (status(play).upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
+            (format.status(play).upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
             (play.id, ""),
             (count(len(play.path), "spawn") + " " * (len(play.path) == 1), "dim"),
             (format_duration(play.spent.time), "dim"),
@@ -149,6 +155,22 @@ def _reason(reason: str, rows: int) -> Iterator[Line]:
         yield Line([("  │ ", "dim"), (text.rstrip(), "")], "fold")
 
 
+def _set_aside(run: RunInfo, result: RunResult) -> Iterator[Line]:
+    """A guard cannot tell the user's edits from an agent's, so these may be the only copies."""
+    layout = Layout(run.project, run.id)
+    folders = [each for play in result.plays for each in set_aside(layout.play(play.id)).items()]
+    if total := sum(len(names) for _, names in folders):
+        text = f"{count(total, 'file')} that a guard refused, which may hold your own edits"
+        yield from notice("set aside", text, "yellow")
+    for folder, names in folders[:_NAMED_FOLDERS]:
+        named = ", ".join(gist(run.mask(name)) for name in names[:_NAMED_FILES])
+        more = f" and {len(names) - _NAMED_FILES:,} more" if names[_NAMED_FILES:] else ""
+        yield Line([(f"  {named}{more} in {format.path_in_run(layout, folder)}", "")], "whole")
+    if others := folders[_NAMED_FOLDERS:]:
+        text = f"  and {count(len(others), 'more folder')}: looppool show {run.id} --json"
+        yield Line([(text, "dim")], "whole")
+
+
 def _projection(result: RunResult, workers: int) -> str:
     """Project what the pending plays will take, from the plays that were played out."""
     left, sample = len(result.pending), [play for play in result.plays if is_played_out(play)]
@@ -169,7 +191,7 @@ def _last_line(result: RunResult, live: bool) -> Line:
     counts += [f"{len(result.pending):,} not started"] if result.pending else []
     spent = result.spent
     took = f"{', '.join(counts)} in {format_duration(result.seconds)}"
-    title = dotted(took, spent.describe_cost(), tokens(spent) if len(took) < 40 else None)
+    title = dotted(took, spent.describe_cost(), format.tokens(spent) if len(took) < 40 else None)
     return rule(title, OUTCOME_STYLES[None if live else result.outcome])
 
 
@@ -191,11 +213,7 @@ def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
 
 
 def in_folder(folder: Path, *argv: str) -> str:
-    try:
-        is_here = folder.samefile(".")
-    except OSError:
-        is_here = False
-    return ("" if is_here else f"cd {shlex.quote(str(folder))} && ") + shlex.join(argv)
+    return ("" if is_cwd(folder) else f"cd {shlex.quote(str(folder))} && ") + shlex.join(argv)
 
 
 def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
