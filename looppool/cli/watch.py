@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from looppool.views.terminal.role_screen import RoleScreen
 
 _POLL_SECONDS = 0.25
-_GRACE_SECONDS = 1.0
-"""A runner puts its lock back within this time, if an agent has deleted it."""
 
 
 def parser() -> Parser:
@@ -45,10 +43,8 @@ def main(argv: Sequence[str]) -> int:
     try:
         view.catch_up(past)
         past.clear()
-        is_live = run.is_live
-        while is_live and not view.is_gone:
+        while run.is_live and not view.is_gone:
             time.sleep(_POLL_SECONDS)
-            is_live = run.is_live or _comes_back(run, view)
             view.catch_up(follower.new_records())
         view.catch_up(follower.new_records())
         result = stored_result(StoredRun(run.layout.project, run.id), plays)
@@ -68,9 +64,3 @@ def _screen(run: StoredRun) -> "RoleScreen":
     except LooppoolError:  # one of the run's plugins is gone
         plugins = Plugins(installed=False)
     return RoleScreen(run, plugins.masker())
-
-
-def _comes_back(run: StoredRun, view: WatchView) -> bool:
-    if view.has_plays_going or not run.layout.manifest.exists():
-        time.sleep(_GRACE_SECONDS)
-    return run.is_live

@@ -66,10 +66,6 @@ class WatchView(LiveView):
     def is_gone(self) -> bool:
         return self._display.outlet.is_gone
 
-    @property
-    def has_plays_going(self) -> bool:
-        return bool(self._progress.going)
-
     def catch_up(self, records: Iterable[tuple[str, Record]]) -> None:
         """Show new records, and then what the spawns that are going have done since."""
         for play_id, record in records:
