@@ -4,10 +4,10 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError
@@ -34,8 +34,7 @@ _ASIDES = (
 )
 
 
-@dataclass
-class Spawn:
+class Spawn(Struct):
     """The records of one spawn."""
 
     started: SpawnStarted

@@ -14,7 +14,6 @@ from looppool.views.terminal import summary
 from looppool.views.terminal.displays import LogDisplay, PanelDisplay, can_draw
 from looppool.views.terminal.lines import BLANK, Line
 from looppool.views.terminal.narrator import Narrator
-from looppool.views.terminal.panel import panel
 from looppool.views.terminal.progress import PlayProgress, RunProgress
 
 
@@ -82,6 +81,8 @@ class LiveView:
             self._display.add(list(self._narrator.ended(result)), at)
 
     def _panel(self, columns: int, rows: int) -> Sequence[Line]:
+        from looppool.views.terminal.panel import panel  # a log has no panel, and starts sooner
+
         if self._is_quiet:
             return []
         with self._lock:

@@ -1,10 +1,10 @@
 """Where a run stands at this moment. Memory does not grow with the number of spawns."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.rules.state import State
@@ -16,8 +16,7 @@ from looppool.types.runs import RunInfo
 from looppool.views.history import History, Spawn
 
 
-@dataclass
-class Activity:
+class Activity(Struct):
     """What the events of a spawn that is going have said of it."""
 
     started: SpawnStarted

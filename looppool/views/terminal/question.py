@@ -11,7 +11,7 @@ from looppool.system.terminal import Outlet, in_foreground, is_terminal, printab
 from looppool.types.spawns import Answer
 
 _PROMPT = "  y or n, and any words to pass on; p pauses › "
-_ANSWER = re.compile(r"(?:(yes|y)|no|n)(?:[\s,.:;!]+(.*))?", re.IGNORECASE | re.DOTALL)
+_ANSWER = r"(?is)(?:(yes|y)|no|n)(?:[\s,.:;!]+(.*))?"
 _POLL_SECONDS = 0.2
 
 keyboard = threading.Lock()
@@ -37,7 +37,7 @@ def ask_user(question: str, *, cancelled: Callable[[], bool] = lambda: False) ->
         quoted = "".join(f"  │ {row}\n" for row in printable(question).strip().split("\n"))
         outlet.write(quoted + _PROMPT)
         while (line := _read_line(cancelled)) is not None:
-            if (answer := _ANSWER.fullmatch(line)) or line.lower() in ("p", "pause"):
+            if (answer := re.fullmatch(_ANSWER, line)) or line.lower() in ("p", "pause"):
                 break
             outlet.write(_PROMPT)
         outlet.write("\n")
