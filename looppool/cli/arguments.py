@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 from looppool.cli import COMMANDS
 from looppool.errors import UsageError, suggest
 
+LIVE_RUN_HELP = "a run's id, or part of it (default: the latest that is running)"
+
 
 class Parser(argparse.ArgumentParser):
     """Takes flags and positional arguments in any order, and gives one line for a mistake."""

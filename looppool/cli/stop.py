@@ -1,12 +1,9 @@
 """`looppool stop`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from looppool.cli.arguments import Parser
-from looppool.store.stored_run import StoredRun, open_run, stored_runs
-
-LIVE_RUN_HELP = "a run's id, or part of it (default: the latest that is running)"
+from looppool.cli.arguments import LIVE_RUN_HELP, Parser
+from looppool.store.stored_run import open_live_run
 
 
 def parser() -> Parser:
@@ -30,9 +27,3 @@ def main(argv: Sequence[str]) -> int:
     when = "is being interrupted" if args.now else "will pause once its current spawns end"
     print(f"run {run.id} {when} (`looppool resume {run.id}` takes it up again)")
     return 0
-
-
-def open_live_run(name: str | None) -> StoredRun:
-    """An old run that is being resumed is more likely meant than a newer one that has ended."""
-    live = [] if name else [run for run in stored_runs(Path.cwd()) if run.is_live]
-    return live[-1] if live else open_run(name)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from looppool.cli.arguments import Parser
-from looppool.cli.stop import LIVE_RUN_HELP, open_live_run
+from looppool.cli.arguments import LIVE_RUN_HELP, Parser
 from looppool.errors import UsageError
+from looppool.store.stored_run import open_live_run
 
 
 def parser() -> Parser:

@@ -6,11 +6,10 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from looppool.cli.arguments import Parser
-from looppool.cli.stop import LIVE_RUN_HELP, open_live_run
+from looppool.cli.arguments import LIVE_RUN_HELP, Parser
 from looppool.errors import LooppoolError
 from looppool.run.collection import select_stored
-from looppool.store.stored_run import StoredRun
+from looppool.store.stored_run import StoredRun, open_live_run
 from looppool.views.terminal.summary import stored_info, stored_result
 from looppool.views.terminal.watch import Follower, WatchView
 

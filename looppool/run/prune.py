@@ -13,11 +13,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from looppool.errors import LooppoolError, WorkspaceError
-from looppool.store.layout import link_runs
+from looppool.store.layout import link_runs, set_aside
 from looppool.store.lock import Lock
 from looppool.store.stored_run import StoredRun
 from looppool.views.format import path_in_run
-from looppool.views.history import set_aside
 from looppool.workspace.git import Git, in_repository
 
 

@@ -117,3 +117,13 @@ def transcript(play_folder: Path, spawn: int) -> Path:
 def events(play_folder: Path, spawn: int) -> Path:
     """What the spawn's agent did, a line of JSON for each event, for `watch`."""
     return transcript(play_folder, spawn).with_suffix(".events")
+
+
+def set_aside(play_folder: Path) -> dict[Path, list[str]]:
+    """List the files that guards moved out of a play's workspace, by the folder that has them."""
+    found = {}
+    for folder in sorted(play_folder.glob("refused/*")):
+        files = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
+        if files:
+            found[folder] = sorted(str(file.relative_to(folder)) for file in files)
+    return found

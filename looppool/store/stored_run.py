@@ -125,3 +125,9 @@ def open_run(run: str | None = None, *, cwd: str | Path = ".") -> StoredRun:
         way_out = suggest(run, [stored.id for stored in (matches or runs)[-5:]])
         raise UsageError(f"{run!r} names {len(matches) or 'no'} runs here ({way_out})")
     return matches[0]
+
+
+def open_live_run(name: str | None) -> StoredRun:
+    """An old run that is being resumed is more likely meant than a newer one that has ended."""
+    live = [] if name else [run for run in stored_runs(Path.cwd()) if run.is_live]
+    return live[-1] if live else open_run(name)

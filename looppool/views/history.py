@@ -66,8 +66,6 @@ class History:
         self.id, self.folder = play_id, folder
         self.spawns: list[Spawn] = []
         """The spawns, in the order in which they began. The list may be cleared to save memory."""
-        self.snapshots: list[tuple[int, str, str]] = []
-        """Each new snapshot of the play's files, after its spawn's number and its moment."""
         self.damage: str | None = None
         """What is wrong with the journal, if it could not be followed to its end."""
         self._state = State()
@@ -87,20 +85,12 @@ class History:
         """The variables as the user and the playbook gave them, before any route set one."""
         return self._state.configured_vars
 
-    def changes(self) -> "ChangeLog":
-        from looppool.workspace.change_log import ChangeLog
-
-        return ChangeLog.of_play(self.folder, self.snapshots)
-
     def add(self, record: Record) -> Spawn | None:
         """Take in the play's next record. Returns the spawn that it is part of, if any."""
         try:
             self._state = apply(self._state, record)
         except (AssertionError, KeyError):
             self.damage = f"a record of {self.id} does not follow from those before it"
-        snapshot = getattr(record, "snapshot", None)
-        if snapshot and not (self.snapshots and self.snapshots[-1][2] == snapshot):
-            self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
         return self._add_to_spawn(record)
 
     def _add_to_spawn(self, record: Record) -> Spawn | None:
@@ -147,6 +137,8 @@ class FullHistory(History):
         """The spawns, and the other records that are worth showing, in order."""
         self.decisions: list[tuple[tuple[str, ...], Decided]] = []
         """Every decision, after the `playbook` roles that it was made inside."""
+        self.snapshots: list[tuple[int, str, str]] = []
+        """Each new snapshot of the play's files, after its spawn's number and its moment."""
         self.periods: list[tuple[float, float]] = []
         """When each runner that had the play began and ended, in epoch seconds."""
 
@@ -163,6 +155,11 @@ class FullHistory(History):
     def seconds(self) -> float:
         return sum(end - start for start, end in self.periods)
 
+    def changes(self) -> "ChangeLog":
+        from looppool.workspace.change_log import ChangeLog
+
+        return ChangeLog.of_play(self.folder, self.snapshots)
+
     def asides(self, kind: type[R]) -> list[R]:
         return [entry for entry in self.entries if isinstance(entry, kind)]
 
@@ -172,6 +169,9 @@ class FullHistory(History):
 
     def add(self, record: Record) -> Spawn | None:
         spawn = super().add(record)
+        snapshot = getattr(record, "snapshot", None)
+        if snapshot and not (self.snapshots and self.snapshots[-1][2] == snapshot):
+            self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
         if isinstance(record, records.Resumed) or not self.periods:
             self.periods.append((record.at, record.at))
         self.periods[-1] = (self.periods[-1][0], max(record.at, self.periods[-1][1]))
@@ -214,13 +214,3 @@ def playbook_of(run: StoredRun, histories: Sequence[FullHistory]) -> Playbook:
     rules = (record for history in histories for record in history.configured)
     latest = max(rules, key=lambda record: record.at, default=run.manifest)
     return build(latest.source, Extensions(), [])
-
-
-def set_aside(play_folder: Path) -> dict[Path, list[str]]:
-    """List the files that guards moved out of a play's workspace, by the folder that has them."""
-    found = {}
-    for folder in sorted(play_folder.glob("refused/*")):
-        files = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
-        if files:
-            found[folder] = sorted(str(file.relative_to(folder)) for file in files)
-    return found

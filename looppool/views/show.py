@@ -7,13 +7,14 @@ import msgspec
 
 from looppool.errors import UsageError
 from looppool.store import layout
+from looppool.store.layout import set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.records import Record
 from looppool.types.units import format_duration
 from looppool.views import format
 from looppool.views.format import dotted, gist, moment
-from looppool.views.history import FullHistory, Spawn, set_aside, trimmed
+from looppool.views.history import FullHistory, Spawn, trimmed
 from looppool.views.terminal import lines, summary
 from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
 

@@ -65,7 +65,7 @@ class ObjectStore:
         held_fds: Sequence[int] = (),
     ) -> None:
         """`borrowed` is the folder of the user's objects. `scratch` is emptied."""
-        self._objects, self.scratch = objects, scratch
+        self.scratch = scratch
         self.remove_scratch()
         for folder in (objects, scratch / "refs", scratch / "info"):
             make_private_folder(folder)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from looppool.builtin.tasks.reader import Reader
+from looppool.builtin.tasks import Reader
 
 
 def task(project, text):

@@ -143,5 +143,5 @@ def test_the_signatures_can_be_inspected(name):
     value = getattr(looppool, name)
     inspect.signature(value, eval_str=True)
     for member, function in inspect.getmembers(value, inspect.isroutine):
-        if not member.startswith("_") and member != "changes":  # which gives a private type
+        if not member.startswith("_"):
             inspect.signature(function, eval_str=True)

@@ -1,11 +1,11 @@
 """Template functions that read the project's files, its tasks and its boards."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from looppool import hookimpl
-from looppool.builtin.tasks.reader import Reader
+from looppool import TemplateError, hookimpl, read_text
 
 
 @hookimpl
@@ -18,3 +18,60 @@ def looppool_template_functions(cwd: Path) -> dict[str, Callable[..., Any]]:
         "read_tasks": reader.read_tasks,
         "read_board": reader.read_board,
     }
+
+
+_FILE_BYTES = 8 * 2**20
+
+
+class Reader:
+    def __init__(self, project: Path) -> None:
+        self._project = Path(os.path.realpath(project))
+
+    def read(self, path: str) -> str:
+        """A project file's text."""
+        if (inside := self._inside(path)) is None:
+            raise TemplateError(f"{path!r} is not a path inside the project (only those are read)")
+        if not os.path.isfile(self._project / inside):
+            raise TemplateError(f"there is no file {path!r} (paths start at {self._project})")
+        try:
+            return read_text(self._project / inside, _FILE_BYTES)
+        except OSError as error:
+            raise TemplateError(f"{path!r} cannot be read: {error.strerror}") from None
+
+    def exists(self, path: str | None) -> bool:
+        """Whether the project has that file."""
+        return self._file(path) is not None
+
+    def read_task(self, path: str | None) -> dict[str, Any]:
+        """A task's `path`, `role` and `state`, and if it `exists`, is `open` or `escalated`."""
+        from looppool.builtin.tasks.task_file import parse_task
+
+        file = self._file(path)
+        fields = parse_task(self.read(file) if file else "")
+        return {"path": file or path, "exists": file is not None, **fields}
+
+    def read_tasks(self, paths: Iterable[str]) -> list[dict[str, Any]]:
+        """`read_task` for each of several paths."""
+        return [self.read_task(path) for path in ([paths] if isinstance(paths, str) else paths)]
+
+    def read_board(self, path: str | None) -> list[str]:
+        """The existing task files that a board mentions anywhere, in that order."""
+        from looppool.builtin.tasks.task_file import mentioned_tasks
+
+        if (board := self._file(path)) is None:
+            return []
+        files = map(self._file, mentioned_tasks(self.read(board), board, self._project))
+        return list(dict.fromkeys(file for file in files if file and file != board))
+
+    def _file(self, path: str | None) -> str | None:
+        inside = self._inside(path)
+        return inside if inside and os.path.isfile(self._project / inside) else None
+
+    def _inside(self, path: str | None) -> str | None:
+        """The real path, from the project's folder, so that a file has one name."""
+        if not path or not isinstance(path, str):  # an undefined name raises here
+            return None
+        try:
+            return str(Path(os.path.realpath(self._project / path)).relative_to(self._project))
+        except ValueError:
+            return None

@@ -37,8 +37,7 @@ def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnR
     result = yield
     if request.kind != "agent" or not isinstance(result, SpawnResult) or not _may_be_one(result):
         return result
-    from looppool.builtin.usage_limits.notices import notice_in
-    from looppool.builtin.usage_limits.resets import reset_time
+    from looppool.builtin.usage_limits.notices import notice_in, reset_time
 
     patterns = request.host.run_info.config.get(_NAME, {}).get("patterns", ())
     notice = notice_in(result.error or "", patterns) or notice_in(result.output, patterns)

@@ -8,21 +8,24 @@ Invariants:
 
 import base64
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from looppool import PlayResult, RunResult, Spent, StoredRun, __version__
+from looppool import PlayResult, RunResult, Spent, StoredRun, ToolCall, __version__
 from looppool.system.terminal import printable
+from looppool.types.records import Record
+from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
 from looppool.views.format import count, moment, status, target_of
-from looppool.views.history import FullHistory, playbook_of
+from looppool.views.history import FullHistory, playbook_of, trimmed
 from looppool.views.html import charts, diffs, route_graph
-from looppool.views.html.allowance import Allowance
 from looppool.workspace.change_log import Changed, net
 
 _FILES = Path(__file__).parent
@@ -39,9 +42,9 @@ class PlayView(NamedTuple):
     anchor: str
     result: PlayResult
     history: FullHistory
-    diff: diffs.Diff | None
+    diff: diffs.DiffSummary | None
     """The diff of the whole play, or None if its changes were not noted."""
-    diffs: dict[tuple[int, str], diffs.Diff]
+    diffs: dict[tuple[int, str], diffs.DiffSummary]
     """The diffs of its spawns, by number and moment."""
     lost: str | None
 
@@ -90,7 +93,7 @@ class _Page:
         history = FullHistory.read_through(self.allowance.trim, self.run, play.id)
         log = history.changes()
 
-        def diff(changes: list[Changed], chars: int) -> diffs.Diff:
+        def diff(changes: list[Changed], chars: int) -> diffs.DiffSummary:
             return diffs.of(net(changes), log, chars)
 
         whole = diff(log.changes, self.allowance.play_chars) if log.began else None
@@ -159,3 +162,65 @@ def _size(size: int) -> str:
     if size < 1024:
         return f"{size} B"
     return f"{size / 1024:.1f} KiB" if size < 2**20 else f"{size / 2**20:.1f} MiB"
+
+
+_SHARE_CHARS = 4_000_000
+"""All prompts share this much room. So do all replies, all tool calls and all diffs."""
+_MOST_CHARS = 200_000
+_LEAST_CHARS = 400
+_CALL_CHARS = 160
+_GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query", "description")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    chars: int
+    """The room for one spawn's prompt. Its reply, tool calls and diff each get as much."""
+    play_chars: int
+    """The room for one play's diff."""
+    mask: Callable[[str], str]
+
+    @classmethod
+    def shared_by(cls, result: RunResult, mask: Callable[[str], str]) -> "Allowance":
+        spawns = sum(len(play.path) + 1 for play in result.plays)
+        each = min(max(_SHARE_CHARS // max(spawns, 1), _LEAST_CHARS), _MOST_CHARS)
+        return cls(each, max(_SHARE_CHARS // 4 // max(len(result.plays), 1), each), mask)
+
+    def clip(self, value: Any, chars: int | None = None) -> str:
+        """Shorten a value. It is masked first, since half of a secret would not be found."""
+        text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+        chars = chars or self.chars
+        return text if len(text) <= chars else shorten(self.mask(text), chars)
+
+    def trim(self, record: Record) -> Record:
+        return trimmed(record, self.clip, self._calls)
+
+    def _calls(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+        """Keep the latest calls that fit, with their inputs as text, and the others' names."""
+        kept = calls[-max(self.chars // _CALL_CHARS, 1) :]
+        chars = max(self.chars // max(len(kept), 1), _CALL_CHARS) // 2
+        return (
+            *(ToolCall(call.name) for call in calls[: len(calls) - len(kept)]),
+            *(
+                ToolCall(
+                    call.name,
+                    self.clip(_as_text(call.input), chars),
+                    call.output and self.clip(call.output, chars),
+                    call.error and self.clip(call.error, chars),
+                )
+                for call in kept
+            ),
+        )
+
+
+def _as_text(input: Any) -> str:
+    """Put what a call is about on the first line, and its other arguments below."""
+    if not isinstance(input, dict):
+        return "" if input is None else _plain(input)
+    main = next((key for key in _GIST_KEYS if key in input), None)
+    others = (f"{key}: {_plain(value)}" for key, value in input.items() if key != main)
+    return "\n".join([*([_plain(input[main])] if main else []), *others])
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

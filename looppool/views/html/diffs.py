@@ -15,21 +15,21 @@ _COMPARED_PAIRS = 100_000_000
 _LISTED_FILES = 500
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     kind: str
     """`add`, `del`, `same`, or `gap` between two hunks."""
     number: int
     text: str
 
 
-class File(NamedTuple):
+class FileDiff(NamedTuple):
     path: str
     change: Change
     note: str | None
     """Why it has no lines to show."""
     added: int
     removed: int
-    lines: list[Line]
+    lines: list[DiffLine]
     left_out: int
 
     @property
@@ -38,17 +38,17 @@ class File(NamedTuple):
         return "added" if before is None else "deleted" if after is None else "changed"
 
 
-class Diff(NamedTuple):
-    files: list[File]
+class DiffSummary(NamedTuple):
+    files: list[FileDiff]
     """Those that there is room to list."""
     changed: int
     added: int
     removed: int
 
 
-def of(changes: dict[str, Change], log: ChangeLog, chars: int) -> Diff:
+def of(changes: dict[str, Change], log: ChangeLog, chars: int) -> DiffSummary:
     """The counts are of everything. Lines are kept while `chars` lasts, and no file takes all."""
-    files: list[File] = []
+    files: list[FileDiff] = []
     listed = min(_LISTED_FILES, chars // 100)
     for path, change in changes.items():
         lines, note = _compare(change, log)
@@ -56,18 +56,22 @@ def of(changes: dict[str, Change], log: ChangeLog, chars: int) -> Diff:
         while kept < len(lines) and (cost := len(lines[kept].text) + _MARKUP_CHARS) <= room:
             kept, room, chars = kept + 1, room - cost, chars - cost
         added, removed = (sum(line.kind == kind for line in lines) for kind in ("add", "del"))
-        files.append(File(path, change, note, added, removed, lines[:kept], len(lines) - kept))
-    return Diff(
+        files.append(FileDiff(path, change, note, added, removed, lines[:kept], len(lines) - kept))
+    return DiffSummary(
         files[:listed], len(files), sum(f.added for f in files), sum(f.removed for f in files)
     )
 
 
-def total(diffs: Iterable[Diff | None]) -> Diff | None:
+def total(diffs: Iterable[DiffSummary | None]) -> DiffSummary | None:
     known = [diff for diff in diffs if diff]
-    return Diff([], *map(sum, zip(*(diff[1:] for diff in known), strict=True))) if known else None
+    return (
+        DiffSummary([], *map(sum, zip(*(diff[1:] for diff in known), strict=True)))
+        if known
+        else None
+    )
 
 
-def _compare(change: Change, log: ChangeLog) -> tuple[list[Line], str | None]:
+def _compare(change: Change, log: ChangeLog) -> tuple[list[DiffLine], str | None]:
     before, after = change
     old, new = log.text(before), log.text(after)
     if before and after and before.id == after.id:
@@ -81,11 +85,11 @@ def _compare(change: Change, log: ChangeLog) -> tuple[list[Line], str | None]:
 
 
 def _split(text: str) -> list[str]:
-    """Line ends are left out of it, since git may store other ones than it checks out."""
+    """DiffLine ends are left out of it, since git may store other ones than it checks out."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[Line]:
+def _hunks(old: list[str], new: list[str]) -> Iterator[DiffLine]:
     """Only what lies between the first difference and the last is compared, which is quicker."""
     head = max(_alike(old, new) - _CONTEXT, 0)
     old, new = old[head:], new[head:]
@@ -93,17 +97,17 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[Line]:
     tail = max(tail - _CONTEXT, 0)
     old, new = old[: len(old) - tail], new[: len(new) - tail]
 
-    def lines(kind: str, texts: list[str], start: int, end: int) -> Iterator[Line]:
+    def lines(kind: str, texts: list[str], start: int, end: int) -> Iterator[DiffLine]:
         for index in range(start, end):
             text = texts[index]
-            yield Line(kind, head + index + 1, text if len(text) <= _LINE_CHARS else _cut(text))
+            yield DiffLine(kind, head + index + 1, text if len(text) <= _LINE_CHARS else _cut(text))
 
     if len(old) * len(new) > _COMPARED_PAIRS:
         yield from (*lines("del", old, 0, len(old)), *lines("add", new, 0, len(new)))
         return
     for number, hunk in enumerate(SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)):
         if number:
-            yield Line("gap", 0, "")
+            yield DiffLine("gap", 0, "")
         for tag, old_start, old_end, new_start, new_end in hunk:
             if tag != "equal":
                 yield from lines("del", old, old_start, old_end)

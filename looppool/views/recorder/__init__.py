@@ -4,19 +4,28 @@ A case is played by one worker with no resume, in a scratch repository, with eve
 If the run was otherwise, the case comes as near as it can, and its notes say how it differs.
 """
 
+import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from looppool import StoredRun, UsageError
 from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.extends import parse_setting
 from looppool.playbook.loader import required_plugins
+from looppool.system.terminal import printable
 from looppool.types.masker import MASK, Masker
 from looppool.types.playbook import Playbook
+from looppool.types.text import well_formed
 from looppool.views.history import FullHistory, playbook_of
-from looppool.views.recorder import files, yaml_writer
+from looppool.views.recorder import files
 from looppool.views.recorder.plays import RecordedPlay
 
 _PATH_KEYS = ("template", "playbook")
@@ -63,7 +72,7 @@ def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker
         "cases": {f"run {run.id}": {key: value for key, value in case.items() if value}},
     }
     comments = [f"Recorded from {run.id}.", *notes]
-    return Recording(yaml_writer.dump(masker.within(suite), comments), notes)
+    return Recording(dump(masker.within(suite), comments), notes)
 
 
 def _playable(plays: list[RecordedPlay], notes: list[str]) -> list[RecordedPlay]:
@@ -110,3 +119,42 @@ def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) 
         settings[f"workspace.{key}"] = red if failed else "exit 0"
         notes.append(f"workspace.{key} is replaced by a command that only ends as it did.")
     return settings
+
+
+def dump(data: Any, comments: Iterable[str]) -> str:
+    yaml, stream = YAML(), io.StringIO()
+    yaml.width = 2**30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(_Null, _null)
+    yaml.dump(_styled(data), stream)
+    lines = (line for text in comments for line in textwrap.wrap(" ".join(text.split()), 96))
+    return "".join(f"# {printable(line)}\n" for line in lines) + stream.getvalue()
+
+
+def _styled(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {_text(name, is_key=True): _styled(item, name) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = CommentedSeq(map(_styled, value))
+        if key == "path" and all(re.fullmatch(r"[\w-]+", str(item)) for item in value):
+            items.fa.set_flow_style()
+        return items
+    return _text(value) if isinstance(value, str) else _Null() if value is None else value
+
+
+class _Null:
+    """ruamel would write None as nothing at all, which reads like an oversight."""
+
+
+def _null(representer: Any, _: _Null) -> Any:
+    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
+
+
+def _text(text: str, *, is_key: bool = False) -> object:
+    text = well_formed(text)
+    if text.isprintable():
+        return text
+    fits_a_block = text.replace("\n", "").replace("\t", "").isprintable() and not text[0].isspace()
+    if "\n" in text and fits_a_block and not is_key:
+        return LiteralScalarString(text)
+    return DoubleQuotedScalarString(text)

@@ -62,7 +62,7 @@ class PlayProgress(History):
         spawn = super().add(record) if self.keeps_state else self._add_to_spawn(record)
         match record:
             case SpawnStarted():
-                del self.spawns[:], self.snapshots[:]
+                self.spawns.clear()
                 self.waits.pop(record.lane, None)
                 self.todos = self.todos if record.todos is None else record.todos
                 if record.kind not in ("playbook", "parallel"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.store.layout import Layout
+from looppool.store.layout import Layout, set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
@@ -18,7 +18,6 @@ from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
 from looppool.views import format
 from looppool.views.format import count, dotted, gist, is_cwd, rough_money, rough_time
-from looppool.views.history import set_aside
 from looppool.views.terminal.lines import OUTCOME_STYLES, Line, field, notice, quote, rule, table
 from looppool.views.terminal.progress import is_played_out
 
