@@ -91,5 +91,5 @@ def log_traceback(error: BaseException, log: Path, masker: Masker) -> str:
 
 
 def scratch_log() -> Path:
-    """For when there is no run's folder. Nothing is made until it is written."""
+    """A log for errors that belong to no run. It is not made until it is written."""
     return Path(tempfile.gettempdir(), f"looppool-{os.urandom(6).hex()}.log")

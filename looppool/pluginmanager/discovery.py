@@ -18,7 +18,7 @@ _GROUP = "looppool"
 
 
 def entry_points() -> "list[EntryPoint]":
-    """In order of name, so that every machine loads them alike."""
+    """The installed plugins in order of name, so that every machine loads them alike."""
     if not _may_have_entry_points():
         return []
     from importlib import metadata
@@ -67,7 +67,7 @@ def _instance(plugin: object) -> object:
 
 
 def import_named(name: str, known: Iterable[str]) -> ModuleType:
-    """A module that is on the path, though no entry point names it."""
+    """Import a plugin by its module's name, for one that has no entry point."""
     try:
         if all(part.isidentifier() for part in name.split(".")):
             module = importlib.import_module(name)

@@ -39,7 +39,7 @@ BUILT_IN = {
     "reports": "reports:Reports",
     "console": "console:Console",
 }
-"""Where each is in `looppool.builtin`. `-p no:NAME` turns one off like any other plugin."""
+"""Each built-in plugin's name, as `-p no:NAME` takes it, and its place in `looppool.builtin`."""
 
 
 class Plugins:
@@ -69,7 +69,7 @@ class Plugins:
         turned_on = {_short(spec) for spec in texts if not spec.startswith("no:")}
         kept = [spec for spec in stored if _turns_off(spec) not in turned_on]
         self.specs = [*kept, *texts]
-        """What was requested, as a resume must request it again."""
+        """The plugins that were asked for or turned off, which are stored for `resume`."""
         self.turned_off = set(filter(None, map(_turns_off, self.specs)))
         self._just_turned_off = set(filter(None, map(_turns_off, texts)))
         self._seen: set[str] = set()
@@ -85,7 +85,7 @@ class Plugins:
 
     @cached_property
     def installed(self) -> "dict[str, EntryPoint]":
-        """By entry point, or by module where another plugin has that name."""
+        """The installed plugins by name. One whose name is taken goes by its module's."""
         found: dict[str, EntryPoint] = {}
         for entry in discovery.entry_points():
             found[entry.module if entry.name in (*BUILT_IN, *found) else entry.name] = entry
@@ -123,7 +123,7 @@ class Plugins:
         return any(taker.plugin_name not in (ENGINE, *BUILT_IN) for taker in takers)
 
     def require(self, source: Source) -> None:
-        """Load what a playbook lists under `plugins`. Only then can a `no:NAME` be misspelt."""
+        """Load what a playbook lists under `plugins`, and then check every `no:NAME`."""
         problems = []
         for spec, place in required_plugins(source):
             try:
@@ -200,7 +200,7 @@ def _absolute(spec: str, folder: Path | None) -> str:
 
 
 def _short(spec: str) -> str:
-    """`otel`, for each of `otel`, `looppool-otel` and `path/to/otel.py`."""
+    """A plugin's short name: `otel`, `looppool-otel` and `path/to/otel.py` all give `otel`."""
     return Path(spec).stem if spec.endswith(".py") else spec.removeprefix("looppool-")
 
 

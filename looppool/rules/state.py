@@ -44,7 +44,7 @@ class State(Struct, frozen=True, kw_only=True):
     started: SpawnStarted | None = None
     finished: SpawnFinished | None = None
     conclusion: Ending | None = None
-    """Where the routes have led. A merge may yet fail, so `ending` can differ."""
+    """The ending that the routes led to. A merge may yet fail, so `ending` can differ."""
     ending: Ending | None = None
 
     reply: Reply | None = None
@@ -59,11 +59,11 @@ class State(Struct, frozen=True, kw_only=True):
     failures: int = 0
     stalled: int = 0
     met_fatal: bool = False
-    """The last spawn failed in a way that no retry, and no other role, can help."""
+    """True if the last spawn failed in a way that no retry, and no other role, can help."""
     denied: dict[str, dict[str, int]] = {}
     own_spent: Spent = Spent()
     written_off: bool = False
-    """The spawn that was cut off is counted in `own_spent`."""
+    """True once the spawn that was cut off has been counted in `own_spent`."""
     waited_seconds: float = 0.0
     wait: records.Waiting | None = None
     """The wait that is due before the next spawn."""
@@ -97,7 +97,7 @@ class State(Struct, frozen=True, kw_only=True):
 
     @property
     def spent(self) -> Spent:
-        """With the open lanes, which work side by side and so take the time of the slowest."""
+        """What this lane and its open ones have spent. Of those, only the slowest's time counts."""
         if not self.lanes:
             return self.own_spent
         lanes = [lane.spent for lane in self.lanes.values()]
@@ -130,7 +130,7 @@ class State(Struct, frozen=True, kw_only=True):
         return self.met_fatal or any(lane.is_stuck for lane in self.lanes.values())
 
     def iteration(self, role: str) -> int:
-        """Which of a role's iterations is in hand, or is about to be entered."""
+        """The number of the iteration that a role is in, or is about to enter."""
         entering = self.step is not None and self.step.role == role and not self.step.again
         return self.entries.get(role, 0) + entering
 
@@ -316,7 +316,7 @@ def _write_off(state: State) -> State:
 
 
 def _move(state: State) -> State:
-    """Forget what names the last machine. A conversation with no id is one that is lost."""
+    """Forget the last machine's folders and conversations. A lost conversation has no id."""
     return replace(
         state,
         lanes={name: _move(lane) for name, lane in state.lanes.items()},

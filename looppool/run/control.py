@@ -34,7 +34,7 @@ class Control:
         self.halt_ending: Ending | None = None
         """Once set, no further spawn starts, and plays end with this."""
         self.limit_waits: dict[str, Waiting] = {}
-        """By agent: a usage limit that one play has met holds for them all."""
+        """Each agent's latest usage limit. A limit that one play has met holds for every play."""
 
     def close(self) -> None:
         self._halted.close()

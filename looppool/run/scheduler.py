@@ -29,7 +29,7 @@ class Scheduler:
         self._inbox = run.store.layout.inbox
         self._repository: Repository | None = None
         self.halt: Ending | None = None
-        """What kept plays from starting, unless it was `--maxfail`."""
+        """The reason that some plays were not started, unless it was `--maxfail`."""
         run.read_inbox = self.read_inbox
 
     def play_all(self) -> None:

@@ -26,7 +26,7 @@ from looppool.types.text import beginning, ending
 from looppool.types.units import format_duration
 
 _KEPT_OUTPUT_BYTES = 1 * MIB
-"""Of a command's output: half from its start, and half from its end."""
+"""This much of a command's output is kept: half from its start, and half from its end."""
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 
 
@@ -69,7 +69,7 @@ class SpawnHost:
         return result
 
     def end(self) -> float:
-        """Close up, and give the seconds that the spawn took."""
+        """Close the transcripts, and give the seconds that the spawn took."""
         for file in self._files:
             file.close()
         return time.monotonic() - self._began
@@ -129,7 +129,10 @@ class SpawnHost:
         return f"{start}\n[… about {left_out:,} bytes left out …]\n{end}"
 
     def _transcribed_unless_brief(self, child: Child) -> Iterator[bytes]:
-        """Making a file costs as much as starting a small program, and the journal has the text."""
+        """Yield the output, and keep a transcript only once it has become long or slow.
+
+        Making a file costs as much as starting a small program, and the journal has the text.
+        """
         unwritten, is_brief = b"", True
         for chunk in self._watch(child, None, None):
             unwritten += chunk
@@ -196,7 +199,7 @@ class SpawnHost:
                 yield chunk
 
     def _seconds_left(self, idle: float | None) -> float:
-        """Until the spawn must be cut short; if that is now, this notes why."""
+        """The seconds until the spawn must be cut short. If that is now, note the reason."""
         now, timeout = time.monotonic(), self.request.timeout
         left = self._began + timeout - now
         quiet_left = self._last_sign + idle - now if idle else left

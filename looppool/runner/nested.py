@@ -18,7 +18,7 @@ PlayLane = Callable[[Lane], Ending]
 
 
 def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
-    """Play a role's lanes. Returns an ending if the whole play must stand still."""
+    """Play a role's lanes. Returns an ending if the whole play must end for now."""
     if lane.state.started is None:
         lane.write(announcement(lane, role, lane.play.next_number(), lane.names(role)))
     lanes = _members(lane, role) if role.parallel else [_child(lane, role)]

@@ -30,7 +30,7 @@ Save = Callable[[str, bytes], None]
 
 _CAUSES_IN_WORDS = (
     ("exhausted", r"(?:used all (?P<cap>\d+) of its iterations)? \(to go on, resume with "
-        r"(?:--set|a higher) (?P<cause>\S+?)(?:=…)?\)$"),
+        r"(?:--set|a higher) (?P<cause>.+?)(?:=…)?\)$"),
     ("failed", r"^(?P<cause>workspace\.(?:setup|verify)) failed, "),
     ("paused", r"\n\(answer with `looppool resume --approve` or `--reject`\)$"),
 )  # fmt: skip

@@ -38,7 +38,7 @@ class StoredRun:
 
     @property
     def is_going(self) -> bool:
-        """A runner has it, or has left plays of it going on other machines."""
+        """True if a runner is playing it, or has left plays of it going on other machines."""
         return self.is_live or bool(self.manifest.away)
 
     @cached_property

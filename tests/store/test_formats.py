@@ -1,5 +1,6 @@
 """Runs as each format stored them. Those folders are never edited: a new format adds one."""
 
+import json
 import shutil
 import typing
 from pathlib import Path
@@ -11,12 +12,21 @@ from looppool import records
 from tests.support.inner_pytest import looppool_here
 
 
-@pytest.fixture(params=[1])
-def stored(project, request):
-    """A pool of two plays, and then one play that is paused at its second question."""
+def copy_in(project, format):
     runs = project.path / ".looppool/runs"
-    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), runs)
+    shutil.copytree(Path(__file__).with_name(f"format-{format}"), runs)
     return [looppool.open_run(folder.name) for folder in sorted(runs.iterdir())]
+
+
+@pytest.fixture
+def stored(project):
+    """Of format 1: a pool of two plays, and then one play that is paused at its second question."""
+    return copy_in(project, 1)
+
+
+def test_every_format_has_its_stored_runs():
+    folders = sorted(path.name for path in Path(__file__).parent.glob("format-*"))
+    assert folders == [f"format-{number}" for number in range(1, records.FORMAT + 1)]
 
 
 def test_they_open_whole(project, stored):
@@ -34,3 +44,60 @@ def test_they_open_whole(project, stored):
 def test_they_resume_without_their_playbook(project, stored):
     result = project.resume(approve=True, replies={})
     assert (result.outcome, result.reason) == ("completed", "blue Use made-up-secret-1234 36000")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reason", "cause", "cap"),
+    [
+        (
+            "exhausted",
+            "spent $2 of $1 (to go on, resume with --set budget.cost=…)",
+            "budget.cost",
+            0,
+        ),
+        (
+            "exhausted",
+            "the run has had its 1h (to go on, resume with a higher --max-time)",
+            "--max-time",
+            0,
+        ),
+        (
+            "exhausted",
+            "used all 7 of its iterations (to go on, resume with --set roles.a b.iterations=…)",
+            "roles.a b.iterations",
+            7,
+        ),
+        ("failed", "workspace.verify failed, exit code 1", "workspace.verify", 0),
+        ("paused", "Sure?\n(answer with `looppool resume --approve` or `--reject`)", "question", 0),
+        ("aborted", "workspace.verify failed, says an agent", "", 0),
+    ],
+)
+def test_an_ending_of_format_1_gets_its_cause(project, stored, outcome, reason, cause, cap):
+    (journal,) = stored[-1].folder.glob("plays/*/journal.jsonl")
+    ended = {"type": "ended", "v": 1, "at": 1, "ending": {"outcome": outcome, "reason": reason}}
+    journal.write_text(journal.read_text() + json.dumps(ended) + "\n")
+    ending = stored[-1].result().ending
+    assert (ending.reason, ending.cause, ending.cap) == (reason, cause, cap)
+
+
+def test_a_run_of_format_2_shows_its_changes_without_its_repository(project):
+    (run,) = copy_in(project, 2)
+    assert (run.result().ending.cause, run.result().ending.cap) == ("roles.last.iterations", 1)
+    assert looppool_here(project, "report", "--html", "page.html").code == 0
+    page = project.read("page.html")
+    assert all(text in page for text in (">mine<", ">two<", ">[secret]<", "Put back when"))
+    assert "made-up-secret" not in page
+
+
+def test_a_run_of_format_2_resumes_with_its_changes(project):
+    for name, text in {
+        "app.py": "mine\ntwo\ntwo\n",
+        "kept": "kept\n",
+        ".gitignore": "*.log\n",
+    }.items():
+        project.write(name, text)
+    (run,) = copy_in(project, 2)
+    project.git("init", "-q")
+    result = project.resume(set={"roles.last.iterations": 2})
+    assert result.id == run.id and result.plays[0].path == ("worker", "worker", "last", "last")
+    assert "@@ -1 +1,3 @@\n mine\n+two\n+two\n" in result.reason and "kept" not in result.reason

@@ -40,14 +40,14 @@ class FileDiff(NamedTuple):
 
 class DiffSummary(NamedTuple):
     files: list[FileDiff]
-    """Those that there is room to list."""
+    """The files that there is room to list."""
     changed: int
     added: int
     removed: int
 
 
 def of(changes: dict[str, Change], log: ChangeLog, chars: int) -> DiffSummary:
-    """The counts are of everything. Lines are kept while `chars` lasts, and no file takes all."""
+    """Count every change, and keep lines while `chars` lasts. No one file takes all of it."""
     files: list[FileDiff] = []
     listed = min(_LISTED_FILES, chars // 100)
     for path, change in changes.items():
@@ -85,7 +85,7 @@ def _compare(change: Change, log: ChangeLog) -> tuple[list[DiffLine], str | None
 
 
 def _split(text: str) -> list[str]:
-    """DiffLine ends are left out of it, since git may store other ones than it checks out."""
+    """Line ends are dropped, since format 1 compared git's version with the checked-out one."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 

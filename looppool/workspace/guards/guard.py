@@ -228,7 +228,7 @@ class Guard:
 def _undo_in_git(
     git: Git, watch: Watch, head: str, changes: dict[str, FileChange], request: SpawnRequest
 ) -> str:
-    """History is never rewritten. The index is mended, so that the next commit is right."""
+    """Mend the index, so that the next commit is right. History is never rewritten."""
     committed = git_state.committed_since(git, head) & set(map(os.fsdecode, watch.breaches))
     if committed:
         request.host.warn(

@@ -28,12 +28,12 @@ FILE_BYTES = 64 * MIB
 PLAY_BYTES = 1024 * MIB
 _PACK_BYTES = 8 * MIB
 _FEW_FILES, _FEW_BYTES = 100, 1 * MIB
-"""So little is copied sooner than git is asked, and is then safe even if `.git` is deleted."""
+"""Copying this little is quicker than asking git for it."""
 _READ_AT_ONCE = 200
 
 
 class Originals:
-    """For one hook call. `copies` is what it has saved, which the ledger is then to be told."""
+    """This lasts for one hook call. The caller then adds its new `copies` to the ledger."""
 
     def __init__(self, root: Path, git: Git | None, ledger: Ledger, host: Host) -> None:
         assert ledger.frozen, "the ledger is begun"
@@ -57,7 +57,7 @@ class Originals:
         }
 
     def read(self, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:
-        """Those of the blobs that can still be had."""
+        """Yield the content of each blob that is still in a pack or in git."""
         copies = self._ledger.copies
         for blob in sorted(copies.keys() & blobs, key=lambda blob: copies[blob].pack):
             copy = copies[blob]
@@ -74,7 +74,7 @@ class Originals:
             self._host.warn(f"guards could not read the originals in git: {error}")
 
     def _in_git(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
-        """A blob of another size than its file has been through a filter, as for LFS or CRLF."""
+        """The files' blobs in git. One of another size was filtered, as for LFS, and is no use."""
         if not self._git:
             return {}
         try:
@@ -151,7 +151,7 @@ def put_back(
 
 
 def _clear(root: Path, path: str, aside: Path) -> float | None:
-    """Leave a path free, under real folders. Returns the mtime of what was there."""
+    """Move aside what is at a path, or stands for one of its folders. Returns its mtime."""
     for folder in Path(path).parents[-2::-1]:
         status = _status(root / folder)
         if status and stat.S_ISDIR(status.st_mode):
