@@ -91,7 +91,8 @@ def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
             for key, place in source.places.items()
         }
         children = {file: with_plugins_here(child) for file, child in source.children.items()}
-        return replace(source, places=places, children=children)
+        variants = [(values, with_plugins_here(own)) for values, own in source.variants]
+        return replace(source, places=places, children=children, variants=variants)
 
     now, options = time.time(), manifest.options
     flags = options.flags | {"verbosity": None}

@@ -49,7 +49,7 @@ def play_in_worktree(play: "Play", repository: Repository, resumed: bool) -> End
     commit = worktree.commit(f"{play.id}: {ending.outcome}\n\n{summary}\n", play.state.branch_start)
     play.write(Committed(commit=commit))
     play.journal.sync()
-    play.files.close()  # from here on, the worktree's files are the merge's
+    play.files.freeze()
     try:
         if ending.outcome is Outcome.COMPLETED:
             check = (

@@ -60,6 +60,12 @@ class PlayFiles:
             raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
         return list(changes[2])
 
+    def freeze(self) -> None:
+        """Take no more snapshots, since a merge is about to bring other files into the folder."""
+        if not self._snapshots:
+            self.snapshot()
+        self._cwd = None
+
     def close(self) -> None:
         if self._snapshots:
             self._snapshots.close()

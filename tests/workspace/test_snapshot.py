@@ -181,6 +181,15 @@ def test_a_worktree_is_seen_whole_and_without_what_setup_made(repository):
     assert result.reason.startswith("../app.py lib.py\n") and result.reason.count("\n+two") == 2
 
 
+def test_verify_sees_the_plays_changes_also_on_a_resume(repository):
+    verify = f"echo {{{{ changes.files | join }}}} >> {repository.home}/seen; false"
+    repository.play(
+        "p.yml", "touch new", replies={"look": "Seen"}, set={"workspace.verify": verify}
+    )
+    repository.resume(replies={})
+    assert (repository.home / "seen").read_text() == "new\nnew\n"
+
+
 def test_outside_git_there_are_no_changes(project):
     project.write("p.yml", WORK_AND_LOOK)
     assert seen(project, "echo two > a") == ([], "")
