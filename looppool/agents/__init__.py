@@ -1,1 +1,1 @@
-"""The agents that come in the box. They use only what any plugin can."""
+"""The built-in agents: claude, and any command."""

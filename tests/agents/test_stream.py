@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from looppool.agents.claude.stream import Totals, Turn
+from looppool.agents.claude.stream import HeadlessTurn, Totals
 from looppool.system.lines import LineSplitter
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -12,7 +12,7 @@ SAMPLES = Path(__file__).with_name("samples")
 
 def read(name, size=1 << 20):
     data, splitter, events = (SAMPLES / f"{name}.jsonl").read_bytes(), LineSplitter(), []
-    turn = Turn(events.append, Totals())
+    turn = HeadlessTurn(events.append, Totals())
     for start in range(0, len(data), size):
         for line in splitter.feed(data[start : start + size]):
             turn.read(line)

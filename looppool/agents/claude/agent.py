@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from looppool.agents.claude import command_line
-from looppool.agents.claude.headless import Headless
+from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.warm import WarmPool
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Outcome
@@ -28,7 +28,7 @@ class _Session(Protocol):
     def close(self, *, clear: bool = False) -> None: ...
 
 
-class _Open(NamedTuple):
+class _OpenSession(NamedTuple):
     session: _Session
     launch: command_line.Launch
 
@@ -39,9 +39,9 @@ class ClaudeAgent(Agent):
 
     def __init__(self) -> None:
         self._pool = WarmPool()
-        self._open: dict[tuple[str, ...], _Open] = {}
-        self._met_trouble = False
-        """A spawn has failed and the play went on, so claude's retries are worth their time."""
+        self._open: dict[tuple[str, ...], _OpenSession] = {}
+        self._has_failed = False
+        """True once a spawn has failed. From then on, claude may make its usual API retries."""
 
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
@@ -74,13 +74,13 @@ class ClaudeAgent(Agent):
             )
             prompt = earlier.starting_over(str(request.vars["task"]), request.prompt)
             result = self._session(claude, request, None).turn(request, prompt, on_begun)
-        self._met_trouble |= not result.ok
+        self._has_failed |= not result.ok
         return result
 
     def _session(
         self, claude: str, request: SpawnRequest, earlier: Conversation | None
     ) -> _Session:
-        """The role's process, or else a new one that picks the conversation up by its id."""
+        """Return the role's open session, or start one that resumes the conversation by id."""
         key, launch = (*request.lane, request.role), command_line.launch(claude, request)
         if current := self._open.get(key):
             if earlier and current.launch == launch and current.session.can_take(request):
@@ -88,12 +88,12 @@ class ClaudeAgent(Agent):
             self._open.pop(key).session.close()
         session: _Session
         if launch.session == "terminal":
-            from looppool.agents.claude.terminal.session import Terminal
+            from looppool.agents.claude.terminal.session import TerminalSession
 
-            session = Terminal(claude, request, earlier, patient=self._met_trouble)
+            session = TerminalSession(claude, request, earlier, patient=self._has_failed)
         else:
-            session = Headless(claude, request, earlier)
-        self._open[key] = _Open(session, launch)
+            session = HeadlessSession(claude, request, earlier)
+        self._open[key] = _OpenSession(session, launch)
         return session
 
     def close(self, outcome: Outcome) -> None:

@@ -1,4 +1,4 @@
-"""Where claude is, and the arguments for a role."""
+"""Finding the claude program, and building its arguments from a role's keys."""
 
 import json
 import os
@@ -28,7 +28,7 @@ _TEXT_KEYS = ("model", "effort", "system_prompt", "append_system_prompt")
 
 
 class Launch(NamedTuple):
-    """All that is fixed once a process has started, its budget aside."""
+    """The settings that cannot change once a process has started, apart from its budget."""
 
     claude: str
     session: str
@@ -43,7 +43,7 @@ def launch(claude: str, request: SpawnRequest) -> Launch:
 
 
 def find_claude(env: Mapping[str, str]) -> str:
-    """Raises `FileNotFoundError`, with the way out."""
+    """Return claude's path, or raise `FileNotFoundError` with advice for the user."""
     if chosen := env.get("LOOPPOOL_CLAUDE"):
         if found := shutil.which(chosen, path=env.get("PATH")):
             return os.path.abspath(found)
@@ -63,16 +63,16 @@ def version_in(text: str) -> tuple[int, ...] | None:
 
 
 def role_arguments(config: Mapping[str, Any]) -> list[str]:
-    """What a role's keys come to, in any kind of session."""
+    """Return the arguments that a role's keys give in every kind of session."""
     arguments = [*_PERMISSIONS[config["permissions"]]]
     if (config["session"], config["permissions"]) == ("terminal", "read"):
-        arguments[-1] = "default"  # a hook does the denying there, and so can report it
+        arguments[-1] = "default"  # our hook denies the tools, so that it can report them
     for key in _TEXT_KEYS:
         if config.get(key):
             arguments += [f"--{key.replace('_', '-')}", config[key]]
     if (tools := config.get("tools")) is not None:
         arguments += ["--tools", ",".join(tools)]
-        if not tools:  # or the user's MCP servers would still offer theirs
+        if not tools:  # otherwise the user's MCP servers would still offer their tools
             arguments.append("--strict-mcp-config")
     if rules := [*config.get("allow", ()), *["Bash"] * (config["permissions"] == "shell")]:
         arguments += ["--allowedTools", *rules]
@@ -80,7 +80,7 @@ def role_arguments(config: Mapping[str, Any]) -> list[str]:
 
 
 def headless_arguments(config: Mapping[str, Any]) -> list[str]:
-    """The prompt goes by stdin, so no list of values can swallow it."""
+    """The prompt is sent on stdin, since a flag such as `--allowedTools` would swallow it."""
     arguments = ["-p", *role_arguments(config), "--verbose"]
     arguments += ["--input-format", "stream-json", "--output-format", "stream-json"]
     if schema := schemas.as_tool(config):
@@ -89,8 +89,8 @@ def headless_arguments(config: Mapping[str, Any]) -> list[str]:
 
 
 def default_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """A background task would work on after the reply, unguarded and at a cost that no spawn
-    reports. A role that wants them sets this variable to "" under `env`.
+    """Turn off background tasks, which would go on after the reply, unguarded and at a cost that
+    no spawn reports. A role that wants them sets this variable to "" under `env`.
     """
     name = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"
     return {} if name in env else {name: "1"}

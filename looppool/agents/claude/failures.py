@@ -1,4 +1,4 @@
-"""How claude fails, and the way out where trying again cannot heal it."""
+"""The failures of claude that a retry cannot fix, and the advice for each."""
 
 import re
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from looppool.agents.claude import command_line, schemas
-from looppool.agents.claude.stream import Totals, Turn
+from looppool.agents.claude.stream import HeadlessTurn, Totals
 from looppool.system.lines import LineSplitter
 from looppool.types.limits import MIB, REPLY_BYTES
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
@@ -21,7 +21,7 @@ CLOSING_BLOCK = "(End of message.)"
 
 
 def user_message(text: str, *, as_command: bool = False) -> bytes:
-    """claude looks for a `/command` and for `@path` in a message's last block alone."""
+    """Encode a prompt. claude acts on a `/command` or `@path` only in the last block of text."""
     texts = [text if text.strip() else "(The message is empty.)"]
     if not as_command and _ACTED_ON.search(text):
         texts.append(CLOSING_BLOCK)
@@ -30,7 +30,7 @@ def user_message(text: str, *, as_command: bool = False) -> bytes:
     return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
-class Headless:
+class HeadlessSession:
     def __init__(self, claude: str, request: SpawnRequest, resumed: Conversation | None) -> None:
         argv = [claude, *command_line.headless_arguments(request.config)]
         if resumed:
@@ -42,31 +42,31 @@ class Headless:
         self._lines = LineSplitter()
         self._unread = b""
         self._totals = Totals(resumed.cost_usd if resumed else 0.0)
-        self._turn = Turn(request.host.emit, self._totals)
-        self._clearing: Turn | None = None
+        self._turn = HeadlessTurn(request.host.emit, self._totals)
+        self._clearing: HeadlessTurn | None = None
 
     @property
     def ran_start_hooks(self) -> bool:
         return self._turn.ran_start_hooks
 
     def can_take(self, request: SpawnRequest) -> bool:
-        """Whether it still runs, and under about the budget that a new process would be given."""
+        """True if the process is alive, with about the budget that a new one would be given."""
         while len(self._unread) < REPLY_BYTES and (chunk := self._process.read(0)):
             self._unread += chunk
         allowed, left = self._allowance_usd, request.cost_left_usd
         if allowed is None or left is None:
             fits = allowed is left
-        else:  # with no tools there is one request, and claude looks at its budget afterwards
+        else:  # a role with no tools makes one request, before claude checks its budget
             fits = request.config["tools"] == () or left - 1e-6 <= allowed <= left * _BUDGET_SLACK
         return fits and self._process.exit_code is None
 
     def clear(self) -> None:
         """Begin a new conversation, for which CLAUDE.md and the git status are read again."""
-        self._clearing = Turn(lambda event: None, self._totals)
+        self._clearing = HeadlessTurn(lambda event: None, self._totals)
         self._process.write(user_message("/clear", as_command=True))
 
     def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
-        """One of many."""
+        """Answer one prompt, and keep the process open for the next."""
         self.ask(request, prompt, on_begun, is_last=False)
         result = self.result(request)
         if self._allowance_usd is not None:
@@ -76,9 +76,9 @@ class Headless:
     def ask(
         self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None], *, is_last: bool
     ) -> None:
-        """Returns once there is a result, or none can come."""
+        """Send the prompt, and read until there is a result or none can come."""
         process = self._process
-        turn = self._turn = Turn(request.host.emit, self._totals)
+        turn = self._turn = HeadlessTurn(request.host.emit, self._totals)
         unread, self._unread, self._lines.dropped = self._unread, b"", 0
         self._read(unread)  # a background task may have begun a turn of its own
         awaited, is_told = turn.results + turn.is_open + 1, False
@@ -106,7 +106,7 @@ class Headless:
         return schemas.unwrapped(result, request.config)
 
     def last_result(self, request: SpawnRequest) -> SpawnResult:
-        """Wait for the exit, which may yet make a failure of it, and for all that it started."""
+        """Wait for claude and its children to exit. A bad exit code still fails the spawn."""
         deadline = time.monotonic() + EXIT_GRACE_SECONDS
         while self._process.exit_code is None and (left := deadline - time.monotonic()) > 0:
             self._read(self._process.read(left))

@@ -1,6 +1,6 @@
 """How claude is told a role's schema. looppool checks the reply against it either way.
 
-`--json-schema` makes a tool of it. That needs `-p`, an object, and nothing but draft 7's keywords.
+`--json-schema` turns it into a tool, but only under `-p`, for an object in draft 7's keywords.
 """
 
 import json
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from looppool.rules.reply_schema import schema_instructions
 from looppool.types.spawns import SpawnResult
 
-Schema = dict[str, Any]
 TOOL = "StructuredOutput"
 _SHARED = ("$defs", "definitions")
 _KEYWORDS = frozenset(
@@ -25,8 +24,8 @@ _KEYWORDS = frozenset(
 )
 
 
-def as_tool(config: Mapping[str, Any]) -> Schema | None:
-    """The role's schema as a tool's input, if it can be one."""
+def as_tool(config: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Return the role's schema as a tool's input schema, or None if it cannot be one."""
     if config.get("schema") is None or config["session"] == "terminal":
         return None
     schema = {key: value for key, value in config["schema"].items() if key != "$schema"}
@@ -39,7 +38,7 @@ def as_tool(config: Mapping[str, Any]) -> Schema | None:
 
 
 def in_words(prompt: str, config: Mapping[str, Any]) -> str:
-    """The prompt, with a schema that cannot be a tool."""
+    """Add the schema to the prompt, if it cannot be given as a tool."""
     if config.get("schema") is None or as_tool(config):
         return prompt
     return f"{prompt}\n\n{schema_instructions(config['schema'])}"
@@ -53,7 +52,7 @@ def unwrapped(result: SpawnResult, config: Mapping[str, Any]) -> SpawnResult:
     return result
 
 
-def _parts(schema: Any) -> Iterator[Schema]:
+def _parts(schema: Any) -> Iterator[dict[str, Any]]:
     from referencing.jsonschema import DRAFT202012
 
     if isinstance(schema, dict):
@@ -62,7 +61,7 @@ def _parts(schema: Any) -> Iterator[Schema]:
             yield from _parts(part)
 
 
-def _is_plain(part: Schema) -> bool:
-    """Any other `$ref` would point elsewhere once the schema is wrapped."""
+def _is_plain(part: dict[str, Any]) -> bool:
+    """A `$ref` must name a definition, since any other breaks when the schema is wrapped."""
     is_to_a_definition = part.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
     return is_to_a_definition and part.keys() <= _KEYWORDS

@@ -2,7 +2,7 @@
 
 Invariants:
 - The reply is the top-level agent's final text: never a subagent's, a tool's or an earlier one.
-- `is_error` decides, and not `subtype` or the exit code.
+- A result with `is_error` is a failure, even if its `subtype` and the exit code say success.
 - A line that is not an event, or an event that is not known, is passed over.
 """
 
@@ -31,21 +31,21 @@ UNKNOWN_SHAPE = (
     ArithmeticError,
     RecursionError,
 )
-"""What reading an event raises when it is not as we know it, which must not lose the turn."""
+"""The errors that an event of an unexpected shape can cause. They must not fail the turn."""
 
 _MODEL_TOKEN_KEYS = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
 _LOGIN_ATTEMPTS = 2
-"""The first refusal may only be a token that claude is about to renew."""
+"""The first refusal is tolerated, since claude may be about to renew an expired token."""
 
 
 @dataclass
 class Totals:
-    """What a conversation has cost, since claude reports running totals."""
+    """The conversation's cost so far. claude reports running totals, so a turn subtracts this."""
 
     cost_usd: float = 0.0
 
 
-class Turn:
+class HeadlessTurn:
     def __init__(self, emit: Callable[[Event], None], totals: Totals) -> None:
         self._emit, self._totals = emit, totals
         self._tools = ToolLog(emit)
@@ -63,10 +63,10 @@ class Turn:
         self.has_begun = False
         self.results = 0
         self.is_open = False
-        """Between an `init` and its `result`."""
+        """True between an `init` event and its `result` event."""
         self.ran_start_hooks = False
         self.hopeless: str | None = None
-        """Set when claude is retrying something that it is no use waiting for."""
+        """The error to report when it is no use waiting for claude, as with a refused login."""
         self.stray_text = ""
 
     def read(self, line: str) -> None:
@@ -139,7 +139,7 @@ class Turn:
         if models:
             cost = sum(float(usage["costUSD"]) for usage in models.values())
             self._cost_usd = round((self._cost_usd or 0) + cost, 9)
-        elif total is not None:  # a total that has fallen was reset
+        elif total is not None:  # if the total has fallen, claude has reset it
             cost = float(total) - (self._totals.cost_usd if total >= self._totals.cost_usd else 0)
             self._cost_usd = round((self._cost_usd or 0) + cost, 9)
         self._totals.cost_usd = float(total or 0)
@@ -167,7 +167,7 @@ class Turn:
             error = output or errors or f"claude reported {final.get('subtype')}"
         elif exit_code:
             error = f"claude exited with code {exit_code} after its result: {stderr.strip()}"
-        is_free = not self.has_begun and not final and exit_code == 1  # it refused its arguments
+        is_free = not self.has_begun and not final and exit_code == 1  # its arguments were bad
         result = SpawnResult(
             output,
             (exit_code if exit_code and exit_code > 0 else 1) if error else 0,

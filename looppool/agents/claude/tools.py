@@ -58,7 +58,7 @@ def text_of(content: Any) -> str:
 
 
 def denial(tool: str, input: Any) -> Denial:
-    """For a plain command, the rule names its program; for anything else, the whole tool."""
+    """Suggest an `allow` rule: for a simple command its program, and otherwise the whole tool."""
     command = input.get("command") if tool == "Bash" and isinstance(input, dict) else None
     if isinstance(command, str) and (
         plain := re.fullmatch(r"\s*([\w./-]+)(\s[^;&|<>`$\n]*)?", command)

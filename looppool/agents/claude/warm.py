@@ -3,8 +3,8 @@
 Invariants:
 - A process answers one spawn.
 - It is used only where a process started now would do the same: with the same program, arguments,
-  environment, folder and set-up, and after `/clear` if its context may be old.
-- A role is expected to come again only once it has come, so a play of one spawn starts one process.
+  environment, folder and set-up. It is sent `/clear` first if its context may be out of date.
+- Only a role that has been spawned gets a spare process, so a play of one spawn starts only one.
 """
 
 import glob
@@ -20,7 +20,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from looppool.agents.claude import command_line
-from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, Headless
+from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, HeadlessSession
 from looppool.types.spawns import SpawnRequest, SpawnResult
 
 MAX_SPARES = 3
@@ -38,23 +38,23 @@ _SET_UP_INSIDE = (
 _IMPORT = re.compile(rb"(?<![A-Za-z0-9])@\S")
 _SESSION_HOOK = re.compile(rb'"Session(Start|End)"')
 
-Stamps = dict[str, tuple[int, ...]]
+_Stamps = dict[str, tuple[int, ...]]
 
 
-class Context(NamedTuple):
-    instructions: Stamps
-    """What `/clear` reads again."""
-    set_up: Stamps
-    """What takes a new process."""
+class _ConfigFiles(NamedTuple):
+    instructions: _Stamps
+    """The files, such as CLAUDE.md, that `/clear` reads again."""
+    set_up: _Stamps
+    """The files, such as settings.json, that claude reads only at launch."""
 
     @property
     def has_imports(self) -> bool:
-        """Whether the instructions may draw in further files, which are not looked at."""
+        """True if the instructions may import other files, whose changes we would not see."""
         return any(_holds(path, _IMPORT) for path in self.instructions)
 
     @property
     def has_session_hooks(self) -> bool:
-        """They would fire for a process that is only waiting, and again at its `/clear`."""
+        """Session hooks would fire for a spare that is only waiting, and again at its `/clear`."""
         return any(_holds(path, _SESSION_HOOK) for path in self.set_up if path.endswith(".json"))
 
 
@@ -64,7 +64,7 @@ def _holds(path: str, pattern: re.Pattern[bytes]) -> bool:
     return False
 
 
-def look(cwd: Path, env: Mapping[str, str]) -> Context:
+def _config_files(cwd: Path, env: Mapping[str, str]) -> _ConfigFiles:
     folders = [str(folder) for folder in (cwd, *cwd.parents)]
     home = env.get("HOME") or os.path.expanduser("~")
     own = {env.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude", *(f"{f}/.claude" for f in folders)}
@@ -72,11 +72,12 @@ def look(cwd: Path, env: Mapping[str, str]) -> Context:
     set_up = _stamps(folders, _SET_UP) | _stamps(inside, _SET_UP_INSIDE)
     with suppress(OSError):
         set_up[str(cwd)] = (cwd.stat().st_ino,)
-    return Context(_stamps(folders, _INSTRUCTIONS) | _stamps(inside, _INSTRUCTIONS_INSIDE), set_up)
+    instructions = _stamps(folders, _INSTRUCTIONS) | _stamps(inside, _INSTRUCTIONS_INSIDE)
+    return _ConfigFiles(instructions, set_up)
 
 
-def _stamps(folders: Iterable[str], patterns: Iterable[str]) -> Stamps:
-    stamps: Stamps = {}
+def _stamps(folders: Iterable[str], patterns: Iterable[str]) -> _Stamps:
+    stamps: _Stamps = {}
     for folder in folders:
         for pattern in patterns:
             for name in _matches(pattern, folder) if "*" in pattern else [pattern]:
@@ -92,14 +93,14 @@ def _matches(pattern: str, folder: str) -> list[str]:
 
 @dataclass
 class _Spare:
-    process: Headless
-    context: Context
+    process: HeadlessSession
+    config_files: _ConfigFiles
     always_clear: bool
 
 
 @dataclass
-class _Role:
-    """A role, as it was last spawned."""
+class _PooledRole:
+    """A role's latest spawn, and the spare process that waits for its next one."""
 
     claude: str
     request: SpawnRequest
@@ -111,7 +112,7 @@ class _Role:
 
 class WarmPool:
     def __init__(self) -> None:
-        self._roles: dict[_Key, _Role] = {}
+        self._roles: dict[_Key, _PooledRole] = {}
         self._latest: dict[_Key, str] = {}
         """The role that each lane spawned last."""
         self._leaving: list[threading.Thread] = []
@@ -123,18 +124,18 @@ class WarmPool:
         key, launch = (*request.lane, request.role), command_line.launch(claude, request)
         with self._lock:
             before = self._roles.get(key)
-            role = self._roles[key] = _Role(claude, request, launch)
+            role = self._roles[key] = _PooledRole(claude, request, launch)
         is_steady = before is None or before.launch == launch
         flags = request.host.run_info.options.flags
-        # Arguments of the user's may name files that are read at the start, or a session.
+        # A role's own `args` may name a session, or files that claude reads only at launch.
         is_wanted = not (flags.get("no_warm") or request.config.get("args"))
         may_return = request.iteration < request.max_iterations
         process = self._take(before.spare, request, is_steady) if before and before.spare else None
         is_warm = process is not None
-        process = process or Headless(claude, request, None)
+        process = process or HeadlessSession(claude, request, None)
 
         def begun() -> None:
-            # What a start hook says would be old, and what it does would be done at the wrong time.
+            # In a spare, a start hook would run too early and its output would be out of date.
             is_plain = not process.ran_start_hooks
             role.is_expected = is_steady and is_wanted and may_return and is_plain
             on_begun()
@@ -145,12 +146,12 @@ class WarmPool:
             role.is_at_work = False
         result = process.result(request)
         if is_warm and result.ok and not (request.may_write or result.tool_history):
-            self._dismiss(process, EXIT_GRACE_SECONDS)  # it has started nothing that could go on
+            self._dismiss(process, EXIT_GRACE_SECONDS)  # it left nothing running
             return result
         return process.last_result(request)
 
     def replenish(self, request: SpawnRequest) -> None:
-        """A model has begun to think about `request`, so now is the time to start processes."""
+        """Start spare processes. This is called once the model is busy with `request`."""
         with self._lock:
             repeats = self._latest.get(request.lane) == request.role
             self._latest[request.lane] = request.role
@@ -158,21 +159,22 @@ class WarmPool:
                 is_due = not role.is_at_work or (role.request is request and repeats)
                 has_room = sum(bool(each.spare) for each in self._roles.values()) < MAX_SPARES
                 if role.is_expected and is_due and has_room and not role.spare:
-                    with suppress(OSError):  # the spawn that needs it will say what is wrong
+                    with suppress(OSError):  # the next spawn will report the error
                         role.spare = _start(role, request.cost_left_usd)
 
-    def _take(self, spare: _Spare, request: SpawnRequest, is_steady: bool) -> Headless | None:
-        now = look(request.cwd, request.env)
-        if not (
-            is_steady and now.set_up == spare.context.set_up and spare.process.can_take(request)
-        ):
+    def _take(
+        self, spare: _Spare, request: SpawnRequest, is_steady: bool
+    ) -> HeadlessSession | None:
+        now = _config_files(request.cwd, request.env)
+        is_current = is_steady and now.set_up == spare.config_files.set_up
+        if not (is_current and spare.process.can_take(request)):
             self._dismiss(spare.process, 0)
             return None
-        if spare.always_clear or now.instructions != spare.context.instructions:
+        if spare.always_clear or now.instructions != spare.config_files.instructions:
             spare.process.clear()
         return spare.process
 
-    def _dismiss(self, process: Headless, grace: float) -> None:
+    def _dismiss(self, process: HeadlessSession, grace: float) -> None:
         thread = threading.Thread(target=process.close, kwargs={"grace": grace}, daemon=True)
         with self._lock:
             thread.start()
@@ -186,10 +188,10 @@ class WarmPool:
             self._leaving.pop().join()
 
 
-def _start(role: _Role, cost_left_usd: float | None) -> _Spare | None:
+def _start(role: _PooledRole, cost_left_usd: float | None) -> _Spare | None:
     request = role.request
-    if (seen := look(request.cwd, request.env)).has_session_hooks:
+    if (seen := _config_files(request.cwd, request.env)).has_session_hooks:
         return None
     has_git_status = not request.config.get("system_prompt")
-    process = Headless(role.claude, replace(request, cost_left_usd=cost_left_usd), None)
+    process = HeadlessSession(role.claude, replace(request, cost_left_usd=cost_left_usd), None)
     return _Spare(process, seen, always_clear=has_git_status or seen.has_imports)

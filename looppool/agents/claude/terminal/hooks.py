@@ -14,7 +14,7 @@ from looppool.agents.claude.stream import Json
 from looppool.system.lines import Tail
 
 STATUS = "Status"
-"""Stands for the status line's command, which alone is told the cost."""
+"""The event name that we give to calls of the status line command. No hook is told the cost."""
 
 _OBSERVED = (
     *("SessionStart", "UserPromptSubmit", "Stop", "StopFailure", "SubagentStop", "Notification"),
@@ -42,7 +42,7 @@ class Hooks:
         self._names = Tail(self._folder / "list")
 
     def arguments(self, given: Sequence[str], cwd: Path) -> list[str]:
-        """`given`, with our settings. claude heeds only the last `--settings`, so it is merged."""
+        """Add our settings to `given`. claude obeys only one `--settings`, so both are merged."""
         rest, settings = _split_settings(given, cwd)
         folder = shlex.quote(str(self._folder))
         tell = f"cat > {folder}/$$ && echo $$ >> {folder}/list"
@@ -61,7 +61,7 @@ class Hooks:
         file.write_text(json.dumps(settings))
         return [*rest, "--settings", str(file)]
 
-    def news(self) -> Iterator[Json]:
+    def new_payloads(self) -> Iterator[Json]:
         for name in self._names.lines():
             with suppress(OSError, ValueError, TypeError, RecursionError):
                 file = self._folder / str(int(name))
@@ -74,7 +74,7 @@ class Hooks:
 
 
 def _split_settings(arguments: Sequence[str], cwd: Path) -> tuple[list[str], Json]:
-    """Raises `OSError` if the settings cannot be read."""
+    """Separate `--settings` from the other arguments. Raises `OSError` if it cannot be read."""
     rest, given, words = [], "{}", iter(arguments)
     for word in words:
         flag, equals, value = word.partition("=")

@@ -11,7 +11,7 @@ from looppool.agents.claude import command_line
 from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
 from looppool.agents.claude.terminal.hooks import STATUS, Hooks
 from looppool.agents.claude.terminal.screen import BACKSPACE, ENTER, Screen, pasted
-from looppool.agents.claude.terminal.turn import Turn
+from looppool.agents.claude.terminal.turn import TerminalTurn
 from looppool.system.lines import Tail
 from looppool.types.spawns import Conversation, SpawnRequest
 
@@ -22,7 +22,7 @@ _PROBE = "⸮"
 _UNATTENDED = {
     "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE": "1",
-    # What only a person would read, and costs money or takes the keyboard.
+    # These features serve only a person, and they cost money or take over the keyboard.
     "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
     "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
     "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
@@ -35,12 +35,12 @@ _UNATTENDED = {
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "2"}
 
 
-class Program:
+class TerminalProgram:
     def __init__(
         self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
     ) -> None:
-        """Retries show only on the screen, so a refused key would be tried for three minutes.
-        They are kept few until the program is started `patient`.
+        """Unless `patient` is set, claude is allowed few API retries. They show only on the screen,
+        so a refused key would otherwise be retried unnoticed for three minutes.
         """
         self._hooks, self.screen = Hooks(), Screen()
         argv = [claude, *command_line.role_arguments(request.config)]
@@ -54,16 +54,16 @@ class Program:
         except OSError:
             self._hooks.close()
             raise
-        self.turn: Turn | None = None
-        """Where news goes. What a turn that nobody sent has to tell goes nowhere."""
+        self.turn: TerminalTurn | None = None
+        """The turn that receives hooks and log entries. Between our turns they are dropped."""
         self.starts = 0
-        """Conversations begun: one at the start, and one for each `/clear`."""
+        """The number of conversations begun: one at launch, and one for each `/clear`."""
         self.is_working = False
         self.version: tuple[int, ...] | None = None
         self.cost_usd: float | None = None
-        """Of the whole conversation, as claude last reported it."""
+        """The cost of the whole conversation, as claude last reported it."""
         self.requests = 0
-        """How many of this process's requests that cost covers."""
+        """The number of this process's API requests that `cost_usd` includes."""
         self._log: Tail | None = None
         self._output: Iterator[bytes] = iter(())
         self._wanted = threading.Event()
@@ -75,21 +75,21 @@ class Program:
 
     @property
     def is_ready(self) -> bool:
-        """The hook says that no dialog is in the way, and the paste mode that keys are read."""
+        """The start hook shows that no dialog is open, and paste mode that keys are being read."""
         return self.starts > 0 and self.screen.takes_pastes
 
     @property
     def keeps_a_log(self) -> bool:
         return self._log is not None and self._log.path.exists()
 
-    def attend(self, output: Iterator[bytes] | None = None) -> None:
-        """End `rest`. `output` yields what the process prints, and nothing while it is silent."""
+    def stop_draining(self, output: Iterator[bytes] | None = None) -> None:
+        """From now on read from `output`, which must yield empty chunks while claude is silent."""
         self._wanted.set()
         if self._drainer:
             self._drainer.join()
         self._output = output or self._read()
 
-    def rest(self) -> None:
+    def start_draining(self) -> None:
         """claude freezes if its terminal is not read, so a thread does that between turns."""
         self.turn, self._output = None, self._read()
         self._wanted.clear()
@@ -105,7 +105,7 @@ class Program:
             yield self.process.read(POLL_SECONDS)
 
     def until(self, condition: Callable[[], object], seconds: float = float("inf")) -> bool:
-        """Take in news until `condition` holds, the time is up, or the process has ended."""
+        """Keep reading until `condition` holds. Return False if time is up or claude exits."""
         deadline = time.monotonic() + seconds
         while True:
             self._catch_up()
@@ -128,20 +128,21 @@ class Program:
         return True
 
     def _catch_up(self) -> None:
-        for hook in self._hooks.news():
+        for hook in self._hooks.new_payloads():
             with suppress(*UNKNOWN_SHAPE):
-                self._hear(hook)
+                self._note_hook(hook)
             if self.turn and hook["hook_event_name"] != STATUS:
-                self.turn.hear(hook)
+                with suppress(*UNKNOWN_SHAPE):
+                    self.turn.read_hook(hook)
         for line in self._log.lines() if self._log else ():
             with suppress(*UNKNOWN_SHAPE):
                 entry = json.loads(line)
-                if entry["type"] == "cost-state":  # written as claude exits
+                if entry["type"] == "cost-state":  # claude writes this as it exits
                     self.cost_usd = float(entry["totalCostUSD"])
                 elif self.turn:
-                    self.turn.read(entry)
+                    self.turn.read_log_entry(entry)
 
-    def _hear(self, hook: Json) -> None:
+    def _note_hook(self, hook: Json) -> None:
         name = hook["hook_event_name"]
         if name == "SessionStart" and hook["source"] != "compact":
             self.starts += 1
@@ -155,12 +156,12 @@ class Program:
             self.requests = int(hook["prompt_cache"]["requests"])
 
     def stop(self) -> None:
-        """Stop the process, and take in what it says on its way out."""
+        """Stop the process, and read the output, hooks and log entries that it writes last."""
         self.process.stop()
         self.until(lambda: False)
         self._catch_up()
 
     def close(self) -> None:
-        self.attend()
+        self.stop_draining()
         self.process.close()
         self._hooks.close()

@@ -1,4 +1,4 @@
-"""The little that is read from the terminal itself. No decision rests on claude's wording."""
+"""Reading claude's screen and pasting into it. No decision depends on claude's wording."""
 
 import re
 import unicodedata
@@ -10,6 +10,16 @@ _QUOTED_CHARS = 600
 _PASTE_MODE = re.compile(rb"\x1b\[\?2004([hl])")
 _INVISIBLE = re.compile(r"\x1b(\[[0-?]*[mhluqcnr]|\][^\x07\x1b]*(\x07|\x1b\\)|[()].|[78=>])")
 _GAPS = re.compile(r"(\x1b\[[0-?]*[ -/]*[@-~]|[\s\x00-\x1f\u2500-\u259f])+")
+
+ENTER = b"\r"
+BACKSPACE = b"\x7f"
+
+_LEAD_IN = "Your next message:"
+_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
+_VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)(?=[\"']?(\s|$))", re.IGNORECASE)
+"""claude would attach a named image. A zero-width space, which claude drops, prevents that."""
+_MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
 
 
 class Screen:
@@ -33,20 +43,9 @@ class Screen:
 
     @property
     def last_words(self) -> str:
-        """For a message to the user. claude draws spaces by moving the cursor."""
+        """The latest text on the screen, for messages. Cursor movements become spaces."""
         text = _INVISIBLE.sub("", self._recent.decode(errors="replace"))
         return ending(_GAPS.sub(" ", text).strip(), _QUOTED_CHARS)
-
-
-ENTER = b"\r"
-BACKSPACE = b"\x7f"
-
-_LEAD_IN = "Your next message:"
-_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
-_VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
-_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)(?=[\"']?(\s|$))", re.IGNORECASE)
-"""claude would attach the image. What keeps it from seeing the name, it then drops."""
-_MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
 
 
 def pasted(text: str) -> bytes:
@@ -54,9 +53,10 @@ def pasted(text: str) -> bytes:
 
 
 def as_text(prompt: str, *, escape_mentions: bool) -> str:
-    """With no control character it cannot end the paste, and the final newline shields a `\\`.
+    """Make a prompt safe to paste, so that claude takes all of it as text.
 
-    claude acts on a first character such as `!` or `/`, and on a lone word such as `exit`.
+    A control character could end the paste, a final `\\` would escape Enter, and claude acts on a
+    first character such as `!` or `/`, and on a lone word such as `exit`.
     """
     text = re.sub(r"\r\n?", "\n", prompt).translate(_VISIBLE)
     text = _IMAGE_NAME.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
@@ -68,7 +68,7 @@ def as_text(prompt: str, *, escape_mentions: bool) -> str:
 
 
 def arrived_whole(sent: str, received: str) -> bool:
-    """claude wraps a long paste in a tag, expands tabs and drops what is invisible."""
+    """Compare loosely: claude wraps a long paste in a tag, expands tabs and drops invisibles."""
     return _skeleton(sent) in _skeleton(received)
 
 

@@ -2,7 +2,7 @@
 
 Invariants:
 - Nothing is typed before claude's start hook, and Enter is pressed only in the input box.
-- A prompt counts as given once claude's hook has handed all of it back.
+- A prompt counts as delivered only once claude's `UserPromptSubmit` hook reports all of it.
 - After any failure the process is stopped, since a menu or the old prompt may be left on its
   screen. The next spawn picks the conversation up by its id.
 """
@@ -14,32 +14,33 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.failures import no_result
-from looppool.agents.claude.terminal.program import POLL_SECONDS, Program
+from looppool.agents.claude.terminal.program import POLL_SECONDS, TerminalProgram
 from looppool.agents.claude.terminal.screen import arrived_whole, as_text
-from looppool.agents.claude.terminal.turn import Turn
+from looppool.agents.claude.terminal.turn import TerminalTurn
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _DIALOG_SECONDS = 3.0
 _CONFIRM_SECONDS = 60.0
 _GRACE_SECONDS = 10.0
 _SLOWNESS = 5
-"""claude gets this many times as long as it took to start, on top of a fixed time, for each step:
-a busy machine must not be taken for a dialog."""
+"""Each step may take a fixed time plus this multiple of claude's start-up time, so that a busy
+machine is not mistaken for a dialog.
+"""
 
 
-class _Trouble(Exception):
+class _TurnFailed(Exception):
     pass
 
 
-class _Dialog(_Trouble):
+class _BlockedByDialog(_TurnFailed):
     pass
 
 
-class Terminal:
+class TerminalSession:
     def __init__(
         self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
     ) -> None:
-        self._program = Program(claude, request, resumed, patient=patient)
+        self._program = TerminalProgram(claude, request, resumed, patient=patient)
         self._charged_usd = None if resumed else 0.0
         self._allowed_seconds: float | None = None
 
@@ -47,42 +48,44 @@ class Terminal:
         return self._program.is_alive
 
     def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
-        program, turn = self._program, Turn(request.host.emit)
+        program, turn = self._program, TerminalTurn(request.host.emit)
         idle = command_line.IDLE_TIMEOUT_SECONDS
-        program.attend(request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS))
+        output = request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS)
+        program.stop_draining(output)
         try:
             self._inject(turn, schemas.in_words(prompt, request.config), request)
             on_begun()
             self._await_reply(turn, request.cost_left_usd)
-        except _Trouble as trouble:
-            return self._give_up(turn, trouble)
+        except _TurnFailed as failure:
+            return self._give_up(turn, failure)
         result = turn.result(self._charge(turn))
-        program.rest()
+        program.start_draining()
         return result
 
-    def _give_up(self, turn: Turn, trouble: _Trouble) -> SpawnResult:
+    def _give_up(self, turn: TerminalTurn, failure: _TurnFailed) -> SpawnResult:
         program = self._program
-        is_dialog = program.is_alive and isinstance(trouble, _Dialog)
+        is_dialog = program.is_alive and isinstance(failure, _BlockedByDialog)
         ended = no_result(program.screen.last_words, program.process.exit_code)
-        turn.error = turn.error or (str(trouble) if program.is_alive else ended)
+        turn.error = turn.error or (str(failure) if program.is_alive else ended)
         program.stop()
         result = turn.result(self._charge(turn))
         return replace(result, fatal=result.fatal or is_dialog)
 
-    def _inject(self, turn: Turn, prompt: str, request: SpawnRequest) -> None:
+    def _inject(self, turn: TerminalTurn, prompt: str, request: SpawnRequest) -> None:
         program, is_new = self._program, self._allowed_seconds is None
         if is_new:
             self._await_start(request)
         program.until(lambda: not program.is_working)  # a background task may have begun a turn
         is_old = (program.version or ()) < command_line.TESTED_VERSION
-        text = as_text(prompt, escape_mentions=is_old)  # it may not heed our variable
+        text = as_text(prompt, escape_mentions=is_old)  # it may ignore our env variable
         if not program.submit(text, self._allow(_GRACE_SECONDS)):
-            raise self._dialog(request) if is_new else _Trouble(self._at_dialog)
+            raise self._dialog(request) if is_new else _TurnFailed(self._at_dialog)
         program.turn = turn
         if not program.until(lambda: turn.received is not None, self._allow(_CONFIRM_SECONDS)):
-            raise _Trouble(f"claude did not take the prompt; it shows: {program.screen.last_words}")
+            shown = program.screen.last_words
+            raise _TurnFailed(f"claude did not take the prompt; it shows: {shown}")
         if not arrived_whole(text, turn.received or ""):
-            raise _Trouble("claude did not get the prompt whole, so it was stopped")
+            raise _TurnFailed("claude did not get the prompt whole, so it was stopped")
 
     def _await_start(self, request: SpawnRequest) -> None:
         program, began = self._program, time.monotonic()
@@ -94,22 +97,22 @@ class Terminal:
         if self._charged_usd is None:
             self._charged_usd = program.cost_usd
 
-    def _await_reply(self, turn: Turn, cost_left_usd: float | None) -> None:
+    def _await_reply(self, turn: TerminalTurn, cost_left_usd: float | None) -> None:
         program, requests = self._program, self._program.requests
-        program.until(lambda: self._is_over(turn) or self._trouble(turn, cost_left_usd))
+        program.until(lambda: self._is_over(turn) or self._reason_to_stop(turn, cost_left_usd))
         if not self._is_over(turn):
-            raise _Trouble(self._trouble(turn, cost_left_usd))
+            raise _TurnFailed(self._reason_to_stop(turn, cost_left_usd))
         counted = requests + max(turn.requests, 1)
         program.until(lambda: program.requests >= counted, self._allow(_GRACE_SECONDS))
 
-    def _trouble(self, turn: Turn, cost_left_usd: float | None) -> str | None:
+    def _reason_to_stop(self, turn: TerminalTurn, cost_left_usd: float | None) -> str | None:
         if turn.asking_since and self._has_passed(turn.asking_since):
             return self._at_dialog
         if cost_left_usd is not None and turn.is_using_tools and self._owed >= cost_left_usd:
-            return "Reached maximum budget"  # --max-budget-usd needs -p
+            return "Reached maximum budget"  # claude's own --max-budget-usd works only with -p
         return turn.error
 
-    def _is_over(self, turn: Turn) -> bool:
+    def _is_over(self, turn: TerminalTurn) -> bool:
         if turn.stopped_at is None:
             return False
         return turn.is_over or (self._has_passed(turn.stopped_at) and not self._program.keeps_a_log)
@@ -124,16 +127,16 @@ class Terminal:
     def _owed(self) -> float:
         return max((self._program.cost_usd or 0) - (self._charged_usd or 0), 0)
 
-    def _charge(self, turn: Turn) -> float | None:
+    def _charge(self, turn: TerminalTurn) -> float | None:
         if turn.received is None:
             return 0.0
         is_known = self._charged_usd is not None and (self._owed or not turn.requests)
         owed, self._charged_usd = round(self._owed, 9), self._program.cost_usd
         return owed if is_known else None
 
-    def _dialog(self, request: SpawnRequest) -> _Dialog:
+    def _dialog(self, request: SpawnRequest) -> _BlockedByDialog:
         flag = " --dangerously-skip-permissions" * (request.config["permissions"] == "bypass")
-        return _Dialog(
+        return _BlockedByDialog(
             f"claude is asking something that only you may answer, or is not running hooks: "
             f'"{self._program.screen.last_words}" '
             f"(run `claude{flag}` once in {request.cwd}, answer it, and resume)"
@@ -145,7 +148,7 @@ class Terminal:
 
     def close(self, *, clear: bool = False) -> None:
         program = self._program
-        program.attend()
+        program.stop_draining()
         starts, seconds = program.starts, self._allow(_DIALOG_SECONDS)
         if clear and program.is_alive and program.submit("/clear", seconds):
             program.until(lambda: program.starts > starts, seconds)

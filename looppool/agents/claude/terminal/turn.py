@@ -24,7 +24,7 @@ from looppool.types.text import shorten
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
 
 
-class Turn:
+class TerminalTurn:
     def __init__(self, emit: Callable[[Event], None]) -> None:
         self._emit = emit
         self._tools = ToolLog(emit)
@@ -37,7 +37,7 @@ class Turn:
         self._error_code: str | None = None
         self.session_id: str | None = None
         self.received: str | None = None
-        """The prompt, as claude says that it got it."""
+        """The prompt that claude reports having received."""
         self.error: str | None = None
         self.is_using_tools = False
         self.stopped_at: float | None = None
@@ -48,12 +48,8 @@ class Turn:
     def requests(self) -> int:
         return len(self._usages)
 
-    def hear(self, hook: Json) -> None:
+    def read_hook(self, hook: Json) -> None:
         self.asking_since = None
-        with suppress(*UNKNOWN_SHAPE):
-            self._hear(hook)
-
-    def _hear(self, hook: Json) -> None:
         match hook["hook_event_name"]:
             case "UserPromptSubmit" if self.received is None:
                 self.received, self.session_id = str(hook["prompt"]), str(hook["session_id"])
@@ -87,7 +83,7 @@ class Turn:
         self._tools.started(call["tool_use_id"], str(call["tool_name"]), call.get("tool_input"))
 
     def _finish_tool(self, call: Json) -> None:
-        """Only the batch has results as the model read them, and calls that were never run."""
+        """Only `PostToolBatch` has the results that the model saw, and calls that never ran."""
         call_id = call["tool_use_id"]
         was_run = call_id in self._ran
         self._ran.discard(call_id)
@@ -95,15 +91,13 @@ class Turn:
             self._start_tool(call)
         self._tools.finished(call_id, text_of(call.get("tool_response")), failed=not was_run)
 
-    def read(self, entry: Json) -> None:
-        """Take in an entry of claude's log."""
-        with suppress(*UNKNOWN_SHAPE):
-            if entry["type"] == "assistant":
-                self._read_message(entry["message"])
-            elif entry["type"] == "user":
-                self.is_over = False  # that was the end of the turn before
-            elif entry["type"] == "system":
-                self._read_notice(entry)
+    def read_log_entry(self, entry: Json) -> None:
+        if entry["type"] == "assistant":
+            self._read_message(entry["message"])
+        elif entry["type"] == "user":
+            self.is_over = False  # any ending seen so far belonged to the previous turn
+        elif entry["type"] == "system":
+            self._read_notice(entry)
 
     def _read_message(self, message: Json) -> None:
         if message["model"] == "<synthetic>":
