@@ -1,1 +1,1 @@
-"""The operating system: processes, signals, files and git."""
+"""The operating system: processes, signals, files and terminals."""

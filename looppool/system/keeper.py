@@ -3,7 +3,7 @@
 Invariants:
 - It holds one program at a time, so every descendant that it has belongs to that program.
 - It reports the program's exit only once no descendant is left.
-- The end of its socket, which is the runner's death however it came, means "stop".
+- It stops the program when its socket closes, which happens however the runner dies.
 
 On Linux it is a subreaper: a process whose parent dies becomes the keeper's child, even one that
 left the session. Elsewhere it notes its descendants every second, and misses one that detaches
@@ -40,7 +40,7 @@ def send(channel: socket.socket, message: "Any", fds: "Sequence[int]" = ()) -> N
 
 
 def receive(channel: socket.socket) -> "tuple[Any, list[int]]":
-    """The next message and the descriptors sent with it. Raises `EOFError` if the peer is gone."""
+    """Return the next message and its descriptors. Raises `EOFError` if the peer is gone."""
     try:
         size, fds, _, _ = socket.recv_fds(channel, _SIZE_BYTES, 3)
         body = bytearray()
@@ -68,13 +68,13 @@ def _spawn(argv: list[str], env: dict[str, str], fds: list[int]) -> int:
         return os.posix_spawnp(
             argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_RESET_SIGNALS
         )
-    except NotImplementedError:  # a Python that was built for an old libc, as conda's are
+    except NotImplementedError:  # this Python was built for an old libc, as conda's are
         from subprocess import Popen
 
         child = Popen(
             argv, env=env, stdin=fds[0], stdout=fds[1], stderr=fds[2], start_new_session=True
         )
-        child.returncode = 0  # or it would collect the exit, which is the keeper's to do
+        child.returncode = 0  # otherwise Popen would reap the child, which is the keeper's job
         return child.pid
 
 
@@ -92,13 +92,13 @@ class Keeper:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(self, "told_to_stop", True))
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())  # a host program may have blocked some
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())  # our parent may have blocked some
 
     def serve(self) -> None:
         """Raises `EOFError` once the runner has closed the channel, or has died."""
         while True:
             request, fds = receive(self.channel)
-            if request == STOP:  # done already: any message ends `watch`
+            if request == STOP:  # the program has stopped already, since any message ends `watch`
                 continue
             try:
                 self.start(fds, *request)
@@ -127,7 +127,7 @@ class Keeper:
                 os.close(fd)
 
     def watch(self) -> None:
-        """Return when the program has exited, or the runner has spoken or died."""
+        """Wait until the program exits, or the runner sends a message or dies."""
         while self.exit_code is None and not self.told_to_stop:
             if self.sleep(None if self.adopts else 1.0, self.channel):
                 return
@@ -147,7 +147,7 @@ class Keeper:
         if not self.adopts:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
-        # Several rounds of SIGKILL, since a process may fork between being listed and killed.
+        # SIGKILL is repeated, since a process may fork between being listed and killed.
         for number, seconds in [(signal.SIGTERM, 1.0)] + [(signal.SIGKILL, 0.05)] * 40:
             if self.is_alone():
                 break
@@ -155,7 +155,7 @@ class Keeper:
                 with suppress(OSError):
                     os.kill(process.pid, number)
             self.wait_until(self.is_alone, seconds)
-        if self.exit_code is None:  # stuck in the kernel
+        if self.exit_code is None:  # the program is stuck in the kernel
             self.exit_code = -int(signal.SIGKILL)
 
     def wait_until(self, done: "Callable[[], bool]", seconds: float) -> None:
@@ -164,7 +164,7 @@ class Keeper:
             self.sleep(min(left, 0.1))
 
     def sleep(self, seconds: float | None, *sockets: socket.socket) -> bool:
-        """Wait for a signal or for a socket, and say whether it was a socket."""
+        """Wait for a signal or a readable socket. Return True if it was a socket."""
         poller = select.poll()
         for fd in (self.wakeups, *(each.fileno() for each in sockets)):
             poller.register(fd, select.POLLIN)
@@ -175,7 +175,7 @@ class Keeper:
         return bool(ready - {self.wakeups})
 
     def reap(self) -> bool:
-        """Collect the children that have exited, and say whether any child is left."""
+        """Reap the children that have exited. Return True if any child is left."""
         try:
             while (exited := os.waitpid(-1, os.WNOHANG))[0]:
                 if exited[0] == self.pid:

@@ -1,4 +1,4 @@
-"""Lines out of a stream that arrives in arbitrary pieces."""
+"""Reading lines from a stream that arrives in arbitrary pieces, or from a growing file."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool.types.limits import REPLY_BYTES
+
+CHUNK_BYTES = 65536
 
 
 class LineSplitter:
@@ -27,7 +29,7 @@ class LineSplitter:
         return lines
 
     def flush(self) -> list[str]:
-        """End the line in hand, as at the end of the stream."""
+        """Return the unfinished line, if there is one, as at the end of the stream."""
         line = self._line.decode(errors="replace").removesuffix("\r")
         self._line.clear()
         self.dropped += self._too_long
@@ -42,28 +44,25 @@ class LineSplitter:
             self._line += piece
 
 
-_CHUNK_BYTES = 65536
-
-
 class Tail:
-    """The file need not exist yet."""
+    """Follows a growing file, like `tail -F`. The file need not exist yet."""
 
     def __init__(self, path: Path, offset: int = 0) -> None:
         self.path, self.offset = path, offset
         self._splitter = LineSplitter()
 
     def chunks(self) -> Iterator[bytes]:
-        """What was added since the last call."""
+        """Yield the bytes that were added since the last call."""
         with suppress(OSError), self.path.open("rb") as file:
             if os.fstat(file.fileno()).st_size < self.offset:  # it was deleted, and begun again
                 self.offset, self._splitter = 0, LineSplitter()
             file.seek(self.offset)
-            while chunk := file.read(_CHUNK_BYTES):
+            while chunk := file.read(CHUNK_BYTES):
                 self.offset += len(chunk)
                 yield chunk
 
     def lines(self) -> Iterator[str]:
-        """Those that were finished since the last call."""
+        """Yield the lines that were completed since the last call."""
         for chunk in self.chunks():
             yield from self._splitter.feed(chunk)
 

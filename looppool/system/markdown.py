@@ -10,9 +10,9 @@ _FIRST_LINE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:[ \t]*[\"']?\w[\w \-\"']*:|\Z
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
-    """The front matter, which need not be valid YAML, and the body. Line ends become `\\n`.
+    """Return the front matter, which need not be valid YAML, and the body. Line ends become `\\n`.
 
-    What stands between two rules is part of the body, unless it begins with a key.
+    Text between two `---` lines is part of the body, unless it begins with a key.
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     found = _FRONT_MATTER.match(text)
@@ -20,7 +20,7 @@ def split_front_matter(text: str) -> tuple[str, str]:
 
 
 def markdown_lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line of Markdown, and whether it stands outside code fences."""
+    """Yield each line of Markdown, with True if it is outside code fences."""
     fence = ""
     for line in _LINE.findall(text):
         edge = _FENCE.match(line)

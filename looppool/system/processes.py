@@ -21,9 +21,9 @@ from pexpect import EOF
 from pexpect.fdpexpect import fdspawn
 
 from looppool.system import keeper
+from looppool.system.lines import CHUNK_BYTES
 from looppool.types.text import ending
 
-_CHUNK_BYTES = 65536
 _STDERR_CHARS = 16000
 
 
@@ -38,10 +38,6 @@ class _KeeperLink:
             self.process = subprocess.Popen(
                 argv, stdin=null, stdout=null, stderr=null, pass_fds=fds, start_new_session=True
             )
-
-    def tell(self, order: str) -> None:
-        with suppress(OSError):
-            keeper.send(self.channel, order)
 
 
 class Keepers:
@@ -85,7 +81,7 @@ class Keepers:
 
 
 class Child:
-    """A `types.spawns.Process`, which documents the methods."""
+    """A program that a keeper runs. It implements `Process`, which documents the methods."""
 
     def __init__(
         self,
@@ -146,7 +142,7 @@ class Child:
         self._send()
 
     def read(self, timeout: float, wake_fd: int | None = None) -> bytes:
-        """As for `Process`; it also returns once `wake_fd` is readable, or stderr has news."""
+        """Like `Process.read`, but also return when `wake_fd` is readable or stderr has output."""
         if self.exit_code is not None:
             return b""
         ready = self._poll(timeout if self._status is None else 0, wake_fd)
@@ -155,8 +151,8 @@ class Child:
         output = b"".join([self._take(fd) for fd in ready & self._readers.keys()])
         if self._status is None:
             if self._link.channel.fileno() in ready:
-                self._hear_of_exit()
-        elif not ready - {wake_fd}:  # a stranger holds the other end, so no end of file will come
+                self._receive_exit_code()
+        elif not ready - {wake_fd}:  # another process holds the pipe open, so no EOF will come
             _close_all(list(self._readers))
             self._readers.clear()
         return output
@@ -164,7 +160,8 @@ class Child:
     def stop(self) -> None:
         if self._status is None and not self._stopping:
             self._stopping = True
-            self._link.tell(keeper.STOP)
+            with suppress(OSError):
+                keeper.send(self._link.channel, keeper.STOP)
 
     def close(self, grace: float = 0) -> None:
         self.close_input()
@@ -202,20 +199,20 @@ class Child:
 
     def _take(self, fd: int) -> bytes:
         try:
-            chunk = cast(bytes, self._readers[fd].read_nonblocking(_CHUNK_BYTES, timeout=0))
+            chunk = cast(bytes, self._readers[fd].read_nonblocking(CHUNK_BYTES, timeout=0))
         except EOF:
             self._readers.pop(fd).close()
             return b""
         self.bytes_read += len(chunk)
         if fd == self._output:
             return chunk
-        self._stderr = (self._stderr + chunk)[-_CHUNK_BYTES:]
+        self._stderr = (self._stderr + chunk)[-CHUNK_BYTES:]
         return b""
 
-    def _hear_of_exit(self) -> None:
+    def _receive_exit_code(self) -> None:
         try:
             self._status, _ = keeper.receive(self._link.channel)
-        except EOFError:  # the keeper was killed, so do what can be done without it
+        except EOFError:  # the keeper was killed, so kill the process group ourselves
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
             self._status = -int(signal.SIGKILL)
@@ -226,7 +223,7 @@ class Child:
 
 
 def _open_pipes(merge_stderr: bool) -> tuple[list[int], list[int]]:
-    """Our ends (input first), and the program's stdin, stdout and stderr."""
+    """Return our ends of the pipes (input first), and the program's stdin, stdout and stderr."""
     (stdin, to_stdin), (from_stdout, stdout) = os.pipe(), os.pipe()
     if merge_stderr:
         return [to_stdin, from_stdout], [stdin, stdout, stdout]

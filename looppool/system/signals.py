@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 
 class Flag:
-    """Raised once and for good. Unlike `threading.Event` it takes no lock, and can be polled."""
+    """A flag that stays set. Unlike `threading.Event` it takes no lock, and can be polled."""
 
     def __init__(self) -> None:
         self.fd, self._writer = os.pipe()

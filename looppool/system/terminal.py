@@ -14,7 +14,7 @@ _ASCII = str.maketrans(
 
 
 def printable(text: str) -> str:
-    """Text that cannot move the cursor, set a title or reverse its own direction."""
+    """Escape text so that it cannot move the cursor, set a title or reverse its direction."""
     if text.isprintable():
         return text
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
@@ -64,6 +64,6 @@ class Outlet:
 
 
 def _discard(stream: TextIO) -> None:
-    """Python flushes what is left at exit, and would turn a failure into exit code 120."""
+    """Point the stream at /dev/null, or Python's flush at exit would fail with exit code 120."""
     with suppress(OSError, ValueError), open(os.devnull, "wb") as nothing:
         os.dup2(nothing.fileno(), stream.fileno())
