@@ -15,7 +15,7 @@ from looppool.playbook.discovery import locate
 from looppool.playbook.extends import overlay, parse_setting
 from looppool.playbook.yaml import read_yaml
 from looppool.system.files import read_text
-from looppool.templates.environment import Sandbox, beside
+from looppool.templates.environment import TemplateEnvironment, beside
 from looppool.templates.renderer import Templates, is_template, texts_in
 from looppool.types.limits import PLAYBOOK_DEPTH
 from looppool.types.source import Place, PlaybookError, Problem, Source
@@ -165,7 +165,7 @@ class _Gatherer:
         if "{%" not in text or not any(word in text for word in ("include", "import", "extends")):
             return
         with suppress(jinja2.TemplateSyntaxError, RecursionError):  # the checks report these
-            for node in Sandbox({}).parse(text).find_all(INCLUDES):
+            for node in TemplateEnvironment({}).parse(text).find_all(INCLUDES):
                 path = node.template  # type: ignore[attr-defined]
                 if isinstance(path, nodes.Const) and isinstance(path.value, str):
                     self._template(path.value, place.within(node.lineno))

@@ -1,1 +1,1 @@
-"""Jinja, sandboxed and strict. A value is rendered once, and stays text."""
+"""Strict, restricted Jinja templates. A value is rendered once, and never read as a template."""

@@ -18,7 +18,7 @@ from looppool.types.text import Diff, shorten
 _MAX_EXPONENT = 1024
 
 
-class Sandbox(ImmutableSandboxedEnvironment):
+class TemplateEnvironment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**"})
 
     def __init__(self, files: Mapping[str, str], *, for_shell: bool = False) -> None:
@@ -30,7 +30,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             keep_trailing_newline=True,
             trim_blocks=not for_shell,
             lstrip_blocks=not for_shell,
-            comment_start_string="\0#" if for_shell else "{#",  # `${#x}` is a length
+            comment_start_string="\0#" if for_shell else "{#",  # `${#x}` is shell syntax
             finalize=_shell_value if for_shell else None,
         )
         self.filters.update(tojson=_to_json, shorten=_shorten, unquoted=shell.Unquoted)
@@ -39,7 +39,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return beside(parent, template)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Keys come before methods, for `reply.data.items`."""
+        """Prefer a dict's key to its method, so that `reply.data.items` is the key `items`."""
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
@@ -60,16 +60,16 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def beside(file: str, path: str) -> str:
-    """A path that is written in `file`, made absolute."""
+    """Return the absolute form of a path that is written in `file`, and so is relative to it."""
     return os.path.normpath(os.path.join(os.path.dirname(file), os.path.expanduser(path)))
 
 
 def plain(value: Any) -> Any:
-    """A template's value as JSON would hold it, so that it is the same after a resume."""
+    """Convert a template's value to JSON's types, so that it is the same after a resume."""
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, str):
-        return str.__str__(value)  # not a subclass, which msgspec would refuse
+        return str.__str__(value)  # msgspec would refuse a subclass
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, msgspec.Struct):
@@ -80,7 +80,7 @@ def plain(value: Any) -> Any:
 
 
 def _to_json(value: Any, indent: int | None = None) -> str:
-    """Jinja's own escapes for HTML, which a prompt is not."""
+    """Replace Jinja's `tojson`, whose HTML escapes do not belong in a prompt."""
     return json.dumps(plain(value), indent=indent, ensure_ascii=False)
 
 
@@ -88,6 +88,6 @@ def _shorten(value: Any, chars: int = 4000) -> str:
     return value.shortened(chars) if isinstance(value, Diff) else shorten(str(value), chars)
 
 
-@jinja2.pass_context  # which keeps Jinja from folding constants into the script's text
+@jinja2.pass_context  # this keeps Jinja from folding constants into the script's text
 def _shell_value(_: Context, value: Any) -> str:
     return value if isinstance(value, shell.Unquoted) else shell.mark(str(value))

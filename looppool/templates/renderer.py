@@ -10,16 +10,16 @@ import jinja2
 
 from looppool.errors import TemplateError
 from looppool.templates import shell
-from looppool.templates.environment import Sandbox, plain
+from looppool.templates.environment import TemplateEnvironment, plain
 from looppool.types.limits import MIB, PROMPT_CHARS
 from looppool.types.source import KeyPath, Place, Source
 
 Names = Mapping[str, Any]
-Mode = Literal["text", "shell", "file"]
+_RenderMode = Literal["text", "shell", "file"]
 T = TypeVar("T")
 
 _COMPILED = "root"
-"""A frame of this name counts lines of Python. Jinja maps them back, but not for an expression."""
+"""A traceback frame of this name has Python's line numbers. Jinja leaves one for an expression."""
 _LONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?\}*?)-?\}\}\s*", re.S)
 
 
@@ -28,7 +28,7 @@ def is_template(text: str) -> bool:
 
 
 def texts_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    """Every string in plain data, with its key path."""
+    """Yield every string in plain data, with its key path."""
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, dict | list | tuple):
@@ -41,15 +41,15 @@ class Templates:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.for_text = Sandbox(source.templates)
+        self.for_text = TemplateEnvironment(source.templates)
         self._compile = functools.cache(self._compile_afresh)
         self._expression = functools.cache(
             functools.partial(self.for_text.compile_expression, undefined_to_none=False)
         )
 
     @functools.cached_property
-    def for_shell(self) -> Sandbox:
-        return Sandbox(self._source.templates, for_shell=True)
+    def for_shell(self) -> TemplateEnvironment:
+        return TemplateEnvironment(self._source.templates, for_shell=True)
 
     def text(self, text: str, names: Names) -> str:
         if not is_template(text):
@@ -59,15 +59,15 @@ class Templates:
     def file(self, path: str, names: Names) -> str:
         return self._placed(path, lambda: self._render(path, "file", names))
 
-    def command(self, text: str, names: Names) -> shell.Script:
+    def command(self, text: str, names: Names) -> shell.ShellScript:
         return self._placed(text, lambda: shell.bind(self._render(text, "shell", names)))
 
     def expression(self, text: str, names: Names) -> Any:
-        """The value of an expression, which may be written with or without its braces."""
+        """Evaluate an expression, which may be written with or without its braces."""
         return self._placed(text, lambda: plain(self._expression(bare(text))(names)))
 
     def value(self, value: Any, names: Names) -> Any:
-        """Plain data with its texts rendered. A lone expression keeps its type."""
+        """Render every string in plain data. One that is a single expression keeps its type."""
         if isinstance(value, dict):
             return {key: self.value(item, names) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -77,18 +77,18 @@ class Templates:
         return self.text(value, names) if bare(value) == value else self.expression(value, names)
 
     def place(self, text: str) -> Place:
-        """Where a text is first written in the playbook."""
+        """Return the place in the playbook where a text first appears."""
         paths = (path for path, found in texts_in(self._source.data) if found == text)
         return self._source.place(next(paths, ()))
 
-    def _compile_afresh(self, text: str, mode: Mode) -> jinja2.Template:
+    def _compile_afresh(self, text: str, mode: _RenderMode) -> jinja2.Template:
         if mode == "file":
             return self.for_text.get_template(text)
         env = self.for_shell if mode == "shell" else self.for_text
         code = env.compile(text, name=self.place(text).file)
         return env.template_class.from_code(env, code, env.globals)
 
-    def _render(self, text: str, mode: Mode, names: Names) -> str:
+    def _render(self, text: str, mode: _RenderMode, names: Names) -> str:
         pieces, size = [], 0
         for piece in self._compile(text, mode).generate(names):
             pieces.append(piece)
@@ -114,6 +114,6 @@ class Templates:
 
 
 def bare(text: str) -> str:
-    """The expression of a text that is one `{{ … }}` and nothing else; any other text as it is."""
+    """Strip the braces from a text that is exactly one `{{ … }}`. Leave any other as it is."""
     lone = _LONE_EXPRESSION.fullmatch(text)
     return lone[1] if lone else text

@@ -32,7 +32,7 @@ class ShellValueError(ValueError):
 
 
 @dataclass(frozen=True)
-class Script:
+class ShellScript:
     text: str
     env: dict[str, str]
     display: str
@@ -43,8 +43,8 @@ def mark(value: str) -> str:
     return _EDGE + value.replace(_EDGE, "") + _EDGE
 
 
-def bind(marked: str) -> Script:
-    """A script and its variables, from a rendered command in which `mark` set off the values."""
+def bind(marked: str) -> ShellScript:
+    """Build a script and its variables from a rendered command whose values `mark` delimited."""
     pieces = marked.split(_EDGE)
     literals, values = pieces[::2], pieces[1::2]
     if any("\0" in piece for piece in pieces):
@@ -60,17 +60,17 @@ def bind(marked: str) -> Script:
     for name, (quoting, is_joined), literal in zip(env, slots, literals[1:], strict=True):
         text = f"{text[:-1]}\\{text[-1]}" if is_joined else text
         text += _FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal
-    return Script(text, env, "".join(pieces))
+    return ShellScript(text, env, "".join(pieces))
 
 
 class _Slot(NamedTuple):
     quoting: str
     is_joined: bool
-    """A `$` or a backslash stands before it, which the shell would read as one with it."""
+    """True if a `$` or a backslash comes just before the slot, and so has to be escaped."""
 
 
 class _Scanner:
-    """Finds how each slot of a script is quoted."""
+    """Finds how each slot, which is the place of a value in a script, is quoted."""
 
     def __init__(self, text: str) -> None:
         self.text = text
