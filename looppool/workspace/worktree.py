@@ -19,7 +19,7 @@ from looppool.types.runs import Manifest
 from looppool.workspace.git import Git, GitFailed, in_repository
 
 _GITLINK_MODE = "160000"
-_FALLBACK_IDENTITY = {
+FALLBACK_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "looppool"), ("EMAIL", "looppool@localhost"))
@@ -27,7 +27,7 @@ _FALLBACK_IDENTITY = {
 
 
 def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[str]]:
-    """The commit and branch that a run with worktrees begins on, and any warnings."""
+    """Return the commit and branch that a run with worktrees begins on, and any warnings."""
     git = Git(project)
     if not (in_repository(project) and (commit := git.commit_of("HEAD"))):
         raise UsageError(
@@ -55,7 +55,7 @@ class Repository:
             git("var", "GIT_COMMITTER_IDENT")
             git("var", "GIT_AUTHOR_IDENT")
         except GitFailed:  # the user has not told git who they are
-            git = replace(git, env=_FALLBACK_IDENTITY)
+            git = replace(git, env=FALLBACK_IDENTITY)
         self.git = git
         self.manifest = manifest
         self.prefix = git("rev-parse", "--show-prefix")
@@ -73,7 +73,7 @@ class Repository:
         """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
         git, ref = self.git, self.base_ref
         tip, checked_out = git("rev-parse", ref, "--symbolic-full-name", "HEAD").split("\n")
-        if tip != base:  # were it put back, a fast-forward would undo that
+        if tip != base:  # if the user has moved it back, a fast-forward would undo that
             return False
         try:
             if checked_out == ref:
@@ -95,17 +95,17 @@ class Worktree:
         self.branch = f"looppool/{repository.manifest.id}/{root.name}"
         self.cwd = self.root / repository.prefix
         self.trunk = uplink or repository
-        """Where the branch that the run began on is kept."""
+        """The holder of the branch that the run began on: the repository, or a worker's uplink."""
 
     @cached_property
     def git(self) -> Git:
-        # Were the worktree's own `.git` gone, git would find the user's checkout above it.
+        # Without a ceiling, git would find the user's checkout if the worktree's `.git` were gone.
         ceiling = {"GIT_CEILING_DIRECTORIES": str(self.root.parent)}
         git = self.repository.git
         return replace(git, cwd=self.root, env={**git.env, **ceiling}, runs_hooks=False)
 
     def open(self, state: State, *, from_latest: bool, resumed: bool) -> Branched | None:
-        """Make the worktree and return the record of that, unless an earlier runner left one."""
+        """Make the worktree and return its record, or None if an earlier runner left it intact."""
         repository = self.repository
         if state.branch and (self.root / ".git").exists() and not state.commit:
             return None
@@ -118,7 +118,7 @@ class Worktree:
                 f"run `git worktree add --force {self.root} {self.branch}` and resume)"
             )
         start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
-        if resumed:  # what is there may be half made, half merged or half removed
+        if resumed:  # the old worktree may be half made, half merged or half removed
             self._discard()
         exists = resumed and repository.git.commit_of(f"refs/heads/{self.branch}")
         target = (
@@ -134,7 +134,7 @@ class Worktree:
         return Branched(branch=self.branch, folder=str(self.cwd), start=new)
 
     def commit(self, message: str, branch_start: str | None) -> str:
-        """Put all that the play left on its branch. The user's hooks do not run: `verify` does."""
+        """Commit all the play's work to its branch. Git hooks are skipped: `verify` checks it."""
         look = ("--porcelain=v2", "--branch", "--untracked-files=all", "--ignore-submodules=none")
         status = self.git("status", *look).split("\n")
         has_committed = f"# branch.oid {branch_start}" not in status
@@ -159,7 +159,7 @@ class Worktree:
         self.git("checkout", "--quiet", "-B", self.branch)
 
     def _unpushed_links(self) -> list[str]:
-        """Repositories that the play's commits point into, at commits that only they have."""
+        """List the nested repositories that the play's commits link to at an unpushed commit."""
         since = self.repository.manifest.base_commit or "HEAD"
         raw = self.git.paths("diff-tree", "-r", "-z", "--ignore-submodules=none", since, "HEAD")
         changes = zip(raw[::2], raw[1::2], strict=True)
@@ -183,7 +183,7 @@ class Worktree:
         with self.repository.listing:
             try:
                 git("worktree", "remove", "--force", "--force", str(self.root))
-            except GitFailed:  # that is as it should be if the worktree was never added
+            except GitFailed:  # this is expected if the worktree was never added
                 if f"worktree {self.root}" in git("worktree", "list", "--porcelain").split("\n"):
                     raise
 

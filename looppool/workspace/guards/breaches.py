@@ -27,7 +27,7 @@ class FileChange(NamedTuple):
 def find(
     root: Path, scope: Scope, changes: Mapping[str, FileChange], originals: Originals
 ) -> dict[bytes, str]:
-    """For each path that breaks a guard, the key and what was done, such as `protect added`."""
+    """Map each path that breaks a guard to the key and the change, such as `protect added`."""
     keys = {path: scope.key_for(path) for path in changes}
     return {
         os.fsencode(path): f"{key} {changes[path].verb}"
@@ -51,9 +51,9 @@ def _has_grown(file: Path, change: FileChange, originals: Originals) -> bool:
 
 
 def _body(content: bytes) -> str:
-    """Without what editors change unasked: the encoding, line ends, and blanks at the edges.
+    """Return a file's body, ignoring what editors change: encoding, line ends and outer blanks.
 
-    It ends in a newline, so that to lengthen the last line is to rewrite it.
+    The result ends in a newline, so that extending the last line counts as rewriting it.
     """
     _, body = split_front_matter(decode(content))
     text = "\n".join(line.rstrip() for line in body.splitlines()).strip("\n")

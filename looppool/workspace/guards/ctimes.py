@@ -1,4 +1,4 @@
-"""Which folders are as they were. This is nearly all that a guard on a large tree costs.
+"""Finding the folders in which nothing changed. On a large tree this is most of a guard's cost.
 
 Threads do not speed it up, so for a large tree a second process, which runs this file as a script,
 takes a share.
@@ -28,7 +28,7 @@ def unchanged(folders: dict[str, Ctimes]) -> set[str]:
             argv, null = [sys.executable, "-IS", __file__], subprocess.DEVNULL
             with subprocess.Popen(argv, stdin=job, stdout=subprocess.PIPE, stderr=null) as helper:
                 return _unchanged(ours).union(marshal.loads(helper.communicate()[0]))
-    except (OSError, EOFError, ValueError):  # it could not be started, or Ctrl-C reached it
+    except (OSError, EOFError, ValueError):  # the helper did not start, or Ctrl-C reached it
         return _unchanged(folders)
 
 

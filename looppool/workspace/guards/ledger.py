@@ -1,7 +1,7 @@
 """What a guard remembers, kept in the play's folder so that it outlives the runner.
 
 It is a numbered series of files, each written whole or not at all, and each holding only what has
-changed since the one before. Like the journal, it is only ever changed by applying them.
+changed since the one before. As with the journal, the state changes only by applying them.
 """
 
 import os
@@ -22,7 +22,7 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
     blob: str
     """The id that git has, or would have, for its content."""
     stamp: int | None
-    """While the file's stamp is this, it need not be read."""
+    """While the file still has this stamp, it need not be read again."""
 
     def is_like(self, other: "FileState | None") -> bool:
         return other is not None and (self.mode, self.blob) == (other.mode, other.blob)
@@ -37,15 +37,15 @@ class Watch(Struct, frozen=True):
     head: str | None
     """The commit that was checked out before it."""
     is_open: bool = True
-    """It has not been judged."""
+    """True until the spawn's changes have been checked against its rules."""
     breaches: dict[bytes, str] = {}
-    """Kept because the files, once they are put back, no longer show them."""
+    """The breaches are stored because the files no longer show them once they are restored."""
     branch: str | None = None
     """The branch that was checked out before it. It is None where that is not known."""
 
 
 class PackedCopy(Struct, frozen=True, array_like=True):
-    """Where the copy of an original is."""
+    """The pack file and the byte range that hold the copy of a file's original content."""
 
     pack: str
     start: int
@@ -56,9 +56,9 @@ class Delta(Struct, omit_defaults=True):
     frozen: FrozenRules | None = None
     watches: list[Watch] = []
     paths: bytes = b""
-    """With NUL between them. They need not be UTF-8."""
+    """The changed paths, separated by NUL. They need not be UTF-8."""
     versions: list[FileState | None] = []
-    """One for each path. None is a file that has gone."""
+    """The new state of each path. None means that the file was deleted."""
     copies: dict[str, PackedCopy] = {}
 
 
@@ -69,7 +69,7 @@ class Ledger:
         self.watches: dict[LanePath, Watch] = {}
         self.files: dict[str, FileState] = {}
         self.stamps: dict[str, int | None] = {}
-        """Of `files`, apart, so that a whole folder's can be compared at once."""
+        """The stamps of `files`, kept apart so that a whole folder can be compared at once."""
         self.copies: dict[str, PackedCopy] = {}
         self._deltas = 0
 

@@ -27,7 +27,7 @@ class Glob:
             parts.pop()
         fixed = next((at for at, part in enumerate(parts) if _WILD.search(part)), len(parts))
         self.prefix = "/".join(parts[:fixed])
-        """What stands before the first wildcard."""
+        """The leading parts of the glob that have no wildcard."""
         steps = ["(?:[^/]+/)*" if part == "**" else f"{_translate(part)}/" for part in parts]
         self.steps = steps
         """A pattern for each part, with the `/` after it."""
@@ -41,21 +41,21 @@ class Glob:
         return bool(self._fits(f"{path}/"))
 
     def picks(self, name: str) -> bool:
-        """Whether it fits a file for its name, and not merely for being in some folder."""
+        """True if the glob selects a file by its name, and not merely by its folder."""
         return bool(self._name(name))
 
     def reaches(self, folder: str) -> bool:
-        """Whether anything in a folder could fit."""
+        """True if the glob could match anything in a folder."""
         return bool(self._leads_on(f"{folder}/"))
 
 
 def any_of(globs: Iterable[Glob]) -> str:
-    """A pattern that matches the start of `path + "/"` if any glob fits the path."""
+    """Build a pattern that matches the start of `path + "/"` if any glob fits the path."""
     return _merged([glob.steps for glob in globs]) or "(?!)"
 
 
 def _merged(patterns: list[list[str]]) -> str:
-    """What several begin with is matched once: most begin with `**`, which is slow."""
+    """Join patterns so that a shared start is matched once. Most start with the slow `**`."""
     if not all(patterns):
         return "(?:)"
     rests = defaultdict(list)
@@ -86,7 +86,7 @@ def _alternatives(text: str) -> list[str]:
 
 
 def _translate(name: str) -> str:
-    """A name also fits itself, since `app/[id]/page.tsx` is a path as well as a glob."""
+    """A name also matches literally, since `app/[id]/page.tsx` is a path as well as a glob."""
     pattern = "".join(map(_translate_token, _TOKEN.findall(name)))
     return f"(?:{pattern}|{re.escape(name)})" if "[" in name else pattern
 
@@ -120,7 +120,7 @@ class Rules(Struct, frozen=True):
 
 
 class Scope:
-    """`may_hold` leads to every file that `covers` holds for, or it would seem to have gone."""
+    """`may_hold` must accept each folder above a file in `covers`, or it would seem deleted."""
 
     def __init__(self, rules: Rules, root: Path, ignored: IgnoreRules) -> None:
         self._root, self._ignored = root, ignored
@@ -138,7 +138,7 @@ class Scope:
         return path in self._ignored.tracked or self.key_for(path) is not None
 
     def key_for(self, path: str) -> str | None:
-        """The strictest key that has a say about a file."""
+        """Return the strictest guard key that applies to a file, if any does."""
         named = [glob for glob in self._named if glob.fits(path) and self._sees(glob, path)]
         if named and named[0] in self._protect:
             return "protect"
@@ -147,7 +147,7 @@ class Scope:
         return "append_only" if named else None
 
     def links(self) -> Iterator[str]:
-        """Symbolic links that a glob names, or leads through. What lies behind is not guarded."""
+        """Yield the symlinks that a glob names or passes through. Their targets are unguarded."""
         for glob in self._named:
             for path in (Path(glob.prefix), *Path(glob.prefix).parents)[:-1]:
                 if os.path.islink(self._root / path):
@@ -162,7 +162,7 @@ class Scope:
         return holds_tracked or any(self._sees(glob, f"{folder}/") for glob in globs)
 
     def _sees(self, glob: Glob, path: str) -> bool:
-        """Caches and ignored files are passed over, unless the glob goes out of its way to them."""
+        """False for caches and ignored files, unless the glob names them or their folder."""
         ignored = self._ignored
         if path in ignored.tracked or len(path.removesuffix("/")) <= len(glob.prefix):
             return True

@@ -1,6 +1,6 @@
 """Finding the files that may have changed, by `lstat` alone.
 
-A folder whose own ctime is as it was has the same entries. So it is not listed again, and each of
+A folder whose own ctime is unchanged has the same entries. So it is not listed again, and each of
 its files has changed only if its ctime has.
 """
 
@@ -19,20 +19,20 @@ from looppool.workspace.stamps import lasting_stamp, stamp
 class _Folder(NamedTuple):
     inner: list[str]
     stamps: dict[str, int]
-    """Of its files, by path."""
+    """The stamps of the folder's files, by path."""
     ctimes: Ctimes | None
-    """None if it, or a file in it, is too new for a later change to be sure to show."""
+    """None if the folder or a file in it is so new that another change might keep its ctime."""
 
 
 class Surveyor:
-    """Of the files and symbolic links in a scope. No link is followed."""
+    """Finds the changed files and symbolic links in a scope. No link is followed."""
 
     def __init__(self, root: Path, scope: Scope) -> None:
         self._root, self._scope = root, scope
         self._folders: dict[str, _Folder] = {}
 
     def survey(self, known: dict[str, int | None]) -> tuple[dict[str, os.stat_result], list[str]]:
-        """The files that may differ from their `known` stamps, and those that have gone."""
+        """Return the files that may differ from their `known` stamps, and the deleted ones."""
         unseen, doubtful = set(known), {}
         for folder, statuses in self._walk():
             unseen.difference_update(folder.stamps)
