@@ -20,19 +20,8 @@ if TYPE_CHECKING:
     from looppool.testing.played import Played
     from looppool.testing.playground import Playground
 
-_HOMES = {
-    "model_server": (
-        "Error",
-        "Hang",
-        "ModelServer",
-        "Reply",
-        "Request",
-        "ToolUse",
-        "claude_environment",
-    ),
-    "playground": ("Playground",),
-    "played": ("Played",),
-}
+_HOMES = {"Played": "played", "Playground": "playground"}
+"""The module of each public name that is not in `model_server`."""
 
 __all__ = [
     "Error", "Hang", "ModelServer", "Played", "Playground", "Reply", "Request", "ToolUse",
@@ -41,7 +30,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    if name in __all__:
+        home = _HOMES.get(name, "model_server")
+        return getattr(importlib.import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,42 +9,45 @@ from msgspec import Meta, Struct
 
 from looppool.errors import suggest
 from looppool.playbook.values import convert, fields_of
-from looppool.playbook.yaml import read_yaml
+from looppool.playbook.yaml import parse_yaml, read_yaml
 from looppool.system.files import decode
 from looppool.types.limits import MIB
 from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 from looppool.types.units import parse_duration
 
-Files = dict[str, str | None]
-"""Each file's text, by its path in the project. None is no such file."""
-_Outcome = Literal["completed", "aborted", "exhausted", "failed", "paused", "interrupted"]
+FileTexts = dict[str, str | None]
+"""Each file's text, by its path in the project. None means that the file does not exist."""
+_OutcomeName = Literal["completed", "aborted", "exhausted", "failed", "paused", "interrupted"]
 _MAX_BYTES = 16 * MIB
-"""A recorded night is far longer than any playbook."""
-_Keys = TypeVar("_Keys", bound=Struct)
+"""The limit is high, since a test recorded from a long run is far larger than a playbook."""
+_KEYS = ("playbook", "cases")
+_TOP_LEVEL_KEY = re.compile(r"""^["']?(\w+)["']?\s*:""", re.M)
+_READ_BYTES = MIB
+_Struct = TypeVar("_Struct", bound=Struct)
 
 
 class ScriptedReply(Struct, frozen=True, kw_only=True):
     text: str = ""
     data: Any = None
-    write: Files = {}
+    write: FileTexts = {}
     exit_code: int | None = None
     error: str | None = None
     cost: Annotated[float, Meta(ge=0)] = 0.0
     tokens: Annotated[int, Meta(ge=0)] = 0
     timeout: bool = False
     usage_limit: bool | float = False
-    """The seconds until it resets, or True where it names no time."""
+    """The seconds until the limit resets, or True for a limit with no reset time."""
     denied: tuple[str, ...] = ()
     fatal: bool = False
     interrupted: bool = False
 
 
 class Expected(Struct, frozen=True, kw_only=True):
-    outcome: _Outcome | None = None
+    outcome: _OutcomeName | None = None
     path: tuple[str, ...] | None = None
     reason: str | None = None
     prompts: dict[str, str | list[str | list[str] | None]] = {}
-    files: Files = {}
+    files: FileTexts = {}
 
 
 class PlayCase(Struct, frozen=True, kw_only=True):
@@ -56,7 +59,7 @@ class Case(PlayCase, frozen=True, kw_only=True):
     task: str = ""
     vars: dict[str, Any] = {}
     set: dict[str, Any] = {}
-    files: Files = {}
+    files: FileTexts = {}
     only: tuple[str, ...] = ()
     plays: dict[str, PlayCase] = {}
 
@@ -67,13 +70,13 @@ class Suite(Struct, frozen=True, kw_only=True):
 
 
 def read_suite(file: str) -> tuple[Suite, Source]:
-    """Raises `PlaybookError`."""
+    """Read a test file, or raise `PlaybookError` with all of its mistakes."""
     problems: list[Problem] = []
     source = read_yaml(file, problems, _MAX_BYTES)
     if not isinstance(source.data, dict):
         complaint = "the file is not a mapping (give it the keys `playbook` and `cases`)"
         raise PlaybookError([Problem(Place(file, 1), complaint)])
-    reader = _Reader()
+    reader = _SuiteReader()
     suite = reader.keys(Suite, source.data, ())
     if not source.data.get("playbook"):
         reader.complain(("playbook",), "no playbook is named (add `playbook:`, a path or a name)")
@@ -86,22 +89,22 @@ def read_suite(file: str) -> tuple[Suite, Source]:
 
 
 def read_reply(written: Any) -> ScriptedReply:
-    """One reply, given in Python as it would be written in YAML. Raises `ValueError`."""
-    reader = _Reader()
+    """Read one reply that is given in Python as it would be in YAML. Raises `ValueError`."""
+    reader = _SuiteReader()
     reply = reader.reply(written, ("a reply",))
     if reader.findings:
         raise ValueError("\n".join(text for _, text in reader.findings))
     return reply
 
 
-class _Reader:
+class _SuiteReader:
     def __init__(self) -> None:
         self.findings: list[KeyProblem] = []
 
     def complain(self, path: KeyPath, text: str) -> None:
         self.findings.append((path, text))
 
-    def keys(self, struct: type[_Keys], data: Any, path: KeyPath) -> _Keys:
+    def keys(self, struct: type[_Struct], data: Any, path: KeyPath) -> _Struct:
         fields, values = fields_of(struct), {}
         for key, value in self._mapping(data, path).items():
             if key not in fields:
@@ -136,7 +139,7 @@ class _Reader:
                 files = self._mapping(value, path).items()
                 return {name: self._file(name, text, (*path, name)) for name, text in files}
             case "outcome":
-                return convert(key, value, _Outcome)
+                return convert(key, value, _OutcomeName)
             case "timeout":  # in a playbook, that key is a duration
                 return convert("a reply's timeout", value, annotation)
             case "usage_limit":
@@ -165,13 +168,8 @@ class _Reader:
         return {}
 
 
-_KEYS = ("playbook", "cases")
-_TOP_LEVEL_KEY = re.compile(r"""^["']?(\w+)["']?\s*:""", re.M)
-_READ_BYTES = 2**20
-
-
 def is_suite(file: Path) -> bool:
-    """It has both of our top-level keys; or one, and a near miss or a case's own keys."""
+    """True if a file has `playbook` and `cases`, or one of them and a typo or a case's keys."""
     try:
         with file.open("rb") as stream:
             text = decode(stream.read(_READ_BYTES)).replace("\r", "\n")
@@ -189,9 +187,6 @@ def is_suite(file: Path) -> bool:
 def _top_level_keys(text: str) -> set[str]:
     if keys := set(_TOP_LEVEL_KEY.findall(text)):
         return keys
-    from looppool.playbook.yaml import parse_yaml
-    from looppool.types.source import PlaybookError
-
     try:  # it may be indented, or JSON
         data = parse_yaml(text, "", []).data
     except PlaybookError:

@@ -16,15 +16,15 @@ from looppool.system.terminal import printable
 from looppool.testing import route_coverage
 from looppool.testing.cases import Case, PlayCase, read_suite
 from looppool.testing.expectations import decisions, differences, expected_path, paths
-from looppool.testing.played import Played, breaches, crashes, perform
+from looppool.testing.played import Played, crashes, play_scripted, script_failures
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
-from looppool.testing.scripted_agent import Part, Script, not_spawned
+from looppool.testing.scripted_agent import RoleScript, ScriptedAgent, not_spawned
 from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 
 
 class CaseFailed(Exception):
-    """Its text is all that is shown."""
+    """A case has failed. pytest shows the message without a traceback."""
 
 
 class SuiteFile(pytest.File):
@@ -65,10 +65,11 @@ class CaseItem(pytest.Item):
         try:
             config, plays = self._load(scratch)
             keys = self._play_ids("plays", case.plays, config, plays)
-            script = Script(config.playbook, {id: self._parts(keys.get(id)) for id in plays})
-            if mistakes := [*script.mistakes(), *self._unknown_prompts(config)]:
+            scripts = {play_id: self._scripts(keys.get(play_id)) for play_id in plays}
+            agent = ScriptedAgent(config.playbook, scripts)
+            if mistakes := [*agent.mistakes(), *self._unknown_prompts(config)]:
                 self._fail(mistakes)
-            played = perform(config, script, scratch, lambda config: start(config, plays))
+            played = play_scripted(config, agent, scratch, lambda config: start(config, plays))
         except UsageError as error:
             self._fail([((), "this case cannot be played")], [str(error)])
         self.stash[COVERAGE] = Coverage(
@@ -76,8 +77,8 @@ class CaseItem(pytest.Item):
             offered=route_coverage.offered(config),
             file_cases=len(self._suite.source.data["cases"]),
         )
-        findings = [*breaches(script, scratch), *crashes(played)]
-        if not script.stopped:  # or all else would only follow from that
+        findings = [*script_failures(agent, scratch), *crashes(played)]
+        if not agent.stopped:  # otherwise the differences would only be side effects of the stop
             findings += differences(case, keys, played, scratch)
         if findings:
             story = self._story(played, keys, findings)
@@ -108,7 +109,7 @@ class CaseItem(pytest.Item):
     def _play_ids(
         self, key: str, names: Collection[str], config: Config, plays: Plays
     ) -> dict[str, str]:
-        """By play id, what the case calls it: the whole id, or what stands in its brackets."""
+        """Map each play's id to the case's name for it: the id, or the part in its brackets."""
         ids = {name: name if name in plays else f"{config.playbook.name}[{name}]" for name in names}
         if unknown := [name for name, play_id in ids.items() if play_id not in plays]:
             self._fail(((key, n), f"there is no play {n!r} ({suggest(n, plays)})") for n in unknown)
@@ -117,10 +118,10 @@ class CaseItem(pytest.Item):
     def _sections(self, keys: Iterable[str]) -> dict[KeyPath, PlayCase]:
         return {(): self._case, **{("plays", key): self._case.plays[key] for key in keys}}
 
-    def _parts(self, key: str | None) -> dict[str, Part]:
-        """Each play has the case's replies afresh, except for roles that it scripts itself."""
+    def _scripts(self, key: str | None) -> dict[str, RoleScript]:
+        """Return a play's scripts: the case's replies, unless the play has its own for a role."""
         return {
-            role: Part(replies, (*at, "replies", role))
+            role: RoleScript(replies, (*at, "replies", role))
             for at, section in self._sections([key] if key else []).items()
             for role, replies in section.replies.items()
         }
@@ -134,7 +135,7 @@ class CaseItem(pytest.Item):
     def _story(
         self, played: Played, keys: dict[str, str], findings: list[KeyProblem]
     ) -> Iterator[str]:
-        """Of many plays, only those that something was found in."""
+        """Describe how the plays went. If the findings name some plays, describe only those."""
         plays = played.result.plays
         named = [play for play in plays if any(play.id in text for _, text in findings)]
         for play in named or plays:

@@ -52,7 +52,7 @@ def slugify(title):
 
 
 class Story:
-    """As a script for the model that claude talks to; or as a plugin, in the place of claude."""
+    """The demo's script. It answers as claude's model or, as a plugin, replaces claude."""
 
     def __init__(self, project: Path, pause_seconds: float) -> None:
         self.pause_seconds = pause_seconds
@@ -85,15 +85,15 @@ class Story:
     def looppool_agents(self) -> dict[str, type[Agent]]:
         story = self
 
-        class Understudy(_Understudy):
+        class AgentForStory(_DemoAgent):
             def __init__(self) -> None:
                 super().__init__(story)
 
-        return {"claude": Understudy}
+        return {"claude": AgentForStory}
 
 
 def verdict(evidence: str) -> str:
-    """What the supervisor makes of its prompt."""
+    """Return the supervisor's reply to its prompt."""
     if "output: 2 passed" in evidence:
         return "[COMPLETE] slugify drops punctuation and accents, and both tests pass."
     if "Iteration 1/" in evidence:
@@ -101,8 +101,8 @@ def verdict(evidence: str) -> str:
     return "[ABORT] The worker says that the tests pass, but its tool calls do not show it."
 
 
-class _Understudy(Agent):
-    """Plays the story where there is no claude, using its three tools by itself."""
+class _DemoAgent(Agent):
+    """Plays the story when claude is not installed, and runs the three tools itself."""
 
     keys = AGENT_SETTINGS
     reports_cost = reports_tokens = True

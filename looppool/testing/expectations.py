@@ -1,10 +1,10 @@
-"""Holding a run to what its case expects."""
+"""Comparing a run with what its case expects, and describing the differences."""
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 
 from looppool.errors import WorkspaceError
-from looppool.testing.cases import Case, Expected, Files
+from looppool.testing.cases import Case, Expected, FileTexts
 from looppool.testing.played import Played
 from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
@@ -15,12 +15,14 @@ from looppool.views.format import gist
 from looppool.views.history import FullHistory
 
 _SHOWN_CHARS = 1500
+_SHOWN_SPAWNS = 30
+_REPLY_CHARS = 48
 
 
 def differences(
     case: Case, keys: dict[str, str], played: Played, scratch: Scratch
 ) -> Iterator[KeyProblem]:
-    """`keys` has, by play id, the key under `plays` that names the play."""
+    """Yield each unmet expectation. `keys` maps a play's id to its key under `plays`."""
     whole, at = case.expect, ("expect",)
     yield from _ending(whole, at, "", played.outcome, played.reason)
     yield from _files(whole.files, at, "", lambda name: _in_project(scratch, name))
@@ -97,7 +99,7 @@ def _prompts(
 
 
 def _files(
-    files: Files, at: KeyPath, where: str, read: Callable[[str], str | None]
+    files: FileTexts, at: KeyPath, where: str, read: Callable[[str], str | None]
 ) -> Iterator[KeyProblem]:
     for name, wanted in files.items():
         if (actual := read(name)) == wanted:
@@ -110,7 +112,7 @@ def _files(
 
 
 def _difference(wanted: str, actual: str) -> str:
-    if wanted.split() == actual.split():  # which no diff would show
+    if wanted.split() == actual.split():  # only white space differs, which a diff would hide
         return f"-{wanted!r}\n+{actual!r}"
     lines = difflib.unified_diff(wanted.splitlines(), actual.splitlines(), lineterm="")
     return "\n".join(list(lines)[2:])
@@ -138,10 +140,6 @@ def _left_by(play: PlayResult, played: Played, scratch: Scratch, name: str) -> s
 
 def _quoted(text: str) -> str:
     return "".join(f"\n    {line}" for line in shorten(text, _SHOWN_CHARS).split("\n"))
-
-
-_SHOWN_SPAWNS = 30
-_REPLY_CHARS = 48
 
 
 def paths(play: PlayResult, expected: Sequence[str] | None) -> Iterator[str]:

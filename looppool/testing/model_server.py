@@ -19,8 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.agents.claude.headless import CLOSING_BLOCK
-
-Json = dict[str, Any]
+from looppool.agents.claude.stream import Json
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -32,7 +31,7 @@ ERROR_TYPES = {
 
 
 def blocks(content: str | list[Json]) -> list[Json]:
-    """Message content as a list of blocks; the API also accepts a bare string."""
+    """Return message content as a list of blocks; the API also accepts a bare string."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
@@ -71,7 +70,7 @@ class Request:
 
     @property
     def kind(self) -> str:
-        """`main`, or which side request this is (markers as of CLI 2.1.358)."""
+        """`main`, `subagent`, `compact` or `title`, recognised as claude 2.1.358 sends them."""
         if "x-claude-code-agent-id" in self.headers:
             return "subagent"
         if self.prompt.startswith("CRITICAL: Respond with TEXT ONLY"):
@@ -113,7 +112,7 @@ class Hang:
     mid_stream: bool = False
 
 
-Script = Callable[[Request], "Reply | Error | Hang"]
+Responder = Callable[[Request], "Reply | Error | Hang"]
 
 
 def _message(reply: Reply, model: str) -> Json:
@@ -228,7 +227,7 @@ class _Handler(BaseHTTPRequestHandler):
 class ModelServer(ThreadingHTTPServer):
     """Serves `script` on 127.0.0.1 while used as a context manager."""
 
-    def __init__(self, script: Script, port: int = 0) -> None:
+    def __init__(self, script: Responder, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.script = script
         self.requests: list[Request] = []  # every /v1/messages call
@@ -250,7 +249,7 @@ _MADE_UP_KEY = "made-up-key-for-a-scripted-model-0000"
 
 
 def claude_environment(claude: str | Path, url: str, home: Path, *trusted: Path) -> dict[str, str]:
-    """Built from nothing, around a throw-away `home` whose first-run dialogs are answered."""
+    """Build claude's whole environment, with a throw-away `home` that skips first-run dialogs."""
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     answers = {
         "hasCompletedOnboarding": True,

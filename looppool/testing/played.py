@@ -1,4 +1,4 @@
-"""The real engine, played with a script in a scratch project."""
+"""Playing a run with the scripted agent in a scratch project, and inspecting the result."""
 
 import dataclasses
 import textwrap
@@ -9,7 +9,7 @@ from typing import Any
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun
 from looppool.testing.scratch import Scratch
-from looppool.testing.scripted_agent import Script, names_of, not_spawned
+from looppool.testing.scripted_agent import ScriptedAgent, names_of, not_spawned
 from looppool.types.outcomes import Outcome, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.records import Record, SpawnStarted
@@ -17,7 +17,7 @@ from looppool.types.source import KeyProblem
 
 
 class Played:
-    """What came of a scripted run. Where it has several plays, name the one that you mean."""
+    """The result of a scripted run. If it has several plays, pass the id of the one you mean."""
 
     def __init__(self, playbook: Playbook, result: RunResult, project: Path) -> None:
         self._playbook = playbook
@@ -38,12 +38,12 @@ class Played:
         return [role for play in self.result.plays for role in play.path]
 
     def records(self, play_id: str | None = None) -> list[Record]:
-        """A play's journal; by default, one play's after another."""
+        """Return a play's journal or, by default, the journals of all plays in turn."""
         ids = [play_id] if play_id else [play.id for play in self.result.plays]
         return [record for each in ids for record in self.run.records(each)]
 
     def prompts(self, role: str, play_id: str | None = None) -> list[str]:
-        """What each of a role's spawns was given."""
+        """Return the prompt of each of a role's spawns."""
         if why := not_spawned(self._playbook, role):
             raise ValueError(why)
         spawns = (record for record in self.records(play_id) if isinstance(record, SpawnStarted))
@@ -53,35 +53,35 @@ class Played:
         return f"<Played {self.outcome}: {self.reason!r}, by {' → '.join(self.path)}>"
 
 
-def perform(
+def play_scripted(
     config: Config,
-    script: Script,
+    agent: ScriptedAgent,
     scratch: Scratch,
     play: Callable[[Config], RunResult],
     flags: Mapping[str, Any] | None = None,
 ) -> Played:
-    """Have `play` start or resume a run, with the script in the place of its agents."""
-    config.plugins.add(script, "script")  # the last to be registered is the first to be asked
+    """Call `play` to start or resume a run, with the scripted agent replacing the real ones."""
+    config.plugins.add(agent, "script")  # the last to be registered is the first to be asked
     config = config.with_options({"verbosity": None, **(flags or {})})
-    with scratch.sealed(real_agents=bool(script.real)):
+    with scratch.sealed(real_agents=bool(agent.real)):
         result = play(dataclasses.replace(config, real_waits=False))
     if result.ending.cause == "signal":
         raise KeyboardInterrupt  # the run took the signal, which was meant for pytest too
-    if script.raised:
-        raise script.raised
+    if agent.raised:
+        raise agent.raised
     return Played(config.playbook, result, scratch.project)
 
 
-def breaches(script: Script, scratch: Scratch) -> Iterator[KeyProblem]:
-    """What fails a test, whatever it expects."""
-    yield from script.findings()
+def script_failures(agent: ScriptedAgent, scratch: Scratch) -> Iterator[KeyProblem]:
+    """Yield the problems that fail a test whatever it expects, such as an unused reply."""
+    yield from agent.findings()
     for program in scratch.attempts():
         way_out = "no real agent starts in a test: script that role's replies"
         yield ("replies",), f"a command tried to start {program} ({way_out})"
 
 
 def crashes(played: Played) -> Iterator[KeyProblem]:
-    """A plugin's exception ends a play as `failed`, which is not the failure that a case means."""
+    """Report a plugin's exception, which must not pass for an expected `failed` outcome."""
     if (log := played.run.folder / "errors.log").exists():
         trace = textwrap.indent(log.read_text(errors="replace").strip(), "    ")
         yield (), f"a plugin, or looppool itself, raised an exception:\n{trace}"

@@ -18,10 +18,10 @@ from looppool.system.terminal import printable
 from looppool.testing import route_coverage
 from looppool.testing.cases import read_reply
 from looppool.testing.expectations import paths
-from looppool.testing.played import Played, breaches, perform
+from looppool.testing.played import Played, play_scripted, script_failures
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
-from looppool.testing.scripted_agent import Line, Part, Script
+from looppool.testing.scripted_agent import AnyReply, RoleScript, ScriptedAgent
 from looppool.types.outcomes import RunResult
 from looppool.types.spawns import SpawnResult
 
@@ -36,7 +36,7 @@ class Playground:
         self.path = self._scratch.project
 
     def write(self, files: Mapping[str, str | None]) -> None:
-        """Write files, by their paths in the project. None deletes."""
+        """Write files, by their paths in the project. None deletes a file."""
         write_files(self.path, files)
 
     def read(self, name: str) -> str:
@@ -73,8 +73,8 @@ class Playground:
         given = {**(vars or {}), **({"task": task} if task else {})}
         config = Config.load(reference, self.path, self._plugins(plugins), settings(set), given)
         plays = collect(config)
-        script = _script(config, plays, replies, real)
-        return self._perform(config, script, lambda config: start(config, plays), flags)
+        agent = _scripted_agent(config, plays, replies, real)
+        return self._play(config, agent, lambda config: start(config, plays), flags)
 
     def resume(
         self,
@@ -87,15 +87,15 @@ class Playground:
         flags: Mapping[str, Any] | None = None,
         real: Collection[str] = (),
     ) -> Played:
-        """Take up the latest run, with a new script for each play that is left."""
+        """Resume the latest run, with a new script for each play that is left."""
         __tracebackhide__ = True
         run = open_run(cwd=self.path)
         stored = run.manifest.options.plugins
         config = Config.of_run(run, self._plugins([*stored, *plugins]), settings(set))
         over = [play.id for play in run.result().plays if play.outcome in ("completed", "aborted")]
-        return self._perform(
+        return self._play(
             config,
-            _script(config, run.manifest.plays.keys() - over, replies, real),
+            _scripted_agent(config, run.manifest.plays.keys() - over, replies, real),
             lambda config: resume(config, run, approve=approve, message=message),
             flags,
         )
@@ -104,37 +104,39 @@ class Playground:
         """Of the installed plugins, only those that are named are loaded."""
         return Plugins(requested, self._folder, installed=False)
 
-    def _perform(
+    def _play(
         self,
         config: Config,
-        script: Script,
+        agent: ScriptedAgent,
         play: Callable[[Config], RunResult],
         flags: Mapping[str, Any] | None,
     ) -> Played:
         __tracebackhide__ = True
-        if mistakes := script.mistakes():
+        if mistakes := agent.mistakes():
             pytest.fail("\n".join(sorted(text for _, text in mistakes)))
-        played = perform(config, script, self._scratch, play, flags)
+        played = play_scripted(config, agent, self._scratch, play, flags)
         self._coverage["taken"] += route_coverage.taken(config.playbook, played)
-        if lines := [text for _, text in breaches(script, self._scratch)]:
+        if lines := [text for _, text in script_failures(agent, self._scratch)]:
             for result in played.result.plays:
                 lines += paths(result, None)
             pytest.fail(printable("\n".join(lines)))
         return played
 
 
-def _script(
+def _scripted_agent(
     config: Config,
     play_ids: Iterable[str],
     replies: Mapping[str, Any] | None,
     real: Collection[str],
-) -> Script:
-    parts = {role: Part(_lines(script), (role,)) for role, script in (replies or {}).items()}
+) -> ScriptedAgent:
+    scripts = {
+        role: RoleScript(_replies(script), (role,)) for role, script in (replies or {}).items()
+    }
     roles = [real] if isinstance(real, str) else real
-    return Script(config.playbook, dict.fromkeys(play_ids, parts), roles)
+    return ScriptedAgent(config.playbook, dict.fromkeys(play_ids, scripts), roles)
 
 
-def _lines(script: Any) -> list[Line]:
+def _replies(script: Any) -> list[AnyReply]:
     return [
         reply if isinstance(reply, SpawnResult) or callable(reply) else read_reply(reply)
         for reply in (script if isinstance(script, list | tuple) else [script])

@@ -8,7 +8,7 @@ from looppool.playbook.graph import Edge, edges, members
 from looppool.playbook.loader import gather
 from looppool.run.config import Config
 from looppool.testing.played import Played
-from looppool.testing.route_summary import Route
+from looppool.testing.route_summary import RouteLocation
 from looppool.testing.scripted_agent import enter
 from looppool.types.playbook import Playbook
 from looppool.types.records import Decided
@@ -18,8 +18,8 @@ _EdgeKey = tuple[str | None, str | None, int]
 """The `role`, `route` and `branch` by which a `Decided` record names an entry of a route."""
 
 
-def offered(config: Config) -> list[Route]:
-    """The routes that the playbook's files have, whatever the case changes with `set`.
+def offered(config: Config) -> list[RouteLocation]:
+    """List the routes in the playbook's files, whatever the case changes with `set`.
 
     Routes that come from a shipped playbook are left out, since its own tests cover them.
     """
@@ -31,7 +31,7 @@ def offered(config: Config) -> list[Route]:
     return [route for route in routes if route[0] not in shipped]
 
 
-def taken(playbook: Playbook, played: Played) -> list[Route]:
+def taken(playbook: Playbook, played: Played) -> list[RouteLocation]:
     known = {id(member): _routes(member) for member in _family(playbook)}
     routes = {
         known[id(enter(playbook, record.lane)[0])].get((record.role, record.route, record.branch))
@@ -47,7 +47,7 @@ def _family(playbook: Playbook) -> Iterator[Playbook]:
         yield from _family(child)
 
 
-def _routes(playbook: Playbook) -> dict[_EdgeKey, Route]:
+def _routes(playbook: Playbook) -> dict[_EdgeKey, RouteLocation]:
     voters = members(playbook)
     return {
         (edge.role, edge.route, edge.branch): _described(playbook, edge)
@@ -57,8 +57,8 @@ def _routes(playbook: Playbook) -> dict[_EdgeKey, Route]:
     }
 
 
-def _described(playbook: Playbook, edge: Edge) -> Route:
-    """A route's file, line and text. One under `defaults` is the same for every role."""
+def _described(playbook: Playbook, edge: Edge) -> RouteLocation:
+    """Locate and describe a route. One under `defaults` counts once, and not for each role."""
     source, who = playbook.source, edge.role
     if who and edge.path[2] in playbook.defaults and pointer(edge.path[:3]) not in source.places:
         who = "defaults"

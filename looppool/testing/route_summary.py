@@ -6,17 +6,17 @@ from typing import Any, TypedDict
 
 import pytest
 
-Route = tuple[str, int, str]
-"""A file, a line, and the route in words. Plain values, so that xdist can send them."""
+RouteLocation = tuple[str, int, str]
+"""A route's file, line and description. These are plain values, so that xdist can send them."""
 
 
 class Coverage(TypedDict):
-    """What one test adds."""
+    """The routes that one test took, and those that its playbook has."""
 
-    taken: list[Route]
-    offered: list[Route]
+    taken: list[RouteLocation]
+    offered: list[RouteLocation]
     file_cases: int
-    """How many cases its file has; 0 for a test in Python, which asks for no route."""
+    """The number of cases in the test's file, or 0 for a Python test, which requires no route."""
 
 
 COVERAGE = pytest.StashKey[Coverage]()
@@ -25,8 +25,8 @@ COVERAGE = pytest.StashKey[Coverage]()
 class RouteSummary:
     def __init__(self, required: bool) -> None:
         self._required = required
-        self._offered: set[Route] = set()
-        self._taken: set[Route] = set()
+        self._offered: set[RouteLocation] = set()
+        self._taken: set[RouteLocation] = set()
         self._not_run: Counter[str] = Counter()
 
     @pytest.hookimpl
@@ -41,7 +41,7 @@ class RouteSummary:
 
     @pytest.hookimpl
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        is_worker = hasattr(session.config, "workerinput")  # of xdist, which sees only its share
+        is_worker = hasattr(session.config, "workerinput")  # an xdist worker sees only a part
         if self._required and self._offered - self._taken and not is_worker:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 

@@ -8,16 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from looppool.workspace.git import Git
+from looppool.workspace.worktree import FALLBACK_IDENTITY
 
 _AGENT_PROGRAMS = ("claude", "codex")
 _WITHHELD = ("PYTEST_", "ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_")
 """Prefixes: the options of the outer pytest, and the agents' accounts."""
-_GIT_ENVIRONMENT = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{who}_NAME": "looppool" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_EMAIL": "looppool@localhost" for who in ("AUTHOR", "COMMITTER")},
-}
+_GIT_ENVIRONMENT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | FALLBACK_IDENTITY
 
 
 class Scratch:
@@ -35,7 +31,7 @@ class Scratch:
 
     @contextmanager
     def sealed(self, *, real_agents: bool = False) -> Iterator[None]:
-        """Keep the user's git settings, accounts and agents from what is started meanwhile."""
+        """Hide the user's git settings, accounts and agents from programs started in the block."""
         env = {**os.environ, **_GIT_ENVIRONMENT}
         if not real_agents:
             decoys = self._decoys()
@@ -46,7 +42,7 @@ class Scratch:
             yield
 
     def attempts(self) -> list[str]:
-        """The agents' programs that commands have tried to start."""
+        """List the agent programs that commands have tried to start."""
         return sorted(set(self._attempts.read_text().split())) if self._attempts.exists() else []
 
     def _decoys(self) -> Path:
@@ -71,7 +67,7 @@ def environment(env: Mapping[str, str]) -> Iterator[None]:
 
 
 def write_files(folder: Path, files: Mapping[str, str | None]) -> None:
-    """None deletes, and a file that begins with `#!` is made executable."""
+    """Write files under `folder`. None deletes one, and text that begins `#!` is executable."""
     for name, text in files.items():
         path = folder / name
         if text is not None:

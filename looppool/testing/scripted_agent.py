@@ -18,47 +18,48 @@ from looppool.types.spawns import Denial, SpawnRequest, SpawnResult, UsageLimit
 from looppool.types.text import shorten
 from looppool.types.units import format_duration
 
-Line = ScriptedReply | SpawnResult | Callable[[SpawnRequest], Any]
+AnyReply = ScriptedReply | SpawnResult | Callable[[SpawnRequest], Any]
 
 
-class Part(NamedTuple):
-    """One role's replies, and the keys that they stand under."""
+class RoleScript(NamedTuple):
+    """One role's replies, and the path of their key in the test file."""
 
-    lines: Sequence[Line]
+    replies: Sequence[AnyReply]
     at: KeyPath
 
 
-class Script:
-    """`parts` has each play's, by role. The roles in `real` are left to their own agents."""
+class ScriptedAgent:
+    """`scripts` is keyed by play id, then by role. The roles in `real` keep their own agents."""
 
     def __init__(
         self,
         playbook: Playbook,
-        parts: Mapping[str, Mapping[str, Part]],
+        scripts: Mapping[str, Mapping[str, RoleScript]],
         real: Collection[str] = (),
     ) -> None:
-        self._playbook, self._parts, self.real = playbook, parts, real
+        self._playbook, self._scripts, self.real = playbook, scripts, real
         self._given: Counter[tuple[str, str]] = Counter()
         self._stops: dict[str, KeyProblem] = {}
         self.raised: BaseException | None = None
         """What a function in the script raised, for the test's own thread to raise again."""
 
     def mistakes(self) -> list[KeyProblem]:
-        """What is wrong with the script before it is played."""
-        named = {(name, part.at) for parts in self._parts.values() for name, part in parts.items()}
+        """List the names in the scripts, or in `real`, that belong to no role that spawns."""
+        plays = self._scripts.values()
+        named = {(name, script.at) for scripts in plays for name, script in scripts.items()}
         named |= {(name, ("real",)) for name in self.real}
         return [(at, why) for name, at in named if (why := not_spawned(self._playbook, name))]
 
     def findings(self) -> Iterator[KeyProblem]:
-        """Where the script ran out, and what is left of it."""
+        """Yield each place where a script ran out or failed, or has replies left over."""
         yield from self._stops.values()
-        for play_id, parts in self._parts.items():
-            for name, part in parts.items():
+        for play_id, scripts in self._scripts.items():
+            for name, script in scripts.items():
                 given = self._given[play_id, name]
-                if given < len(part.lines) and play_id not in self._stops:
-                    counts = f"{given} of its {len(part.lines)} replies{self._in(play_id)}"
+                if given < len(script.replies) and play_id not in self._stops:
+                    counts = f"{given} of its {len(script.replies)} replies{self._in(play_id)}"
                     way_out = "remove what is left over, or mend the route that should lead to it"
-                    yield (*part.at, given), f"{name} gave only {counts} ({way_out})"
+                    yield (*script.at, given), f"{name} gave only {counts} ({way_out})"
 
     @hookimpl
     def looppool_run_start(self, run: RunInfo) -> None:
@@ -66,44 +67,45 @@ class Script:
 
     @hookimpl(tryfirst=True)
     def looppool_spawn(self, request: SpawnRequest) -> SpawnResult | None:
-        parts = self._parts.get(request.play_id, {})
+        scripts = self._scripts.get(request.play_id, {})
         names = names_of(self._playbook, request.lane, request.role)
-        name = next((name for name in names if name in parts), None)
+        name = next((name for name in names if name in scripts), None)
         if name is None and any(each in self.real for each in names):
             return None
-        has_line = name is not None and self._given[request.play_id, name] < len(parts[name].lines)
-        if request.kind == "ask" and not has_line:  # never a question at the tester's terminal
+        given = self._given[request.play_id, name or ""]
+        has_reply = name is not None and given < len(scripts[name].replies)
+        if request.kind == "ask" and not has_reply:  # never prompt at the tester's terminal
             return None if request.answer else unanswered(request)
         if name is not None:
-            return self._answer(request, name, parts[name])
+            return self._answer(request, name, scripts[name])
         if request.kind == "run":
             return None
         way_out = "no real agent starts in a test: add them under `replies`"
         raise self._stop(request, ("replies",), f"{names[0]} has no scripted replies", way_out)
 
-    def _answer(self, request: SpawnRequest, name: str, part: Part) -> SpawnResult:
+    def _answer(self, request: SpawnRequest, name: str, script: RoleScript) -> SpawnResult:
         given = self._given[request.play_id, name]
-        if given == len(part.lines):
+        if given == len(script.replies):
             problem = f"the script of {name} ran out at its spawn {given + 1}"
             raise self._stop(
-                request, part.at, problem, "add a reply, or mend the route that led to it"
+                request, script.at, problem, "add a reply, or mend the route that led to it"
             )
         self._given[request.play_id, name] += 1
-        line = part.lines[given]
-        if callable(line):
-            line = self._call(line, request)
-        if isinstance(line, SpawnResult):
-            return line
+        reply = script.replies[given]
+        if callable(reply):
+            reply = self._call(reply, request)
+        if isinstance(reply, SpawnResult):
+            return reply
         try:
-            write_files(request.cwd, line.write)
+            write_files(request.cwd, reply.write)
         except OSError as error:
             problem = f"{name} cannot write {error.filename}: {error.strerror}"
             raise self._stop(
-                request, (*part.at, given, "write"), problem, "mend the path"
+                request, (*script.at, given, "write"), problem, "mend the path"
             ) from None
-        if line.interrupted:
+        if reply.interrupted:
             self._run.stop(now=True)
-        return _result(line, request)
+        return _result(reply, request)
 
     def _call(
         self, function: Callable[[SpawnRequest], Any], request: SpawnRequest
@@ -129,12 +131,12 @@ class Script:
 
     @property
     def stopped(self) -> bool:
-        """Whether the script, and not the playbook, ended a play."""
+        """True if a play ended because of its script, and not because of the playbook."""
         return bool(self._stops)
 
 
 def not_spawned(playbook: Playbook, name: str) -> str | None:
-    """Why no reply or prompt could ever belong to this name."""
+    """Explain why no role of this name can ever be spawned, or return None if one can."""
     roles = list(every_role(playbook))
     kinds = {role.kind for known, role in roles if known == name}
     if not kinds:
@@ -173,7 +175,7 @@ def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
 
 
 def every_role(playbook: Playbook, prefix: str = "") -> Iterator[tuple[str, Role]]:
-    """Each role under each of its names, with those of the playbooks that it plays."""
+    """Yield each role under its short and its full name, including those of nested playbooks."""
     for name, role in playbook.roles.items():
         yield from {name: role, prefix + name: role}.items()
         if child := playbook.children.get(role.playbook or ""):
@@ -181,7 +183,7 @@ def every_role(playbook: Playbook, prefix: str = "") -> Iterator[tuple[str, Role
 
 
 def enter(playbook: Playbook, lane: tuple[str, ...]) -> tuple[Playbook, str]:
-    """The playbook that a lane plays, and what the full names of its roles begin with."""
+    """Return the playbook that a lane plays, and the prefix of its roles' full names."""
     prefix = ""
     for name in lane:
         if child := playbook.children.get(playbook.roles[name].playbook or ""):
@@ -190,5 +192,5 @@ def enter(playbook: Playbook, lane: tuple[str, ...]) -> tuple[Playbook, str]:
 
 
 def names_of(playbook: Playbook, lane: tuple[str, ...], role: str) -> tuple[str, str]:
-    """A spawned role's full name, and its short one."""
+    """Return a spawned role's full name, such as `outer.inner`, and its short one."""
     return enter(playbook, lane)[1] + role, role
