@@ -14,7 +14,7 @@ from typing import cast
 from looppool import __version__
 from looppool.errors import LooppoolError, UsageError, suggest
 
-Command = Callable[[Sequence[str]], int]
+_MainFunction = Callable[[Sequence[str]], int]
 
 COMMANDS = {
     "play": "Play a playbook.",
@@ -35,10 +35,10 @@ COMMANDS = {
     "doctor": "Check claude, its login and git before a long run.",
     "demo": "Play `supervise` against a scripted model, at no cost.",
 }
-_USAGE_EXIT_CODE = 2
+USAGE_EXIT_CODE = 2
 _FAILED_EXIT_CODE = 4
 _GC_THRESHOLD = 50_000
-"""Imports make many objects and no garbage, and Python's default would search them 100 times."""
+"""Imports make many objects and no garbage. At the default, Python would collect 100 times."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,9 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _report(error)
 
 
-def _command(name: str) -> Command:
+def _command(name: str) -> _MainFunction:
     if name in COMMANDS:
-        return cast(Command, importlib.import_module(f"{__name__}.{name}").main)
+        return cast(_MainFunction, importlib.import_module(f"{__name__}.{name}").main)
     if name in ("--version", "-V"):
         return lambda _: _show(f"looppool {__version__}", 0)
     from looppool.pluginmanager.blame import blaming
@@ -67,12 +67,12 @@ def _command(name: str) -> Command:
         offers = plugins.hook.looppool_commands()
         added = {command.name: command for offer in offers for command in offer}
     if name in added:
-        return cast(Command, blaming(plugins)(added[name].main))
+        return cast(_MainFunction, blaming(plugins)(added[name].main))
     summaries = COMMANDS | {command.name: command.help for command in added.values()}
     if name in ("", "-h", "--help", "help"):
         rows = "\n".join(f"  {command:<9} {summary}" for command, summary in summaries.items())
         text = f"usage: looppool COMMAND [--help]\n\npytest for agent loops.\n\n{rows}"
-        return lambda _: _show(text, 0 if name else _USAGE_EXIT_CODE)
+        return lambda _: _show(text, 0 if name else USAGE_EXIT_CODE)
     raise UsageError(f"looppool: unknown command {name!r} ({suggest(name, summaries)})")
 
 
@@ -89,4 +89,4 @@ def _report(error: Exception) -> int:
     is_expected = isinstance(error, LooppoolError)
     message = str(error) if is_expected else explain(error, None, scratch_log(), Masker())
     print(printable(message), file=sys.stderr)
-    return _USAGE_EXIT_CODE if isinstance(error, UsageError) else _FAILED_EXIT_CODE
+    return USAGE_EXIT_CODE if isinstance(error, UsageError) else _FAILED_EXIT_CODE

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from looppool.cli import USAGE_EXIT_CODE
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
 from looppool.playbook.graph import mermaid
@@ -12,7 +13,6 @@ from looppool.playbook.loader import NotAPlaybook
 from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config
 from looppool.system.terminal import printable
-from looppool.types.outcomes import USAGE_EXIT_CODE
 from looppool.types.playbook import Playbook
 from looppool.types.source import PlaybookError, Problem
 
@@ -42,7 +42,7 @@ def main(argv: Sequence[str]) -> int:
 
 def _check(name: str, args: argparse.Namespace) -> bool:
     project = Path.cwd()
-    plugins = Plugins(args.plugins, project)  # No playbook is to see another's plugins.
+    plugins = Plugins(args.plugins, project)  # Each playbook gets its own plugins.
     playbook: Playbook | None = None
     try:
         config = Config.load(name, project, plugins, args.sets, dict(args.vars))

@@ -21,7 +21,7 @@ from looppool.testing.scratch import Scratch, environment, write_files
 from looppool.types.outcomes import RunResult
 
 _PAUSE_SECONDS = 0.9
-"""Between the story's steps on a terminal, so that it can be followed."""
+"""The pause between the story's steps on a terminal, so that a person can follow it."""
 _TERMINAL_VARIABLES = ("TERM", "COLORTERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "TZ")
 _WITH_CLAUDE = (
     "The model is scripted: the real claude CLI edits real files in a scratch project, but it "

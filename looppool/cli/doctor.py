@@ -21,7 +21,7 @@ _OLDEST_GIT = (2, 29, 0)
 _ROOM_BYTES = 1024 * MIB
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     subject: str
     status: Literal["ok", "warning", "error"]
     text: str
@@ -35,79 +35,79 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     args, project = parser().parse(argv), Path.cwd()
-    findings = [*_claude(), *_git(project), _disk(project)]
+    diagnoses = [*_claude(), *_git(project), _disk(project)]
     if args.json:
-        print(json.dumps([finding._asdict() for finding in findings]))
+        print(json.dumps([diagnosis._asdict() for diagnosis in diagnoses]))
     else:
-        print(printable("\n".join(f"{f.status:<8} {f.subject:<8} {f.text}" for f in findings)))
-    return int(any(finding.status == "error" for finding in findings))
+        print(printable("\n".join(f"{d.status:<8} {d.subject:<8} {d.text}" for d in diagnoses)))
+    return int(any(diagnosis.status == "error" for diagnosis in diagnoses))
 
 
-def _claude() -> Iterator[Finding]:
+def _claude() -> Iterator[Diagnosis]:
     try:
         claude = find_claude(os.environ)
     except FileNotFoundError as error:
-        yield Finding("claude", "error", str(error))
+        yield Diagnosis("claude", "error", str(error))
         return
     if not (version := version_in(said := _output(claude, "--version"))):
-        yield Finding("claude", "error", f"{claude} gave no version: {said} (install it again)")
+        yield Diagnosis("claude", "error", f"{claude} gave no version: {said} (install it again)")
         return
     found = f"{_dotted(version)} at {claude}"
     if version < TESTED_VERSION:
         older = f"older than {_dotted(TESTED_VERSION)}, which looppool is tested with"
-        yield Finding("claude", "warning", f"{found} is {older} (run `claude update`)")
+        yield Diagnosis("claude", "warning", f"{found} is {older} (run `claude update`)")
     else:
-        yield Finding("claude", "ok", found)
+        yield Diagnosis("claude", "ok", found)
     yield _login(claude)
     if os.geteuid() == 0:
         refusal = "claude refuses `permissions: bypass` to root (use `shell`, or another user)"
-        yield Finding("user", "warning", refusal)
+        yield Diagnosis("user", "warning", refusal)
 
 
-def _login(claude: str) -> Finding:
+def _login(claude: str) -> Diagnosis:
     try:
         status = json.loads(_output(claude, "auth", "status"))
         if not status["loggedIn"]:
-            return Finding("login", "error", f"claude is not logged in ({LOGIN})")
+            return Diagnosis("login", "error", f"claude is not logged in ({LOGIN})")
     except (ValueError, LookupError, TypeError):
-        return Finding("login", "warning", "claude did not say (try `claude auth status`)")
+        return Diagnosis("login", "warning", "claude did not say (try `claude auth status`)")
     method = status.get("authMethod", "logged in")
-    return Finding("login", "ok", f"{method}; only a request can show that it is still good")
+    return Diagnosis("login", "ok", f"{method}; only a request can show that it is still good")
 
 
-def _git(project: Path) -> Iterator[Finding]:
+def _git(project: Path) -> Iterator[Diagnosis]:
     if not (version := version_in(_output("git", "--version"))):
-        yield Finding("git", "error", "git was not found on PATH (install it)")
+        yield Diagnosis("git", "error", "git was not found on PATH (install it)")
         return
     if version < _OLDEST_GIT:
         needs = f"worktrees need {_dotted(_OLDEST_GIT)} (update it)"
-        yield Finding("git", "warning", f"{_dotted(version)}, and {needs}")
+        yield Diagnosis("git", "warning", f"{_dotted(version)}, and {needs}")
     else:
-        yield Finding("git", "ok", _dotted(version))
+        yield Diagnosis("git", "ok", _dotted(version))
     try:
         yield _project(project)
     except WorkspaceError as error:
-        yield Finding("project", "warning", str(error))
+        yield Diagnosis("project", "warning", str(error))
 
 
-def _project(project: Path) -> Finding:
+def _project(project: Path) -> Diagnosis:
     git = Git(project)
     if not (in_repository(project) and git.commit_of("HEAD")):
         risk = "no commit here, so an agent's changes cannot be undone (`git init`, and commit)"
-        return Finding("project", "warning", risk)
+        return Diagnosis("project", "warning", risk)
     if git("status", "--porcelain"):
         risk = "uncommitted changes will be mixed with an agent's (commit them first)"
-        return Finding("project", "warning", risk)
-    return Finding("project", "ok", f"{project} is committed")
+        return Diagnosis("project", "warning", risk)
+    return Diagnosis("project", "ok", f"{project} is committed")
 
 
-def _disk(project: Path) -> Finding:
+def _disk(project: Path) -> Diagnosis:
     if not os.access(project, os.W_OK):
-        return Finding("disk", "error", f"runs cannot be stored in {project} (allow writing)")
+        return Diagnosis("disk", "error", f"runs cannot be stored in {project} (allow writing)")
     free = shutil.disk_usage(project).free
     if free < _ROOM_BYTES:
-        return Finding("disk", "warning", f"only {free // MIB} MiB free (make room)")
-    return Finding("disk", "ok", f"{free // (1024 * MIB):,} GiB free")
+        return Diagnosis("disk", "warning", f"only {free // MIB} MiB free (make room)")
+    return Diagnosis("disk", "ok", f"{free // (1024 * MIB):,} GiB free")
 
 
 def _output(*argv: str) -> str:

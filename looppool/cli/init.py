@@ -54,7 +54,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _copies(playbook: Path) -> dict[Path, str]:
-    """A playbook, all that it is made of, and their tests, laid out as they are shipped."""
+    """Return the text of a playbook, the files it uses and their tests, by path to write to."""
     family = list(gather(str(playbook), playbook.parent, []).family())
     playbooks = {Path(place.file) for member in family for place in member.places.values()}
     prompts = {Path(file) for member in family for file in member.templates}
@@ -74,7 +74,7 @@ def _copies(playbook: Path) -> dict[Path, str]:
 
 
 def _refuse_to_overwrite(files: dict[Path, str]) -> None:
-    """All or nothing: beside other files of the same names, the test would prove nothing."""
+    """Write nothing if any file differs: the copied test would then be testing something else."""
     taken = [
         str(path)
         for path, text in files.items()
@@ -106,7 +106,7 @@ def _write_new(path: Path, text: str) -> bool:
 
 
 def _needs(playbook: Path) -> str:
-    """The arguments without which it cannot be played."""
+    """Return the arguments that the playbook requires, for the suggested command line."""
     declared = gather(str(playbook), playbook.parent, []).data.get("vars", {})
     required = [name for name, default in declared.items() if default is None]
     return "".join(' "What you want done"' if n == "task" else f" -e {n}=…" for n in required)

@@ -12,7 +12,7 @@ import msgspec
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
 from looppool.playbook import catalog
-from looppool.playbook.catalog import Listed
+from looppool.playbook.catalog import CatalogEntry
 from looppool.system.terminal import printable
 
 _VALUE_CHARS = 50
@@ -48,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
     return 0
 
 
-def _rows(playbook: Listed, width: int) -> Iterator[str]:
+def _rows(playbook: CatalogEntry, width: int) -> Iterator[str]:
     indent = " " * (width + 4)
     room = max(shutil.get_terminal_size((100, 24)).columns - len(indent), 40)
     about = playbook.description if playbook.readable else "cannot be read (see `looppool check`)"

@@ -16,7 +16,7 @@ from looppool.pluginmanager.validation import ENGINE, HOOKS
 from looppool.system.terminal import printable
 
 
-class _Entry(TypedDict):
+class _PluginRow(TypedDict):
     name: str
     version: str | None
     source: str | None
@@ -47,7 +47,7 @@ def main(argv: Sequence[str]) -> int:
     return 0
 
 
-def _describe(name: str, plugins: Plugins) -> _Entry:
+def _describe(name: str, plugins: Plugins) -> _PluginRow:
     plugin = plugins.loaded.get(name)
     version, source = getattr(plugin, "__version__", None), file_of(plugin)
     if name in BUILT_IN:
@@ -55,7 +55,7 @@ def _describe(name: str, plugins: Plugins) -> _Entry:
     elif (entry := plugins.installed.get(name)) and entry.dist:
         version, source = entry.dist.version, entry.dist.name
     implemented = {each.hook for each in plugins.stand_ins if each.plugin == name}
-    return _Entry(
+    return _PluginRow(
         name=name,
         version=None if version is None else str(version),
         source=source,
@@ -64,7 +64,7 @@ def _describe(name: str, plugins: Plugins) -> _Entry:
     )
 
 
-def _paragraph(entry: _Entry) -> str:
+def _paragraph(entry: _PluginRow) -> str:
     heading = " ".join(filter(None, [entry["name"], entry["version"], f"({entry['source']})"]))
     hooks = (", ".join(entry["hooks"]) or "no hooks") if entry["enabled"] else "turned off"
     lines = textwrap.wrap(hooks, max(shutil.get_terminal_size().columns - 4, 40))

@@ -32,7 +32,7 @@ def main(argv: Sequence[str]) -> int:
     if args.output:
         _write(args.output, recording.text)
     else:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # it is a file's text, whatever the locale
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a test file is UTF-8 in any locale
             sys.stdout.reconfigure(encoding="utf-8")
         print(recording.text, end="", flush=True)
     for note in recording.notes:

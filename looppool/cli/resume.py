@@ -35,7 +35,7 @@ def main(argv: Sequence[str]) -> int:
     requested = requested_plugins(argv)
     try:
         plugins = Plugins(requested)
-    except UsageError:  # the run may have turned that plugin off; if not, loading it says so
+    except UsageError:  # the run may have turned a broken plugin off; if not, it fails below
         plugins = None
     first, _ = parser(plugins).parse_known(argv)
     run = open_run(first.run)

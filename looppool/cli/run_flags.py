@@ -41,7 +41,7 @@ def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
 
 
 def requested_plugins(argv: Sequence[str]) -> list[str]:
-    """The values of `-p`, which must be known before the other flags can be."""
+    """Parse only `-p`, since the plugins that it names may add other flags."""
     parser = Parser("play", add_help=False)
     parser.add_plugins()
     requested: list[str] = parser.parse_known(argv)[0].plugins

@@ -20,7 +20,7 @@ _PLAYBOOK_KEY = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M
 _KIND_KEY = re.compile(rf"\b({'|'.join(KINDS)}) *:")
 
 
-class Listed(Struct, frozen=True):
+class CatalogEntry(Struct, frozen=True):
     name: str
     """The name or path to give to `looppool play`."""
     shipped: bool
@@ -29,17 +29,17 @@ class Listed(Struct, frozen=True):
     readable: bool = True
 
 
-def shipped() -> list[Listed]:
-    return [_listed(name, file, True) for name, file in shipped_playbooks().items()]
+def shipped() -> list[CatalogEntry]:
+    return [_entry(name, file, True) for name, file in shipped_playbooks().items()]
 
 
-def local(folder: Path) -> Iterator[Listed]:
-    """The playbooks in a folder, and in the folders directly under it."""
+def local(folder: Path) -> Iterator[CatalogEntry]:
+    """Yield the playbooks in a folder, and in the folders directly under it."""
     ours = {file.resolve() for file in shipped_playbooks().values()}
     for pattern in ("[!.]*.y*ml", "[!.]*/[!.]*.y*ml"):
         for file in sorted(folder.glob(pattern)):
             if os.path.isfile(file) and file.resolve() not in ours and _is_playbook(file):
-                yield _listed(str(file), file.absolute(), False)
+                yield _entry(str(file), file.absolute(), False)
 
 
 def _is_playbook(file: Path) -> bool:
@@ -62,11 +62,11 @@ def _is_playbook(file: Path) -> bool:
     return isinstance(data.get("extends"), str) and is_ours
 
 
-def _listed(name: str, file: Path, is_shipped: bool) -> Listed:
+def _entry(name: str, file: Path, is_shipped: bool) -> CatalogEntry:
     try:
         data = read_extended(str(file), []).data
     except UsageError:
-        return Listed(name, is_shipped, readable=False)
+        return CatalogEntry(name, is_shipped, readable=False)
     description = " ".join(str(data.get("description") or "").split())
     vars = data["vars"] if isinstance(data.get("vars"), dict) else {}
-    return Listed(name, is_shipped, description, vars)
+    return CatalogEntry(name, is_shipped, description, vars)
