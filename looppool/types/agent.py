@@ -14,18 +14,18 @@ class Agent:
     """
 
     keys: ClassVar[frozenset[str]] = frozenset()
-    """The settings, such as `model`, that it acts on. `check` notes a role's others.
+    """The role keys, such as `model`, that the agent uses. `check` reports others that are set.
 
-    With `schema` among them the agent tells its model the schema; otherwise the prompt does.
+    If `schema` is listed, the agent must give it to its model. If not, it is added to the prompt.
     """
     reports_cost: ClassVar[bool] = False
     reports_tokens: ClassVar[bool] = False
 
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
-        """Why no spawn could work, such as a missing program, and the way out.
+        """Return why no spawn could work, such as a missing program, with advice; or else None.
 
-        It is asked before a run starts, which is then refused with exit code 2.
+        This is called before a run starts. A reason refuses the run, with exit code 2.
         """
         return None
 

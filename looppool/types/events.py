@@ -15,7 +15,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
 
 
 class Event(Struct, frozen=True, tag=True):
-    """Later releases may add kinds: pass over those that you do not know."""
+    """The base of all events. Later releases may add kinds, so ignore those you do not know."""
 
 
 class SessionOpened(Event, frozen=True):
@@ -37,7 +37,7 @@ class ToolFinished(Event, frozen=True):
 
 
 class Status(Event, frozen=True):
-    """News from the agent's program and not from its model, such as a retried request."""
+    """A notice from the agent's program and not from its model, such as a retried request."""
 
     text: str
 

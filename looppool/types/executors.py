@@ -1,7 +1,7 @@
 """Playing a run's plays on other machines.
 
-An executor has two halves, and whatever it likes between them. Where the run was started, it is
-given a `Handover`. Where a play is played, it calls `looppool.take_over` with an `Uplink`.
+An executor has two halves, which may communicate in any way. The half on the machine that started
+the run is given a `Handover`. The half on a worker calls `looppool.take_over` with an `Uplink`.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from looppool.types.outcomes import Ending
 
-Files = Mapping[str, bytes]
-"""What a play's folder holds, by relative path. Its `transcripts/` need not travel."""
+PlayFiles = Mapping[str, bytes]
+"""The files in a play's folder, by relative path. `transcripts/` may be left out."""
 
 
 class Handover(Protocol):
@@ -20,7 +20,7 @@ class Handover(Protocol):
 
     @property
     def ticket(self) -> int:
-        """Identifies this runner's turn at the run. Each `resume` has a higher one."""
+        """A number that identifies this runner of the run. Each `resume` has a higher one."""
 
     @property
     def parcel(self) -> bytes:
@@ -28,20 +28,20 @@ class Handover(Protocol):
 
     @property
     def away(self) -> Mapping[str, int]:
-        """The plays that are in the executor's hands, each with the ticket that it left under.
+        """The plays that the executor now has, each with the ticket under which it was sent.
 
-        One with an earlier ticket was left going by an earlier runner: follow it, and start it
+        A play with an earlier ticket was left running by an earlier runner. Follow it, and start it
         only if that runner never did.
         """
 
-    def receive(self, play_id: str, files: Files) -> None:
+    def receive(self, play_id: str, files: PlayFiles) -> None:
         """Store a play's folder as it now stands, and show the records that are new."""
 
     def hand_back(self, play_id: str, unjournaled: Ending | None = None) -> None:
-        """Nothing is playing this play any more. Give an ending if its journal could not."""
+        """Report that a play has stopped. Pass its ending if that could not be journaled."""
 
     def wait(self, seconds: float) -> Literal["pause", "interrupt", "leave"] | None:
-        """Sleep, unless the user wants something, and say what.
+        """Sleep for `seconds` and return None, or return early with the user's request.
 
         `pause` and `interrupt` are `looppool stop` without and with `--now`. `leave` is a signal,
         such as Ctrl-C: return at once. Plays that are not handed back stay away until `resume`.
@@ -49,15 +49,15 @@ class Handover(Protocol):
 
 
 Executor = Callable[[Handover], None]
-"""Has the plays that are away played, and returns once it has handed each of them back."""
+"""A function that gets the `away` plays played, and returns once it has handed each one back."""
 
 
 class Elsewhere(Struct, frozen=True):
-    """Where the other plays of a run stand."""
+    """The totals of a run's other plays."""
 
     cost_usd: float = 0.0
     unsuccessful: int = 0
-    """Those that ended aborted, exhausted or failed under the current ticket."""
+    """The number of plays that ended aborted, exhausted or failed under the current ticket."""
 
 
 class Uplink(Protocol):
@@ -65,13 +65,13 @@ class Uplink(Protocol):
 
     @property
     def halt(self) -> Ending | None:
-        """Set to end the play: at once if it is `interrupted`, or else before its next spawn."""
+        """An ending here stops the play: at once if `interrupted`, or else before a spawn."""
 
     def elsewhere(self) -> Elsewhere:
-        """Asked before the play and each agent's spawn, under `--max-cost` or `--maxfail`."""
+        """Called before the play and each agent spawn, under `--max-cost` or `--maxfail`."""
 
     def latest(self) -> str:
-        """The commit that the run's branch is at, fetched into the project."""
+        """Fetch the tip of the run's branch into the project, and return its commit."""
 
     def advance(self, base: str, merged: str) -> bool:
         """Move the run's branch from `base` to `merged`. False if it is no longer at `base`."""

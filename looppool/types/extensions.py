@@ -28,7 +28,7 @@ class Extensions(Struct, frozen=True):
 
 
 class Subcommand(Struct, frozen=True):
-    """`looppool NAME …`. `main` takes the arguments after the name, and gives the exit code."""
+    """A command, `looppool NAME`. `main` takes the arguments after it and returns an exit code."""
 
     name: str
     help: str

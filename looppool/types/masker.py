@@ -16,11 +16,11 @@ _STRUCTURAL = frozenset(
     | {"id", "path", "agent", "session", "session_id", "branch", "commit", "into", "folder", "cwd"}
     | {"cause", "snapshot"}
 )
-"""Fields of looppool's own types that a replay depends on, and that hold no agent's text."""
+"""These fields are never masked: a replay depends on them, and they hold no agent's text."""
 
 
 class Masker:
-    """Of a pattern that has a group named `secret`, only that group is masked."""
+    """Masks values and patterns. If a pattern has a group named `secret`, only that is masked."""
 
     def __init__(self, secrets: Iterable[str | re.Pattern[str]] = (), spared: str = "") -> None:
         self._values: dict[str, None] = {}
@@ -37,7 +37,7 @@ class Masker:
             self._values = dict.fromkeys(sorted(values, key=len, reverse=True))
 
     def sparing(self, text: str) -> "Masker":
-        """A masker that leaves alone the secrets that `text` holds."""
+        """Return a masker that does not mask the secrets which occur in `text`."""
         return Masker([*self._values, *self._patterns], spared=text)
 
     def text(self, text: str) -> str:
@@ -49,12 +49,12 @@ class Masker:
 
     def _replacement(self, found: re.Match[str]) -> str:
         start, end = found.span("secret" if "secret" in found.re.groupindex else 0)
-        if found.string[start:end] in self._spared:  # as an empty match is
+        if found.string[start:end] in self._spared:  # this also skips an empty match
             return found[0]
         return found.string[found.start() : start] + MASK + found.string[end : found.end()]
 
     def within(self, value: T) -> T:
-        """A record, an event or plain data, with its texts masked: itself, if it has no secret."""
+        """Mask the strings in a record, event or plain data. With no secret, it is not copied."""
         whole = "\n".join(texts_of(value))
         masked: T = value if self.text(whole) == whole else self._within(value)
         return masked
@@ -73,7 +73,7 @@ class Masker:
 
 
 def texts_of(value: Any) -> list[str]:
-    """Every string in a struct or in plain data, keys included."""
+    """List every string in a struct or in plain data, keys included."""
     texts, pending = [], [value]
     while pending:
         if isinstance(item := pending.pop(), str):

@@ -7,8 +7,6 @@ from msgspec import Struct
 
 from looppool.types.units import format_money
 
-USAGE_EXIT_CODE = 2
-
 
 class Outcome(enum.StrEnum):
     COMPLETED = "completed"
@@ -24,7 +22,7 @@ class Outcome(enum.StrEnum):
 
     @property
     def unsuccessful(self) -> bool:
-        """The play was played out, and did not complete."""
+        """True if the play ran to an end without completing. A pause or interrupt is no end."""
         return self in (Outcome.ABORTED, Outcome.EXHAUSTED, Outcome.FAILED)
 
 
@@ -45,18 +43,18 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     reason: str
     signal: int = int(signal.SIGINT)
     cause: str = ""
-    """What brought it about, for programs to act on. It is empty where a route did.
+    """What ended the play, for programs to act on. It is empty if a route ended it.
 
     It is the key or flag of the budget that ran out, such as `budget.cost` or `--max-time`; the
     key of the command that failed, such as `workspace.verify`; `question`; `signal`; or `died`,
-    if the runner did. Later releases may add others, and may name causes that are now empty.
+    if the runner died. Later releases may add others, and may name causes that are now empty.
     """
     cap: int = 0
     """The number of iterations that were used up, if that is the cause."""
 
     @classmethod
     def caused_by(cls, cause: str, outcome: Outcome, problem: str, cap: int = 0) -> "Ending":
-        """An ending whose reason states the problem, and then how to go on."""
+        """Make an ending whose reason states the problem, and then how to go on."""
         return cls(outcome, problem + _way_out(cause), cause=cause, cap=cap)
 
     @property
@@ -76,9 +74,9 @@ class Spent(Struct, frozen=True):
     tokens: int = 0
     time: float = 0.0
     unpriced: int = 0
-    """Agent spawns that did not report their cost."""
+    """The number of agent spawns that did not report their cost."""
     uncounted: int = 0
-    """Agent spawns that did not report their tokens."""
+    """The number of agent spawns that did not report their tokens."""
 
     def __add__(self, other: "Spent") -> "Spent":
         return Spent(
@@ -96,7 +94,7 @@ class Spent(Struct, frozen=True):
 
 
 class PlayResult(Struct, frozen=True, kw_only=True):
-    """Where a play stands."""
+    """A play's result, or its progress so far if it has not ended."""
 
     id: str
     ending: Ending | None = None
@@ -116,7 +114,7 @@ class PlayResult(Struct, frozen=True, kw_only=True):
 
     @property
     def cost_usd(self) -> float | None:
-        """None where nothing is known of it. A floor where `spent.unpriced` is not 0."""
+        """The cost, or None if it is unknown. It is a lower bound if `spent.unpriced` is not 0."""
         return self.spent.cost if self.spent.cost or not self.spent.unpriced else None
 
     @property
@@ -131,15 +129,15 @@ class PlayResult(Struct, frozen=True, kw_only=True):
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
-    """Where a run stands. Its outcome is that of the play with the highest exit code."""
+    """A run's result so far. Its outcome is that of the play with the highest exit code."""
 
     id: str
     plays: tuple[PlayResult, ...]
     """The plays that were started."""
     pending: tuple[str, ...] = ()
-    """The ids of those that are left for `resume`."""
+    """The ids of the plays that are left for `resume`."""
     halt: Ending | None = None
-    """What kept pending plays from starting, unless the user asked for that."""
+    """Why the pending plays were not started. It is None if the user chose to leave them."""
     seconds: float = 0.0
 
     @property

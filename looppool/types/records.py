@@ -12,7 +12,7 @@ from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
 
 Verdict = Literal["accepted", "refused", "failed", "postponed", "cut_off", "routed"]
-"""`postponed` is a usage limit. `routed` follows no spawn: it is `start` or `on_exhausted`."""
+"""`postponed` means a usage limit. `routed` follows no spawn, as for `start` or `on_exhausted`."""
 
 
 def _tag(name: str) -> str:
@@ -20,13 +20,13 @@ def _tag(name: str) -> str:
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=_tag):
-    """Later releases may add kinds: pass over those that you do not know."""
+    """The base of all records. Later releases may add kinds, so ignore those you do not know."""
 
     v: int = 0
     at: float = 0.0
-    """Epoch seconds. The journal stamps this and `v`."""
+    """The time in epoch seconds. The journal sets this and `v`, the format's version."""
     lane: tuple[str, ...] = ()
-    """Empty for the play's own roles. See `Opened`."""
+    """The lane that the record belongs to (see `Opened`). It is empty for the play's own roles."""
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -34,29 +34,29 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
     role: str
     message: str | None = None
-    """None is the task."""
+    """The message for the role. None means the task."""
     again: bool = False
-    """The role is already entered, so this takes no iteration."""
+    """True if the role is being tried again, which does not count as an iteration."""
     refusal: str | None = None
-    """Why its last reply was refused."""
+    """Why the role's last reply was refused."""
     passed: tuple[str, ...] = ()
-    """The exhausted roles that this step is taken in place of."""
+    """The exhausted roles whose `on_exhausted` routes led to this step."""
 
 
 class Configured(Record, frozen=True, kw_only=True):
-    """The rules from here on: the first record, and again after `--set` or `--reload`."""
+    """The playbook that applies from here on. It comes first, and after `--set` or `--reload`."""
 
     source: Source
     vars: dict[str, Any]
     budget: Budget
     base_commit: str | None = None
     pooled: bool = False
-    """The play is one of many."""
+    """True if the playbook has a matrix."""
 
 
 class Resumed(Record, frozen=True, kw_only=True):
     moved: bool = False
-    """To another machine, which has none of the play's conversations."""
+    """True if the play moved to another machine, which has none of its conversations."""
 
 
 class Opened(Record, frozen=True, kw_only=True):
@@ -97,13 +97,13 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
     result: SpawnResult
     seconds: float = 0.0
     stalled: bool | None = None
-    """Under `budget.stall`, for an agent that may write: whether it changed nothing."""
+    """True if the spawn changed no file. Set only under `budget.stall`, if the agent may write."""
     snapshot: str | None = None
     """The id of the play's files as the spawn left them."""
 
     @property
     def spent(self) -> Spent:
-        """What this spawn adds. A lane's spawns count for themselves, and asking is waiting."""
+        """What this spawn cost. Nested spawns have their own records, and asking is not work."""
         if self.kind not in ("agent", "run"):
             return Spent()
         cost, tokens, billed = self.result.cost_usd, self.result.tokens, self.kind == "agent"
@@ -112,7 +112,7 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
 
 
 class Decided(Record, frozen=True, kw_only=True):
-    """What follows. With both a `step` and an `ending`, the step is where `resume` goes on."""
+    """What happens next. If there is both a `step` and an `ending`, `resume` takes the step."""
 
     verdict: Verdict
     role: str | None = None
@@ -123,7 +123,7 @@ class Decided(Record, frozen=True, kw_only=True):
     route: str | None = None
     """The marker or key whose route was taken."""
     branch: int = 0
-    """Which of that route's entries."""
+    """The index of the route's entry that was taken."""
     vars: dict[str, Any] = {}
     step: Step | None = None
     ending: Ending | None = None
@@ -131,9 +131,9 @@ class Decided(Record, frozen=True, kw_only=True):
     """Why the reply was not accepted."""
     warnings: tuple[str, ...] = ()
     failures: int = 0
-    """Failed or refused spawns in a row, from here on."""
+    """The number of failed or refused spawns in a row, after this decision."""
     denied: dict[str, int] = {}
-    """For each tool, this role's spawns in a row that were denied it and got nothing done."""
+    """For each tool, how many of the role's spawns in a row were denied it and did nothing."""
     delay_seconds: float = 0.0
     snapshot: str | None = None
     """The id of the play's files after a plugin refused the reply, and perhaps put some back."""
@@ -143,7 +143,7 @@ class Waiting(Record, frozen=True, kw_only=True):
     until: float
     reason: str
     limit: bool = False
-    """For a usage limit, and not a back-off."""
+    """True if the wait is for a usage limit, and False if it is a back-off after a failure."""
 
 
 class Told(Record, frozen=True, kw_only=True):
@@ -172,7 +172,7 @@ class Prepared(Record, frozen=True, kw_only=True):
 
 
 class Committed(Record, frozen=True, kw_only=True):
-    """All that the play left is on its branch, so its worktree holds nothing else of value."""
+    """All of the play's work is on its branch, so its worktree can safely be removed."""
 
     commit: str
 

@@ -28,7 +28,7 @@ class Options(Struct, frozen=True, kw_only=True):
     """The values of plugins' flags."""
 
     def updated(self, **given: Any) -> "Options":
-        """With those of `given` that are not None."""
+        """Return a copy with the given values, ignoring those that are None."""
         for name, value in given.items():
             if isinstance(value, int | float) and not value > 0:
                 raise UsageError(f"{name} cannot be {value} (give a number above 0)")
@@ -55,14 +55,14 @@ class Manifest(Struct, frozen=True, kw_only=True):
     base_commit: str | None = None
     base_branch: str | None = None
     taken_up: float = 0.0
-    """When a runner last took the run up."""
+    """When the run was last started or resumed, in epoch seconds."""
     earlier_seconds: float = 0.0
-    """Wall-clock time that runners had spent on it by then."""
+    """The wall-clock time that earlier runners had spent on the run by then."""
     away: dict[str, int] | None = None
-    """For a run that an executor plays: the plays that it has now, with their tickets."""
+    """The plays that the run's executor now has, with their tickets. None without an executor."""
 
     def seconds_until(self, moment: float) -> float:
-        """The wall-clock time that runners had spent on the run by an epoch second."""
+        """Return the wall-clock time that runners had spent on the run by `moment`."""
         return self.earlier_seconds + max(moment - self.taken_up, 0)
 
 
@@ -76,7 +76,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     plays: tuple[str, ...]
     """The ids of the plays that are to be played now."""
     earlier: tuple[PlayResult, ...]
-    """Where the plays that were started before now stand."""
+    """The results so far of the plays that earlier runners started."""
     budget: Budget
     options: Options
     config: Mapping[str, Any]
@@ -88,7 +88,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     merges_into: str | None = None
     """Under `workspace.merge`, the branch that the run began on."""
     delegated: bool = False
-    """This is one play of a run that was started on another machine, where hooks fire too."""
+    """True on a worker that plays one play of another machine's run. Hooks fire on both."""
 
 
 def _not_played_here() -> list[str]:
@@ -99,9 +99,9 @@ class PlayInfo(Struct, frozen=True, kw_only=True):
     id: str
     run: RunInfo
     folder: Path
-    """Where its journal is."""
+    """The folder that holds the play's journal."""
     changed_files: Callable[[], list[str]] = _not_played_here
-    """Gives the paths that the play has changed so far, from the folder that it works in.
+    """Returns the paths that the play has changed so far, relative to its working folder.
 
     It raises `LooppoolError` where they cannot be known: outside git, and anywhere but in the
     hooks of the runner that is playing it, from its first spawn until its work is committed.

@@ -16,12 +16,12 @@ KeyProblem = tuple[KeyPath, str]
 class Place(Struct, frozen=True, order=True, array_like=True):
     file: str
     line: int = 0
-    """0 for what came from the command line."""
+    """The line is 0 for a value that came from the command line."""
     text_line: int = 0
-    """Where the value's text begins, which for a block is below its key."""
+    """The line on which the value's text begins. For a block, that is below its key."""
 
     def within(self, line: int) -> "Place":
-        """The place of a line, counted from 1, of the text that stands here."""
+        """Return the place of a line, counted from 1, within the value at this place."""
         return Place(self.file, self.text_line + line - 1) if self.text_line else self
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Place(Struct, frozen=True, order=True, array_like=True):
 class Problem(Struct, frozen=True, order=True):
     place: Place
     text: str
-    """The problem, and in brackets the way out."""
+    """The problem, followed in brackets by how to fix it."""
     warning: bool = False
 
     def __str__(self) -> str:
@@ -40,7 +40,7 @@ class Problem(Struct, frozen=True, order=True):
 
 
 class PlaybookError(UsageError):
-    """Every problem that was found, one a line."""
+    """An error that lists every problem found, one on each line."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
@@ -48,12 +48,12 @@ class PlaybookError(UsageError):
 
 
 def pointer(path: KeyPath) -> str:
-    """A key path as a JSON Pointer, which can be stored as a key."""
+    """Write a key path as a JSON Pointer, which can be a key in stored JSON."""
     return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)
 
 
 class Source(Struct, kw_only=True, omit_defaults=True):
-    """YAML with the place of every key. For a playbook, all it needs to play without its files."""
+    """YAML data with the place of every key. A playbook's can be played without its files."""
 
     file: str
     data: Any
@@ -63,9 +63,9 @@ class Source(Struct, kw_only=True, omit_defaults=True):
     children: dict[str, "Source"] = {}
     """The playbooks of `playbook` roles, by absolute path."""
     path_names: tuple[str, ...] = ()
-    """The names of the matrix that a role's `template` or `playbook` path depends on."""
+    """The matrix variables that a role's `template` or `playbook` path depends on."""
     variants: list[tuple[dict[str, Any], "Source"]] = []
-    """For each combination of values for those names, the playbook with the files that it gives."""
+    """For each combination of those variables' values, the playbook with the files it selects."""
 
     @property
     def name(self) -> str:
@@ -76,12 +76,12 @@ class Source(Struct, kw_only=True, omit_defaults=True):
         return bool(self.data.get("matrix")) or self.data.get("workspace") is not None
 
     def variant(self, values: Mapping[str, Any]) -> "Source":
-        """The playbook of the play that has these values from the matrix."""
+        """Return the playbook of the play that has these values from the matrix."""
         fitting = (own for key, own in self.variants if key.items() <= values.items())
         return next(fitting, self)
 
     def place(self, path: KeyPath) -> Place:
-        """Where a key stands, or else the nearest key above it. A role's may be a default."""
+        """Find a key, or else its nearest parent. A role's key may be found under `defaults`."""
         if path[:1] == ("roles",) and pointer(path[:3]) not in self.places:
             inherited = ("defaults", *path[2:])
             path = inherited if path[2:] and pointer(inherited[:2]) in self.places else path

@@ -22,7 +22,7 @@ class Denial(Struct, frozen=True):
 
 
 class UsageLimit(Struct, frozen=True):
-    """The account's allowance is used up, until an epoch second if that is known."""
+    """The account's allowance is used up. `resets_at` is in epoch seconds, or None if unknown."""
 
     resets_at: float | None = None
 
@@ -32,14 +32,14 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
 
     output: str = ""
     exit_code: int = 0
-    """-1 where the spawn was cut short, or never started."""
+    """The exit code is -1 if the spawn was cut short, or never started."""
     error: str | None = None
     data: Any = None
     """The structured reply, where the agent gives it apart from the text."""
     cost_usd: float | None = None
-    """Of this spawn alone. None is unknown."""
+    """The cost of this spawn, and not of its whole conversation. None means unknown."""
     tokens: int | None = None
-    """Input, cache-write and output tokens of this spawn alone."""
+    """The input, cache-write and output tokens of this spawn, and not of its conversation."""
     output_tokens: int | None = None
     """The part of `tokens` that the model wrote."""
     model: str | None = None
@@ -48,12 +48,12 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     denials: tuple[Denial, ...] = ()
     limit: UsageLimit | None = None
     fatal: bool = False
-    """Trying again cannot help, as with no login or no credit."""
+    """True if trying again cannot help, as with no login or no credit."""
     timed_out: bool = False
     interrupted: bool = False
     """The spawn did not get to finish, and is to be run again on resume."""
     changed: bool | None = None
-    """Whether files changed. The runner finds out where a rule depends on it."""
+    """True if the spawn changed files. The runner checks only when a rule depends on it."""
 
     @property
     def ok(self) -> bool:
@@ -65,11 +65,11 @@ class Conversation(Struct, frozen=True):
 
     id: str
     opening: str = ""
-    """Its first prompt."""
+    """The conversation's first prompt."""
     cost_usd: float = 0.0
 
     def starting_over(self, task: str, prompt: str) -> str:
-        """The prompt with which a new conversation can take the place of this one, once lost."""
+        """Build the first prompt of a new conversation that replaces this one, if it is lost."""
         earlier = [] if self.opening in prompt else [self.opening]
         if task not in self.opening and task not in prompt:
             earlier.insert(0, task)
@@ -89,11 +89,11 @@ class Process(Protocol):
 
     @property
     def exit_code(self) -> int | None:
-        """None until it has ended and all of its output is read. Negative for a signal."""
+        """None until it has exited and all output is read. A signal gives a negative code."""
 
     @property
     def stderr(self) -> str:
-        """The end of what it wrote there."""
+        """The last part of what the program wrote to stderr."""
 
     def write(self, data: bytes) -> None:
         """Queue input. It is sent while output is read, so neither side can block the other."""
@@ -102,7 +102,7 @@ class Process(Protocol):
         """End its input, once all that is queued has been sent."""
 
     def read(self, timeout: float) -> bytes:
-        """Its next output, or nothing if there was none in time."""
+        """Return the program's next output, or `b""` if there was none in time."""
 
     def stop(self) -> None:
         """Begin to stop it: SIGINT, then SIGTERM, then SIGKILL. Its output can still be read."""
@@ -124,7 +124,7 @@ class Host(Protocol):
 
     @property
     def interrupted(self) -> bool:
-        """The run is to end at once. Code that waits by itself should look at this."""
+        """True if the run must end at once. Code that does its own waiting should check this."""
 
     def run(
         self,
@@ -160,8 +160,8 @@ class Host(Protocol):
         """Yield a program's output until it ends, and keep that as the spawn's transcript.
 
         On a timeout or an interrupt the program is stopped, and the spawn's result is marked
-        so. `idle_timeout` holds if the role gives none. With `poll`, there is a chunk, perhaps
-        empty, at least that often, and only events count as breaking a silence.
+        so. `idle_timeout` applies if the role sets none. With `poll`, a chunk, perhaps empty, comes
+        at least that often, and only `emit`, not output, resets the idle timer.
         """
 
     def emit(self, event: Event) -> None:
@@ -174,10 +174,10 @@ class Host(Protocol):
         """Mask one more value for the rest of the run, such as one that was added to `env`."""
 
     def save(self, name: str, data: bytes, *, append: bool = False) -> Path:
-        """Store a file under `folder`, unmasked. Unless it is appended to, it is written whole."""
+        """Store a file under `folder`, unmasked. Unless `append` is set, the write is atomic."""
 
     def load(self, name: str) -> bytes | None:
-        """What was saved under this name in this play, also before a resume."""
+        """Return what this play saved under `name`, even before a resume, or else None."""
 
 
 class SpawnRequest(Struct, kw_only=True):
@@ -199,12 +199,12 @@ class SpawnRequest(Struct, kw_only=True):
     max_iterations: int
     play_id: str
     number: int
-    """Counts the play's spawns, from 1."""
+    """The spawn's number within its play, counted from 1."""
     host: Host
     lane: tuple[str, ...] = ()
     """The `playbook` roles, or the member of a `parallel` role, that this spawn is inside."""
     repeats: int | None = None
-    """The number of the spawn that this one makes again, since the runner died during it."""
+    """The number of the spawn that this one repeats, if the runner died during that one."""
     may_write: bool = False
     """Whether this is an agent that may change files."""
     cost_left_usd: float | None = None

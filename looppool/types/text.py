@@ -10,12 +10,12 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def well_formed(text: str) -> str:
-    """Without the lone surrogates that undecodable bytes leave, which UTF-8 cannot hold."""
+    """Replace the lone surrogates that undecodable bytes leave, since UTF-8 cannot hold them."""
     return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def shorten(text: str, chars: int) -> str:
-    """`text` without its middle, so that both how it began and how it ended are kept."""
+    """Cut the middle out of a long text, keeping how it began and how it ended."""
     if len(text) <= chars:
         return text
     start, end = beginning(text, max(chars // 2, 1)), ending(text, max(chars // 2, 1))
@@ -23,7 +23,7 @@ def shorten(text: str, chars: int) -> str:
 
 
 def ending(text: str, chars: int) -> str:
-    """At most so many characters. No word is cut, since half a secret could not be masked."""
+    """Return at most the last `chars`. No word is cut, as half a secret could not be masked."""
     if len(text) <= chars:
         return text
     cut_word = _CUT_WORD.match(text, len(text) - chars - 1)
@@ -35,7 +35,7 @@ def beginning(text: str, chars: int) -> str:
 
 
 def listed(paths: Iterable[str]) -> str:
-    """File names for a message. A name may hold line ends, escape codes or undecodable bytes."""
+    """Join file names for a message, escaping line ends, control codes and undecodable bytes."""
     shown = [path if path.isprintable() else ascii(path) for path in paths]
     more = len(shown) - _NAMES_SHOWN
     return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -9,7 +9,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def parse_duration(value: object) -> float:
-    """Seconds, from `90`, `"90s"` or `"1h30m"`."""
+    """Parse `90`, `"90s"` or `"1h30m"` into seconds."""
     text = str(value).strip().lower()
     if text and not _PART.sub("", text):
         return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
@@ -17,7 +17,7 @@ def parse_duration(value: object) -> float:
 
 
 def parse_money(value: object) -> float:
-    """US dollars, from `5` or `"$5"`."""
+    """Parse `5` or `"$5"` into US dollars."""
     text = str(value).strip().removeprefix("$")
     return _finite(text, f"{value!r} is not an amount (write US dollars, such as 5 or $2.50)")
 
@@ -43,5 +43,5 @@ def format_duration(seconds: float) -> str:
 
 
 def format_money(usd: float) -> str:
-    """Cents, and tenths of a cent where a small amount has them."""
+    """Show an amount to the cent or, below a dollar, to a tenth of a cent if it has any."""
     return f"${usd:.3f}" if usd < 1 and round(usd, 2) != round(usd, 3) else f"${usd:.2f}"
