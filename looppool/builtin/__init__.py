@@ -1,1 +1,1 @@
-"""The plugins in the box. They use the hooks that third parties have, and no others."""
+"""The built-in plugins. They use only the hooks and names that any other plugin can."""

@@ -21,12 +21,12 @@ _ORDINARY = frozenset(
     | {"development", "production", "localhost", "anonymous", "placeholder", "database"}
     | {"username", "internal", "external", "test-key", "test_key", "test-token", "test_token"}
 )
-"""Values that, were they masked, would be masked in every other text too."""
+"""These values are so common that masking them would garble ordinary text."""
 _LONE_LINE_CHARS = 20
 
 
 def _key(prefix: str, rest: str) -> str:
-    """A key begins a word, or follows a JSON escape or a colour.
+    """Build the pattern for a key, which begins a word or follows a JSON escape or colour code.
 
     That is checked after its prefix, since `re` is quick only at finding a leading literal.
     """
@@ -51,7 +51,7 @@ _FORMATS = (
     r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?:.{5,160}?[A-Za-z0-9+/]{40,}+)++"
     r"(?:.{0,100}?-----END [A-Z ]+-----)?",
     r"Bearer (?P<secret>(?=[\w.~+/-]*\d)[\w.~+/-]{24,}=*)",
-    _URL_PASSWORD % r"(?![$<{%])(?=[^\s/@]{0,400}\d)",  # but no placeholder
+    _URL_PASSWORD % r"(?![$<{%])(?=[^\s/@]{0,400}\d)",  # unless it is a placeholder
 )
 
 
@@ -65,7 +65,7 @@ def looppool_secrets() -> Iterator[str | re.Pattern[str]]:
 
 @hookimpl(wrapper=True)
 def looppool_before_spawn(request: SpawnRequest) -> Generator[None, object, object]:
-    """A role's `env` may be a template, and a plugin may add to it, so only now is it known."""
+    """Mask the secrets in a role's `env`, once it is rendered and plugins have added to it."""
     results = yield
     _mask_secrets(request.env, request.host)
     return results
@@ -88,7 +88,7 @@ def _mask_secrets(env: dict[str, str], host: Host) -> None:
 
 
 def secrets_in(name: str, value: str) -> list[str]:
-    """What is to be masked of one environment variable."""
+    """Return the parts of one environment variable's value that must be masked."""
     found = re.findall(_URL_PASSWORD % "", value) if "://" in value else []
     if _is_secret_name(name) and not _is_location(name, value):
         lines = map(str.strip, value.splitlines())  # a stream is masked line by line
@@ -105,7 +105,7 @@ def _is_secret_name(name: str) -> bool:
 
 
 def _is_location(name: str, value: str) -> bool:
-    """A key's file or a token's server. But a webhook's address is itself the secret."""
+    """True for a key's path or a token server's URL. A webhook's URL is itself the secret."""
     if value.startswith(("http://", "https://")):
         return not re.search("WEBHOOK|DSN|SECRET", name.upper())
     return value.startswith(("/", "~/", "./")) and os.path.exists(os.path.expanduser(value))

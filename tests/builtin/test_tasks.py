@@ -2,12 +2,12 @@
 
 import pytest
 
-from looppool.builtin.tasks import Reader
+from looppool.builtin.tasks import ProjectReader
 
 
 def task(project, text):
     (project.path / "task.md").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Reader(project.path).read_task("task.md")
+    return ProjectReader(project.path).read_task("task.md")
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_escalation(project, state, body, escalated):
 @pytest.mark.parametrize("path", ["gone.md", "../home/outside.md", ".", None, "a\0b"])
 def test_what_is_no_file_of_the_project_has_no_role(project, path):
     (project.home / "outside.md").write_text("Role: implementor")
-    assert Reader(project.path).read_task(path)["role"] is None
+    assert ProjectReader(project.path).read_task(path)["role"] is None
 
 
 def test_a_board_gives_the_existing_tasks_that_it_mentions_anywhere(project):
@@ -80,5 +80,5 @@ def test_a_board_gives_the_existing_tasks_that_it_mentions_anywhere(project):
         After ./tasks/3-d.md, do tasks/1-a.md.
         """,
     )
-    found = Reader(project.path).read_board("kanbans/1.md")
+    found = ProjectReader(project.path).read_board("kanbans/1.md")
     assert found == ["tasks/1-a.md", "tasks/1-b.md", "tasks/2-c.md", "tasks/3-d.md"]

@@ -7,10 +7,12 @@ from typing import Any
 
 from looppool import TemplateError, hookimpl, read_text
 
+_FILE_BYTES = 8 * 2**20
+
 
 @hookimpl
 def looppool_template_functions(cwd: Path) -> dict[str, Callable[..., Any]]:
-    reader = Reader(cwd)
+    reader = ProjectReader(cwd)
     return {
         "read": reader.read,
         "exists": reader.exists,
@@ -20,15 +22,12 @@ def looppool_template_functions(cwd: Path) -> dict[str, Callable[..., Any]]:
     }
 
 
-_FILE_BYTES = 8 * 2**20
-
-
-class Reader:
+class ProjectReader:
     def __init__(self, project: Path) -> None:
         self._project = Path(os.path.realpath(project))
 
     def read(self, path: str) -> str:
-        """A project file's text."""
+        """Return the text of a file in the project."""
         if (inside := self._inside(path)) is None:
             raise TemplateError(f"{path!r} is not a path inside the project (only those are read)")
         if not os.path.isfile(self._project / inside):
@@ -39,11 +38,11 @@ class Reader:
             raise TemplateError(f"{path!r} cannot be read: {error.strerror}") from None
 
     def exists(self, path: str | None) -> bool:
-        """Whether the project has that file."""
+        """True if the project has that file."""
         return self._file(path) is not None
 
     def read_task(self, path: str | None) -> dict[str, Any]:
-        """A task's `path`, `role` and `state`, and if it `exists`, is `open` or `escalated`."""
+        """Return a task's `path`, `role`, `state`, `exists`, `open` and `escalated`."""
         from looppool.builtin.tasks.task_file import parse_task
 
         file = self._file(path)
@@ -51,11 +50,11 @@ class Reader:
         return {"path": file or path, "exists": file is not None, **fields}
 
     def read_tasks(self, paths: Iterable[str]) -> list[dict[str, Any]]:
-        """`read_task` for each of several paths."""
+        """Call `read_task` for each of several paths."""
         return [self.read_task(path) for path in ([paths] if isinstance(paths, str) else paths)]
 
     def read_board(self, path: str | None) -> list[str]:
-        """The existing task files that a board mentions anywhere, in that order."""
+        """List the existing task files that a board mentions, in the order of mention."""
         from looppool.builtin.tasks.task_file import mentioned_tasks
 
         if (board := self._file(path)) is None:
@@ -68,7 +67,7 @@ class Reader:
         return inside if inside and os.path.isfile(self._project / inside) else None
 
     def _inside(self, path: str | None) -> str | None:
-        """The real path, from the project's folder, so that a file has one name."""
+        """Resolve a path relative to the project, giving each file one name. None if outside."""
         if not path or not isinstance(path, str):  # an undefined name raises here
             return None
         try:

@@ -23,7 +23,7 @@ _CLOSED = ("done", "cancelled")
 
 _KEY = "|".join(key.replace(" ", "[ _-]") for keys in _KEYS.values() for key in keys)
 _MARKS = r"(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*+"
-"""Of lists, headings, tables and emphasis."""
+"""The Markdown punctuation of lists, headings, tables and emphasis that may precede a field."""
 _YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re.M)
 _FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
@@ -35,7 +35,7 @@ _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
 
 
 def parse_task(text: str) -> dict[str, Any]:
-    """The front matter wins over the body, in which the first of each field counts."""
+    """Read a task's fields. Front matter overrides the body, where the first mention counts."""
     front_matter, body = split_front_matter(text)
     prose = [line for line in _prose(body) if line.strip()]
     places = [_yaml_fields(front_matter), _body_fields(prose)]
@@ -50,7 +50,7 @@ def parse_task(text: str) -> dict[str, Any]:
 
 
 def _yaml_fields(front_matter: str) -> dict[str, str]:
-    """Of those at its top level. As in YAML, the last of a repeated key counts."""
+    """Read the top-level fields. As in YAML, the last of a repeated key counts."""
     first = re.search(r"^([ \t]*)[^\s#]", front_matter, re.M)
     found = (
         (key, _value(re.sub(r"(?:^|\s)#.*", "", written)))
@@ -75,7 +75,7 @@ def _body_fields(lines: list[str]) -> dict[str, str]:
 
 
 def _one_field_a_line(lines: list[str]) -> Iterator[str]:
-    """Fields may stand side by side, or be the columns of a table."""
+    """Split fields that share a line, or are the columns of a table, into a line each."""
     for line, rule, row in zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False):
         if _TABLE_RULE.fullmatch(rule.strip()):
             names, values = (text.strip().strip("|").split("|") for text in (line, row))
@@ -84,7 +84,7 @@ def _one_field_a_line(lines: list[str]) -> Iterator[str]:
 
 
 def _value(text: str) -> str | None:
-    """The words that a value begins with: `**Implementor** (backend)` is `implementor`."""
+    """Take the words that a value begins with: `**Implementor** (backend)` is `implementor`."""
     words = _VALUE.match(text)
     value = words[1].strip("_").lower() if words else ""
     return None if value in ("", "null", "none") else _SPELLINGS.get(_plain(value), value)
@@ -95,7 +95,7 @@ def _plain(words: str) -> str:
 
 
 def _prose(body: str) -> Iterator[str]:
-    """The lines outside code fences, without their comments."""
+    """Yield the lines outside code fences, without their HTML comments."""
     in_comment = False
     for line, is_prose in markdown_lines(body):
         kept = ""
@@ -115,7 +115,7 @@ _NUMBERED = re.compile(r"\d+[-_ ]\D")
 
 
 def mentioned_tasks(text: str, board: str, project: Path) -> list[str]:
-    """Paths that may be tasks, in the order of the text. A task is Markdown in a `tasks` folder."""
+    """List the paths that may be tasks, in text order. A task is Markdown in a `tasks` folder."""
     text = unquote(text).replace("\\_", "_").replace("\\", "/")
     beside = os.path.dirname(board)
     found = [
@@ -131,7 +131,7 @@ def mentioned_tasks(text: str, board: str, project: Path) -> list[str]:
 
 
 def _places(name: str, text: str) -> Iterator[int]:
-    """Where a task is named: with or without its folder and, if it is numbered, its `.md`."""
+    """Yield each offset that names a task. Its folder is optional, as is `.md` if numbered."""
     stem = name.removesuffix(".md")
     if stem in text:
         ending = r"(?:\.md)?" if _NUMBERED.match(stem) else r"\.md"

@@ -1,4 +1,4 @@
-"""Telling a usage limit from other failures. The engine does the waiting."""
+"""Telling a usage limit from other failures. The runner does the waiting."""
 
 import re
 import time
@@ -35,7 +35,7 @@ def looppool_keys() -> PluginKeys:
 @hookimpl(wrapper=True)
 def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnResult]:
     result = yield
-    if request.kind != "agent" or not isinstance(result, SpawnResult) or not _may_be_one(result):
+    if request.kind != "agent" or not isinstance(result, SpawnResult) or not _may_be_limit(result):
         return result
     from looppool.builtin.usage_limits.notices import notice_in, reset_time
 
@@ -48,7 +48,7 @@ def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnR
     return replace(result, error=error, limit=UsageLimit(reset_time(notice, time.time())))
 
 
-def _may_be_one(result: SpawnResult) -> bool:
-    """An agent's own report of the reset is better than any reading of its words."""
+def _may_be_limit(result: SpawnResult) -> bool:
+    """True for a failure, unless the agent gave a reset time, which beats parsing its text."""
     has_reset = result.limit is not None and result.limit.resets_at is not None
     return not (result.ok or result.interrupted or result.timed_out or has_reset)

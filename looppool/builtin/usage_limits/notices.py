@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 _LAST_LINES = 8
 _LAST_CHARS = 4000
-"""A program says why it fails last of all. What came earlier may be its tools' output."""
+"""Only the end is searched: a program says last why it failed, after its tools' output."""
 
 _OTHER_LIMITS = r"rate|context|tokens?|turns?|size|length|output|retry|recursion|time|memory|step"
 _WORDS = rf"(?:(?!(?:{_OTHER_LIMITS})\b)[\w.'’$-]+ ){{0,5}}?"
@@ -28,7 +28,7 @@ _FAMILIES = (
     r"(?:[a-z]{3,9}[.,]? ){0,2}\d",
 )
 _NOTICE = re.compile(
-    # It begins a line or a clause: a sentence that only mentions a limit is not one.
+    # A notice begins a line or a clause. A sentence that only mentions a limit does not count.
     rf"""(?:^[^\w\n"'`#/+>-]*|[:.\]·] +|": ?"|: \d{{3}} )(?P<notice>{"|".join(_FAMILIES)})""",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -36,7 +36,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def notice_in(text: str, patterns: Sequence[str] = ()) -> str | None:
-    """The end of a failed spawn's text, from where it speaks of a usage limit."""
+    """Return the end of a failed spawn's text from its usage limit notice on, if it has one."""
     lines = _COLOUR.sub("", text[-_LAST_CHARS:]).strip().splitlines()
     ending = "\n".join(lines[-_LAST_LINES:])
     if found := _NOTICE.search(ending):
@@ -48,7 +48,7 @@ def notice_in(text: str, patterns: Sequence[str] = ()) -> str | None:
 
 
 _OUTLASTS_SECONDS = 3600.0
-"""A time of day that passed less long ago than this means today's, and not tomorrow's."""
+"""A reset time that passed less than this long ago means today, and not tomorrow."""
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -79,7 +79,7 @@ _OFFSET = re.compile(r"Z|(?:UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?", re.I)
 
 
 def reset_time(notice: str, now: float) -> float | None:
-    """An epoch second, which may be past. None if no time is given, or none that can be trusted."""
+    """Return the reset in epoch seconds, perhaps past, or None if no reliable time is given."""
     notice = " ".join(notice.split())
     if found := _EPOCH.search(notice):
         return float(found[1])
@@ -94,7 +94,7 @@ def reset_time(notice: str, now: float) -> float | None:
 
 
 def _nearest(said: re.Match[str], now: float) -> float:
-    """Of the moments that the words fit. When clocks go back, an hour comes twice."""
+    """Pick the nearest moment that fits the words. When clocks go back, an hour comes twice."""
     zone = _zone(said["named"] or said["bare"])
     days = _days(said, datetime.fromtimestamp(now, zone).date())
     moments = [
@@ -132,7 +132,7 @@ def _time_of_day(said: re.Match[str]) -> time:
 
 
 def _zone(name: str | None) -> tzinfo | None:
-    """None is this machine's, in which an agent that names none is speaking."""
+    """Return the named time zone, or None for local time if the agent named none."""
     if name is None:
         return None
     if offset := _OFFSET.fullmatch(name):
