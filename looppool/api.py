@@ -62,7 +62,7 @@ def resume(
     max_time: float | str | None = None,
     flags: Mapping[str, Any] | None = None,
 ) -> RunResult:
-    """Take up a stored run, by default the latest, as `looppool resume` does.
+    """Resume a stored run, by default the latest, as `looppool resume` does.
 
     `approve=False` rejects. Plugin objects are not stored with a run, so give them again.
     """

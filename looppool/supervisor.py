@@ -61,7 +61,7 @@ class ParsedResponse:
 class SupervisorContext:
     task_description: str
     tool_history: Sequence[ToolCall | Mapping[str, Any]]
-    """Calls with `name`, `input`, and `output` or `error`, as attributes or as keys."""
+    """Each call has `name`, `input`, and `output` or `error`, as attributes or as keys."""
     session_id: str | None
     iteration_count: int = 0
     max_iterations: int = 50
@@ -78,7 +78,7 @@ class ClaudeSupervisorConfig:
 
 @dataclass(frozen=True)
 class SupervisorDecision:
-    """`stop`: done. `inject` and `abort`: send the worker `command`. `continue`: ask again."""
+    """`stop` means done, and `continue` ask again. For the others, send the worker `command`."""
 
     action: Literal["stop", "inject", "abort", "continue"]
     command: str | None = None
@@ -86,7 +86,7 @@ class SupervisorDecision:
 
 
 def parse_response(output: str) -> ParsedResponse:
-    """A reply with no marker is an instruction, whole."""
+    """Read the marker in a reply. If it has none, the whole reply is an instruction."""
     role = _role()
     found, content = read_markers(output, role.markers, role.match)
     return ParsedResponse(_ACTIONS.get(next(iter(found), None), "continue"), content, output)
@@ -111,7 +111,7 @@ def build_supervisor_prompt(
 
 
 def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
-    """One fresh `claude -p`, with no tools. It never raises: see `exit_code` and `error`."""
+    """Run one `claude -p` with no tools. A failure is returned in the result, never raised."""
     one_spawn = _OneSpawn(prompt)
     changes = {
         "start": "supervisor",
@@ -134,7 +134,7 @@ def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
 def create_claude_supervisor(
     config: ClaudeSupervisorConfig | None = None,
 ) -> Callable[[SupervisorContext], SupervisorDecision]:
-    """A supervisor for one task. It counts its own iterations, and its failures in a row."""
+    """Make a supervisor for one task. It counts its iterations, and its failures in a row."""
     return _Supervisor(config or ClaudeSupervisorConfig())
 
 

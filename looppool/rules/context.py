@@ -18,7 +18,7 @@ takes their place."""
 
 
 class Evaluator(Protocol):
-    """Renders templates. It is the one way in which deciding can read a file."""
+    """Renders templates. This is the only way in which the rules can read a file."""
 
     def text(self, text: str, names: Names) -> str: ...
 
@@ -30,7 +30,7 @@ class Evaluator(Protocol):
 def names_for(
     playbook: Playbook, state: State, role: Role | None, routed: Reply | None = None
 ) -> dict[str, Any]:
-    """The names for a role's templates; with `routed`, for the routes of that reply."""
+    """Return the names for a role's templates or, given `routed`, for that reply's routes."""
     replies = dict.fromkeys(playbook.roles) | state.replies
     if role and routed:
         replies[role.name] = routed

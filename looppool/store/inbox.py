@@ -24,7 +24,7 @@ def post(inbox: Path, message: Tell | Stop) -> None:
 
 
 def waiting(inbox: Path) -> list[tuple[Path, Tell | Stop]]:
-    """The messages in order, each with its file, for the reader to remove once it has acted."""
+    """List the messages in order, each with its file, which the caller removes after acting."""
     messages = []
     with suppress(FileNotFoundError):
         for path in sorted(inbox / name for name in os.listdir(inbox) if name.endswith(".json")):

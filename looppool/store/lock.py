@@ -1,4 +1,4 @@
-"""Who has a run. The kernel frees an `flock` at its holder's death, so it never goes stale."""
+"""The lock on a run. The kernel frees an `flock` when its holder dies, so it is never stale."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from looppool.system.files import open_private
 
 
 class Lock:
-    """An exclusive lock on a file that stays."""
+    """An exclusive lock on a file. Releasing it does not delete the file."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -10,12 +10,12 @@ from looppool.types.masker import Masker
 
 _HELD_BYTES = 1 * MIB
 _SECRET_BYTES = 16 * KIB
-"""The longest secret that is sure not to be cut in two."""
+"""A secret up to this long is never split between two writes, where masking would miss it."""
 
 
 class Transcript:
-    """It holds back whatever may be the first part of a secret. A write that fails is dropped:
-    the journal is what must not be lost, and it will report a full disk.
+    """A file that holds back output which may be the start of a secret. Failed writes are ignored,
+    since only the journal is essential, and it will report a full disk.
     """
 
     def __init__(self, path: Path, masker: Masker, max_bytes: int = TRANSCRIPT_BYTES) -> None:
@@ -41,7 +41,7 @@ class Transcript:
             self._fd = None
 
     def _end_of_lines(self) -> int:
-        """After the last whole line, or else before a PEM block that has not ended."""
+        """Return the offset after the last whole line, or before an unfinished PEM block."""
         held = self._held
         end = max(held.rfind(b"\n"), held.rfind(b"\r")) + 1
         begin = held.rfind(b"-----BEGIN ", max(end - _SECRET_BYTES, 0), end)
@@ -49,7 +49,7 @@ class Transcript:
         return held.rfind(b"\n", 0, begin) + 1 if is_open else end
 
     def _cut_in_long_line(self) -> int:
-        """A place at which masking each side alone comes to the same as masking both."""
+        """Find an offset that splits no secret: masking the two sides apart changes nothing."""
         cuts = range(len(self._held) - _SECRET_BYTES, _HELD_BYTES // 2, -_SECRET_BYTES - 1)
         for cut in cuts:
             left = self._held[cut - _SECRET_BYTES : cut]
