@@ -88,12 +88,12 @@ def _follow(request: SpawnRequest, process: Process, turn: Turn) -> None:
 
 
 def _charge(request: SpawnRequest, thread: str | None, total: Usage | None) -> Usage | None:
-    """This spawn's share, since codex counts from the start of a thread."""
+    """Return this spawn's share of the tokens, since codex counts from the start of a thread."""
     if total is None or request.config["session"] == "fresh":
         return total
     name = f"codex/{thread}.json"
     before = Usage(*json.loads(request.host.load(name) or "[0, 0]"))
     request.host.save(name, json.dumps(total).encode())
-    if total.tokens < before.tokens:  # it has begun to count anew
+    if total.tokens < before.tokens:  # codex has reset its count
         return total
     return Usage(total.tokens - before.tokens, total.output_tokens - before.output_tokens)

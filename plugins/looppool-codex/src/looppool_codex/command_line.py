@@ -1,4 +1,4 @@
-"""Where codex is, and what a role's keys come to."""
+"""Finding the codex program, and building its arguments from a role's keys."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _WRITING_RULES = frozenset({"Edit", "Write"})
 
 
 def argv(request: SpawnRequest, thread: str | None, scratch: Path) -> list[str]:
-    """The prompt goes by stdin. What codex takes only as a file is written under `scratch`."""
+    """Build the command. The prompt goes on stdin, and files that codex needs go in `scratch`."""
     config = request.config
     arguments = [_find_codex(request.env), "exec", *_permissions(config)]
     if config["model"]:
@@ -40,7 +40,7 @@ def argv(request: SpawnRequest, thread: str | None, scratch: Path) -> list[str]:
 
 
 def message(prompt: str, config: Config) -> str:
-    """A schema that the API would refuse is asked for in words. looppool checks it either way."""
+    """Add to the prompt a schema that the API would refuse. looppool checks replies either way."""
     if (schema := config["schema"]) is not None and not is_strict(schema):
         return f"{prompt}\n\nEnd with one JSON value that fits this schema:\n{json.dumps(schema)}"
     return prompt if prompt.strip() else "(The message is empty.)"
@@ -51,7 +51,7 @@ def only_reads(config: Config) -> bool:
 
 
 def passed_over(config: Config) -> Iterator[str]:
-    """Warnings about values that mean something only to another agent."""
+    """Yield warnings about values that mean something only to another agent."""
     if config["session"] == "terminal":
         yield "codex has no terminal session, so it plays as with `session: live`"
     for rule in config["allow"]:
@@ -70,7 +70,7 @@ def _permissions(config: Config) -> list[str]:
 
 
 def _setting(key: str, value: str | bool) -> list[str]:
-    """The value is read as TOML, whose strings are JSON's but for one character."""
+    """codex reads the value as TOML, whose strings are like JSON's except that DEL is escaped."""
     written = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     return ["--config", f"{key}={written}"]
 

@@ -1,4 +1,4 @@
-"""Which of codex's failures are worth waiting out, and which no retry can heal."""
+"""Which of codex's failures are worth waiting out, and which no retry can fix."""
 
 import re
 from contextlib import suppress
@@ -28,7 +28,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 
 def way_out(error: str) -> str | None:
-    """What a person must do, if trying again cannot help."""
+    """Return advice for the user if trying again cannot help, or else None."""
     return next((way for sign, way in _WAYS_OUT.items() if re.search(sign, error, re.M)), None)
 
 

@@ -1,5 +1,5 @@
-"""What only codex's own file of a thread tells: the model, what the sandbox refused, and the
-tokens of a turn that failed or was cut off.
+"""Reading a rollout, which is codex's log of a thread. Only it has the model, what codex's sandbox
+refused, and the tokens of a turn that failed or was cut off.
 
 Its format is not promised, so whatever cannot be read is left unknown.
 """
@@ -20,7 +20,7 @@ _WRITE_REFUSED = re.compile(r"Read-only file system|Operation not permitted")
 
 class Rollout:
     def __init__(self, env: Mapping[str, str], resumed: str | None) -> None:
-        """Made before a turn, so that it can pass over the earlier ones."""
+        """Create this before the turn, so that it can skip the entries of earlier turns."""
         home = env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex")
         self._sessions = Path(home, "sessions")
         file = self._find(resumed)

@@ -9,7 +9,7 @@ _KEYWORDS = frozenset(
 
 
 def is_strict(schema: dict[str, Any] | None) -> bool:
-    """Errs towards False, which costs nothing but the API's guarantee."""
+    """True if codex can enforce the schema. A wrong False only loses the API's guarantee."""
     return schema is not None and schema.get("type") == "object" and _is_closed(schema)
 
 

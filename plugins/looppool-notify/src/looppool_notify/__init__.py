@@ -30,7 +30,7 @@ Occasion = Literal[
 ]
 
 QUESTION_SECONDS = 2.0
-"""With nobody at the terminal a question pauses its play at once, and one message says both."""
+"""A question is announced after this delay. If it pauses the play first, one message is enough."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Settings:
 class Notifier:
     def __init__(self) -> None:
         self._run: RunInfo | None = None
-        """None unless there is somewhere to send to."""
+        """The current run, or None if no service is configured."""
         self._outbox = Outbox([])
         self._settings = Settings()
         self._has_played = False
@@ -104,7 +104,7 @@ class Notifier:
             print(f"warning: notify: {problem}", file=sys.stderr)
 
     def _send_once(self, message: Message) -> None:
-        """A hundred plays that meet the same thing make one message."""
+        """Send one message for an occasion, however many plays meet it."""
         with self._lock:
             if message.occasion not in self._told:
                 self._told.add(message.occasion)

@@ -1,4 +1,4 @@
-"""What is said."""
+"""The wording of the notifications."""
 
 import re
 import time
@@ -16,7 +16,7 @@ class Letter(NamedTuple):
     title: str
     body: str
     kind: str
-    """As Apprise names it."""
+    """Apprise's type of notification, such as `success` or `warning`."""
 
 
 TRIAL = Letter("looppool: a trial", "Messages about your runs will arrive here.", "info")
@@ -26,12 +26,12 @@ class Message(NamedTuple):
     occasion: str
     headline: str
     detail: str
-    """Words of an agent or of the project."""
+    """Text from an agent or the project, which `details: false` leaves out."""
     facts: str = ""
     offers_resume: bool = False
 
     def worded(self, run: RunInfo, with_detail: bool) -> Letter:
-        detail = run.mask(self.detail).strip() if with_detail else ""  # masked before it is cut
+        detail = run.mask(self.detail).strip() if with_detail else ""  # mask first, then cut
         if len(detail) > _DETAIL_CHARS:
             detail = detail[:_DETAIL_CHARS] + "…"
         where = f"To go on: looppool resume {run.id}" if self.offers_resume else f"Run {run.id}"
@@ -69,5 +69,5 @@ def usage_limit(wait: records.Waiting) -> Message:
 
 
 def _inert(text: str) -> str:
-    """An agent that writes @everyone must wake no one. A zero-width space parts the two."""
+    """Put a zero-width space after `@`, so that an agent's @everyone notifies nobody."""
     return _MENTION.sub("@\u200b", text).encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""Sending in the background. A service that is down, or hangs, holds up no play and no other."""
+"""Sending in the background, so that a slow or dead service delays no play or other service."""
 
 import queue
 import threading
@@ -24,7 +24,7 @@ class Outbox:
             service.letters.put(letter)
 
     def close(self) -> list[str]:
-        """Wait a little for what is on its way, and say what did not arrive."""
+        """Wait briefly for unsent messages, and return a line for each service that failed."""
         for service in self._services:
             service.letters.put(None)
         deadline = time.monotonic() + CLOSING_SECONDS

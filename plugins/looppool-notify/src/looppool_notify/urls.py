@@ -1,4 +1,4 @@
-"""Where to send. A URL holds a service's key, so it is read from the environment, never shown."""
+"""The services' URLs. Each holds a key, so it comes from the environment and is never shown."""
 
 import os
 import re
@@ -10,10 +10,10 @@ _TOKEN = re.compile(r"(?<=[/:=@])(?=[\w-]*\d)[\w-]{12,}(?=[/:@?&]|$)")
 
 
 def configured() -> list[str]:
-    """They are parted by white space, or by a comma that a scheme follows."""
+    """Return the URLs, which are separated by white space or by a comma before a scheme."""
     return [url for url in re.split(r",?\s+|,(?=\w+://)", os.environ.get(VARIABLE, "")) if url]
 
 
 def secrets_in(url: str) -> list[str]:
-    """The URL, and those parts of it that look like keys and might be met alone."""
+    """Return the URL, and the parts of it that look like keys and might appear on their own."""
     return [url, *_PASSWORD.findall(url), *_TOKEN.findall(url)]

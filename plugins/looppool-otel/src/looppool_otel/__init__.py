@@ -29,7 +29,7 @@ class Tracing:
 
     @hookimpl
     def looppool_secrets(self) -> list[str]:
-        """A collector's key travels in a header. A short value, such as a team's name, is none."""
+        """Mask long header values, which may be keys. A short one, such as a team name, is not."""
         values = [header.partition("=")[2].strip() for header in _setting("HEADERS").split(",")]
         return [value for value in values if len(value) >= 16]
 

@@ -1,4 +1,4 @@
-"""What spans say, in the words of the GenAI conventions where those have any."""
+"""The attributes of spans, named by OpenTelemetry's GenAI conventions where they have a name."""
 
 import json
 from typing import Any
@@ -12,11 +12,11 @@ CONTENT = frozenset(
     | {"gen_ai.tool.call.arguments", "gen_ai.tool.call.result"}
     | {"looppool.input", "looppool.output", "looppool.error", "looppool.reason"}
 )
-"""Whatever may quote a prompt, a reply or the project. It is left out unless it is asked for."""
+"""These may quote a prompt, a reply or the project, so they are sent only on request."""
 
 _PROVIDERS = {"claude": "anthropic", "codex": "openai"}
 _TEXT_CHARS = 32_000
-"""A collector refuses a whole batch that is too large."""
+"""Texts are cut to this length, since a collector refuses a whole batch that is too large."""
 
 
 def of_play(play: PlayInfo) -> Attributes:
@@ -63,7 +63,7 @@ def of_result(record: records.SpawnFinished) -> Attributes:
         "looppool.exit_code": result.exit_code,
         "looppool.error": _cut(result.error),
     }
-    if record.kind != "agent":  # a command that says no has not failed: it has replied
+    if record.kind != "agent":  # a command's non-zero exit is a reply, and not a failure
         return described | {"looppool.output": _cut(result.output)}
     finish = "stop" if result.ok else "error"
     return described | {

@@ -23,7 +23,7 @@ logging.getLogger("opentelemetry").addHandler(logging.NullHandler())
 
 
 class Export:
-    """A provider of its own: a program that plays from Python keeps its global one."""
+    """Has its own tracer provider, so a program that calls `looppool.play` keeps its global one."""
 
     def __init__(self) -> None:
         self._ids, self._exporter = _Ids(), _Exporter()
@@ -36,12 +36,12 @@ class Export:
         self.tracer = self._provider.get_tracer("looppool_otel")
 
     def start_trace(self, name: str, key: str) -> Span:
-        """The same `key` gives the same trace, so that a resumed play goes on in its own."""
+        """The same `key` gives the same trace, so that a resumed play continues its trace."""
         self._ids.key = key
         return self.tracer.start_span(name, Context())
 
     def close(self) -> bool:
-        """Send what is left, but not for long. Returns whether all has arrived."""
+        """Send the remaining spans, waiting only briefly. Return True if all of them arrived."""
         closing = threading.Thread(target=self._provider.shutdown, name="otel", daemon=True)
         closing.start()
         closing.join(FLUSH_SECONDS)

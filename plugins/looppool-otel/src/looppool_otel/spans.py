@@ -16,7 +16,7 @@ Lane = tuple[str, ...]
 
 @dataclass
 class _Spawn:
-    """A spawn's span stays open until it is known what was made of its reply."""
+    """A spawn's span stays open until the decision about its reply is recorded."""
 
     span: Span
     tools: list[tuple[ToolCall, Span]] = field(default_factory=list)
@@ -82,7 +82,7 @@ class PlayTrace:
             spawn.span.end(spawn.finished_ns)
 
     def _end_tool(self, spawn: _Spawn, call: ToolCall) -> None:
-        """A call has no id, so it is the earliest of its name, if possible with its input."""
+        """Calls have no id, so end the earliest of the same name, preferring the same input."""
         namesakes = [tool for tool in spawn.tools if tool[0].name == call.name]
         if tool := min(namesakes, key=lambda tool: tool[0].input != call.input, default=None):
             spawn.tools.remove(tool)

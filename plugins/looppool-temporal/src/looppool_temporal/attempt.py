@@ -1,4 +1,4 @@
-"""One worker's go at one play: clone, claim, and call the ordinary runner."""
+"""One worker's attempt at one play: clone, claim, and call the ordinary runner."""
 
 import hashlib
 import shutil
@@ -24,7 +24,7 @@ class Attempt:
         self.link = Link(self._git, errand, self._claim)
 
     def play(self) -> looppool.RunResult | None:
-        """None if an earlier attempt had finished the play."""
+        """Play the play and return its result, or None if an earlier attempt had finished it."""
         try:
             result = self._play()
         finally:
@@ -59,7 +59,7 @@ class Attempt:
         )
 
     def _mirror(self) -> Path:
-        """Objects for every clone to borrow. It only saves time, so it may be out of date."""
+        """Update the mirror that clones borrow objects from. It is a cache, so it may be stale."""
         name = hashlib.sha256(self._errand.remote.encode()).hexdigest()[:16]
         mirror = self._folder / f"{name}.git"
         with _mirroring:

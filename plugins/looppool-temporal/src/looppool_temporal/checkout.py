@@ -34,7 +34,7 @@ class Checkout:
             raise looppool.UsageError(f"{error} (check the remote {self._remote})") from None
 
     def _url(self, remote: str) -> str:
-        """As workers are told it: without a password, since they have their own."""
+        """Return a remote's URL for workers, without credentials, since they have their own."""
         if not (url := self._git.ask("remote", "get-url", "--", remote)):
             raise looppool.UsageError(
                 f"there is no git remote {remote!r} (add it, or name another with --remote)"
@@ -92,7 +92,7 @@ class Checkout:
             git.push(remote, *(f"{commit}:{ref}" for ref in missing))
 
     def collect(self, errands: list[Errand], handover: looppool.Handover) -> dict[str, Checkpoint]:
-        """Hand over the journals that have grown, and give each play's latest checkpoint."""
+        """Store the journals that have grown, and return each play's latest checkpoint."""
         latest = checkpoints.fetch_all(self._git, self._journal_remote, self._run.id)
         found = {}
         for errand in errands:
@@ -104,7 +104,7 @@ class Checkout:
         return found
 
     def bring_home(self) -> None:
-        """Fetch the plays' branches, and follow the merges where that overwrites nothing."""
+        """Fetch the plays' branches, and fast-forward the run's branch if no work would be lost."""
         git, run = self._git, self._run
         git.forget(f"refs/looppool/{run.id}/")
         branches = f"refs/heads/looppool/{run.id}/*"

@@ -1,4 +1,4 @@
-"""A checkpoint: a commit whose files are a play's folder, and whose message is the rest."""
+"""A checkpoint is a commit of a play's folder, with the `Checkpoint` as JSON in its message."""
 
 import dataclasses
 import json
@@ -12,11 +12,11 @@ from looppool_temporal.workflow import journals_ref
 class Checkpoint:
     ticket: int = 0
     attempt: int = 0
-    """With `ticket`, who holds the play. A later holder may take it from an earlier one."""
+    """`ticket` and `attempt` identify the play's holder. A later holder may take the play over."""
     begun: bool = False
-    """The journal has records that were written under this ticket."""
+    """True if the journal has records that were written under this ticket."""
     outcome: str | None = None
-    """How this holder ended."""
+    """The play's outcome under this holder, or None while it is still playing."""
     cost_usd: float = 0.0
     branch: str | None = None
     head: str | None = None
@@ -29,7 +29,7 @@ class Checkpoint:
         return self.ticket, self.attempt
 
     def is_over(self, ticket: int) -> bool:
-        """Whether the play that left under a ticket has been played to its end."""
+        """True if the play that was sent under `ticket` has been played to its end."""
         return self.ticket == ticket and self.outcome not in (None, "interrupted")
 
     def to_message(self) -> str:
@@ -46,7 +46,7 @@ class Checkpoint:
 
 
 def fetch_all(git: Git, remote: str, run: str) -> dict[str, tuple[str, Checkpoint]]:
-    """The latest checkpoint of each of a run's plays, and its commit, by ref."""
+    """Fetch the latest checkpoint of each of a run's plays, with its commit, keyed by ref."""
     refs = journals_ref(run)
     git.fetch(remote, f"+{refs}*:{refs}*")
     listing = git("for-each-ref", "--format=%(refname) %(objectname) %(subject)", refs)

@@ -4,7 +4,7 @@ Invariants:
 - Nothing is forced. A worker takes a play by adding a checkpoint, so whoever held it before is
   behind from then on, and git refuses their next push.
 - A worker that finds another's checkpoint on top gives up, and pushes nothing more.
-- The journal's push decides. With two remotes, work that no checkpoint names counts for nothing.
+- Only the push of the journal counts. With two remotes, work that no checkpoint names is ignored.
 """
 
 import time
@@ -16,7 +16,7 @@ from looppool_temporal.git import Files, Git, GitError
 from looppool_temporal.workflow import Errand
 
 _PAUSES_SECONDS = (0, 1, 5, 15, 40)
-"""Between tries of a push that failed though the play is still ours."""
+"""The pauses between attempts at a push that failed although the play is still ours."""
 
 
 class Superseded(looppool.LooppoolError):
@@ -30,10 +30,10 @@ class Claim:
         self._tip: str | None = None
         self._branch_tip: str | None = None
         self.checkpoint = Checkpoint()
-        """The last one that was pushed."""
+        """The last checkpoint that was pushed."""
 
     def take(self) -> Files | None:
-        """Take the play, and give its files. None if it has been played to its end already."""
+        """Claim the play and return its files, or None if it has been played to its end."""
         git, errand = self._git, self._errand
         while True:
             self._tip = git.tip(errand.journal_remote, errand.journal_ref)
@@ -53,7 +53,7 @@ class Claim:
 
     def _continuing(self, last: Checkpoint) -> Checkpoint:
         self._look_at_branch(last)
-        if last.outcome and self._branch_tip not in (None, last.work):  # the user has mended it
+        if last.outcome and self._branch_tip not in (None, last.work):  # the user pushed to it
             last = replace(last, head=self._branch_tip, work=self._branch_tip)
         ticket, attempt = self._holder
         begun = last.begun and last.ticket == ticket
@@ -71,7 +71,7 @@ class Claim:
 
     def _save(self, checkpoint: Checkpoint, files: Files) -> None:
         git, errand, work, tip = self._git, self._errand, checkpoint.work, self._branch_tip
-        if work and tip and not git.holds(work, tip):  # these files, on top of that history
+        if work and tip and not git.holds(work, tip):  # keep the remote branch's history
             work = git.commit_tree(f"{work}^{{tree}}", f"{errand.play}: checkpoint", [work, tip])
         moves = [f"{work or ''}:refs/heads/{checkpoint.branch}"] if work != tip else []
         if moves and errand.remote != errand.journal_remote:
@@ -100,7 +100,7 @@ class Claim:
         self._tip, self.checkpoint = commit, checkpoint
 
     def _regain_footing(self, checkpoint: Checkpoint) -> None:
-        """After a failed push: it was refused, or it never arrived, or only the answer was lost."""
+        """Reread the remote after a failed push, which may have arrived or lost us the play."""
         try:
             tip = self._git.tip(self._errand.journal_remote, self._errand.journal_ref)
             if Checkpoint.at(self._git, tip).holder != self._holder:

@@ -23,7 +23,7 @@ Handle = WorkflowHandle[Any, Any]
 
 class Sender:
     def __init__(self, run: looppool.RunInfo) -> None:
-        """Raises `UsageError` for what can be known before any play is sent."""
+        """Raises `UsageError` for the problems that can be found before any play is sent."""
         self._flags = run.options.flags
         self._queue = task_queue(self._flags)
         self._checkout = Checkout(run)
@@ -55,7 +55,7 @@ class Sender:
             order = await asyncio.to_thread(handover.wait, _POLL_SECONDS) if results else "leave"
             if order == "leave":
                 return
-            if order:  # the last in the queue go first, or they would take the slots that free up
+            if order:  # cancel from the back, or queued plays would take the slots that free up
                 for errand in reversed(results):
                     await _cancel(handles[errand], now=order == "interrupt")
 
@@ -82,7 +82,7 @@ class Sender:
 
 
 async def _result(handle: Handle) -> Ending | None:
-    """Wait for a workflow, through outages. An ending means that it did not simply finish."""
+    """Wait for a workflow through outages. Return an ending if it did not finish normally."""
     while True:
         try:
             refusals = await handle.result()
@@ -118,5 +118,5 @@ async def _cancel(handle: Handle, *, now: bool) -> None:
             await handle.signal(PlayWorkflow.hurry)
         await handle.cancel()
     except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:  # which is a workflow that has ended
+        if error.status is not RPCStatusCode.NOT_FOUND:  # that status means it has ended
             raise looppool.LooppoolError(f"Temporal could not be told to stop: {error}") from None

@@ -18,7 +18,7 @@ def task_queue(flags: Mapping[str, Any]) -> str:
 
 
 async def connect(flags: Mapping[str, Any]) -> tuple[Client, int]:
-    """A client that is known to be let in, and how many workers have lately asked for plays."""
+    """Return a client that the server accepts, and how many workers lately polled for plays."""
     try:
         config = ClientConfig.load_client_connect_config(flags.get("temporal_profile"))
         config["target_host"] = flags["temporal"]

@@ -36,7 +36,7 @@ class Git:
             return None
 
     def tip(self, remote: str, ref: str) -> str | None:
-        """The commit that a remote has under a ref, fetched."""
+        """Fetch a ref from a remote and return its commit, or None if the remote lacks it."""
         listed = (line.split("\t") for line in self("ls-remote", "--", remote, ref).splitlines())
         if not any(name == ref for _, name in listed):
             return None
@@ -48,7 +48,7 @@ class Git:
         self("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, *refspecs)
 
     def push(self, remote: str, *refspecs: str) -> None:
-        """All of them or none, and never forced."""
+        """Push all of the refs or none of them, and never by force."""
         self("push", "--quiet", "--atomic", "--no-verify", "--", remote, *refspecs)
 
     def forget(self, prefix: str) -> None:
@@ -74,7 +74,7 @@ class Git:
         return self(*identity, "commit-tree", tree, "-m", message, *flags)
 
     def commit_files(self, files: Files, message: str, parent: str | None = None) -> str:
-        """A commit of exactly these bytes, under no ref: no filter or ignore rule touches them."""
+        """Commit exactly these bytes, under no ref. No filter or ignore rule applies to them."""
         committer = f"committer {_NAME} <{_EMAIL}> {int(time.time())} +0000"
         stream = [f"commit {_DRAFT}\nmark :1\n{committer}\n".encode(), _data(message.encode())]
         stream.append(f"from {parent}\ndeleteall\n".encode() if parent else b"")

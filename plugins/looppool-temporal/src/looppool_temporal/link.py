@@ -1,4 +1,4 @@
-"""A play on a worker, tied to its run: its `Uplink`, and the plugin that pushes as it goes."""
+"""What ties a worker's play to its run: the `Uplink`, and the plugin that pushes checkpoints."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from looppool_temporal.git import Git, GitError
 from looppool_temporal.workflow import Errand
 
 _PUSHED = (records.SpawnStarted, records.Waiting, records.Committed, records.Ended)
-"""A spawn's start is pushed so that a stale worker learns of it before paying, and not after."""
+"""A spawn's start is pushed so that a worker which has lost the play finds out before paying."""
 
 
 class Link:
@@ -82,7 +82,7 @@ class Link:
 
     def _push(self, play: looppool.PlayInfo, record: records.Record) -> None:
         checkpoint = replace(self._claim.checkpoint, begun=True, cost_usd=self._cost_usd)
-        if isinstance(record, records.Committed):  # the worktree is the merge's from here on
+        if isinstance(record, records.Committed):  # from here on, only the merge uses the worktree
             self._worktree = None
             checkpoint = replace(checkpoint, head=record.commit, work=record.commit)
         elif self._worktree:

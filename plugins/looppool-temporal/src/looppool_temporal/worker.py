@@ -21,7 +21,7 @@ from looppool_temporal.connecting import connect, task_queue
 from looppool_temporal.workflow import ACTIVITY, Errand, PlayWorkflow, Refusal
 
 _HEARTBEAT = timedelta(seconds=10)
-"""The longest between heartbeats, and so before a worker hears of `stop`."""
+"""The longest time between heartbeats, and so the longest before a worker hears of `stop`."""
 _TICK_SECONDS = 0.5
 log = logging.getLogger("looppool.worker")
 
@@ -52,8 +52,8 @@ async def _serve(args: argparse.Namespace) -> None:
             task_queue=queue,
             workflows=[PlayWorkflow],
             activities=[_Player(args, threads).play],
-            workflow_runner=UnsandboxedWorkflowRunner(),  # it makes one call, and reads nothing
-            max_cached_workflows=0,  # or a dead worker would hold up those that it had cached
+            workflow_runner=UnsandboxedWorkflowRunner(),  # the workflow makes only one call
+            max_cached_workflows=0,  # otherwise a dead worker would delay its cached workflows
             max_concurrent_activities=args.slots,
             max_heartbeat_throttle_interval=_HEARTBEAT,
             disable_eager_activity_execution=True,

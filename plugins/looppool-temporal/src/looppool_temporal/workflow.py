@@ -1,4 +1,4 @@
-"""One play is one workflow, with one activity. Temporal sees references, and nothing else.
+"""One play is one workflow, with one activity. Temporal sees only ids and git references.
 
 The names and fields here are in the histories of running workflows: add to them, change none.
 """
@@ -12,7 +12,7 @@ from temporalio.common import RetryPolicy
 
 ACTIVITY = "looppool.play"
 _ATTEMPTS = 20
-"""Each may pay for a spawn again, so a play that kills its workers must not go round for ever."""
+"""Each attempt may pay for a spawn again, so a play that kills its workers must stop somewhere."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Errand:
 
     @property
     def key(self) -> str:
-        """The play's id is any text, which a ref's name is not."""
+        """A hash of the play's id, which may hold characters that a ref's name cannot."""
         return hashlib.sha256(self.play.encode(errors="replace")).hexdigest()[:16]
 
     @property
@@ -79,7 +79,7 @@ class PlayWorkflow:
 
     @workflow.signal
     def hurry(self) -> None:
-        """Being cancelled is to interrupt the spawn in flight, and not to wait for it."""
+        """Make a cancellation interrupt the current spawn instead of waiting for it."""
         self._is_urgent = True
 
     @workflow.query
