@@ -25,7 +25,7 @@ from looppool.store.layout import inside
 from looppool.store.run_store import RunStore
 from looppool.store.stored_run import StoredRun
 from looppool.system.files import replace_file
-from looppool.types.executors import Executor, PlayFiles, Uplink
+from looppool.types.executors import Executor, FolderFiles, Uplink
 from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import AnyRecord, Ended
 from looppool.types.runs import Manifest, PlayInfo
@@ -39,7 +39,7 @@ _UNTOLD = "a note cannot reach plays that are elsewhere (stop the run, and resum
 def take_over(
     parcel: bytes,
     play_id: str,
-    files: PlayFiles,
+    files: FolderFiles,
     *,
     cwd: Path,
     uplink: Uplink,
@@ -71,7 +71,7 @@ def take_over(
         )
 
 
-def _write_files(folder: Path, files: PlayFiles) -> None:
+def _write_files(folder: Path, files: FolderFiles) -> None:
     for name, data in files.items():
         with storing(path := inside(folder, name)):
             if not path.is_file() or path.read_bytes() != data:
@@ -140,7 +140,7 @@ class RemoteScheduler:
     def _save(self) -> None:
         self._run.store.save(replace(self._run.manifest, away=self.away))
 
-    def receive(self, play_id: str, files: PlayFiles) -> None:
+    def receive(self, play_id: str, files: FolderFiles) -> None:
         run, journal = self._run, self._journals[play_id]
         reader, path = self._follow(play_id), journal.path
         known = path.read_bytes()[: journal.size] if journal.size else b""

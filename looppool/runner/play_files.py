@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from looppool.errors import WorkspaceError
 from looppool.types.outcomes import Spent
 from looppool.types.records import Warned
-from looppool.types.text import Diff, well_formed
-from looppool.workspace.git import in_repository
+from looppool.types.text import Diff, crowds_last, well_formed
+from looppool.workspace.git import Checkout, in_repository
 
 if TYPE_CHECKING:
     from looppool.runner.play import Play
     from looppool.workspace.changes import Change, SnapshotReader
     from looppool.workspace.snapshot import Snapshots
 
+_REPORT_FLAGS = ("html", "junitxml")
 _FIELDS = ("known", "files", "diff")
 
 
@@ -52,13 +53,28 @@ class PlayFiles:
                 self.snapshot()
             if (snapshots := self._snapshots) and not snapshots.baseline.is_late:
                 reader = snapshots.reader()
-                return reader, snapshots.latest, reader.steps([snapshots.latest])[0]
+                try:
+                    return reader, snapshots.latest, reader.steps([snapshots.latest])[0]
+                except WorkspaceError as error:
+                    self._warn(error)
         return None
 
     def changed_files(self) -> list[str]:
         if not (changes := self.snapshot() and self.changes()):
             raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
         return list(changes[2])
+
+    def were_touched(self, folder: Path, since_ns: int, *, in_all_of_git: bool) -> bool:
+        """Go by the files' times, for a folder that the snapshots do not cover."""
+        from looppool.workspace.file_watch import touched_since
+
+        checkout = None
+        try:
+            checkout = Checkout.of(folder) if in_repository(folder) else None
+        except WorkspaceError as error:
+            self._warn(error)
+        root = checkout.top if checkout and in_all_of_git else folder
+        return touched_since(root, checkout, since_ns)
 
     def freeze(self) -> None:
         """Take no more snapshots, since a merge is about to bring other files into the folder."""
@@ -75,6 +91,7 @@ class PlayFiles:
         from looppool.workspace.snapshot import Snapshots
 
         play, run = self._play, self._play.run
+        reports = filter(None, map(run.info.options.flags.get, _REPORT_FLAGS))
         return Snapshots(
             cwd,
             play.info.folder,
@@ -82,6 +99,7 @@ class PlayFiles:
             whole_checkout=cwd != run.info.project,
             keeps_text=self.keeps_text,
             is_late=play.state.spent != Spent(),
+            reports=[run.info.project / Path(file).expanduser() for file in reports],
             mask=run.masker.text,
             held_fds=run.store.held_fds,
         )
@@ -109,7 +127,7 @@ class Changes(Mapping[str, Any]):
 
     @property
     def files(self) -> list[str]:
-        return [well_formed(path) for path in self._seen[2]] if self._seen else []
+        return crowds_last([well_formed(path) for path in self._seen[2]]) if self._seen else []
 
     @cached_property
     def diff(self) -> Diff:

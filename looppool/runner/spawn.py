@@ -50,8 +50,12 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
         counts_stall = lane.watches_stall and role.may_write and bool(before and after)
         if counts_stall or (result.denials and result.changed is None):
             changed = bool(before and after) and before != after
-            if not changed and not (before and after and request.cwd == play.cwd):
-                changed = _touched_since(request.cwd, began_ns)
+            # From a subfolder, work elsewhere in the repository is progress too.
+            is_covered = request.cwd == play.cwd and (
+                not counts_stall or (play.cwd / ".git").exists()
+            )
+            if not changed and not (before and after and is_covered):
+                changed = play.files.were_touched(request.cwd, began_ns, in_all_of_git=counts_stall)
             result = replace(result, changed=changed)
         lane.write(
             SpawnFinished(
@@ -67,13 +71,6 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     if host.deferred:
         raise host.deferred
     return request
-
-
-def _touched_since(cwd: Path, began_ns: int) -> bool:
-    """For a folder that has no snapshots: one outside git, or one that a plugin chose."""
-    from looppool.workspace.file_watch import touched_since
-
-    return touched_since(cwd, began_ns)
 
 
 def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:

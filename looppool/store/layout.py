@@ -43,7 +43,7 @@ def runs_folder(project: Path) -> Path:
 def link_runs(project: Path) -> None:
     """Make `.looppool/` again if it was cleaned away, and remove the links to deleted runs."""
     links, runs = links_folder(project), runs_folder(project)
-    stored = set(os.listdir(runs)) if runs.is_dir() else set()
+    stored = set(os.listdir(runs)) if os.path.isdir(runs) else set()
     linked = set(os.listdir(links)) if links.is_dir() else set()
     for name in linked:
         if not (links / name).exists():

@@ -108,7 +108,11 @@ def stored_runs(project: Path) -> list[StoredRun]:
     with suppress(OSError):  # a reader that may not write here can do without the links
         link_runs(project)
     folders = {runs_folder(project), links_folder(project)}
-    ids = {manifest.parent.name for folder in folders for manifest in folder.glob("*/run.json")}
+    try:
+        ids = {manifest.parent.name for folder in folders for manifest in folder.glob("*/run.json")}
+    except OSError as error:
+        complaint = f"{error.filename} cannot be read: {error.strerror}"
+        raise StorageError(f"{complaint} (use the account that started the runs)") from None
     return [StoredRun(project, run_id) for run_id in sorted(ids)]
 
 

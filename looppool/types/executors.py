@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from looppool.types.outcomes import Ending
 
-PlayFiles = Mapping[str, bytes]
+FolderFiles = Mapping[str, bytes]
 """The files in a play's folder, by relative path. `transcripts/` may be left out."""
 
 
@@ -34,7 +34,7 @@ class Handover(Protocol):
         only if that runner never did.
         """
 
-    def receive(self, play_id: str, files: PlayFiles) -> None:
+    def receive(self, play_id: str, files: FolderFiles) -> None:
         """Store a play's folder as it now stands, and show the records that are new."""
 
     def hand_back(self, play_id: str, unjournaled: Ending | None = None) -> None:

@@ -1,10 +1,12 @@
 """Shortening text, and making it fit to store."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 _CUT_WORD = re.compile(r"[\w+/=~-]{1,200}+(?=[^\w+/=~-])", re.ASCII)
 _NAMES_SHOWN = 20
+_CROWD = 50
 _LEAST_DIFF_CHARS = 400
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -41,6 +43,14 @@ def listed(paths: Iterable[str]) -> str:
     return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
+def crowds_last(items: list[str], path_of: Callable[[str], str] = str) -> list[str]:
+    """Put the files of a crowded folder, such as a new virtual environment, after the others."""
+    folders = [path_of(item).partition("/")[0] for item in items]
+    counts = Counter(folders)
+    order = sorted(range(len(items)), key=lambda at: max(counts[folders[at]], _CROWD))
+    return [items[at] for at in order]
+
+
 class Diff(str):
     """A unified diff. When a template shortens it, its files share the room fairly."""
 
@@ -49,6 +59,7 @@ class Diff(str):
         if len(self) <= chars:
             return str(self)
         files = re.split(r"^(?=diff --git )", self, flags=re.M)[1:]
+        files = crowds_last(files, lambda text: text.partition("a/")[2])
         shown = files[: max(chars // _LEAST_DIFF_CHARS, 1)]
         for done, index in enumerate(sorted(range(len(shown)), key=lambda at: len(shown[at]))):
             shown[index] = shorten(shown[index], chars // (len(shown) - done))

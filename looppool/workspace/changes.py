@@ -29,7 +29,6 @@ _KEY_FILE = re.compile(
     r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?|[^/]*\.(env|pem|key|tfvars|tfstate))$",
     re.IGNORECASE,
 )
-_NAMED_LIKE_A_KEY, _MISSING = "named like a file of secrets", "not among the stored files"
 
 Mode = Literal["file", "executable", "link"]
 MODES: dict[str, Mode] = {"100644": "file", "100755": "executable", "120000": "link"}
@@ -112,6 +111,8 @@ class SnapshotReader:
         self.texts: dict[str, str] = {}
         """The texts of the versions that have been given so far, by id."""
         self._room = _READ_BYTES
+        self._not_for_git: set[Version] = set()
+        """The versions that git cannot show in a diff, or must not."""
 
     @classmethod
     @contextmanager
@@ -154,8 +155,8 @@ class SnapshotReader:
         """The unified diff of `changes`, which are those from the play's start to a snapshot."""
         prefix, hidden = self.baseline.prefix, {}
         for path, change in changes.items():
-            if why := {v.withheld for v in change if v} & {_NAMED_LIKE_A_KEY, _MISSING}:
-                hidden[path] = f"diff --git a/{path} b/{path}\nNot shown: it is {why.pop()}.\n"
+            if why := [v.withheld for v in change if v in self._not_for_git and v]:
+                hidden[path] = f"diff --git a/{path} b/{path}\nNot shown: it is {why[-1]}.\n"
         left_out = [os.path.normpath(prefix + path) for path in hidden]
         # In a worktree, a play can also change files outside of its folder.
         start = "" if any(path.startswith("../") for path in changes) else prefix
@@ -188,18 +189,18 @@ class SnapshotReader:
         if content and (stand_in := read_stand_in(content)):
             id, size, why = stand_in
         elif _KEY_FILE.search(path):
-            why = _NAMED_LIKE_A_KEY
+            why = "named like a file of secrets"
         elif size is None:
-            why = _MISSING
+            why = "not among the stored files"
+        version = Version(id, size or 0, MODES.get(entry.mode, "file"), why)
+        if why:
+            self._not_for_git.add(version)
         elif content is None:
-            why = (
-                f"over {_TEXT_BYTES // KIB} KiB"
-                if size > _TEXT_BYTES
-                else "one of too many changes"
-            )
+            is_large = version.size > _TEXT_BYTES
+            why = f"over {_TEXT_BYTES // KIB} KiB" if is_large else "one of too many changes"
         elif (text := text_of(content)) is None:
             why = "not UTF-8 text"
         else:
             masked = Baseline.masked(self._folder, id)
             self.texts[id] = masked.read_bytes().decode() if masked.exists() else text
-        return Version(id, size or 0, MODES.get(entry.mode, "file"), why)
+        return msgspec.structs.replace(version, withheld=why)

@@ -9,14 +9,14 @@ are, since starting git would take longer than a quick spawn does.
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from looppool.workspace.git import Checkout, Git
 from looppool.workspace.ignore import IgnoreRules, freeze
-from looppool.workspace.object_store import SUBMODULE_MODE, Entry, ObjectStore
+from looppool.workspace.object_store import Entries, Entry, ObjectStore
 from looppool.workspace.stamps import lasting_stamp, stamp
 
 _FEW_FILES = 1000
@@ -25,102 +25,86 @@ _LINE_ENDS = ("text", "eol", "crlf")
 
 
 class IndexCopy:
-    """A private copy of the user's index, which is read and never brought up to date."""
+    """A private copy of the user's index, which is never brought up to date.
 
-    def __init__(self, checkout: Checkout, store: ObjectStore) -> None:
-        self._checkout = checkout
+    Apart from `tree`, it speaks only of the files under `root`, by their paths from there.
+    """
+
+    def __init__(self, checkout: Checkout, store: ObjectStore, root: Path) -> None:
+        self._checkout, self._root = checkout, root
         for file in (checkout.index_file, *checkout.index_file.parent.glob("sharedindex.*")):
             with suppress(FileNotFoundError):  # a new repository has no index
                 shutil.copy2(file, store.scratch)  # git needs its time, to doubt the newest entries
         env = {**store.git.env, "GIT_WORK_TREE": str(checkout.top)}
-        self._git = replace(store.git, cwd=checkout.top, env=env)
-        self.entries: dict[str, Entry] = {}
-        self._unmerged, self._unchecked = set[str](), set[str]()
-        for line in self._git.paths("ls-files", "-zsv"):
+        self._git = replace(store.git, cwd=root, env=env)
+        self.entries: Entries = {}
+        self._unchecked, unmerged = set[str](), set[str]()
+        for line in self._git.paths("ls-files", "-zsv", ":/"):
             facts, _, path = line.partition("\t")
             tag, mode, id, stage = facts.split()
-            self.entries[path] = Entry(mode, id)
             if stage != "0":
-                self._unmerged.add(path)
-            elif tag != "H" or mode == SUBMODULE_MODE:  # as under `--assume-unchanged`
-                self._unchecked.add(path)
-        if self._unmerged:
-            paths = os.fsencode("\0".join(self._unmerged))
+                unmerged.add(path)
+            if not path.startswith("../"):
+                self.entries[path] = Entry(mode, id if stage == "0" else "")
+                if tag != "H" or stage != "0":  # git does not look, as under `--assume-unchanged`
+                    self._unchecked.add(path)
+        if unmerged:  # or git would make no tree
+            paths = os.fsencode("\0".join(unmerged))
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=paths)
-            self.entries |= dict.fromkeys(self._unmerged, Entry("", ""))
 
     def tree(self) -> str:
         return self._git("write-tree", "--missing-ok")
 
-    def differing(self, scope: str) -> list[str]:
-        options = (
-            "-z",
-            "--name-only",
-            "--ignore-submodules",
-            *([f"--relative={scope}"] * bool(scope)),
+    def differing(self) -> list[str]:
+        return self._git.paths(
+            "diff-files", "-z", "--name-only", "--ignore-submodules", "--relative"
         )
-        return self._git.paths("diff-files", *options)
 
     def unreliable(self) -> set[str]:
         """The paths whose bytes may differ from their entry's blob, though git says nothing."""
-        users, checkout = Git(self._checkout.top), self._checkout
 
         def having(*attributes: str) -> set[str]:
-            unspecified = " ".join(f"!{name}" for name in attributes)
-            return self.entries.keys() & users.paths(
-                "ls-files", "-z", f":(exclude,attr:{unspecified})"
-            )
+            pathspec = f":(exclude,attr:{' '.join(f'!{name}' for name in attributes)})"
+            return self.entries.keys() & Git(self._root).paths("ls-files", "-z", pathspec)
 
-        paths = set(self.entries) if checkout.converts_line_ends else having(*_FILTERS, *_LINE_ENDS)
-        found = self._unmerged | self._unchecked | (paths and having(*_FILTERS))
+        converts_all = self._checkout.converts_line_ends or not self.entries
+        paths = set(self.entries) if converts_all else having(*_FILTERS, *_LINE_ENDS)
+        found = self._unchecked | (paths and having(*_FILTERS))
         if paths := paths - found:  # a change of line ends always shows in the size
             sizes = self._git.blob_sizes({self.entries[path].id for path in paths})
             for path in paths:
-                status = _status(f"{checkout.top}/{path}")
+                status = _status(f"{self._root}/{path}")
                 if status and status.st_size != sizes.get(self.entries[path].id):
                     found.add(path)
         return found
 
 
 class FileWatch:
-    """Watches the files that count under `root`, which is `scope` in the repository."""
+    """Watches the files that count under `root`."""
 
-    def __init__(
-        self,
-        root: Path,
-        scope: str,
-        rules: IgnoreRules,
-        index: IndexCopy,
-        known: Mapping[str, Entry],
-    ) -> None:
+    def __init__(self, root: Path, rules: IgnoreRules, index: IndexCopy, known: Entries) -> None:
         """The first look reports at least the files that differ from `known`."""
-        self._root, self._scope, self._rules = root, scope, rules
+        self._root, self._rules = root, rules
         self._index: IndexCopy | None = index
         self._folders: dict[str, tuple[int | None, list[str]]] = {}
-        self._watched: dict[str, int | None] = dict.fromkeys(known)
-        unreliable = index.unreliable()
-        self._vouched = {
-            path
-            for path, entry in known.items()
-            if index.entries.get(scope + path) == entry and scope + path not in unreliable
-        }
+        same = (path for path, entry in known.items() if index.entries.get(path) == entry)
+        self._vouched = set(same) - index.unreliable()
         """The files that git speaks for."""
-        if len(known) > _FEW_FILES:
-            self._watched = dict.fromkeys(known.keys() - self._vouched)
-            return
-        now_ns = time.time_ns()
-        for path in self._vouched:
-            status = _status(f"{root}/{path}")
-            self._watched[path] = status and lasting_stamp(status, now_ns)
-        if self._vouched:
-            self._watched |= dict.fromkeys(self._vouched.intersection(index.differing(scope)))
-        self._index, self._vouched = None, set()
+        self._watched: dict[str, int | None] = dict.fromkeys(known.keys() - self._vouched)
+        if len(known) <= _FEW_FILES:
+            now_ns = time.time_ns()
+            for path in self._vouched:
+                status = _status(f"{root}/{path}")
+                self._watched[path] = status and lasting_stamp(status, now_ns)
+            if self._vouched:
+                self._watched |= dict.fromkeys(self._vouched.intersection(index.differing()))
+            self._index, self._vouched = None, set()
 
     def look(self) -> dict[str, os.stat_result | None]:
         """Each file that may have changed since the last look. None is one that is gone."""
         now_ns, changed = time.time_ns(), dict[str, os.stat_result | None]()
         if self._index:
-            differing = self._vouched.intersection(self._index.differing(self._scope))
+            differing = self._vouched.intersection(self._index.differing())
             self._vouched -= differing
             self._watched |= dict.fromkeys(differing)
         self._list_folders(now_ns)
@@ -150,7 +134,7 @@ class FileWatch:
             pending += inner
 
 
-def touched_since(root: Path, moment_ns: int) -> bool:
+def touched_since(root: Path, checkout: Checkout | None, moment_ns: int) -> bool:
     """Whether a file that counts was written or removed since a moment.
 
     This needs no look beforehand, and so serves where there are no snapshots, as outside git.
@@ -160,7 +144,7 @@ def touched_since(root: Path, moment_ns: int) -> bool:
         status = _status(f"{root}/{path}")
         return status is not None and status.st_ctime_ns >= moment_ns
 
-    rules, pending = IgnoreRules(freeze(root, None)), [""]
+    rules, pending = IgnoreRules(freeze(root, checkout)), [""]
     rules.note_own_output(root)
     while pending:
         paths = list(_entries(root, folder := pending.pop()))

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from looppool.workspace.changes import MODES, Change, Version
+from looppool.workspace.git import Git
 from looppool.workspace.object_store import NewFile, stand_in
 from looppool.workspace.stamps import blob_id
 
@@ -56,20 +57,27 @@ def read_lines(play_folder: Path) -> Iterator[Began | Text | Changed | Lost]:
             yield msgspec.convert(json.loads(line), Began | Text | Changed | Lost)
 
 
-def files_at_start(play_folder: Path, algorithm: str) -> tuple[str | None, list[NewFile]] | None:
-    """The commit that such a play began on, and what makes its first snapshot out of that."""
+def files_at_start(play_folder: Path, git: Git, algorithm: str) -> list[NewFile] | None:
+    """What turns a snapshot of the files under git's folder into the start of such a play."""
     lines = list(read_lines(play_folder))
     if not (began := next((line for line in lines if isinstance(line, Began)), None)):
         return None
+    files: dict[str, tuple[str, bytes | None]] = {}
+    new = ["--others", "--exclude-standard", *([] if began.commit else ["--cached"])]
+    for path in git.paths("ls-files", "-z", "--full-name", *new):
+        files |= {} if path.endswith("/") else {path: ("", None)}
+    if began.commit:
+        raw = git.paths("diff-index", "-z", "--ignore-submodules", began.commit, "--", ".")
+        old = {path: facts[1:].split() for facts, path in zip(raw[::2], raw[1::2], strict=True)}
+        blobs = git.blobs({facts[2] for facts in old.values()})
+        files |= {path: (facts[0], blobs.get(facts[2])) for path, facts in old.items()}
     texts = {line.id: line.text.encode() for line in lines if isinstance(line, Text)}
     modes = {name: mode for mode, name in MODES.items()}
-    files: list[NewFile] = [(began.prefix + p, "", None) for p, v in began.files.items() if not v]
     for path, version in began.files.items():
-        if version:
-            content = texts.get(version.id, b"")
-            if blob_id(content, algorithm) != version.id:
-                content = stand_in(
-                    version.id, version.size, version.withheld or "stored only masked"
-                )
-            files.append((began.prefix + path, modes[version.mode], content))
-    return began.commit, files
+        if not version:
+            files |= {} if path.endswith("/") else {began.prefix + path: ("", None)}
+            continue
+        if blob_id(content := texts.get(version.id, b""), algorithm) != version.id:
+            content = stand_in(version.id, version.size, version.withheld or "stored only masked")
+        files[began.prefix + path] = modes[version.mode], content
+    return sorted(((path, *file) for path, file in files.items()), key=lambda f: f[2] is not None)

@@ -80,7 +80,11 @@ class Git:
         return found
 
     def raw(self, *args: str, stdin: bytes | BinaryIO = b"") -> bytes:
-        quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        quiet = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_OPTIONAL_LOCKS": "0",
+            "GIT_LITERAL_PATHSPECS": "0",
+        }
         hooks = () if self.runs_hooks else ("-c", f"core.hooksPath={os.devnull}")
         try:
             done = subprocess.run(

@@ -2,22 +2,21 @@
 
 These do not count, unless git tracks them: looppool's own folder, tool caches, and what the ignore
 rules cover as they stood when the play began. Git is not asked again later, since a spawn can
-rewrite every file that git would go by. The file that looppool's own output goes to never counts.
+rewrite every file that git would go by. The files that looppool itself writes never count.
 """
 
+import functools
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from looppool.system.output_files import output_files
 from looppool.workspace.git import Checkout
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 HOME = ".looppool"
 CACHES = frozenset(
@@ -41,6 +40,8 @@ class FrozenRules(Struct):
     """How the repository names its blobs."""
     outputs: set[bytes] = set()
     """The files that the play's runners have written their own output to, such as nohup.out."""
+    repositories: set[bytes] = set()
+    """Folders that are repositories of their own, as submodules are, where no outer rule holds."""
 
 
 class IgnoreRules:
@@ -54,15 +55,12 @@ class IgnoreRules:
         )
         self._tracked_folders = _folders_of(self.tracked)
         self._prefix = os.fsdecode(frozen.prefix)
-        self._specs: dict[str, GitIgnoreSpec | None] = {}
         self._verdicts: dict[str, bool] = {}
 
-    def note_own_output(self, root: Path) -> bool:
+    def note_own_output(self, root: Path, reports: Iterable[Path] = ()) -> bool:
         """Leave out this runner's output too. Returns whether that has changed `frozen`."""
-        real = root.resolve()
-        inside = {
-            str(file.relative_to(real)) for file in output_files() if file.is_relative_to(real)
-        }
+        real, files = root.resolve(), {*output_files(), *(file.resolve() for file in reports)}
+        inside = {str(file.relative_to(real)) for file in files if file.is_relative_to(real)}
         is_news = not inside <= self.outputs
         self.outputs |= inside
         self.frozen.outputs |= set(map(os.fsencode, inside))
@@ -88,20 +86,17 @@ class IgnoreRules:
         return verdict
 
     def matches(self, from_top: str) -> bool:
-        """The ignore file that is nearest to a path has the last word."""
-        folder = from_top
+        """The last line that fits has the last word, in the ignore file that is nearest."""
+        folder, is_folder = from_top, from_top.endswith("/")
         while folder:
             folder = _above(folder)
-            spec = self._spec(folder)
-            if spec and (verdict := spec.check_file(from_top[len(folder) :]).include) is not None:
-                return verdict
+            key, path = os.fsencode(folder), from_top[len(folder) :].removesuffix("/")
+            for line in _lines(self.frozen.rules.get(key, b"")):
+                if (is_folder or not line.folders_only) and line.fits(path):
+                    return not line.is_negated
+            if key in self.frozen.repositories:
+                break
         return False
-
-    def _spec(self, folder: str) -> "GitIgnoreSpec | None":
-        if folder not in self._specs:
-            text = self.frozen.rules.get(os.fsencode(folder))
-            self._specs[folder] = _compile(text) if text else None
-        return self._specs[folder]
 
 
 def freeze(root: Path, checkout: Checkout | None) -> FrozenRules:
@@ -138,6 +133,8 @@ def _gather(ignored: IgnoreRules, root: Path) -> None:
             for entry in listing:
                 if entry.name == ".gitignore":
                     _add(ignored.frozen, ignored.frozen.prefix + os.fsencode(folder), root / folder)
+                elif entry.name == ".git":
+                    ignored.frozen.repositories.add(ignored.frozen.prefix + os.fsencode(folder))
                 elif entry.is_dir(follow_symlinks=False) and entry.name not in CACHES:
                     inner.append(f"{folder}{entry.name}/")
             pending += (path for path in inner if not ignored.hides(path))
@@ -153,17 +150,25 @@ def _read(file: Path) -> bytes:
     return b""
 
 
-def _compile(text: bytes) -> "GitIgnoreSpec | None":
-    lines = [line for line in os.fsdecode(text).splitlines() if line.strip()[:1] not in ("", "#")]
-    if not lines:
-        return None
-    from pathspec import GitIgnoreSpec
+class _IgnoreLine(NamedTuple):
+    fits: Callable[[str], bool]
+    is_negated: bool
+    folders_only: bool
 
-    spec = GitIgnoreSpec([])
-    for line in lines:
-        with suppress(ValueError):  # git passes over a line that it cannot read, too
-            spec += GitIgnoreSpec.from_lines([line])
-    return spec
+
+@functools.cache
+def _lines(text: bytes) -> list[_IgnoreLine]:
+    """The patterns of an ignore file, last first."""
+    lines = []
+    for written in reversed(os.fsdecode(text).splitlines()):
+        if (line := re.sub(r"(?<!\\) +$", "", written)) and not line.startswith("#"):
+            from wcmatch import glob
+
+            pattern = line.removeprefix("!").removesuffix("/")
+            pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
+            compiled = glob.compile(pattern, flags=glob.GLOBSTAR | glob.DOTGLOB)
+            lines.append(_IgnoreLine(compiled.match, line.startswith("!"), line.endswith("/")))
+    return lines
 
 
 def _above(path: str) -> str:

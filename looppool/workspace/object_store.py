@@ -16,12 +16,13 @@ from typing import NamedTuple
 from looppool.system.files import make_private_folder
 from looppool.workspace.git import Git
 
-SUBMODULE_MODE = "160000"
+_SUBMODULE_MODE = "160000"
 _CONFIG = """\
 [core]
 repositoryformatversion = 1
 sharedRepository = 0600
 fsync = loose-object
+compression = 1
 quotePath = false
 [extensions]
 objectformat = {}
@@ -37,10 +38,18 @@ class Entry(NamedTuple):
     id: str
 
 
+Entries = dict[str, Entry]
 NewFile = tuple[str | None, str, bytes | None]
 """A path, a mode and a content. No content deletes the path. With no path, it is only stored."""
 Difference = dict[str, tuple[Entry | None, Entry | None]]
 """What each path held in one tree and holds in the next. None is no file."""
+
+
+def under(scope: str, entries: Entries) -> Entries:
+    """The entries inside a folder, by their paths from there."""
+    if not scope:
+        return entries
+    return {path[len(scope) :]: e for path, e in entries.items() if path.startswith(scope)}
 
 
 def stand_in(id: str, size: int, why: str) -> bytes:
@@ -84,7 +93,7 @@ class ObjectStore:
         if self.scratch.exists():
             shutil.rmtree(self.scratch)
 
-    def listing(self, tree: str) -> dict[str, Entry]:
+    def listing(self, tree: str) -> Entries:
         lines = (line.partition("\t") for line in self.git.paths("ls-tree", "-rz", tree))
         return {path: Entry(*facts.split()[::2]) for facts, _, path in lines}
 
@@ -145,7 +154,7 @@ class ObjectStore:
 
 
 def _file(mode: str, id: str) -> Entry | None:
-    return None if mode in ("000000", SUBMODULE_MODE) else Entry(mode, id)
+    return None if mode in ("000000", _SUBMODULE_MODE) else Entry(mode, id)
 
 
 def _quoted(path: str) -> str:

@@ -13,7 +13,7 @@ Invariants:
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -25,17 +25,17 @@ from looppool.system.files import replace_file
 from looppool.types.limits import MIB
 from looppool.workspace.changes import Baseline, SnapshotReader, text_of
 from looppool.workspace.file_watch import FileWatch, IndexCopy
-from looppool.workspace.format_1 import files_at_start
-from looppool.workspace.git import Checkout, in_repository
-from looppool.workspace.ignore import IgnoreRules, freeze
-from looppool.workspace.object_store import Entry, NewFile, ObjectStore, stand_in
-from looppool.workspace.stamps import identify, stamp
+from looppool.workspace.format_1 import files_at_start, read_lines
+from looppool.workspace.git import Checkout, Git, in_repository
+from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
+from looppool.workspace.object_store import Entries, Entry, NewFile, ObjectStore, stand_in, under
+from looppool.workspace.stamps import blob_id, identify, stamp
 
 _FILE_BYTES = 8 * MIB
-_HASHED_BYTES = 128 * MIB
-"""A larger file is not even read: it counts as changed whenever it is written."""
+_START_BYTES = 32 * MIB
+"""This much is kept of the files that differ from git's index at the start, smallest first."""
 _PLAY_BYTES = 1024 * MIB
-"""This is counted afresh on each resume."""
+"""This much is kept of the play's changes. It is counted afresh on each resume."""
 _READ_AT_ONCE = 100
 
 
@@ -44,6 +44,9 @@ class Snapshots:
 
     The first that was ever taken is the play's start.
     """
+
+    latest: str
+    _watch: FileWatch
 
     def __init__(
         self,
@@ -54,53 +57,47 @@ class Snapshots:
         whole_checkout: bool = False,
         keeps_text: bool = True,
         is_late: bool = False,
+        reports: Sequence[Path] = (),
         mask: Callable[[str], str] = str,
         held_fds: Sequence[int] = (),
     ) -> None:
         """They cover `cwd`, or with `whole_checkout` all of the worktree that it is in.
 
         `is_late` says that the play has had spawns already, in case it has no start yet.
+        `reports` are files that the run writes itself.
         """
-        checkout, baseline = Checkout.of(cwd), Baseline.read(play_folder)
+        self._checkout = checkout = Checkout.of(cwd)
+        baseline = Baseline.read(play_folder)
         self._folder, self._keeps_text, self._mask = play_folder, keeps_text, mask
-        self._scope = "" if whole_checkout else checkout.prefix
-        self._root, self._algorithm = checkout.top / self._scope, checkout.algorithm
-        self._room = _PLAY_BYTES
-        self._store = store = ObjectStore(
+        self._root = checkout.top / ("" if whole_checkout else checkout.prefix)
+        # The trees keep the folder's first name, even if it is renamed before a resume.
+        self._scope = "" if whole_checkout else (baseline or checkout).prefix
+        self._store = ObjectStore(
             Baseline.objects(play_folder), scratch, checkout.algorithm, checkout.objects, held_fds
         )
-        index, self._owns_folders = IndexCopy(checkout, store), False
-        self.latest = baseline.start if baseline else index.tree()
-        old_start = None if baseline else files_at_start(play_folder, checkout.algorithm)
-        if old_start:
-            commit, files = old_start
-            self.latest = (
-                store.git("rev-parse", f"{commit}^{{tree}}") if commit else store.git("mktree")
-            )
-            self._write(files)
-        is_new = not (baseline or old_start)
-        listing = index.entries if is_new else store.listing(self.latest)
-        scope, self._entries = self._scope, dict(listing)
-        if scope:
-            self._entries = {p[len(scope) :]: e for p, e in listing.items() if p.startswith(scope)}
+        index = IndexCopy(checkout, self._store, self._root)
         frozen = baseline.rules if baseline else freeze(self._root, checkout)
-        rules = IgnoreRules(frozen, self._entries)
-        has_new_output = rules.note_own_output(self._root)
-        self._watch = FileWatch(self._root, scope, rules, index, self._entries)
-        before = self.latest
-        self.take(keeps_both=not is_new)
-        self.baseline = baseline or Baseline(
-            self.latest if is_new else before, checkout.prefix, frozen, is_late and is_new
-        )
-        if has_new_output or not baseline:
-            replace_file(Baseline.path(play_folder), msgspec.msgpack.encode(self.baseline))
+        has_new_output = IgnoreRules(frozen).note_own_output(self._root, reports)
+        self._room, self._is_start = _START_BYTES, baseline is None
+        if baseline:
+            self._follow(baseline.start, index, frozen)
+        else:
+            self._begin(index, frozen)
+            if old_start := files_at_start(play_folder, Git(self._root), checkout.algorithm):
+                self._follow(self._store.write(self.latest, old_start), index, frozen)
+            baseline = Baseline(self.latest, checkout.prefix, frozen, is_late and old_start is None)
+        self.baseline, self._room = baseline, _PLAY_BYTES
+        if has_new_output or self._is_start:
+            replace_file(Baseline.path(play_folder), msgspec.msgpack.encode(baseline))
+        was_start, self._is_start = self._is_start, False
+        if is_late or not was_start:
+            self.take()
 
-    def take(self, *, keeps_both: bool = True) -> str:
+    def take(self) -> str:
         """The id of the files as they are now."""
-        if looked := self._watch.look():
-            files = self._new_files(looked, keeps_both)
-            if first := next(files, None):
-                self._write(chain([first], files))
+        files = self._new_files(self._watch.look())
+        if first := next(files, None):
+            self.latest = self._store.write(self.latest, chain([first], files))
         return self.latest
 
     def reader(self) -> SnapshotReader:
@@ -109,53 +106,53 @@ class Snapshots:
     def close(self) -> None:
         self._store.remove_scratch()
 
-    def _write(self, files: Iterable[NewFile]) -> None:
-        if not self._owns_folders:
-            self._store.own_folders(self.latest)
-            self._owns_folders = True
-        self.latest = self._store.write(self.latest, files)
+    def _begin(self, index: IndexCopy, frozen: FrozenRules) -> None:
+        """Take the first snapshot: git's index, under the files that differ from it."""
+        tree = index.tree()
+        self._store.own_folders(tree)
+        self._follow(tree, index, frozen, index.entries)
+        self.take()
 
-    def _new_files(
-        self, looked: dict[str, os.stat_result | None], keeps_both: bool
-    ) -> Iterator[NewFile]:
+    def _follow(
+        self, tree: str, index: IndexCopy, frozen: FrozenRules, entries: Entries | None = None
+    ) -> None:
+        """Watch the folder for what differs from a tree."""
+        self.latest = tree
+        self._entries = dict(entries) if entries else under(self._scope, self._store.listing(tree))
+        self._watch = FileWatch(
+            self._root, IgnoreRules(frozen, self._entries), index, self._entries
+        )
+
+    def _new_files(self, looked: dict[str, os.stat_result | None]) -> Iterator[NewFile]:
         files = {path: status for path, status in looked.items() if status and _mode(status)}
-        replaced = [self._entries[path] for path in looked.keys() & self._entries.keys()]
+        replaced = {self._entries[path] for path in looked.keys() & self._entries.keys()}
         for path in sorted(looked.keys() - files.keys()):
             if self._entries.pop(path, None):
                 yield self._scope + path, "", None
-        for path, status in files.items():
-            id, content = self._read(path, status)
-            if (entry := Entry(_mode(status), id)) != self._entries.get(path):
-                self._entries[path] = entry
-                yield (
-                    self._scope + path,
-                    entry.mode,
-                    self._kept(entry.id, content, status.st_size, keeps_both),
-                )
-        if keeps_both and self._keeps_text:
-            current = {self._entries.get(path) for path in looked}
-            yield from self._copies(
-                {entry.id for entry in replaced if entry.id and entry not in current}
-            )
+        for path in sorted(files, key=lambda path: files[path].st_size):
+            if (content := self._read(path, files[path])) is not None:
+                yield self._scope + path, self._entries[path].mode, content
+        if self._keeps_text and not self._is_start:
+            replaced.difference_update(map(self._entries.get, looked))
+            yield from self._copies({entry.id for entry in replaced if entry.id})
 
-    def _read(self, path: str, status: os.stat_result) -> tuple[str, bytes | None]:
-        if status.st_size > _HASHED_BYTES:
-            return f"unread-{stamp(status)}", None
-        return identify(self._root / path, status, self._algorithm, _FILE_BYTES)
-
-    def _kept(self, id: str, content: bytes | None, size: int, is_shown: bool) -> bytes:
-        """A file's content, or the stand-in for it."""
-        if not self._keeps_text:
-            return stand_in(id, size, "not kept, under -p no:changes")
-        if content is None:
-            return stand_in(
-                id, size, f"over {_FILE_BYTES // MIB} MiB" if size > _FILE_BYTES else "unreadable"
-            )
-        if size > self._room:
-            return stand_in(id, size, "one of too many changes")
-        self._room -= size
-        if is_shown:
-            self._note_secrets(id, content)
+    def _read(self, path: str, status: os.stat_result) -> bytes | None:
+        """Note a file's new entry, and give its content or stand-in. None if it is unchanged."""
+        known, size, algorithm = self._entries.get(path), status.st_size, self._checkout.algorithm
+        # A file that is not read is known by its stamp, so touching it counts as a change.
+        unread = stand_in(f"unread-{stamp(status)}", size, "too large to keep")
+        entry, content = Entry(_mode(status), blob_id(unread, algorithm)), unread
+        if entry != known and size <= min(self._room, _FILE_BYTES):
+            id, read = identify(self._root / path, status, algorithm, _FILE_BYTES)
+            entry = Entry(entry.mode, id)
+            why = "unreadable" if self._keeps_text else "not kept, under -p no:changes"
+            content = read if read is not None and self._keeps_text else stand_in(id, size, why)
+        if entry == known:
+            return None
+        self._entries[path] = entry
+        if content is not unread:
+            self._room -= size
+            self._note_secrets(entry.id, content)
         return content
 
     def _copies(self, ids: set[str]) -> Iterator[NewFile]:
@@ -177,9 +174,9 @@ def changed_by_now(cwd: Path, play_folder: Path, scratch: Path) -> list[str]:
     """The files that differ from the start of a play that no runner is playing."""
     if not in_repository(cwd):
         raise WorkspaceError("this is not a git repository")
+    if not (Baseline.read(play_folder) or any(read_lines(play_folder))):
+        raise WorkspaceError("it has no snapshot of its start")
     with closing(Snapshots(cwd, play_folder, scratch, keeps_text=False, is_late=True)) as snapshots:
-        if snapshots.baseline.is_late:
-            raise WorkspaceError("it has no snapshot of its start")
         return list(snapshots.reader().steps([snapshots.latest])[0])
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from looppool import SpawnResult
+from looppool import SpawnResult, ToolCall
 
 REVIEW = {"planner": "Plan", "tests": "ok", "correctness": "[APPROVE]", "design": "[APPROVE]"}
 
@@ -24,6 +24,27 @@ def test_one_large_file_does_not_crowd_the_others_out_of_the_supervisors_diff(pr
     (prompt,) = project.prompts("supervisor")
     assert "+middle" in prompt and "+last" in prompt and len(prompt) < 26_000
     assert prompt.count("+100000\n") == 2
+
+
+def test_a_crowded_folder_comes_last(project):
+    project.commit()
+    work = running("mkdir env src; seq 300 | sed 's,^,env/,' | xargs touch; echo mine > src/a.py")
+    project.play("supervise", "Work", replies={"worker": work, "supervisor": "[COMPLETE]"})
+    assert all(text in project.prompts("supervisor")[0] for text in ("<files>\nsrc/a.py", "+mine"))
+
+
+def test_the_supervisor_hears_of_an_edit_that_the_diff_cannot_show(project):
+    def work(request):
+        files = [project.write(name, "Text") for name in ("seen.py", "ignored.txt")]
+        return SpawnResult(
+            "Done", tool_history=[ToolCall("Write", {"file_path": str(f)}) for f in files]
+        )
+
+    project.write(".gitignore", "*.txt\n")
+    project.commit()
+    project.play("supervise", "Work", replies={"worker": work, "supervisor": "[COMPLETE]"})
+    calls = project.prompts("supervisor")[0].partition("<last_tool_calls>")[2]
+    assert "ignored.txt" in calls and "seen.py" not in calls
 
 
 def test_the_supervisor_is_told_when_nothing_has_changed(project):

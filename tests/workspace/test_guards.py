@@ -158,17 +158,18 @@ def two_branches(project):
 
 def test_a_switch_of_branch_during_a_guarded_spawn_pauses_and_touches_nothing(two_branches):
     project = two_branches
-    result = act(project, "git checkout -q other; echo >> ../spawns")
+    result = act(project, "test -e ../spawns || git checkout -q other; echo >> ../spawns")
     assert result.outcome == "paused" and "git switch main" in result.reason
     assert project.git("status", "--porcelain") == ""
     assert project.resume().outcome == "paused"
 
     project.git("checkout", "-q", "main")
 
-    assert project.resume().outcome == "completed"
-    assert project.read("../spawns") == "\n"
+    assert project.resume(set={"budget.failures": 2}).outcome == "completed"
+    assert project.read("../spawns") == "\n\n", "its work may be on the other branch"
+    assert "went to another branch" in project.prompts("work")[-1]
 
 
 def test_an_agent_that_makes_a_branch_of_its_own_is_still_held(two_branches):
-    result = act(two_branches, "git checkout -qb mine; echo pass > tests/test_a.py")
+    result = act(two_branches, f"git checkout -qb mine; echo pass > tests/test_a.py; {COMMIT} Mine")
     assert result.outcome == "failed" and two_branches.read("tests/test_a.py") == "on main\n"

@@ -59,10 +59,6 @@ CHANGES = {
         ["d/.gitignore", "d/a"],
     ),
     "git init inside": ("git init -q d; echo two > d/a", ["d/a"]),
-    "a new -diff attribute": (
-        "echo '* -diff' > .git/info/attributes; echo two > app.py",
-        ["app.py"],
-    ),
     "the same size and time": (
         "cp -p app.py ../a; echo two > app.py; touch -r ../a app.py",
         ["app.py"],
@@ -70,7 +66,7 @@ CHANGES = {
     "a folder for a file": ("rm app.py; mkdir app.py; echo two > app.py/a", ["app.py", "app.py/a"]),
     "a file for a folder": ("rm -r src; echo two > src", ["src", "src/lib.py"]),
     "a link for a folder": (
-        "mv src ../two; ln -s ../two src; echo two > a",
+        "mv src ../two; ln -s ../two src; echo two | tee a src/lib.py",
         ["a", "src", "src/lib.py"],
     ),
     "an awkward name": ("""echo two > '"é\\:*'""", ['"é\\:*']),
@@ -141,9 +137,15 @@ def test_a_file_that_git_converts_is_compared_by_its_bytes(repository, attribute
     assert files == ["b.txt"] and "\n first\r\n second\r\n+third\r\n" in diff
 
 
+def test_an_attribute_cannot_keep_a_file_out_of_the_diff(repository):
+    repository.write(".gitattributes", "* -diff\n")
+    repository.commit()
+    assert "\n+two\n" in seen(repository, "echo two > app.py")[1]
+
+
 def test_a_merge_in_conflict_and_a_submodule_are_only_files(repository):
     subprocess.run(
-        ["sh", "-ec", f"git init -q sub; cd sub; echo one > a; git add a; {COMMIT} -m a"],
+        ["sh", "-ec", f"git init -q sub; cd sub; echo one | tee a b.log; git add .; {COMMIT} -m a"],
         check=True,
     )
     repository.commit()
@@ -155,8 +157,12 @@ def test_a_merge_in_conflict_and_a_submodule_are_only_files(repository):
     repository.commit()
     with pytest.raises(AssertionError):
         repository.git("merge", "other")
-    files, diff = seen(repository, "echo resolved > app.py; echo two > sub/a")
-    assert files == ["app.py", "sub/a"] and "\n-=======\n" in diff and "\n-one\n+two\n" in diff
+    files, diff = seen(repository, "echo resolved > app.py; echo two | tee sub/a sub/b.log")
+    assert (
+        files == ["app.py", "sub/a", "sub/b.log"]
+        and "\n-=======\n" in diff
+        and "\n-one\n+two\n" in diff
+    )
 
 
 def test_a_repository_with_no_commit_has_snapshots(project):
@@ -233,9 +239,46 @@ def test_without_the_changes_plugin_no_text_is_stored(repository):
 
 def test_a_large_file_is_listed_and_not_stored(repository, monkeypatch):
     monkeypatch.setattr("looppool.workspace.snapshot._FILE_BYTES", 1000)
-    monkeypatch.setattr("looppool.workspace.snapshot._HASHED_BYTES", 10_000)
-    assert seen(repository, "seq 1000 > large; seq 9000 > huge")[0] == ["huge", "large"]
+    files, diff = seen(repository, "seq 1000 > large")
+    assert files == ["large"] and "Not shown: it is too large to keep" in diff
     assert b"999\n" not in stored_bytes(repository)
+
+
+def test_much_untracked_data_is_not_copied_and_leaves_room_for_the_work(repository, monkeypatch):
+    monkeypatch.setattr("looppool.workspace.snapshot._START_BYTES", 100)
+    repository.write("data.csv", "a long row\n" * 20)
+    repository.write("notes", "mine\n")
+    gate = {"roles.gate": {"ask": "Go on?"}}
+    repository.play("p.yml", "seq 100 >> notes", set=gate, replies={})
+    repository.resume(approve=True, replies={"look": "Seen"})
+    assert repository.prompts("look")[0].startswith("notes\n")
+    assert "\n mine\n+1\n" in repository.prompts("look")[0]
+    assert b"a long row" not in stored_bytes(repository)
+
+
+def test_a_report_in_the_project_is_no_change(repository):
+    gate, flags = {"roles.gate": {"ask": "Go on?"}}, {"html": "a.html", "junitxml": "a.xml"}
+    repository.play("p.yml", "touch new", set=gate, replies={}, flags=flags)
+    repository.resume(approve=True, replies={"look": "Seen"})
+    assert repository.prompts("look")[0].startswith("new\n")
+
+
+def test_a_subfolder_that_was_renamed_before_the_resume_keeps_its_changes(repository):
+    keys = {"roles.gate": {"ask": "Go on?"}, "roles.look.agent": {"command": ["cat"]}}
+    looppool.play(repository.path / "p.yml", "touch new", cwd=repository.path / "src", set=keys)
+    renamed = (repository.path / "src").rename(repository.path / "lib")
+    assert looppool.resume(cwd=renamed, approve=True).reason.startswith("new\n")
+
+
+@pytest.mark.parametrize(
+    ("file", "outcome"), [("../app.py", "completed"), ("../a.log", "exhausted")]
+)
+def test_from_a_subfolder_work_elsewhere_in_the_repository_is_progress(repository, file, outcome):
+    agent = {"command": ["sh", "-c", f"sleep 0.02; echo more >> {file}"]}
+    role = {"prompt": "Go", "agent": agent, "next": "a", "on_exhausted": "complete"}
+    playbook = repository.write("q.yml", "budget: {stall: 2, iterations: 3}\n")
+    result = looppool.play(playbook, cwd=repository.path / "src", set={"roles.a": role})
+    assert result.outcome == outcome
 
 
 def test_keys_are_never_shown_and_a_runs_secrets_stay_masked_in_later_reports(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import pairwise
 
 from looppool.workspace.git import Git
 
@@ -27,6 +28,17 @@ def committed_since(git: Git, head: str) -> set[str]:
     if (now := git.commit_of("HEAD")) in (None, head):
         return set()
     return set(git.paths("diff-tree", "-r", "-z", "--name-only", "--relative", head, str(now)))
+
+
+def switched_paths(git: Git, head: str) -> set[str]:
+    """The paths that the latest switch of branch changed. To make a new branch changes none."""
+    moves = [line.split(" ", 1) for line in git("reflog", "-n500", "--format=%H %gs").splitlines()]
+    for (after, what), (before, _) in pairwise(moves):
+        if what.startswith("checkout: "):
+            return set(
+                git.paths("diff-tree", "-r", "-z", "--name-only", "--relative", before, after)
+            )
+    return committed_since(git, head)  # the repository keeps no reflog
 
 
 def unstage(git: Git, head: str, refused: Mapping[str, str | None]) -> None:

@@ -33,6 +33,11 @@ from looppool.workspace.guards.survey import Surveyor
 from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
 from looppool.workspace.stamps import identify
 
+_SWITCHED = (
+    "the checkout went to another branch during that turn, and is now back. Stay on this branch, "
+    "and do again whatever of your work is not here"
+)
+
 
 class Guard:
     """Holds the spawns of one play in one folder to their `writes`, `protect` and `append_only`.
@@ -114,9 +119,9 @@ class Guard:
                 shared = self._find(other, undone, originals)
                 watches.append(replace(other, breaches=other.breaches | shared))
             self._ledger.add(request.host, Delta(watches=watches))
-            return (
-                self._undo(watches[0], undone, originals, request) if watches[0].breaches else None
-            )
+            if watches[0].breaches:
+                return self._undo(watches[0], undone, originals, request)
+            return _SWITCHED if watch.was_switched else None
 
     def _head(self, host: Host) -> tuple[str | None, str | None]:
         with self._asking_git(host) as git:
@@ -133,8 +138,9 @@ class Guard:
         switched: set[str] = set()
         with self._asking_git(request.host) as git:
             if git and (branch := git.branch()) != watch.branch:
-                switched = git_state.committed_since(git, watch.head).intersection(paths)
+                switched = git_state.switched_paths(git, watch.head).intersection(paths)
         if switched:
+            self._ledger.add(request.host, Delta(watches=[replace(watch, was_switched=True)]))
             back = (
                 f"git switch {shlex.quote(watch.branch)}"
                 if watch.branch

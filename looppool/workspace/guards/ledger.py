@@ -42,6 +42,8 @@ class Watch(Struct, frozen=True):
     """The breaches are stored because the files no longer show them once they are restored."""
     branch: str | None = None
     """The branch that was checked out before it. It is None where that is not known."""
+    was_switched: bool = False
+    """True if the play was paused because the spawn ended on another branch."""
 
 
 class PackedCopy(Struct, frozen=True, array_like=True):

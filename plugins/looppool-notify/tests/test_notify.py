@@ -192,6 +192,14 @@ def test_its_urls_reach_no_spawn_no_file_and_no_message(service, monkeypatch):
     assert KEY.encode() not in stored and KEY not in str(service.messages)
 
 
+def test_its_urls_reach_neither_setup_nor_verify():
+    commit = "git -c user.name=a -c user.email=a@localhost commit -q --allow-empty -m Start"
+    subprocess.run(f"git init -q && {commit}", shell=True, check=True)
+    workspace = dict.fromkeys(["setup", "verify"], 'test -z "$LOOPPOOL_NOTIFY"')
+    result = play(json.dumps({"workspace": workspace, "roles": {"a": {"run": "true"}}}))
+    assert result.outcome == "completed", result.reason
+
+
 def test_a_mistaken_url_is_refused_before_the_night_without_being_shown(service, monkeypatch):
     monkeypatch.setenv("LOOPPOOL_NOTIFY", f"{service.url} nosuch://{KEY}")
     with pytest.raises(looppool.UsageError, match=r"service 2 of \$LOOPPOOL_NOTIFY") as raised:

@@ -12,6 +12,7 @@ from looppool import (
     PlayInfo,
     PlayResult,
     PluginKeys,
+    Program,
     RunInfo,
     RunResult,
     SpawnRequest,
@@ -70,6 +71,10 @@ class Notifier:
     @hookimpl
     def looppool_before_spawn(self, request: SpawnRequest) -> None:
         request.env.pop(urls.VARIABLE, None)
+
+    @hookimpl
+    def looppool_before_program(self, program: Program) -> None:
+        program.env.pop(urls.VARIABLE, None)  # `setup` and `verify` are no spawns
 
     @hookimpl(wrapper=True)
     def looppool_spawn(self, request: SpawnRequest) -> Generator[None, SpawnResult, SpawnResult]:
