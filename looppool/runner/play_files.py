@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from looppool.workspace.snapshot import Snapshots
 
 _REPORT_FLAGS = ("html", "junitxml")
+_TICK_NS = 10**7
 _FIELDS = ("known", "files", "diff")
 
 
@@ -73,8 +74,9 @@ class PlayFiles:
             checkout = Checkout.of(folder) if in_repository(folder) else None
         except WorkspaceError as error:
             self._warn(error)
-        root = checkout.top if checkout and in_all_of_git else folder
-        return touched_since(root, checkout, since_ns)
+        if checkout and in_all_of_git:  # files are dated by a clock that lags by a tick
+            return touched_since(checkout.top, checkout, since_ns - _TICK_NS)
+        return touched_since(folder, checkout, since_ns)
 
     def freeze(self) -> None:
         """Take no more snapshots, since a merge is about to bring other files into the folder."""

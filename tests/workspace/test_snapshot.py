@@ -274,7 +274,7 @@ def test_a_subfolder_that_was_renamed_before_the_resume_keeps_its_changes(reposi
     ("file", "outcome"), [("../app.py", "completed"), ("../a.log", "exhausted")]
 )
 def test_from_a_subfolder_work_elsewhere_in_the_repository_is_progress(repository, file, outcome):
-    agent = {"command": ["sh", "-c", f"sleep 0.02; echo more >> {file}"]}
+    agent = {"command": ["sh", "-c", f"echo more >> {file}"]}
     role = {"prompt": "Go", "agent": agent, "next": "a", "on_exhausted": "complete"}
     playbook = repository.write("q.yml", "budget: {stall: 2, iterations: 3}\n")
     result = looppool.play(playbook, cwd=repository.path / "src", set={"roles.a": role})
