@@ -65,18 +65,28 @@ class PlayFiles:
             raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
         return list(changes[2])
 
-    def were_touched(self, folder: Path, since_ns: int, *, in_all_of_git: bool) -> bool:
-        """Go by the files' times, for a folder that the snapshots do not cover."""
+    def have_changed(
+        self, before: str | None, after: str | None, cwd: Path, began_ns: int, for_stall: bool
+    ) -> bool:
+        """Whether a spawn changed a file. Where snapshots cannot tell, the files' times decide.
+
+        That is outside git, and in a folder that a plugin chose. For `budget.stall` it is also in
+        the rest of the repository, since work outside of a subfolder is progress too.
+        """
+        if before and after:
+            is_covered = cwd == self._cwd and (not for_stall or (cwd / ".git").exists())
+            if before != after or is_covered:
+                return before != after
         from looppool.workspace.file_watch import touched_since
 
         checkout = None
         try:
-            checkout = Checkout.of(folder) if in_repository(folder) else None
+            checkout = Checkout.of(cwd) if in_repository(cwd) else None
         except WorkspaceError as error:
             self._warn(error)
-        if checkout and in_all_of_git:  # files are dated by a clock that lags by a tick
-            return touched_since(checkout.top, checkout, since_ns - _TICK_NS)
-        return touched_since(folder, checkout, since_ns)
+        if checkout and for_stall:  # files are dated by a clock that lags by a tick
+            return touched_since(checkout.top, checkout, began_ns - _TICK_NS)
+        return touched_since(cwd, checkout, began_ns)
 
     def freeze(self) -> None:
         """Take no more snapshots, since a merge is about to bring other files into the folder."""
@@ -127,7 +137,7 @@ class Changes(Mapping[str, Any]):
     def known(self) -> bool:
         return self._seen is not None
 
-    @property
+    @cached_property
     def files(self) -> list[str]:
         return crowds_last([well_formed(path) for path in self._seen[2]]) if self._seen else []
 

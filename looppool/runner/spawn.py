@@ -49,13 +49,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
         after = play.files.snapshot()
         counts_stall = lane.watches_stall and role.may_write and bool(before and after)
         if counts_stall or (result.denials and result.changed is None):
-            changed = bool(before and after) and before != after
-            # From a subfolder, work elsewhere in the repository is progress too.
-            is_covered = request.cwd == play.cwd and (
-                not counts_stall or (play.cwd / ".git").exists()
-            )
-            if not changed and not (before and after and is_covered):
-                changed = play.files.were_touched(request.cwd, began_ns, in_all_of_git=counts_stall)
+            changed = play.files.have_changed(before, after, request.cwd, began_ns, counts_stall)
             result = replace(result, changed=changed)
         lane.write(
             SpawnFinished(
