@@ -66,7 +66,7 @@ CHANGES = {
     "a folder for a file": ("rm app.py; mkdir app.py; echo two > app.py/a", ["app.py", "app.py/a"]),
     "a file for a folder": ("rm -r src; echo two > src", ["src", "src/lib.py"]),
     "a link for a folder": (
-        "mv src ../two; ln -s ../two src; echo two | tee a src/lib.py",
+        "mv src ../two; ln -s ../two src; echo two > a; seq 9 > src/lib.py",
         ["a", "src", "src/lib.py"],
     ),
     "an awkward name": ("""echo two > '"é\\:*'""", ['"é\\:*']),
