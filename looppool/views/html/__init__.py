@@ -1,7 +1,7 @@
 """A run as one HTML page.
 
 Invariants:
-- All that is shown is in the markup. The script only and opens what a link points to.
+- All that is shown is in the markup. The script only filters, and opens what a link points to.
 - Every value passes through `_Page.shown` and is then escaped, so no text can become markup.
 - The page's policy forbids every request, and every script but its own.
 """
