@@ -48,7 +48,9 @@ class Guards:
 
     def _guard(self, request: SpawnRequest, root: Path) -> "looppool.Guard":
         guards = self._guards.setdefault(request.play_id, {})
-        return guards.setdefault(root, looppool.Guard(root, request.host.run_info))
+        if root not in guards:  # the members of a `parallel` role may both get here, and share one
+            guards.setdefault(root, looppool.Guard(root, request.host.run_info))
+        return guards[root]
 
 
 def _is_guarded(keys: Mapping[str, Any]) -> bool:
