@@ -77,10 +77,10 @@ def _worktrees(run: StoredRun) -> list[Path]:
 
 
 def _is_on_a_branch(worktree: Path) -> bool:
-    """True if a branch has all that the worktree holds. If git cannot tell, this is False."""
+    """True if a branch has all that the worktree holds. Raises if git cannot tell."""
     git = Git(worktree, env={"GIT_CEILING_DIRECTORIES": str(worktree.parent)})
-    status = git.ask("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
-    return status == "" and bool(git.ask("for-each-ref", "--contains", "HEAD", "refs/heads"))
+    status = git("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
+    return status == "" and bool(git("for-each-ref", "--contains", "HEAD", "refs/heads"))
 
 
 def _delete(run: StoredRun) -> None:
