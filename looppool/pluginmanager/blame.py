@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from looppool import __version__
 from looppool.errors import LooppoolError, UsageError
 from looppool.pluginmanager.discovery import module_of
-from looppool.system.files import open_private, write_all
+from looppool.system.files import append_file
 from looppool.types.masker import Masker
 
 if TYPE_CHECKING:
@@ -80,11 +80,7 @@ def log_traceback(error: BaseException, log: Path, masker: Masker) -> str:
     heading = f"looppool {__version__}, Python {sys.version.split()[0]} on {sys.platform}\n"
     report = heading + "".join(traceback.format_exception(error)) + "\n"
     try:
-        fd = open_private(log, os.O_WRONLY | os.O_APPEND)
-        try:
-            write_all(fd, masker.text(report).encode(errors="replace"))
-        finally:
-            os.close(fd)
+        append_file(log, masker.text(report).encode(errors="replace"))
     except OSError:
         return "the traceback could not be logged"
     return f"the traceback is in {log}"

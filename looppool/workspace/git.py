@@ -3,14 +3,16 @@
 import io
 import os
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from looppool.errors import WorkspaceError
 
+SUBMODULE_MODE = "160000"
 _TIMEOUT_SECONDS = 600
+_BLOBS_AT_ONCE = 100
 _AIMING_VARIABLES = frozenset(
     {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE"}
     | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"}
@@ -78,6 +80,11 @@ class Git:
             if (size := said.readline().split()[-1]).isdigit():
                 found[id] = said.read(int(size) + 1)[:-1]
         return found
+
+    def each_blob(self, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Like `blobs`, but only a few of them are in memory at a time."""
+        for at in range(0, len(ids), _BLOBS_AT_ONCE):
+            yield from self.blobs(ids[at : at + _BLOBS_AT_ONCE]).items()
 
     def raw(self, *args: str, stdin: bytes | BinaryIO = b"") -> bytes:
         quiet = {

@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from looppool.system.files import make_private_folder
-from looppool.workspace.git import Git
+from looppool.workspace.git import SUBMODULE_MODE, Git
 
-_SUBMODULE_MODE = "160000"
 _CONFIG = """\
 [core]
 repositoryformatversion = 1
@@ -154,7 +153,7 @@ class ObjectStore:
 
 
 def _file(mode: str, id: str) -> Entry | None:
-    return None if mode in ("000000", _SUBMODULE_MODE) else Entry(mode, id)
+    return None if mode in ("000000", SUBMODULE_MODE) else Entry(mode, id)
 
 
 def _quoted(path: str) -> str:

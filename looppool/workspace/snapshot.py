@@ -36,7 +36,6 @@ _START_BYTES = 32 * MIB
 """This much is kept of the files that differ from git's index at the start, smallest first."""
 _PLAY_BYTES = 1024 * MIB
 """This much is kept of the play's changes. It is counted afresh on each resume."""
-_READ_AT_ONCE = 100
 
 
 class Snapshots:
@@ -159,10 +158,9 @@ class Snapshots:
         """The versions that have just been replaced, which may only be borrowed."""
         sizes = self._store.git.blob_sizes(ids) if ids else {}
         wanted = [id for id, size in sizes.items() if size <= _FILE_BYTES]
-        for at in range(0, len(wanted), _READ_AT_ONCE):
-            for id, content in self._store.git.blobs(wanted[at : at + _READ_AT_ONCE]).items():
-                self._note_secrets(id, content)
-                yield None, "", content
+        for id, content in self._store.git.each_blob(wanted):
+            self._note_secrets(id, content)
+            yield None, "", content
 
     def _note_secrets(self, id: str, content: bytes) -> None:
         """Keep a masked text for views, which may run where this run's secrets are not known."""

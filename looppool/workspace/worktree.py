@@ -16,9 +16,8 @@ from looppool.rules.state import State
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
 from looppool.types.runs import Manifest
-from looppool.workspace.git import Git, GitFailed, in_repository
+from looppool.workspace.git import SUBMODULE_MODE, Git, GitFailed, in_repository
 
-_GITLINK_MODE = "160000"
 FALLBACK_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -166,7 +165,7 @@ class Worktree:
         return [
             path
             for change, path in changes
-            if change.split()[1] == _GITLINK_MODE
+            if change.split()[1] == SUBMODULE_MODE
             and (self.root / path / ".git").exists()
             and self.git("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes")
         ]

@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from looppool.agents.claude import command_line
 from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, HeadlessSession
 from looppool.types.spawns import SpawnRequest, SpawnResult
+from looppool.workspace.stamps import stamp
 
 MAX_SPARES = 3
 
@@ -38,7 +39,7 @@ _SET_UP_INSIDE = (
 _IMPORT = re.compile(rb"(?<![A-Za-z0-9])@\S")
 _SESSION_HOOK = re.compile(rb'"Session(Start|End)"')
 
-_Stamps = dict[str, tuple[int, ...]]
+_Stamps = dict[str, int]
 
 
 class _ConfigFiles(NamedTuple):
@@ -71,7 +72,7 @@ def _config_files(cwd: Path, env: Mapping[str, str]) -> _ConfigFiles:
     inside = list(filter(os.path.isdir, own))
     set_up = _stamps(folders, _SET_UP) | _stamps(inside, _SET_UP_INSIDE)
     with suppress(OSError):
-        set_up[str(cwd)] = (cwd.stat().st_ino,)
+        set_up[str(cwd)] = cwd.stat().st_ino
     instructions = _stamps(folders, _INSTRUCTIONS) | _stamps(inside, _INSTRUCTIONS_INSIDE)
     return _ConfigFiles(instructions, set_up)
 
@@ -82,8 +83,8 @@ def _stamps(folders: Iterable[str], patterns: Iterable[str]) -> _Stamps:
         for pattern in patterns:
             for name in _matches(pattern, folder) if "*" in pattern else [pattern]:
                 with suppress(OSError):
-                    stat = os.stat(path := os.path.join(folder, name))
-                    stamps[path] = (stat.st_ino, stat.st_size, stat.st_ctime_ns)
+                    path = os.path.join(folder, name)
+                    stamps[path] = stamp(os.stat(path))
     return stamps
 
 

@@ -27,7 +27,7 @@ def committed_since(git: Git, head: str) -> set[str]:
     """The paths in which the commit that is checked out differs from an earlier one."""
     if (now := git.commit_of("HEAD")) in (None, head):
         return set()
-    return set(git.paths("diff-tree", "-r", "-z", "--name-only", "--relative", head, str(now)))
+    return _differing(git, head, str(now))
 
 
 def switched_paths(git: Git, head: str) -> set[str]:
@@ -35,10 +35,12 @@ def switched_paths(git: Git, head: str) -> set[str]:
     moves = [line.split(" ", 1) for line in git("reflog", "-n500", "--format=%H %gs").splitlines()]
     for (after, what), (before, _) in pairwise(moves):
         if what.startswith("checkout: "):
-            return set(
-                git.paths("diff-tree", "-r", "-z", "--name-only", "--relative", before, after)
-            )
+            return _differing(git, before, after)
     return committed_since(git, head)  # the repository keeps no reflog
+
+
+def _differing(git: Git, old: str, new: str) -> set[str]:
+    return set(git.paths("diff-tree", "-r", "-z", "--name-only", "--relative", old, new))
 
 
 def unstage(git: Git, head: str, refused: Mapping[str, str | None]) -> None:

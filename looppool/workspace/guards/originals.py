@@ -29,7 +29,6 @@ PLAY_BYTES = 1024 * MIB
 _PACK_BYTES = 8 * MIB
 _FEW_FILES, _FEW_BYTES = 100, 1 * MIB
 """Copying this little is quicker than asking git for it."""
-_READ_AT_ONCE = 200
 
 
 class Originals:
@@ -66,10 +65,9 @@ class Originals:
                 yield blob, content
         rest = [blob for blob in blobs if blob not in copies] if in_repository(self._root) else []
         try:
-            for at in range(0, len(rest), _READ_AT_ONCE):
-                for blob, content in Git(self._root).blobs(rest[at : at + _READ_AT_ONCE]).items():
-                    if blob_id(content, self._algorithm) == blob:
-                        yield blob, content
+            for blob, content in Git(self._root).each_blob(rest):
+                if blob_id(content, self._algorithm) == blob:
+                    yield blob, content
         except WorkspaceError as error:  # the other files are still put back
             self._host.warn(f"guards could not read the originals in git: {error}")
 
