@@ -7,6 +7,7 @@ PLUGINS := $(wildcard plugins/looppool-*)
 
 CLAUDE := .tools/claude/node_modules/.bin/claude
 CODEX := .tools/codex/node_modules/.bin/codex
+PNPM := .tools/pnpm/node_modules/.bin/pnpm
 TEMPORAL := .tools/temporal/bin/temporal
 
 .PHONY: demo test test-core test-plugins lint docs bench soak .tools/browser
@@ -17,7 +18,7 @@ demo: .venv/installed
 
 test: lint test-plugins test-core
 
-test-core: .venv/installed $(CLAUDE) .tools/browser
+test-core: .venv/installed $(CLAUDE) $(PNPM) .tools/browser
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
 
 test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL)
@@ -61,6 +62,9 @@ $(CLAUDE):
 
 $(CODEX):
 	$(NPM) --prefix .tools/codex @openai/codex@0.177.3
+
+$(PNPM):
+	$(NPM) --prefix .tools/pnpm pnpm@10.34.10
 
 # Where these two cannot be installed, their tests skip; under CI they fail.
 $(TEMPORAL):

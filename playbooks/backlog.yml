@@ -9,7 +9,8 @@ matrix:
 workspace:
   setup: "{{ setup_command | unquoted }}"
   verify: "{{ test_command | unquoted }}"
-  merge: true
+  merge: squash
+  on_conflict: implementor
 
 start:
   vars: {task: "Resolve the ticket {{ ticket }}. {{ task }}\n\n{{ read(ticket) }}"}

@@ -9,7 +9,8 @@ matrix:
 workspace:
   setup: "{{ setup_command | unquoted }}"
   verify: export FILE={{ file }}; {{ check_command | unquoted }}
-  merge: true
+  merge: squash
+  on_conflict: migrator
 budget: {iterations: 3}
 
 roles:
@@ -21,7 +22,7 @@ roles:
 
       Other agents have the other files, so change no more of those than this one needs.
       Your work will be checked by `{{ check_command }}`, with FILE={{ file }}.
-      {% if replies.check %}
+      {% if replies.check and not replies.check.ok %}
 
       That check fails on the work so far:
       {{ message | shorten(8000) }}

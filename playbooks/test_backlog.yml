@@ -22,3 +22,26 @@ cases:
     expect:
       outcome: completed
       files: {flag.py: "FLAG = 1\n", README.md: FLAG, tickets/2.md: Document the flag}
+
+  a conflict goes back to the implementor, and is tested and reviewed again:
+    vars: {test_command: ./test.sh}
+    files:
+      tickets/1.md: Add a flag
+      flags.txt: ""
+      test.sh: |
+        #!/bin/sh
+        # A colleague commits to the same line while the play is first tested.
+        grep mine flags.txt && cd "$LOOPPOOL_PROJECT" || exit
+        grep theirs flags.txt || { echo theirs > flags.txt; git commit -qam 'Add theirs'; }
+    replies:
+      planner: [A plan.]
+      implementor:
+        - {text: "[READY]", write: {flags.txt: "mine\n"}}
+        - {text: "[READY]", write: {flags.txt: "theirs\nmine\n"}}
+      correctness: ["[APPROVE] Right.", "[APPROVE] Still right."]
+      design: ["[APPROVE] Plain.", "[APPROVE] Still plain."]
+    expect:
+      prompts:
+        implementor: [null, conflict with main in flags.txt]
+        design: [+mine, " theirs\n+mine"]
+      files: {flags.txt: "theirs\nmine\n"}

@@ -37,6 +37,7 @@ def parser() -> Parser:
         help="prune only runs that have been idle this long, such as 30d",
     )
     add("--resumable", action="store_true", help="also prune runs that `resume` could take up")
+    add("--branches", action="store_true", help="also delete the branches that their plays kept")
     add("--dry-run", action="store_true", help="say what would be pruned, and delete nothing")
     return parser
 
@@ -45,8 +46,10 @@ def main(argv: Sequence[str]) -> int:
     args, runs = parser().parse(argv), stored_runs(Path.cwd())
     if args.prune:
         return _prune(runs, args)
-    if args.keep is not None or args.older_than or args.resumable or args.dry_run:
-        parser().error("--keep, --older-than, --resumable and --dry-run go with --prune")
+    if args.keep is not None or args.older_than or args.resumable or args.branches or args.dry_run:
+        parser().error(
+            "--keep, --older-than, --resumable, --branches and --dry-run go with --prune"
+        )
     if args.json:
         print(json.dumps({"runs": [to_json(run) for run in runs]}))
     elif runs:
@@ -67,7 +70,10 @@ def _prune(runs: list[StoredRun], args: argparse.Namespace) -> int:
     idle_since = time.time() - (args.older_than or 0)
     older = runs[: max(len(runs) - keep, 0)]
     idle = [run for run in older if not args.older_than or last_used(run) <= idle_since]
-    results = [prune(run, resumable=args.resumable, dry_run=args.dry_run) for run in idle]
+    results = [
+        prune(run, resumable=args.resumable, branches=args.branches, dry_run=args.dry_run)
+        for run in idle
+    ]
     if args.json:
         print(json.dumps({"dry_run": args.dry_run, "runs": msgspec.to_builtins(results)}))
     else:

@@ -34,7 +34,7 @@ from looppool.types.source import KeyPath, Problem, Source
 ANYWHERE = Branch(to="{{ '' }}")
 """This replaces a route that could not be read, so that no role is reported as unreachable."""
 
-_ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed")
+_ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed", "on_conflict")
 _AXIS = list[Any] | Axis
 _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "budget": Budget,

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +16,17 @@ from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 
 def overlay(base: Source, over: Source) -> Source:
     data = merge(_inherited(base, over), over.data)
+    _drop_orphaned_route(data, base, over)
     return replace(base, data=data, places=base.places | over.places)
+
+
+def _drop_orphaned_route(data: Any, base: Source, over: Source) -> None:
+    """A shipped `on_conflict` goes with its role, which a released child may have removed."""
+    path = ("workspace", "on_conflict")
+    if is_shipped(base, path) and pointer(path) not in over.places:
+        with suppress(LookupError, TypeError):  # the builder reports what has another shape
+            if data["workspace"]["on_conflict"] not in data["roles"]:
+                del data["workspace"]["on_conflict"]
 
 
 def _inherited(base: Source, over: Source) -> Any:

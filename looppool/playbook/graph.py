@@ -16,7 +16,7 @@ class Edge(NamedTuple):
     """One entry of a route. `role`, `route` and `branch` are as in a `Decided` record."""
 
     role: str | None
-    """The role that the route leaves, or None for the playbook's `start`."""
+    """The role that the route leaves, or None for `start` and `workspace.on_conflict`."""
     route: str
     """The route's marker, or its key, such as `next`."""
     branch: int
@@ -62,6 +62,8 @@ def edges(playbook: Playbook) -> Iterator[Edge]:
         for label, route in role.routes.items():
             key = ("markers", label) if label in role.markers else (label,)
             yield from entries(name, label, ("roles", name, *key), dict(enumerate(route)))
+    on_conflict = dict(enumerate(playbook.workspace.on_conflict if playbook.workspace else ()))
+    yield from entries(None, "on_conflict", ("workspace", "on_conflict"), on_conflict)
 
 
 def members(playbook: Playbook) -> set[str]:
@@ -80,6 +82,8 @@ def mermaid(playbook: Playbook) -> str:
         if edge.role in voters:
             continue
         source = "start" if edge.role is None else ids[edge.role]
+        if edge.path[0] == "workspace":
+            source, nodes["complete"] = "complete", "complete([complete])"
         if edge.to is None:
             target = f"t{len(nodes)}"
             nodes[target] = f"{target}{{{_quoted(edge.entry.to)}}}"
@@ -91,7 +95,7 @@ def mermaid(playbook: Playbook) -> str:
         else:
             target = ids[edge.to]
         label = f"{edge.label} (retry)".strip() if edge.to == "retry" else edge.label
-        arrow = "-.->" if edge.route in ("on_exhausted", "on_failed") else "-->"
+        arrow = "-.->" if edge.route in ("on_exhausted", "on_failed", "on_conflict") else "-->"
         lines.append(f"{source} {arrow}{f'|{_quoted(label)}|' if label else ''} {target}")
     for name, role in playbook.roles.items():
         lines += (f"{ids[name]} <==> {ids[member]}" for member in role.parallel or ())

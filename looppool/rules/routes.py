@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from looppool.errors import TemplateError, suggest
 from looppool.rules.budgets import max_iterations, out_of_iterations
 from looppool.rules.context import Evaluator, names_for
@@ -89,3 +91,26 @@ def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) ->
     choice = take("on_exhausted", role.on_exhausted, playbook, names, evaluate)
     passed = (*step.passed, role.name)
     return choice.decided(state, step.message, verdict="routed", role=role.name, passed=passed)
+
+
+def hand_back(
+    playbook: Playbook, state: State, evaluate: Evaluator, message: str, *, is_conflict: bool
+) -> Decided | None:
+    """Decide who is to mend work that could not land. None if nobody is, or it was tried enough.
+
+    A conflict takes `workspace.on_conflict`. Anything else goes to the last role that did work.
+    """
+    if state.hand_backs >= playbook.budget.failures:
+        return None
+    if not is_conflict:
+        roles = (playbook.roles.get(past.role) for past in reversed(state.history))
+        worker = next((role.name for role in roles if role and role.does_work), None)
+        step = Step(worker or "", message, is_notice=True)
+        return Decided(verdict="routed", step=step) if worker else None
+    if not (route := playbook.workspace and playbook.workspace.on_conflict):
+        return None
+    names = names_for(playbook, state, None) | {"message": message}
+    decided = take("on_conflict", route, playbook, names, evaluate).decided(
+        state, message, verdict="routed"
+    )
+    return replace(decided, step=decided.step and replace(decided.step, is_notice=True))

@@ -85,7 +85,15 @@ class State(Struct, frozen=True, kw_only=True):
     branch_start: str | None = None
     prepared: bool = False
     commit: str | None = None
-    merged: bool = False
+    verified: records.Verified | None = None
+    merge_commit: str | None = None
+    published: str | None = None
+    conflicts: tuple[str, ...] = ()
+    """Every file in which a role was handed a conflict."""
+    hand_backs: int = 0
+    """How often the work has been handed back since the play was last resumed."""
+    summary: str = ""
+    """What the agent had said of its work when that was first handed back."""
 
     @property
     def task(self) -> str:
@@ -116,13 +124,18 @@ class State(Struct, frozen=True, kw_only=True):
         return (role for lane in self.lanes.values() for role in lane.path)
 
     def result(self, play_id: str) -> PlayResult:
+        verified = self.verified
+        has_landed = verified and (self.merge_commit or not (verified.base and verified.size.files))
         return PlayResult(
             id=play_id,
             ending=self.ending,
             path=self.path,
             spent=self.spent,
             branch=self.branch,
-            merged=self.merged,
+            merged=self.merge_commit is not None,
+            commit=self.merge_commit,
+            size=verified.size if verified and has_landed else None,
+            published=self.published,
         )
 
     @property
@@ -197,11 +210,29 @@ def _apply_here(state: State, record: Record) -> State:
             return replace(state, prepared=True)
         case records.Committed():
             return replace(state, commit=record.commit)
+        case records.HandedBack():
+            return _hand_back(state, record)
+        case records.Verified():
+            return replace(state, verified=record)
         case records.Merged():
-            return replace(state, merged=True)
+            return replace(state, merge_commit=record.commit)
+        case records.Published():
+            return replace(state, published=record.output)
         case records.Ended():
             return replace(_write_off(state), ending=record.ending)
     return state
+
+
+def _hand_back(state: State, record: records.HandedBack) -> State:
+    return replace(
+        state,
+        commit=None,
+        verified=None,
+        branch_start=record.start or state.branch_start,
+        conflicts=tuple(dict.fromkeys((*state.conflicts, *record.conflicts))),
+        hand_backs=state.hand_backs + 1,
+        summary=state.summary or record.summary,
+    )
 
 
 def _open(outer: State, record: records.Opened) -> State:
@@ -335,6 +366,7 @@ def _resume(state: State, now: float) -> State:
         ending=None,
         failures=0,
         stalled=0,
+        hand_backs=0,
         met_fatal=False,
         denied={},
         wait=None,

@@ -1,14 +1,17 @@
 """What all the plays of a run answer to: signals, `stop`, the run's budgets, and usage limits."""
 
+import os
 import signal
 import threading
 import time
+from contextlib import suppress
 
+from looppool.errors import Pause
 from looppool.system.signals import Flag
 from looppool.types.executors import Uplink
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Waiting
-from looppool.types.runs import Options
+from looppool.types.runs import RunInfo
 from looppool.types.units import format_duration, format_money
 
 _CLOCK_CHECK_SECONDS = 10.0
@@ -20,12 +23,13 @@ class Control:
 
     def __init__(
         self,
-        options: Options,
+        run: RunInfo,
         earlier_cost_usd: float,
         earlier_seconds: float,
         uplink: Uplink | None,
     ) -> None:
-        self._options, self._uplink = options, uplink
+        self._options, self._uplink = run.options, uplink
+        self._project, self._project_status = run.project, run.project.stat()
         self._cost_usd, self._elsewhere_usd = earlier_cost_usd, 0.0
         self._began = time.time() - earlier_seconds
         self._lock = threading.Lock()
@@ -70,7 +74,7 @@ class Control:
     def refusal(self, *, for_agent: bool) -> Ending | None:
         """Why no spawn may start now."""
         ceiling, longest = self._options.max_cost_usd, self._options.max_seconds
-        if self.halt_ending:
+        if self.halt_ending or self.project_is_gone():
             return self.halt_ending
         if longest is not None and self.seconds >= longest:
             return _exhausted(f"the run has had its {format_duration(longest)}", "--max-time")
@@ -82,6 +86,23 @@ class Control:
                 spent = f"{format_money(cost_usd)} of {format_money(ceiling)}"
                 return _exhausted(f"the run has spent {spent}", "--max-cost")
         return None
+
+    def project_is_gone(self) -> bool:
+        """True if the project's folder has been moved or deleted, which also halts the run."""
+        with suppress(OSError):
+            if os.path.samestat(self._project.stat(), self._project_status):
+                return False
+        self.halt(Ending(Outcome.PAUSED, self._gone))
+        return True
+
+    def require_project(self) -> None:
+        if self.project_is_gone():
+            raise Pause(self._gone)
+
+    @property
+    def _gone(self) -> str:
+        way_out = "run `looppool resume` where it is now"
+        return f"the project is no longer at {self._project} ({way_out})"
 
     def sleep_until(self, epoch_seconds: float) -> None:
         """Sleep, but not past a halt or the run's `--max-time`."""

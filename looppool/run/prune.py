@@ -2,22 +2,28 @@
 
 Invariants:
 - A run is judged and deleted under its lock, so no runner can take it up meanwhile.
-- No branch is deleted, and no worktree that holds anything that a branch does not.
-- A run that holds files that a guard set aside is kept, since they may be the user's only copy.
+- No worktree is deleted that holds anything that a branch does not.
+- A branch is deleted only when asked, and only if it is where its play left it.
+- A run that holds files that were set aside or kept stays, since they may be the only copies.
 """
 
+import os
 import shutil
 from contextlib import closing, suppress
-from pathlib import Path
+from functools import reduce
 
 from msgspec import Struct
 
-from looppool.errors import LooppoolError, WorkspaceError
-from looppool.store.layout import link_runs, set_aside
-from looppool.store.lock import Lock
+from looppool.errors import LooppoolError, StorageError, WorkspaceError
+from looppool.rules.state import State, apply
+from looppool.store.layout import kept_files, link_runs, set_aside
 from looppool.store.stored_run import StoredRun
+from looppool.system.lock import Lock
 from looppool.views.format import path_in_run
+from looppool.workspace.clean_copy import PREFIX
 from looppool.workspace.git import Git, in_repository
+from looppool.workspace.repository import Repository, worktrees_of
+from looppool.workspace.working_copy import ASIDE, WorkingCopy
 
 
 class PruneResult(Struct, frozen=True):
@@ -29,6 +35,8 @@ class PruneResult(Struct, frozen=True):
     """Why the run was kept."""
     branches: tuple[str, ...] = ()
     """The branches that outlive a pruned run."""
+    deleted_branches: dict[str, str] = {}
+    """The commit that each was at, from which `git branch` can make it again."""
 
 
 def last_used(run: StoredRun) -> float:
@@ -39,30 +47,35 @@ def last_used(run: StoredRun) -> float:
     return max(times)
 
 
-def prune(run: StoredRun, *, resumable: bool, dry_run: bool) -> PruneResult:
+def prune(run: StoredRun, *, resumable: bool, branches: bool, dry_run: bool) -> PruneResult:
     try:
         with closing(Lock(run.layout.lock)) as lock:
             if not lock.acquire(patience_seconds=0.2):
                 return PruneResult(run.id, reason="it is running")
-            if reason := _reason_to_keep(run, resumable):
+            copies = _working_copies(run)
+            if reason := _reason_to_keep(run, copies, resumable):
                 return PruneResult(run.id, reason=reason)
+            kept, untouched = _branches(run, copies)
+            doomed = untouched if branches else {}
             if not dry_run:
-                _delete(run)
+                _delete(run, copies, doomed)
     except (OSError, WorkspaceError) as error:
         return PruneResult(run.id, reason=f"it could not be deleted: {error}")
-    return PruneResult(run.id, pruned=True, branches=_branches(run))
+    staying = tuple(branch for branch in kept if branch not in doomed)
+    return PruneResult(run.id, pruned=True, branches=staying, deleted_branches=doomed)
 
 
-def _reason_to_keep(run: StoredRun, resumable: bool) -> str | None:
-    for worktree in _worktrees(run):
-        if not _is_on_a_branch(worktree):
-            return f"{worktree} holds uncommitted work (commit it or delete it)"
+def _reason_to_keep(run: StoredRun, copies: list[WorkingCopy], resumable: bool) -> str | None:
+    for copy in copies:
+        if _holds_work(copy):
+            return f"{copy.root} holds uncommitted work (commit it or delete it)"
     for play_folder in sorted(run.folder.glob("plays/*")):
-        for folder, names in set_aside(play_folder).items():
-            file = path_in_run(run.layout, folder / names[0])
-            folders = path_in_run(run.layout, run.folder / "plays/*/refused")
-            way_out = f"save what you need, and delete {folders}"
-            return f"it holds files that a guard set aside, such as {file} ({way_out})"
+        for files_of, what in ((set_aside, "a guard set aside"), (kept_files, "no commit holds")):
+            for folder, names in files_of(play_folder).items():
+                file = path_in_run(run.layout, folder / names[0])
+                folders = path_in_run(run.layout, run.folder / "plays/*" / folder.parent.name)
+                way_out = f"save what you need, and delete {folders}"
+                return f"it holds files that {what}, such as {file} ({way_out})"
     try:
         if run.manifest.away:
             return "some of its plays are on other machines (resume it, and stop it)"
@@ -72,22 +85,35 @@ def _reason_to_keep(run: StoredRun, resumable: bool) -> str | None:
     return f"{why} (--resumable prunes it all the same)" if why and not resumable else None
 
 
-def _worktrees(run: StoredRun) -> list[Path]:
-    return sorted(run.layout.worktrees.iterdir()) if run.layout.worktrees.is_dir() else []
+def _working_copies(run: StoredRun) -> list[WorkingCopy]:
+    try:
+        manifest = run.manifest
+    except StorageError:  # its worktrees cannot be found, and so are left as they are
+        return []
+    if not (folder := worktrees_of(manifest, run.layout.project)).is_dir():
+        return []
+    repository = Repository(manifest, run.layout.project)
+    return [WorkingCopy(repository, name) for name in sorted(set(os.listdir(folder)) - {ASIDE})]
 
 
-def _is_on_a_branch(worktree: Path) -> bool:
-    """True if a branch has all that the worktree holds. Raises if git cannot tell."""
-    git = Git(worktree, env={"GIT_CEILING_DIRECTORIES": str(worktree.parent)})
-    status = git("status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none")
-    return status == "" and bool(git("for-each-ref", "--contains", "HEAD", "refs/heads"))
+def _holds_work(copy: WorkingCopy) -> bool:
+    """False if a branch has all that the copy holds. Raises if git cannot tell."""
+    if not copy.attach() or copy.leftovers():
+        return True
+    is_staged = copy.git.ask("diff-index", "--cached", "--quiet", "HEAD") is None
+    is_clean_copy = copy.root.name.startswith(PREFIX)  # its commit is only a trial merge
+    return not is_clean_copy and (
+        is_staged or not copy.git("for-each-ref", "--contains", "HEAD", "refs/heads")
+    )
 
 
-def _delete(run: StoredRun) -> None:
-    for worktree in _worktrees(run):
-        Git(run.layout.project)("worktree", "remove", str(worktree))
-    with suppress(FileNotFoundError):
-        run.layout.worktrees.rmdir()
+def _delete(run: StoredRun, copies: list[WorkingCopy], branches: dict[str, str]) -> None:
+    for copy in copies:
+        copy.discard()
+    if copies:
+        shutil.rmtree(copies[0].root.parent)
+    if branches:
+        Git(run.layout.project)("branch", "--quiet", "-D", "--", *branches)
     # The folder is moved first, since a half-deleted run would look as if it had not begun.
     rubbish = run.folder.parent.with_name("pruned")
     rubbish.mkdir(mode=0o700, exist_ok=True)
@@ -96,9 +122,28 @@ def _delete(run: StoredRun) -> None:
     link_runs(run.layout.project)
 
 
-def _branches(run: StoredRun) -> tuple[str, ...]:
+def _branches(run: StoredRun, copies: list[WorkingCopy]) -> tuple[list[str], dict[str, str]]:
+    """The run's branches, and the commit of each that nobody has moved or checked out since."""
     if not in_repository(run.layout.project):
-        return ()
-    pattern = f"refs/heads/looppool/{run.id}"
-    listed = Git(run.layout.project).ask("for-each-ref", "--format=%(refname:short)", pattern)
-    return tuple((listed or "").split())
+        return [], {}
+    fields = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)"
+    rows = Git(run.layout.project)("for-each-ref", fields, "refs/heads").splitlines()
+    left_at, own = _last_commits(run), {"", *(str(copy.root) for copy in copies)}
+    kept, untouched = [], {}
+    for branch, commit, worktree in (row.split(" ", 2) for row in rows):
+        if branch in left_at or branch.startswith(f"looppool/{run.id}/"):
+            kept.append(branch)
+            if left_at.get(branch) == commit and worktree in own:
+                untouched[branch] = commit
+    return kept, untouched
+
+
+def _last_commits(run: StoredRun) -> dict[str, str | None]:
+    """Where each play left its branch. A merged play's is gone, and another may have its name."""
+    commits: dict[str, str | None] = {}
+    with suppress(StorageError):  # the branches of what cannot be read are left as they are
+        for play_id in run.manifest.plays:
+            state = reduce(apply, run.records(play_id), State())
+            if state.branch and not state.merge_commit:
+                commits[state.branch] = state.commit or state.branch_start
+    return commits

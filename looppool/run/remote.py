@@ -45,13 +45,15 @@ def take_over(
     uplink: Uplink,
     plugins: Sequence[str | object] = (),
     again: bool = False,
+    worker: int = 0,
 ) -> RunResult:
     """Play one play of a run that an executor was handed, from its `files` if it has any.
 
     `cwd` is the project in a checkout of the run's first commit, which has the play's branch if
     it has one. The play gets a worktree there. Give `again` once `files` hold a record that was
     written under this parcel, so that the user's input is not taken twice. `plugins` is as for
-    `play`: one that implements `looppool_record` can send the play's folder home.
+    `play`: one that implements `looppool_record` can send the play's folder home. `worker` is
+    the play's `LOOPPOOL_WORKER`, which should differ among those that one machine plays at once.
     """
     refuse_newer(msgspec.json.decode(parcel)["manifest"]["v"], Path("the run"))
     sent = msgspec.json.decode(parcel, type=Parcel)
@@ -66,9 +68,9 @@ def take_over(
         stored = StoredRun(project, manifest.id)
         config = Config.of_run(stored, plugins_of(stored, [*_FOR_THE_USER, *plugins]))
         config.require_sound()
-        return Run(config, store, manifest, uplink).play(
-            [play_id], input=() if again else sent.input
-        )
+        run = Run(config, store, manifest, uplink)
+        run.first_worker = worker
+        return run.play([play_id], input=() if again else sent.input)
 
 
 def _write_files(folder: Path, files: FolderFiles) -> None:
@@ -102,6 +104,7 @@ def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
         source=with_plugins_here(manifest.source),
         options=replace(options, plugins=tuple(map(here, options.plugins)), flags=flags),
         away=None,
+        worktrees=None,  # this checkout is the worker's own, and is deleted with all that it holds
         taken_up=now,
         earlier_seconds=manifest.seconds_until(now),
     )

@@ -29,6 +29,12 @@ from looppool.types.records import AnyRecord
 from looppool.types.runs import Manifest, RunInfo
 from looppool.workspace.git import in_repository, inherited_environment
 
+_ONLY_HERE = {
+    "copy": "which have none of your ignored files (have workspace.setup make them there)",
+    "branch": "where a play's branch carries it between workers (rename the branch afterwards)",
+    "publish": "where a play's branch is pushed in any case (publish it afterwards)",
+}
+
 
 class _AnyScheduler(Protocol):
     halt: Ending | None
@@ -42,6 +48,8 @@ class Run:
     info: RunInfo
     control: Control
     keepers: Keepers
+    first_worker = 0
+    """The number of its first worker. A machine that plays others' plays may have several runs."""
 
     def __init__(
         self, config: Config, store: RunStore, manifest: Manifest, uplink: Uplink | None = None
@@ -82,7 +90,7 @@ class Run:
         self.store.save(self.manifest)
         self._reset_inbox(stop)
         cost_usd = sum(play.spent.cost for play in info.earlier)
-        self.control = Control(info.options, cost_usd, self.manifest.earlier_seconds, self.uplink)
+        self.control = Control(info, cost_usd, self.manifest.earlier_seconds, self.uplink)
         self.keepers = Keepers(self.store.held_fds)
         with closing(self.control), on_stop_signals(self.control.interrupt), self.keepers:
             if executor:
@@ -160,6 +168,12 @@ class Run:
             raise UsageError(f"run {info.id} is played elsewhere (resume it with that plugin)")
         if executor and info.earlier and not was_handed_over:
             raise UsageError(f"run {info.id} was begun here, and cannot move (start a new one)")
+        for key, why in _ONLY_HERE.items() if executor else ():
+            if getattr(self.config.playbook.workspace, key, None):
+                place = self.config.playbook.source.place(("workspace", key))
+                raise UsageError(
+                    f"{place}: workspace.{key} cannot be used on other machines, {why}"
+                )
         return executor
 
     def _reset_inbox(self, stop: inbox.Stop | None) -> None:

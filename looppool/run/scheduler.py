@@ -4,14 +4,14 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from looppool.runner.play import Play
 from looppool.store import inbox
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Record, Told
-from looppool.workspace.worktree import Repository
+from looppool.workspace.clean_copy import CleanCopies
+from looppool.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
@@ -27,7 +27,7 @@ class Scheduler:
         self._unsuccessful = 0
         self._lock = threading.Lock()
         self._inbox = run.store.layout.inbox
-        self._repository: Repository | None = None
+        self._copies: CleanCopies | None = None
         self.halt: Ending | None = None
         """The reason that some plays were not started, unless it was `--maxfail`."""
         run.read_inbox = self.read_inbox
@@ -35,27 +35,30 @@ class Scheduler:
     def play_all(self) -> None:
         run = self._run
         if run.manifest.source.has_worktrees or run.uplink:
-            self._repository = Repository(run.manifest, run.info.project, run.store.held_fds)
+            self._copies = CleanCopies(
+                Repository(run.manifest, run.info.project, run.store.held_fds)
+            )
         count = min(run.info.options.workers, len(self._queue))
-        threads = [threading.Thread(target=self._work, name=f"worker {n}") for n in range(count)]
+        workers = range(run.first_worker, run.first_worker + count)
+        threads = [threading.Thread(None, self._work, f"worker {n}", (n,)) for n in workers]
         for thread in threads:
             thread.start()
         for thread in threads:
             while thread.is_alive():  # a signal that lands on a worker is handled only here
                 thread.join(_TICK_SECONDS)
                 self.read_inbox()
-        if self._repository:
-            with suppress(OSError):  # a worktree that holds uncommitted work is still there
-                run.store.layout.worktrees.rmdir()
+        if self._copies:
+            with run.surviving():
+                self._copies.close()
 
-    def _work(self) -> None:
-        while play := self._take():
-            result = play.run_to_end(self._repository, self._input)
+    def _work(self, worker: int) -> None:
+        while play := self._take(worker):
+            result = play.run_to_end(self._copies, self._input)
             with self._lock:
                 self._going.remove(play)
                 self._unsuccessful += bool(result.outcome and result.outcome.unsuccessful)
 
-    def _take(self) -> Play | None:
+    def _take(self, worker: int) -> Play | None:
         run = self._run
         with self._lock:
             maxfail = run.info.options.maxfail
@@ -67,7 +70,7 @@ class Scheduler:
                 self.halt = refusal
                 return None
             play_id = self._queue.popleft()
-            self._going.add(play := Play(run, play_id))
+            self._going.add(play := Play(run, play_id, worker))
             return play
 
     def read_inbox(self) -> None:

@@ -1,5 +1,6 @@
 """Starting a new run."""
 
+import os
 import shutil
 import time
 from contextlib import closing, suppress
@@ -16,7 +17,7 @@ from looppool.types.records import Warned
 from looppool.types.runs import Manifest
 from looppool.types.text import listed
 from looppool.workspace.git import Git, in_repository
-from looppool.workspace.worktree import starting_point
+from looppool.workspace.repository import place_for_worktrees, starting_point
 
 
 def start(config: Config, plays: Plays | None = None) -> RunResult:
@@ -26,15 +27,23 @@ def start(config: Config, plays: Plays | None = None) -> RunResult:
     playbook, project = config.playbook, config.project
     commit: str | None = None
     branch: str | None = None
+    worktrees: str | None = None
     warnings: list[str] = []
+    run_id = new_run_id()
     if playbook.source.has_worktrees:
         merges = bool(playbook.workspace and playbook.workspace.merge)
         commit, branch, warnings = starting_point(project, merges)
+        try:
+            worktrees = str(place_for_worktrees(project, run_id))
+        except UsageError as error:
+            if os.environ.get("LOOPPOOL_WORKTREES"):
+                raise
+            warnings.append(f"worktrees are made in .looppool/, since {error}")
     elif in_repository(project):
         with suppress(WorkspaceError):  # the play's first snapshot fails too, and warns of it
             commit = Git(project).commit_of("HEAD")
     manifest = Manifest(
-        id=new_run_id(),
+        id=run_id,
         created=time.time(),
         project=str(project),
         source=playbook.source,
@@ -42,6 +51,7 @@ def start(config: Config, plays: Plays | None = None) -> RunResult:
         plays=plays,
         base_commit=commit,
         base_branch=branch,
+        worktrees=worktrees,
     )
     with closing(RunStore(project, manifest.id)) as store:
         try:

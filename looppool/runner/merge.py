@@ -1,124 +1,192 @@
-"""A play in a worktree: setup, the play itself, and then commit, verify and merge.
+"""Verifying a play's commit, and merging it.
 
-A merge is made and verified in the play's own worktree. The user's branch then only ever moves
-by a fast-forward, which git refuses where it would overwrite their uncommitted work.
+Both are done in a clean copy, so `verify` judges what will be merged. The user's branch then only
+ever moves by a fast-forward, which git refuses where it would overwrite their uncommitted work.
 """
 
-from typing import TYPE_CHECKING
+import re
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from looppool.errors import LooppoolError, WorkspaceError
+from looppool.errors import WorkspaceError
+from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.lane import Lane
-from looppool.runner.loop import play_lane
-from looppool.runner.request import bare_request, fill_prompt
-from looppool.store.layout import slug
-from looppool.types.outcomes import Ending, Outcome
-from looppool.types.playbook import SHELL, Role, Workspace
-from looppool.types.records import Committed, Merged, Prepared
-from looppool.types.text import shorten
-from looppool.workspace.worktree import Repository, Worktree
-
-if TYPE_CHECKING:
-    from looppool.runner.play import Play
+from looppool.store import layout
+from looppool.types.outcomes import ChangeSize, Ending, Outcome
+from looppool.types.records import Merged, Verified, Warned
+from looppool.types.text import listed
+from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopies, CleanCopy
+from looppool.workspace.git import Git
+from looppool.workspace.working_copy import Conflict, copy_files
+from looppool.workspace.worktree import Worktree
 
 _MERGE_ATTEMPTS = 100
 """The user, or a play on another machine, may move the branch while a merge is being verified."""
+_OWN_VARIABLE = re.compile(r"LOOPPOOL_(?:PLAY|WORKER)")
+_STALE_SUPPLIES = (
+    "The play changed {}, and verify has the checkout's packages "
+    "(to install them afresh, give workspace.setup)."
+)
 
 
-def play_in_worktree(play: "Play", repository: Repository, resumed: bool) -> Ending:
-    workspace = play.playbook.workspace or Workspace()
-    worktree = Worktree(
-        repository, play.run.store.layout.worktrees / slug(play.id), play.run.uplink
-    )
-    if play.state.merged and play.state.conclusion:
-        worktree.remove(with_branch=True)
-        return play.state.conclusion
-    if branched := worktree.open(play.state, from_latest=workspace.merge, resumed=resumed):
-        play.write(branched)
-    lane = play.enter(worktree.cwd)
-    if workspace.setup and not play.state.prepared:
-        if problem := _run(lane, "setup", workspace):
-            return problem
-        play.write(Prepared())
-    ending = play_lane(lane)
-    if ending.outcome is Outcome.INTERRUPTED:
-        return ending
-    play.end_conversations(ending.outcome)
-    summary = shorten(play.run.masker.text(ending.reason), 2000).replace("\0", "")
-    commit = worktree.commit(f"{play.id}: {ending.outcome}\n\n{summary}\n", play.state.branch_start)
-    play.write(Committed(commit=commit))
-    play.journal.sync()
-    play.files.freeze()
-    try:
-        if ending.outcome is Outcome.COMPLETED:
-            check = (
-                _merge(lane, worktree, commit, workspace)
-                if workspace.merge
-                else _run(lane, "verify", workspace)
+class Objection(NamedTuple):
+    """Why a play's work cannot land as it is. A role may be able to mend it."""
+
+    reason: str
+    conflicts: tuple[str, ...] = ()
+    base: str | None = None
+    """The commit that the work conflicts with, if that conflict is not yet in the play's files."""
+
+
+class Merger:
+    """Its methods raise `CommandFailed` or `WorkspaceError` for what no role can mend."""
+
+    def __init__(self, lane: Lane, worktree: Worktree, copies: CleanCopies) -> None:
+        self._lane, self._worktree, self._copies = lane, worktree, copies
+        self._commands = Commands(lane)
+        self._kept = layout.kept(lane.play.info.folder)
+        self._into = worktree.repository.manifest.base_branch or ""
+
+    def verify(self, start: str, commit: str) -> Objection | None:
+        """Verify a play that is not to be merged."""
+        if self._commands.text("verify"):
+            with self._copies.borrow(self._kept) as copy:
+                copy.check_out(commit)
+                if objection := self._verify_in(copy, start):
+                    return objection
+        self._lane.write(Verified(commit=commit, size=size(self._worktree.git, start, commit)))
+        return None
+
+    def merge(self, start: str, commit: str, message: str, *, squash: bool) -> Objection | None:
+        lane, git, control = self._lane, self._worktree.git, self._lane.play.run.control
+        message = message if squash else f"Merge: {message.splitlines()[0]}"
+        turn = self._worktree.repository.merging.take(lambda: control.interrupted.raised)
+        with turn, self._copies.borrow(self._kept) as copy:
+            for _ in range(_MERGE_ATTEMPTS):
+                if control.interrupted.raised and control.halt_ending:
+                    raise CommandFailed(control.halt_ending)
+                base = self._worktree.trunk.latest()
+                self._require_same_history(start, commit, base)
+                copy.check_out(base)
+                try:
+                    merged = copy.merge(commit, message, squash=squash)
+                except Conflict as conflict:
+                    return self._objection(conflict, base)
+                if objection := self._verify_in(copy, start):
+                    return objection
+                is_in = merged == base and git.holds(base, commit)
+                if is_in and (own := size(git, start, commit)).files:
+                    # The user has merged the branch by hand, or an earlier release had.
+                    lane.write(Verified(commit=commit, size=own, base=base))
+                    lane.write(Merged(commit=commit, into=self._into))
+                    return None
+                if not (change := size(git, base, merged)).files:
+                    lane.write(Verified(commit=base, size=change))
+                    return None
+                if self._advance(Verified(commit=merged, size=change, base=base)):
+                    return None
+        raise WorkspaceError(f"{self._into} kept moving while the merge was verified")
+
+    def finish_cut_off_merge(self) -> None:
+        """If the last runner was moving the branch, journal that it did, or undo what it began."""
+        state, worktree = self._lane.state, self._worktree
+        if not (verified := state.verified) or not verified.base or state.merge_commit:
+            return
+        repository = worktree.repository
+        with repository.merging.take():
+            latest = worktree.trunk.latest()
+            if not repository.git.commit_of(f"{verified.commit}^{{commit}}"):
+                return
+            if repository.git.holds(latest, verified.commit):
+                self._lane.write(Merged(commit=verified.commit, into=self._into))
+            elif worktree.trunk is repository:
+                repository.undo_advance(verified.base, verified.commit, verified.at)
+
+    def _advance(self, verified: Verified) -> bool:
+        lane, trunk, repository = self._lane, self._worktree.trunk, self._worktree.repository
+        lane.write(verified)
+        lane.play.journal.sync()
+        base, began, has_moved = verified.base or "", lane.state.last_at, False
+        try:
+            has_moved = trunk.advance(base, verified.commit)
+        finally:
+            try:
+                if not has_moved and trunk is repository:
+                    repository.undo_advance(base, verified.commit, began)
+            except (WorkspaceError, OSError) as error:
+                half = "the checkout may hold a part of the merge, which `looppool resume` mends"
+                lane.write(Warned(text=f"{half}: {error}"))
+        if has_moved:
+            lane.write(Merged(commit=verified.commit, into=self._into))
+        return has_moved
+
+    def _require_same_history(self, start: str, commit: str, base: str) -> None:
+        git, into = self._worktree.git, self._into
+        if start != base and not git.holds(base, start) and git.holds(commit, start):
+            rebase = f"git rebase --onto {into} {start[:12]} {self._worktree.branch}"
+            raise WorkspaceError(
+                f"{into} was rewritten during the play, and a merge would bring back what was "
+                f"dropped (run `{rebase}`, then go back)"
             )
-            ending = _kept(check, worktree) if check else ending
-    except LooppoolError as error:
-        ending = _kept(Ending(Outcome.FAILED, str(error)), worktree)
-    worktree.remove(with_branch=play.state.merged)
-    return ending
 
+    def _objection(self, conflict: Conflict, base: str) -> Objection:
+        reason = f"conflict with {self._into} in {listed(conflict.paths)}"
+        if conflict.is_binary:  # a role would find nothing to resolve, and one side would be lost
+            raise WorkspaceError(reason)
+        return Objection(reason, tuple(conflict.paths), base)
 
-def _kept(problem: Ending, worktree: Worktree) -> Ending:
-    where = f"the work is on branch {worktree.branch}; `looppool resume` tries again from there"
-    return replace(problem, reason=f"{problem.reason}\n({where})")
-
-
-def _merge(lane: Lane, worktree: Worktree, commit: str, workspace: Workspace) -> Ending | None:
-    repository, control = worktree.repository, lane.play.run.control
-    into = repository.manifest.base_branch or ""
-    with repository.merging:
-        for _ in range(_MERGE_ATTEMPTS):
-            if control.interrupted.raised:
-                return control.halt_ending
-            base = worktree.trunk.latest()
-            merged = _merge_onto(lane.play, worktree, base, commit, into)
-            if problem := _run(lane, "verify", workspace):
-                return problem
-            if worktree.trunk.advance(base, merged):
-                lane.write(Merged(commit=merged, into=into))
-                return None
-    raise WorkspaceError(f"{into} kept moving while the merge was verified")
-
-
-def _merge_onto(play: "Play", worktree: Worktree, base: str, commit: str, into: str) -> str:
-    git, start = worktree.git, play.state.branch_start
-    if start and start != base and not git.holds(base, start) and git.holds(commit, start):
-        raise WorkspaceError(
-            f"{into} was rewritten during the play, and a merge would bring back what was dropped "
-            f"(run `git rebase --onto {into} {start[:12]} {worktree.branch}`, then go back)"
-        )
-    git("checkout", "--quiet", "--force", "--detach", base)
-    message = f"Merge {play.id}"
-    try:
-        git("merge", "--quiet", "--ff", "--no-edit", "-m", message, commit)
-    except WorkspaceError:
-        if conflicts := git.paths("diff", "-z", "--name-only", "--diff-filter=U"):
-            raise WorkspaceError(f"conflict with {into} in {', '.join(conflicts)}") from None
-        raise
-    return git("rev-parse", "HEAD")
-
-
-def _run(lane: Lane, key: str, workspace: Workspace) -> Ending | None:
-    """Run `setup` or `verify`, if there is one. Returns an ending unless it passed."""
-    if not (command := getattr(workspace, key)):
+    def _verify_in(self, copy: CleanCopy, start: str) -> Objection | None:
+        if not self._commands.text("verify"):
+            return None
+        self._furnish(copy)
+        try:
+            self._commands.run("verify", copy)
+        except CommandFailed as failure:
+            if failure.ending.outcome is not Outcome.FAILED:
+                raise
+            if (ignored := self._worktree.leftovers()) and self._passes_with(ignored, copy):
+                needed = f"workspace.verify passes only with {listed(ignored)}"
+                output = failure.ending.reason.partition("\n")[2]
+                return Objection(
+                    f"{needed}, which git ignores, or `setup` or `copy` made\n{output}"
+                )
+            raise CommandFailed(self._with_hint(failure.ending, start)) from None
         return None
-    role = Role(name=key, kind="run", run=command, timeout=workspace.timeout)
-    names = lane.names(None)
-    request, host = bare_request(lane, role, 0, names)
-    fill_prompt(request, lane, role, names, ())
-    host.purpose = key
-    result = host.run([*SHELL, request.prompt], merge_stderr=True)
-    host.end()
-    if result.interrupted:
-        return lane.play.run.control.halt_ending
-    if result.ok:
-        return None
-    output = shorten(lane.play.run.masker.text(result.output.strip()), 2000)
-    problem = f"workspace.{key} failed, {result.error}\n{output}".strip()
-    return Ending.caused_by(f"workspace.{key}", Outcome.FAILED, problem)
+
+    def _furnish(self, copy: CleanCopy) -> None:
+        """Run `setup` again only if it, or what it is to install, differs from the last time."""
+        commands, setup = self._commands, self._commands.text("setup")
+        env = self._lane.play.environment({}, copy)
+        own = [env[name] for name in _OWN_VARIABLE.findall(setup)]
+        recipe = (commands.patterns(), setup, own, setup and copy.dependency_files())
+        if recipe == copy.recipe:
+            copy.reuse()
+            return
+        copy.unfurnish()
+        commands.furnish(copy)
+        # The next checkout would undo what setup has changed in tracked files.
+        copy.recipe = None if copy.git.paths("ls-files", "-zm") else recipe
+
+    def _passes_with(self, paths: list[str], copy: CleanCopy) -> bool:
+        copy.recipe = None
+        copy_files(paths, self._worktree.root, copy.root)
+        try:
+            self._commands.run("verify", copy)
+        except CommandFailed as failure:
+            if failure.ending.outcome is Outcome.FAILED:
+                return False
+            raise
+        return True
+
+    def _with_hint(self, ending: Ending, start: str) -> Ending:
+        changed = list(filter(DEPENDENCY_FILE.search, self._worktree.git.changed(start, "HEAD")))
+        if not changed or self._commands.text("setup"):
+            return ending
+        reason = f"{ending.reason}\n{_STALE_SUPPLIES.format(listed(changed))}"
+        return Ending(ending.outcome, reason, cause=ending.cause)
+
+
+def size(git: Git, old: str, new: str) -> ChangeSize:
+    """A binary file counts as a file, with no lines."""
+    rows = git("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")
+    counts = [[int(n.replace("-", "0")) for n in row.split("\t")[:2]] for row in rows if row]
+    return ChangeSize(len(counts), *map(sum, zip(*counts, strict=True)))

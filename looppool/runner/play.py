@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,8 @@ from looppool.playbook import variables
 from looppool.rules.state import State
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
-from looppool.runner.merge import play_in_worktree
 from looppool.runner.play_files import PlayFiles
+from looppool.runner.worktree_play import WorktreePlay
 from looppool.system.processes import Child
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Ending, Outcome, PlayResult
@@ -27,7 +27,8 @@ from looppool.types.records import (
     Warned,
 )
 from looppool.types.runs import PlayInfo
-from looppool.workspace.worktree import Repository
+from looppool.workspace.clean_copy import CleanCopies
+from looppool.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
@@ -36,10 +37,11 @@ if TYPE_CHECKING:
 class Play:
     """A play that is being played: its journal, its folder, its agents and its programs."""
 
-    def __init__(self, run: "Run", play_id: str) -> None:
+    def __init__(self, run: "Run", play_id: str, worker: int) -> None:
         self.run, self.id, self.journal = run, play_id, run.journals[play_id]
         self.playbook = run.playbook_of(play_id)
-        self.cwd = run.info.project
+        self.cwd, self._worker = run.info.project, worker
+        self._copy: WorkingCopy | None = None
         self.files = PlayFiles(self, None)
         self.info = PlayInfo(
             id=play_id, run=run.info, folder=self.journal.folder, changed_files=self._changed_files
@@ -56,18 +58,19 @@ class Play:
     def state(self) -> State:
         return self.journal.state
 
-    def run_to_end(self, repository: Repository | None, input: Sequence[Record]) -> PlayResult:
+    def run_to_end(self, copies: CleanCopies | None, input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""
-        run, resumed = self.run, self.state.source is not None
+        run = self.run
         try:
             try:
                 run.hook.looppool_play_start(play=self.info)
             finally:
                 self._open(input)
-            if repository:
-                ending = play_in_worktree(self, repository, resumed)
+            if copies:
+                ending = WorktreePlay(self, copies).play()
             else:
-                ending = play_lane(self.enter(self.cwd))
+                self.enter(self.cwd)
+                ending = play_lane(Lane(self, self.playbook))
         except Pause as pause:
             ending = Ending(Outcome.PAUSED, str(pause))
         except Exception as error:
@@ -76,13 +79,23 @@ class Play:
                 run.control.halt(ending)
         return self._close(ending)
 
-    def enter(self, cwd: Path) -> Lane:
-        """Work in a folder from now on. Returns the play's own lane."""
-        self.cwd = cwd
+    def enter(self, cwd: Path, copy: WorkingCopy | None = None) -> None:
+        """Work in a folder from now on, which may be in a working copy."""
+        self.cwd, self._copy = cwd, copy
         self.files = PlayFiles(self, cwd)
+        self.load_functions(cwd)
+
+    def load_functions(self, cwd: Path) -> None:
         for functions in reversed(self.run.hook.looppool_template_functions(cwd=cwd)):
             self.functions |= functions
-        return Lane(self, self.playbook)
+
+    def environment(self, added: Mapping[str, str], copy: WorkingCopy | None) -> dict[str, str]:
+        """The environment for a program in `copy`, or else in the play's own folder."""
+        run, copy = self.run, copy or self._copy
+        own = {"PROJECT": run.info.project, "RUN": run.info.id, "PLAY": self.id}
+        own["WORKER"] = str(self._worker)
+        added = {f"LOOPPOOL_{name}": str(value) for name, value in own.items()} | dict(added)
+        return copy.environment(run.environment, added) if copy else run.environment | added
 
     def write(self, record: Record) -> None:
         with self.lock:

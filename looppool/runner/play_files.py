@@ -88,8 +88,13 @@ class PlayFiles:
             return touched_since(checkout.top, checkout, began_ns - _TICK_NS)
         return touched_since(cwd, checkout, began_ns)
 
+    def move_start(self) -> None:
+        """Count the play's changes from now on, since the folder holds only others' work."""
+        if self.snapshot() and self._snapshots:
+            self._snapshots.move_start()
+
     def freeze(self) -> None:
-        """Take no more snapshots, since a merge is about to bring other files into the folder."""
+        """Take no more snapshots, since the folder is about to be removed."""
         if not self._snapshots:
             self.snapshot()
         self._cwd = None

@@ -11,6 +11,7 @@ from looppool.templates.renderer import Names
 from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, Command, Role
 from looppool.types.records import SpawnStarted
 from looppool.types.spawns import SpawnRequest
+from looppool.workspace.working_copy import WorkingCopy
 
 _CONFIG_KEYS = {
     kind: sorted((keys & SETTINGS) | (keys & {"schema"}) | {k for k in KINDS if KINDS[k] == kind})
@@ -19,9 +20,9 @@ _CONFIG_KEYS = {
 
 
 def bare_request(
-    lane: Lane, role: Role, number: int, names: Names
+    lane: Lane, role: Role, number: int, names: Names, copy: WorkingCopy | None = None
 ) -> tuple[SpawnRequest, SpawnHost]:
-    """A request that lacks only its prompt."""
+    """A request that lacks only its prompt. It is for the play's own folder, or for `copy`."""
     state, play, host = lane.state, lane.play, SpawnHost(lane)
     config: dict[str, Any] = {key: getattr(role, key) for key in _CONFIG_KEYS[role.kind]}
     if isinstance(role.agent, Command):
@@ -30,8 +31,8 @@ def bare_request(
     conversation = state.conversations.get(role.name)
     host.request = SpawnRequest(
         prompt="",
-        env={**play.run.environment, **role.env},
-        cwd=play.cwd,
+        env=play.environment(role.env, copy),
+        cwd=copy.cwd if copy else play.cwd,
         timeout=role.timeout,
         role=role.name,
         kind=role.kind,
@@ -71,7 +72,9 @@ def fill_prompt(
     agent = lane.play.run.config.extensions.agents.get(role.agent_name)
     if role.schema is not None and not (agent and "schema" in agent.keys):
         parts.append(schema_instructions(role.schema))
-    if (step := lane.state.step) and step.refusal:
+    if (step := lane.state.step) and step.is_notice and lane.state.message not in parts[0]:
+        parts.append(lane.state.message)
+    if step and step.refusal:
         parts.append(f"Your last reply was refused: {step.refusal}")
     parts += (f"A note from the user, who is watching this run:\n{note}" for note in notes)
     request.prompt = "\n\n".join(parts)

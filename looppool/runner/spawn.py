@@ -46,7 +46,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     finally:
         seconds = host.end()
     with play.lock:
-        after = play.files.snapshot()
+        after = None if play.run.control.project_is_gone() else play.files.snapshot()
         counts_stall = lane.watches_stall and role.may_write and bool(before and after)
         if counts_stall or (result.denials and result.changed is None):
             changed = play.files.have_changed(before, after, request.cwd, began_ns, counts_stall)
@@ -62,6 +62,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
                 snapshot=after,
             )
         )
+    play.run.control.require_project()
     if host.deferred:
         raise host.deferred
     return request

@@ -84,10 +84,6 @@ class Layout:
     def inbox(self) -> Path:
         return self.folder / "inbox"
 
-    @property
-    def worktrees(self) -> Path:
-        return self.project / HOME / "worktrees" / self.run_id
-
     def play(self, play_id: str) -> Path:
         return self.folder / "plays" / slug(play_id)
 
@@ -119,10 +115,23 @@ def events(play_folder: Path, spawn: int) -> Path:
     return transcript(play_folder, spawn).with_suffix(".events")
 
 
+def kept(play_folder: Path) -> Path:
+    """The folders of files that a play's worktrees held, and its commit could not."""
+    return play_folder / "kept"
+
+
+def kept_files(play_folder: Path) -> dict[Path, list[str]]:
+    return _files_by_folder(kept(play_folder))
+
+
 def set_aside(play_folder: Path) -> dict[Path, list[str]]:
     """List the files that guards moved out of a play's workspace, by the folder that has them."""
+    return _files_by_folder(play_folder / "refused")
+
+
+def _files_by_folder(parent: Path) -> dict[Path, list[str]]:
     found = {}
-    for folder in sorted(play_folder.glob("refused/*")):
+    for folder in sorted(parent.glob("*")):
         files = [path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
         if files:
             found[folder] = sorted(str(file.relative_to(folder)) for file in files)

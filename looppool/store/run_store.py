@@ -8,8 +8,8 @@ from pathlib import Path
 from looppool.errors import UsageError, storing
 from looppool.store import codec
 from looppool.store.layout import Layout, link_runs, links_folder, runs_folder
-from looppool.store.lock import Lock, is_held
 from looppool.system.files import make_private_folder, replace_file
+from looppool.system.lock import Lock, is_held
 from looppool.types.runs import Manifest
 
 _LEFTOVER_SECONDS = 30.0

@@ -13,7 +13,7 @@ from looppool.rules.state import State, apply
 from looppool.store import inbox
 from looppool.store.codec import JournalReader, refuse_newer, upgraded
 from looppool.store.layout import Layout, link_runs, links_folder, runs_folder
-from looppool.store.lock import is_held
+from looppool.system.lock import is_held
 from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import Ended, Record
 from looppool.types.runs import Manifest

@@ -31,9 +31,13 @@ def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
 
 
 def make_private_folder(path: Path) -> None:
-    """Like `mkdir -p`, but each folder that it makes is for this user alone."""
+    """Like `mkdir -p`, but each folder that it makes is for this user alone.
+
+    It never makes a project, or its git folder, again: the user has moved or deleted that.
+    """
     if not path.is_dir():
-        make_private_folder(path.parent)
+        if not f"/{path}".endswith(("/.git/looppool", "/.looppool")):
+            make_private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
 
 

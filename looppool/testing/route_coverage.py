@@ -52,7 +52,7 @@ def _routes(playbook: Playbook) -> dict[_EdgeKey, RouteLocation]:
     return {
         (edge.role, edge.route, edge.branch): _described(playbook, edge)
         for edge in edges(playbook)
-        if (edge.role or playbook.start)
+        if (edge.path[0] != "start" or playbook.start)
         and not (edge.role in voters and edge.route in ("on_exhausted", "on_failed"))
     }
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from looppool.workspace.git import Git
-from looppool.workspace.worktree import FALLBACK_IDENTITY
+from looppool.workspace.repository import FALLBACK_IDENTITY
 
 _AGENT_PROGRAMS = ("claude", "codex")
 _WITHHELD = ("PYTEST_", "ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_")
@@ -32,7 +32,11 @@ class Scratch:
     @contextmanager
     def sealed(self, *, real_agents: bool = False) -> Iterator[None]:
         """Hide the user's git settings, accounts and agents from programs started in the block."""
-        env = {**os.environ, **_GIT_ENVIRONMENT}
+        env = {
+            **os.environ,
+            **_GIT_ENVIRONMENT,
+            "LOOPPOOL_WORKTREES": str(self._root / "worktrees"),
+        }
         if not real_agents:
             decoys = self._decoys()
             env = {name: value for name, value in env.items() if not name.startswith(_WITHHELD)}

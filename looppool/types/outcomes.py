@@ -93,6 +93,14 @@ class Spent(Struct, frozen=True):
         return f"{format_money(self.cost)} + unknown" if self.cost else "cost unknown"
 
 
+class ChangeSize(Struct, frozen=True):
+    """How many files a change touches, and how many lines it adds and removes."""
+
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
 class PlayResult(Struct, frozen=True, kw_only=True):
     """A play's result, or its progress so far if it has not ended."""
 
@@ -103,6 +111,16 @@ class PlayResult(Struct, frozen=True, kw_only=True):
     spent: Spent = Spent()
     branch: str | None = None
     merged: bool = False
+    commit: str | None = None
+    """The commit by which the play was merged."""
+    size: ChangeSize | None = None
+    """The size of the change of a play that completed in a worktree."""
+    published: str | None = None
+    """The last line that `workspace.publish` printed."""
+
+    @property
+    def changed_nothing(self) -> bool:
+        return self.size is not None and not self.size.files
 
     @property
     def outcome(self) -> Outcome | None:
@@ -124,8 +142,13 @@ class PlayResult(Struct, frozen=True, kw_only=True):
     def to_json(self) -> dict[str, object]:
         names = ["id", "outcome", "reason", "path", "cost_usd", "tokens"]
         names += ["branch", "merged"] if self.branch else []
-        unpriced = {"unpriced_spawns": self.spent.unpriced} if self.spent.unpriced else {}
-        return {name: getattr(self, name) for name in names} | unpriced
+        names += ["published"] if self.published is not None else []
+        facts = {name: getattr(self, name) for name in names}
+        if size := self.size:
+            facts |= {"commit": self.commit} if self.commit else {}
+            facts |= {"changed_files": size.files, "added_lines": size.added}
+            facts |= {"removed_lines": size.removed}
+        return facts | ({"unpriced_spawns": self.spent.unpriced} if self.spent.unpriced else {})
 
 
 class RunResult(Struct, frozen=True, kw_only=True):

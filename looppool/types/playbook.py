@@ -167,6 +167,11 @@ class Role(RoleKeys, frozen=True, kw_only=True):
         return self.kind == "agent" and (unbound or self.permissions != "read" or bool(self.allow))
 
     @property
+    def does_work(self) -> bool:
+        """True for an agent that may change files, and for a playbook, which may have one."""
+        return self.may_write or "permissions" in self.unrendered or self.kind == "playbook"
+
+    @property
     def routes(self) -> dict[str, Route]:
         """Every way out of the role, by marker or key, with the defaults filled in."""
         if self.kind == "agent":
@@ -212,9 +217,19 @@ class Workspace(Struct, frozen=True, kw_only=True):
     """A git worktree and a branch for each play."""
 
     setup: Annotated[str | None, about("A command to run in each new worktree.")] = None
-    merge: Annotated[bool, about("Merge each completed play into the run's branch.")] = False
+    copy: Annotated[Texts, about("Ignored files to bring, as patterns of a .gitignore.")] = ()
+    branch: Annotated[str | None, about("The play's branch. Default: looppool/RUN/PLAY.")] = None
+    commit: Annotated[str | None, about("The message of the play's commit.")] = None
+    merge: Annotated[
+        bool | Literal["squash"],
+        about("Merge each completed play into the run's branch; with squash, as one commit."),
+    ] = False
     verify: Annotated[str | None, about("A command that the result must pass.")] = None
-    timeout: Annotated[Amount, about("For setup, and for verify.")] = SPAWN_TIMEOUT_SECONDS
+    on_conflict: Annotated[
+        Route, about("The route to take if the merge conflicts. Default: the play fails.")
+    ] = ()
+    publish: Annotated[str | None, about("A command to run last, if anything changed.")] = None
+    timeout: Annotated[Amount, about("For each of the three commands.")] = SPAWN_TIMEOUT_SECONDS
 
 
 class PlaybookKeys(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from looppool.types.outcomes import Ending, Spent
+from looppool.types.outcomes import ChangeSize, Ending, Spent
 from looppool.types.playbook import Budget, Kind
 from looppool.types.runs import FORMAT as FORMAT
 from looppool.types.source import Source
@@ -41,6 +41,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """Why the role's last reply was refused."""
     passed: tuple[str, ...] = ()
     """The exhausted roles whose `on_exhausted` routes led to this step."""
+    is_notice: bool = False
+    """True if the message is looppool's own, which an agent gets even if its prompt omits it."""
 
 
 class Configured(Record, frozen=True, kw_only=True):
@@ -177,9 +179,35 @@ class Committed(Record, frozen=True, kw_only=True):
     commit: str
 
 
+class HandedBack(Record, frozen=True, kw_only=True):
+    """The play's work could not land as it was, and is uncommitted again for a role to mend."""
+
+    reason: str
+    conflicts: tuple[str, ...] = ()
+    """The files that conflict, from the top of the worktree."""
+    start: str | None = None
+    """The commit that the play's branch now begins at, if that has changed."""
+    summary: str = ""
+    """What the agent had said of its work, which the commit is still to tell."""
+
+
+class Verified(Record, frozen=True, kw_only=True):
+    """A commit has passed `workspace.verify`, or there is no such command."""
+
+    commit: str
+    size: ChangeSize
+    base: str | None = None
+    """The tip of the run's branch, which is about to be moved from there to `commit`."""
+
+
 class Merged(Record, frozen=True, kw_only=True):
     commit: str
     into: str
+
+
+class Published(Record, frozen=True, kw_only=True):
+    output: str
+    """The last line that `workspace.publish` printed."""
 
 
 class Ended(Record, frozen=True, kw_only=True):
@@ -201,6 +229,9 @@ AnyRecord = (
     | Branched
     | Prepared
     | Committed
+    | HandedBack
+    | Verified
     | Merged
+    | Published
     | Ended
 )

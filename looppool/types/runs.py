@@ -12,7 +12,7 @@ from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
 from looppool.types.source import Source
 
-FORMAT = 2
+FORMAT = 3
 """The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 
@@ -54,6 +54,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     options: Options = Options()
     base_commit: str | None = None
     base_branch: str | None = None
+    worktrees: str | None = None
+    """The folder for the run's worktrees. None means `.looppool/worktrees/RUN` in the project."""
     taken_up: float = 0.0
     """When the run was last started or resumed, in epoch seconds."""
     earlier_seconds: float = 0.0

@@ -225,7 +225,7 @@ class Program(Struct, kw_only=True):
 
     cwd: Path
     purpose: str
-    """`agent` or `run` for a role of that kind, and `setup` or `verify` for a workspace's command.
+    """`agent` or `run` for a role of that kind, or a workspace's command, such as `setup`.
 
     Later releases may add others.
     """

@@ -8,7 +8,7 @@ from typing import Any
 from looppool.store.layout import Layout
 from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
-from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
+from looppool.types.outcomes import ChangeSize, Outcome, PlayResult, RunResult, Spent
 from looppool.types.records import Decided, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.units import format_duration, format_money
 
@@ -35,6 +35,19 @@ def dotted(*parts: str | None) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def change_size(size: ChangeSize) -> str:
+    return f"{count(size.files, 'file')} +{size.added:,} -{size.removed:,}"
+
+
+def landing(play: PlayResult) -> str:
+    """Say what became of a play's work in a worktree. Runs of older formats have no size."""
+    if play.changed_nothing:
+        return "changed nothing"
+    if not play.size:
+        return "merged" * play.merged
+    return dotted(play.commit and f"merged as {play.commit[:10]}", change_size(play.size))
 
 
 def tokens(spent: Spent) -> str | None:

@@ -30,7 +30,7 @@ R = TypeVar("R", bound=Record)
 _MOMENTS = {SpawnStarted: "before", SpawnFinished: "during", Decided: "after"}
 _ASIDES = (
     *(records.Waiting, records.Told, records.Answered, records.Warned),
-    *(records.Resumed, records.Merged, records.Ended),
+    *(records.Resumed, records.HandedBack, records.Merged, records.Published, records.Ended),
 )
 
 

@@ -51,6 +51,9 @@ def pruning(results: "list[PruneResult]", total: int, *, dry_run: bool) -> Itera
             yield Line([("kept ", "yellow"), (f"{result.run}: {result.reason}", "")], "whole")
         for branch in result.branches:
             yield Line([("  its branch stays: ", "dim"), (branch, "")], "whole")
+        for branch, commit in result.deleted_branches.items():
+            deleted = "  would delete" if dry_run else "  deleted"
+            yield Line([(f"{deleted} its branch ", "dim"), (f"{branch} at {commit}", "")], "whole")
     last = f"{verb} {sum(result.pruned for result in results)} of {count(total, 'run')}"
     if recent := total - len(results):
         last += f"; {recent} too recent (see --keep and --older-than)"

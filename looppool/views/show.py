@@ -177,6 +177,10 @@ def _aside(record: Record, lead: list[Span]) -> list[Line]:
             return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
         case records.Merged():
             return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
+        case records.HandedBack():
+            return notice("handed back", record.reason, "yellow", lead)
+        case records.Published():
+            return notice("published", record.output, "green", lead)
         case records.Ended(ending=ending):
             style = lines.OUTCOME_STYLES[ending.outcome]
             return notice(ending.outcome, gist(ending.reason), style, lead)
@@ -202,7 +206,6 @@ def _takeovers(history: FullHistory, project: Path) -> dict[str, str]:
 
 def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
     warnings = [warning for _, decided in history.decisions for warning in decided.warnings]
-    folders = set_aside(history.folder).items()
     return {
         "spawns": [_spawn_json(spawn) for spawn in history.spawns],
         "waits": [
@@ -212,8 +215,13 @@ def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
         "notes": [told.text for told in history.asides(records.Told)],
         "warnings": warnings + [warned.text for warned in history.asides(records.Warned)],
         "take_over": _takeovers(history, project),
-        "set_aside": [str(folder / name) for folder, names in folders for name in names],
+        "set_aside": _paths(set_aside(history.folder)),
+        "kept": _paths(layout.kept_files(history.folder)),
     }
+
+
+def _paths(files: dict[Path, list[str]]) -> list[str]:
+    return [str(folder / name) for folder, names in files.items() for name in names]
 
 
 def _spawn_json(spawn: Spawn) -> dict[str, object]:

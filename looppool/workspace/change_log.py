@@ -18,6 +18,8 @@ class ChangeLog:
     """None if the play had no spawn in a git repository."""
     changes: list[Changed] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
+    incoming: dict[str, Change] = field(default_factory=dict)
+    """From the play's moved start back to its first one, which takes others' work out again."""
     lost: str | None = None
     """Why some changes are missing."""
 
@@ -46,7 +48,8 @@ class ChangeLog:
         self, folder: Path, baseline: Baseline, snapshots: Sequence[tuple[int, str, str]]
     ) -> None:
         with SnapshotReader.of_play(folder, baseline) as reader:
-            steps = reader.steps([snapshot for _, _, snapshot in snapshots])
+            trees = [baseline.start, *(snapshot for _, _, snapshot in snapshots)]
+            self.incoming, *steps = reader.steps(trees)
         self.began, self.texts = self.began or baseline, reader.texts | self.texts
         if baseline.is_late:
             self.lost = "the play's first spawns had no snapshots"
@@ -58,6 +61,10 @@ class ChangeLog:
         for (spawn, moment, _), files in zip(snapshots, steps, strict=True):
             if files:
                 self.changes.append(Changed(spawn, cast(Moment, moment), files))
+
+    def whole(self) -> dict[str, Change]:
+        """All that the play itself has changed."""
+        return combine([self.incoming, net(self.changes)])
 
     def text(self, version: Version | None) -> str | None:
         """Empty for a file that is not there, and None where the text is not given."""

@@ -44,6 +44,8 @@ class Baseline(Struct, frozen=True):
     rules: FrozenRules
     is_late: bool = False
     """The play had had spawns by then, so their changes are not known."""
+    moved_start: str | None = None
+    """The start with the work that others had merged, once a conflict has brought that in."""
 
     @staticmethod
     def path(play_folder: Path) -> Path:
@@ -128,9 +130,13 @@ class SnapshotReader:
                 ObjectStore(objects, Path(scratch, "git"), algorithm, borrowed),
             )
 
+    @property
+    def start(self) -> str:
+        return self.baseline.moved_start or self.baseline.start
+
     def steps(self, snapshots: Sequence[str]) -> list[dict[str, Change]]:
         """What changed from the play's start to the first snapshot, and from each to the next."""
-        differences = self.store.differences([self.baseline.start, *snapshots])
+        differences = self.store.differences([self.start, *snapshots])
         ends: Difference = {}
         for difference in differences:
             ends |= {path: (ends.get(path, pair)[0], pair[1]) for path, pair in difference.items()}
@@ -160,9 +166,7 @@ class SnapshotReader:
         left_out = [os.path.normpath(prefix + path) for path in hidden]
         # In a worktree, a play can also change files outside of its folder.
         start = "" if any(path.startswith("../") for path in changes) else prefix
-        return self.store.patch(self.baseline.start, snapshot, start, left_out) + "".join(
-            hidden.values()
-        )
+        return self.store.patch(self.start, snapshot, start, left_out) + "".join(hidden.values())
 
     def relative(self, path: str) -> str:
         prefix = self.baseline.prefix

@@ -3,8 +3,11 @@
 import io
 import os
 import subprocess
+import tempfile
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,6 +16,13 @@ from looppool.errors import WorkspaceError
 SUBMODULE_MODE = "160000"
 _TIMEOUT_SECONDS = 600
 _BLOBS_AT_ONCE = 100
+_LOCK_SECONDS = 10
+_SETTINGS = (
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "rerere.enabled=false",
+)
 _AIMING_VARIABLES = frozenset(
     {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE"}
     | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"}
@@ -41,11 +51,14 @@ class Git:
     cwd: Path
     held_fds: Sequence[int] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-    runs_hooks: bool = True
+    runs_hooks: bool = False
 
     def __call__(self, *args: str, stdin: bytes | BinaryIO = b"") -> str:
         """Its output, without the final newline. Raises `WorkspaceError` if it fails."""
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
+
+    def at(self, folder: Path) -> "Git":
+        return replace(self, cwd=folder)
 
     def ask(self, *args: str) -> str | None:
         """Its output, or None if git answers no, which is exit code 1. Other failures raise."""
@@ -87,31 +100,61 @@ class Git:
             yield from self.blobs(ids[at : at + _BLOBS_AT_ONCE]).items()
 
     def raw(self, *args: str, stdin: bytes | BinaryIO = b"") -> bytes:
-        quiet = {
-            "GIT_TERMINAL_PROMPT": "0",
-            "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_LITERAL_PATHSPECS": "0",
-        }
-        hooks = () if self.runs_hooks else ("-c", f"core.hooksPath={os.devnull}")
+        """An editor takes git's locks now and then, so a command waits a while for one."""
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while (done := self._run(args, stdin)).returncode:
+            said = (done.stderr or done.stdout).decode(errors="replace").strip()
+            is_locked = "index.lock" in said and "File exists" in said
+            if not (is_locked and isinstance(stdin, bytes) and time.monotonic() < deadline):
+                name = args[2] if args[0] in ("-c", "-C") else args[0]
+                raise GitFailed(f"`git {name}` failed in {self.cwd}: {said}", done.returncode)
+            time.sleep(0.1)
+        return done.stdout
+
+    def _run(
+        self, args: Sequence[str], stdin: bytes | BinaryIO
+    ) -> subprocess.CompletedProcess[bytes]:
+        quiet = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
+        settings = _SETTINGS if self.runs_hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
         try:
-            done = subprocess.run(
-                ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *hooks, *args],
-                cwd=self.cwd,
-                env={**inherited_environment(), **quiet, **self.env},
-                input=stdin if isinstance(stdin, bytes) else None,
-                stdin=None if isinstance(stdin, bytes) else stdin,
-                capture_output=True,
-                timeout=_TIMEOUT_SECONDS,
-                start_new_session=True,
-                pass_fds=self.held_fds,
-                restore_signals=False,  # or the runner's death would end it by SIGPIPE
-            )
+            with ExitStack() as stack:
+                # Git gives its stderr to hooks. A job that one leaves running would hold a pipe.
+                log = stack.enter_context(tempfile.TemporaryFile()) if self.runs_hooks else None
+                done = subprocess.run(
+                    ["git", *(word for setting in settings for word in ("-c", setting)), *args],
+                    cwd=self.cwd,
+                    env=inherited_environment()
+                    | quiet
+                    | {"GIT_LITERAL_PATHSPECS": "0", **self.env},
+                    input=stdin if isinstance(stdin, bytes) else None,
+                    stdin=None if isinstance(stdin, bytes) else stdin,
+                    stdout=log or subprocess.PIPE,
+                    stderr=log or subprocess.PIPE,
+                    timeout=_TIMEOUT_SECONDS,
+                    start_new_session=True,
+                    pass_fds=self.held_fds,
+                    restore_signals=False,  # or the runner's death would end it by SIGPIPE
+                )
+                if log:
+                    log.seek(0)
+                    done.stdout = log.read()
+                return done
         except (OSError, subprocess.TimeoutExpired) as error:
             raise WorkspaceError(f"git could not be run in {self.cwd}: {error}") from None
-        if done.returncode:
-            said = (done.stderr or done.stdout).decode(errors="replace").strip()
-            raise GitFailed(f"`git {args[0]}` failed in {self.cwd}: {said}", done.returncode)
-        return done.stdout
+
+    def on_paths(self, paths: Collection[str], *args: str) -> None:
+        """Run a command such as `reset` on exactly these paths, if there are any."""
+        if paths:
+            listed = b"".join(b":(literal)%b\0" % os.fsencode(path) for path in paths)
+            self(*args, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+
+    def commit(self, message: str) -> None:
+        options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+        self("commit", *options, stdin=message.encode(errors="replace"))
+
+    def changed(self, old: str, new: str) -> list[str]:
+        """The paths that differ between two commits, from the top of the repository."""
+        return self.paths("diff-tree", "-r", "-z", "--name-only", old, new)
 
     def holds(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None

@@ -99,6 +99,11 @@ class Snapshots:
             self.latest = self._store.write(self.latest, chain([first], files))
         return self.latest
 
+    def move_start(self) -> None:
+        """Count the play's changes from the files as they are now."""
+        self.baseline = msgspec.structs.replace(self.baseline, moved_start=self.take())
+        replace_file(Baseline.path(self._folder), msgspec.msgpack.encode(self.baseline))
+
     def reader(self) -> SnapshotReader:
         return SnapshotReader(self._folder, self.baseline, self._store)
 

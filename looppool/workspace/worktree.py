@@ -1,193 +1,295 @@
-"""A git worktree and a branch for each play.
+"""A play's worktree, and its branch.
 
 Invariants:
 - A worktree is removed only once the journal says that its work is committed, or not begun.
-- Git does not lock its list of worktrees, so one is added or removed at a time.
+- The files that no commit holds are saved before that, and come back with the next worktree.
+- A branch that the play did not make is never moved or deleted.
 """
 
-import shutil
-import threading
-from dataclasses import replace
-from functools import cached_property
+import os
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from looppool.errors import UsageError, WorkspaceError
+from looppool.errors import WorkspaceError
 from looppool.rules.state import State
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
-from looppool.types.runs import Manifest
-from looppool.workspace.git import SUBMODULE_MODE, Git, GitFailed, in_repository
+from looppool.types.text import listed
+from looppool.workspace.git import SUBMODULE_MODE
+from looppool.workspace.loose_files import content_stamp, loose_files, submodules
+from looppool.workspace.repository import Repository
+from looppool.workspace.stash import stashes
+from looppool.workspace.working_copy import Conflict, WorkingCopy, copy_files, remove
 
-FALLBACK_IDENTITY = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "looppool"), ("EMAIL", "looppool@localhost"))
-}
-
-
-def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[str]]:
-    """Return the commit and branch that a run with worktrees begins on, and any warnings."""
-    git = Git(project)
-    if not (in_repository(project) and (commit := git.commit_of("HEAD"))):
-        raise UsageError(
-            f"each play needs a git worktree, and {project} has no commit "
-            "(run `git init` if need be, and commit)"
-        )
-    if git.commit_of("refs/heads/looppool"):
-        raise UsageError(
-            "plays' branches are named looppool/…, which a branch named looppool is in the way of "
-            "(rename it: git branch -m looppool NAME)"
-        )
-    branch = git.branch() or None
-    if merges and not branch:
-        raise UsageError("workspace.merge needs a branch, and HEAD is detached (check one out)")
-    unseen = "plays start from the last commit, and will not see your uncommitted changes"
-    return commit, branch, [unseen] if git("status", "--porcelain") else []
+_MARKER = re.compile(r"^\+(<{7,}|>{7,}) ", re.M)
+_IMPORT = re.compile(r"\b(import|from|require\w*|include|use|mod|source)\b")
+_FIELDS_BEFORE_PATH = {"?": 1, "1": 8, "u": 10}
 
 
-class Repository:
-    """The user's checkout, which all of a run's worktrees belong to."""
+class _Entry(NamedTuple):
+    """A line of `git status --porcelain=v2`."""
 
-    def __init__(self, manifest: Manifest, project: Path, held_fds: tuple[int, ...]) -> None:
-        git = Git(project, held_fds)
-        try:
-            git("var", "GIT_COMMITTER_IDENT")
-            git("var", "GIT_AUTHOR_IDENT")
-        except GitFailed:  # the user has not told git who they are
-            git = replace(git, env=FALLBACK_IDENTITY)
-        self.git = git
-        self.manifest = manifest
-        self.prefix = git("rev-parse", "--show-prefix")
-        self.listing = threading.Lock()
-        self.merging = threading.Lock()
+    kind: str
+    staged: str
+    unstaged: str
+    """Each of these two is a letter, or `.` for no change."""
+    is_submodule: bool
+    has_moved: bool
+    """True for a submodule that is at another commit."""
+    path: str
 
-    @property
-    def base_ref(self) -> str:
-        return f"refs/heads/{self.manifest.base_branch}"
-
-    def latest(self) -> str:
-        return self.git("rev-parse", "--verify", self.base_ref)
-
-    def advance(self, base: str, merged: str) -> bool:
-        """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
-        git, ref = self.git, self.base_ref
-        tip, checked_out = git("rev-parse", ref, "--symbolic-full-name", "HEAD").split("\n")
-        if tip != base:  # if the user has moved it back, a fast-forward would undo that
-            return False
-        try:
-            if checked_out == ref:
-                safely = ("--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-                git("merge", "--quiet", *safely, merged)
-            else:  # unlike `update-ref`, this refuses a branch that another worktree has
-                with self.listing:
-                    git("fetch", "--quiet", "--no-write-fetch-head", ".", f"{merged}:{ref}")
-        except WorkspaceError:
-            if self.latest() != base:
-                return False
-            raise
-        return True
+    @classmethod
+    def of(cls, line: str) -> "_Entry":
+        *fields, path = line.split(" ", _FIELDS_BEFORE_PATH[line[0]])
+        kind, letters, submodule = fields[:3] if fields[1:] else ("?", ".?", "N.")
+        return cls(kind, letters[0], letters[1], submodule[0] == "S", submodule[1] == "C", path)
 
 
-class Worktree:
-    def __init__(self, repository: Repository, root: Path, uplink: Uplink | None) -> None:
-        self.repository, self.root = repository, root
-        self.branch = f"looppool/{repository.manifest.id}/{root.name}"
-        self.cwd = self.root / repository.prefix
+class Worktree(WorkingCopy):
+    def __init__(
+        self, repository: Repository, name: str, uplink: Uplink | None, kept: Path
+    ) -> None:
+        """`kept` is the folder for the files that no commit holds."""
+        super().__init__(repository, name)
+        self.branch = f"looppool/{repository.manifest.id}/{name}"
         self.trunk = uplink or repository
         """The holder of the branch that the run began on: the repository, or a worker's uplink."""
+        self.kept = kept / "worktree"
 
-    @cached_property
-    def git(self) -> Git:
-        # Without a ceiling, git would find the user's checkout if the worktree's `.git` were gone.
-        ceiling = {"GIT_CEILING_DIRECTORIES": str(self.root.parent)}
-        git = self.repository.git
-        return replace(git, cwd=self.root, env={**git.env, **ceiling}, runs_hooks=False)
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
 
-    def open(self, state: State, *, from_latest: bool, resumed: bool) -> Branched | None:
+    def open(self, state: State, branch: str | None, *, from_latest: bool) -> Branched | None:
         """Make the worktree and return its record, or None if an earlier runner left it intact."""
         repository = self.repository
-        if state.branch and (self.root / ".git").exists() and not state.commit:
+        self.branch = state.branch or branch or self.branch
+        if state.branch and self._take_up(state):
             return None
-        if state.branch and self.root.exists() and not state.commit:
-            raise WorkspaceError(f"{self.root} is no longer a worktree (move it away, and resume)")
-        if state.branch and state.spawns and not state.commit and self.trunk is repository:
+        start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
+        self.discard()  # the last runner may have died while it made this
+        if not (state.branch and repository.git.commit_of(self.ref)):
+            start = self._make_branch(state.commit or state.branch_start or start)
+        self.create(self.branch)
+        self.notes.stashes = stashes(self.git)
+        new = None if state.branch else start
+        return Branched(branch=self.branch, folder=str(self.cwd), start=new)
+
+    def _take_up(self, state: State) -> bool:
+        is_attached = self.attach()
+        if state.commit:
+            # Without notes, it was half made, or an earlier release had begun a merge in it.
+            is_whole = is_attached and self.has_notes and self.git.branch() == self.branch
+            if is_attached and not is_whole:
+                copy_files(self.leftovers(), self.root, self.kept.with_name("earlier"))
+            return is_whole
+        if not is_attached and self.root.exists():
+            raise self._lost()
+        if not is_attached and state.spawns and self.trunk is self.repository:
             raise WorkspaceError(
                 f"{self.root} is gone, and with it all that the play had not committed "
                 "(`looppool play` with --lf plays it afresh; to go on from what its branch has, "
                 f"run `git worktree add --force {self.root} {self.branch}` and resume)"
             )
-        start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
-        if resumed:  # the old worktree may be half made, half merged or half removed
-            self._discard()
-        exists = resumed and repository.git.commit_of(f"refs/heads/{self.branch}")
-        target = (
-            [str(self.root), self.branch]
-            if exists
-            else ["-b", self.branch, str(self.root), state.commit or start]
-        )
-        with repository.listing:
-            repository.git("worktree", "add", "--quiet", "--no-checkout", *target)
-        self.git("reset", "--quiet", "--hard")
-        self.cwd.mkdir(parents=True, exist_ok=True)
-        new = None if state.branch else start
-        return Branched(branch=self.branch, folder=str(self.cwd), start=new)
+        return is_attached
 
-    def commit(self, message: str, branch_start: str | None) -> str:
-        """Commit all the play's work to its branch. Git hooks are skipped: `verify` checks it."""
-        look = ("--porcelain=v2", "--branch", "--untracked-files=all", "--ignore-submodules=none")
-        status = self.git("status", *look).split("\n")
-        has_committed = f"# branch.oid {branch_start}" not in status
-        if nested := _nested_repositories(status) or (has_committed and self._unpushed_links()):
+    def _lost(self) -> WorkspaceError:
+        return WorkspaceError(
+            f"{self.root} is no longer a worktree of the project, and is kept "
+            "(delete the `.git` in it, and resume)"
+        )
+
+    def _make_branch(self, start: str) -> str:
+        """Returns its commit. The reflog says whose a branch is, even after a kill."""
+        git, mark = self.repository.git, f"looppool: {self.root.parent.name}/{self.root.name}"
+        if tip := git.commit_of(self.ref):
+            is_own = self.branch == f"looppool/{self.root.parent.name}/{self.root.name}"
+            if is_own or mark in git("reflog", "--format=%gs", self.ref, "--").split("\n"):
+                return tip
             raise WorkspaceError(
-                f"{nested[0]} is a repository of its own, whose changes a commit cannot hold "
-                f"(the worktree is kept at {self.root})"
+                f"the branch {self.branch} exists already "
+                "(rename or delete it, or change workspace.branch, and resume)"
             )
-        if f"# branch.head {self.branch}" not in status:
+        git("update-ref", "--create-reflog", "-m", mark, self.ref, start, "")
+        return start
+
+    def restore_kept(self, paths: Collection[str]) -> None:
+        """Bring back the files that were saved when the play's last worktree was removed."""
+        copy_files(paths, self.kept, self.root)
+        remove(self.kept)
+
+    def unresolved(self, start: str, known: Collection[str]) -> list[str]:
+        """The files that a merge has left in conflict. A role was told of those in `known`.
+
+        Only files that took part in a merge are searched for markers, since a test or a manual
+        may hold such lines on purpose.
+        """
+        if not self.attach():
+            raise self._lost()
+        git = self.git
+        unmerged = self._in_index("--unmerged")
+        suspects = {*known, *unmerged, *self._in_index("--resolve-undo")}
+        if git("rev-list", "--merges", "-1", f"{start}..HEAD"):
+            suspects.update(git.changed(start, "HEAD"))
+        return sorted({*unmerged.difference(known), *self._with_markers(suspects, start)})
+
+    def _in_index(self, kind: str) -> set[str]:
+        return {line.partition("\t")[2] for line in self.git.paths("ls-files", "-z", kind)}
+
+    def _with_markers(self, paths: Collection[str], start: str) -> list[str]:
+        return [
+            path
+            for path in paths
+            if (file := self.root / path).is_file()
+            and re.search(rb"<{7}|>{7}", file.read_bytes())
+            and _MARKER.search(self.git("diff-index", "-p", start, "--", f":(literal){path}"))
+        ]
+
+    def ignored_modules(self, start: str) -> list[str]:
+        """The ignored files that the committed change seems to import.
+
+        Such a file is of the same kind as one that was changed, and an added line names it. A
+        build's output is told apart by having the name of a tracked file.
+        """
+        if not (leftovers := [Path(path) for path in self.leftovers()]):
+            return []
+        suffixes = {Path(path).suffix for path in self.git.changed(start, "HEAD")}
+        added = re.findall(r"^\+(?!\+\+ ).*", self.git("diff-tree", "-p", start, "HEAD"), re.M)
+        imports = "\n".join(filter(_IMPORT.search, added))
+        names = set(re.findall(r"[\w-]+", imports)) - {Path(path).stem for path in self._tracked()}
+        return [str(path) for path in leftovers if path.suffix in suffixes and path.stem in names]
+
+    def commit(self, message: Callable[[], str], start: str) -> str:
+        """Commit all the play's work to its branch. Git hooks are skipped: `verify` checks it."""
+        if not self.attach():
+            raise self._lost()
+        git = self.git
+        if git.branch() != self.branch:
             self._return_to_branch()
-        if any(not line.startswith("#") for line in status):
-            self.git("add", "--all")
-            text = message.encode(errors="replace")
-            self.git("commit", "--quiet", "--allow-empty", "--file=-", stdin=text)
-        return self.git("rev-parse", "HEAD")
+        loose, made = loose_files(git), self.notes.made
+        own = {path for path, _ in loose.items() - made.items()}
+        if (head := git("rev-parse", "HEAD")) != start:
+            self._require_pushed_links(start)
+            added = git.paths("log", "-z", "--format=", "--name-only", f"{start}..{head}")
+            if any(path in made or self.is_left_out(path, start) for path in added):
+                git("update-ref", "HEAD", start)  # the play's own commits hold what they must not
+        self._unhide()
+        look = (
+            "--porcelain=v2",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=none",
+        )
+        entries = [_Entry.of(line) for line in git.paths("status", "-z", *look)]
+        left_out = {entry for entry in entries if self._is_not_work(entry, own, start)}
+        work = [entry for entry in entries if entry not in left_out]
+        self._require_holdable(work, own)
+        git.on_paths([e.path for e in left_out if e.staged != "."], "reset", "--quiet")
+        unstaged = [entry.path for entry in work if entry.unstaged != "."]
+        self._update_index(unstaged, "--add", "--remove", "--replace")
+        if git.ask("diff-index", "--cached", "--quiet", "HEAD") is None:
+            git.commit(message())
+        return git("rev-parse", "HEAD")
+
+    def _is_not_work(self, entry: _Entry, own: set[str], start: str) -> bool:
+        if entry.kind == "?" or entry.staged == "A":
+            return entry.path in self.notes.made or self.is_left_out(entry.path, start)
+        if entry.is_submodule:
+            is_edited = any(path.startswith(f"{entry.path}/") for path in own)
+            return not (is_edited or entry.has_moved or entry.staged != ".")
+        made = self.notes.made.get(entry.path)
+        return made is not None and made == content_stamp(self.root / entry.path)
+
+    def _unhide(self) -> None:
+        """Git overlooks an edit to a file that it was told to assume unchanged, or to skip."""
+        lines = self.git.paths("ls-files", "-zv")
+        hidden = [
+            line[2:] for line in lines if line[0] in "hsS" and (self.root / line[2:]).exists()
+        ]
+        self._update_index(hidden, "--no-assume-unchanged")
+        self._update_index(hidden, "--no-skip-worktree")
+
+    def _update_index(self, paths: list[str], *flags: str) -> None:
+        if paths:
+            self.git("update-index", *flags, "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
+
+    def _require_holdable(self, work: list[_Entry], own: set[str]) -> None:
+        nested = [e.path for e in work if e.is_submodule or e.path.endswith("/")]
+        nested += [
+            link
+            for link in (submodules(self.git) if own else ())
+            if not (self.root / link / ".git").exists()
+            and any(path.startswith(f"{link}/") for path in own)
+        ]
+        if nested:
+            raise self._cannot_hold(nested[0])
+
+    def _require_pushed_links(self, start: str) -> None:
+        """The play's commits may link to a nested repository at a commit that only it has."""
+        raw = self.git.paths("diff-tree", "-r", "-z", "--ignore-submodules=none", start, "HEAD")
+        for change, path in zip(raw[::2], raw[1::2], strict=True):
+            if (
+                change.split()[1] == SUBMODULE_MODE
+                and (self.root / path / ".git").exists()
+                and not self.is_left_out(path, start)
+                and self.git("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes")
+            ):
+                raise self._cannot_hold(path)
+
+    def _cannot_hold(self, path: str) -> WorkspaceError:
+        return WorkspaceError(
+            f"{listed([path])} is a repository of its own, whose changes a commit cannot hold "
+            f"(the worktree is kept at {self.root})"
+        )
 
     def _return_to_branch(self) -> None:
-        if not self.git.holds("HEAD", f"refs/heads/{self.branch}"):
+        if not self.git.holds("HEAD", self.ref):
             raise WorkspaceError(
                 f"the play left its branch {self.branch} (its worktree is kept at {self.root})"
             )
-        self.git("checkout", "--quiet", "-B", self.branch)
+        self.git("update-ref", self.ref, "HEAD")
+        self.git("symbolic-ref", "HEAD", self.ref)
 
-    def _unpushed_links(self) -> list[str]:
-        """List the nested repositories that the play's commits link to at an unpushed commit."""
-        since = self.repository.manifest.base_commit or "HEAD"
-        raw = self.git.paths("diff-tree", "-r", "-z", "--ignore-submodules=none", since, "HEAD")
-        changes = zip(raw[::2], raw[1::2], strict=True)
-        return [
-            path
-            for change, path in changes
-            if change.split()[1] == SUBMODULE_MODE
-            and (self.root / path / ".git").exists()
-            and self.git("-C", path, "rev-list", "-1", "HEAD", "--not", "--remotes")
-        ]
+    def uncommit(self, is_own: Callable[[str], bool]) -> None:
+        """Take back the last commit if `is_own` knows its message, so `git diff HEAD` shows it."""
+        parents, _, message = self.git("log", "-1", "--format=%P%n%B", "HEAD", "--").partition("\n")
+        if len(parents.split()) == 1 and is_own(message):
+            self.git("update-ref", "HEAD", parents)
 
-    def remove(self, *, with_branch: bool) -> None:
-        """Call this only once the journal says that the work is committed."""
-        self._discard()
-        if with_branch:
-            self.repository.git("update-ref", "-d", f"refs/heads/{self.branch}")
+    def move_onto(self, base: str, at_base: Callable[[], None]) -> None:
+        """Begin the branch at `base`, with the play's work uncommitted and its conflicts marked.
 
-    def _discard(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
+        `at_base` is called while the folder holds `base` alone. The branch is moved last, so that
+        it has the work until the folder has.
+        """
+        git = self.git
+        self.switch("--detach", base)
+        at_base()
+        with suppress(Conflict):
+            self.run_merge("--squash", self.ref)
+        git("symbolic-ref", "HEAD", self.ref)
+        git("update-ref", self.ref, base)
+
+    def switch(self, *how: str) -> None:
+        """Check out the commit that is named last. What `setup` changed gives way to it."""
+        if made := self.notes.made.keys() & self.git.changed("HEAD", how[-1]):
+            self.git.on_paths(made.intersection(self._tracked()), "checkout")
+        self.git("checkout", "--quiet", *how)
+
+    def _tracked(self) -> list[str]:
+        return self.git.paths("ls-files", "-z")
+
+    def remove(self, landed: Collection[str | None]) -> None:
+        """Call this only once the journal says that the work is committed.
+
+        The branch goes too if it is at one of the commits in `landed`, and so holds nothing more.
+        """
         git = self.repository.git
-        with self.repository.listing:
-            try:
-                git("worktree", "remove", "--force", "--force", str(self.root))
-            except GitFailed:  # this is expected if the worktree was never added
-                if f"worktree {self.root}" in git("worktree", "list", "--porcelain").split("\n"):
-                    raise
-
-
-def _nested_repositories(status: list[str]) -> list[str]:
-    """Git lists an untracked repository as a folder, and marks a changed submodule with S."""
-    new = [line[2:] for line in status if line[:2] == "? " and line.rstrip('"').endswith("/")]
-    return new + [line.split(" ", 8)[-1] for line in status if line[:2] == "1 " and line[5] == "S"]
+        if self.attach():
+            copy_files(self.leftovers(), self.root, self.kept)
+        self.discard()
+        if landed and (tip := git.commit_of(self.ref)) and tip in landed:
+            git("update-ref", "-d", self.ref, tip)

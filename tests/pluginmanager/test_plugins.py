@@ -252,5 +252,8 @@ def test_a_plugin_can_hide_a_variable_from_every_program_and_wrap_it(project, mo
     }
     result = project.play(ECHO, set=keys, plugins=[Hider()])
     assert result.outcome == "completed", result.reason
-    assert programs == [("setup", None), ("agent", "echo"), ("run", "check"), ("verify", None)]
+    assert programs == [
+        *(("setup", None), ("agent", "echo"), ("run", "check")),
+        *(("setup", None), ("verify", None)),
+    ]
     assert spawns == ["echo", "check"]

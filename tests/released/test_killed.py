@@ -136,7 +136,8 @@ def test_a_run_that_was_killed_halfway_through_a_pool(project):
 
     assert texts(project.path, "[abc]*") == {
         **{f"{item}.txt": f"{item}\n{item} drafted\n{item} polished\n" for item in "abc"},
-        **{f"{item}.log": "prepared\n" for item in "abc"},
+        # Nothing tells what setup made for b from its work. What it makes for c is left out.
+        **{f"{item}.log": "prepared\n" for item in "ab"},
         "b-notes.txt": "written in flight\n",
     }
     assert project.git("status", "--porcelain") == ""

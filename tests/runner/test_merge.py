@@ -108,7 +108,7 @@ def test_merges_go_to_the_first_branch_though_the_user_has_left_it(project):
 def test_an_interrupted_play_keeps_its_worktree_and_goes_on_in_it(project):
     work = "test -f half || { pwd > $HOME/at; touch half; sleep 600; }"
     runner = project.start("play", "p.yml", "-k", "a", "--set", f"roles.work.run='{work}'")
-    eventually(lambda: list(project.path.glob(".looppool/worktrees/*/*/half")))
+    eventually(lambda: list(project.worktrees.glob("*/*/half")))
     runner.terminate()
     assert finish(runner).code == 143
     assert Path((project.home / "at").read_text().strip(), "half").exists()
@@ -151,7 +151,7 @@ def test_a_commit_that_only_a_nested_repository_has_keeps_the_worktree(project):
     work = f"{inner}; git add .; {git} commit -qm b"
     result = project.play("p.yml", select="a", set={"roles.work.run": work})
     assert result.outcome == "failed" and "app is a repository of its own" in result.reason
-    assert list(project.path.glob(".looppool/worktrees/*/*/app/work"))
+    assert list(project.worktrees.glob("*/*/app/work"))
 
 
 def test_a_play_whose_worktree_was_deleted_does_not_complete_without_its_work(project):
@@ -166,13 +166,14 @@ def test_a_play_whose_worktree_was_deleted_does_not_complete_without_its_work(pr
     assert (
         project.play("p.yml", select="a", set=roles, replies={"then": interrupt}).exit_code == 130
     )
-    shutil.rmtree(project.path / ".looppool/worktrees")
+    shutil.rmtree(project.worktrees)
 
     result = project.resume()
 
     assert result.outcome == "failed" and "is gone" in result.reason
     project.git(*re.search(r"`git (.*?)`", result.reason)[1].split())
-    assert project.resume().outcome == "completed"
+    result = project.resume()
+    assert result.outcome == "completed", result.reason
 
 
 def test_a_merge_does_not_undo_the_users_reset(project):
@@ -185,7 +186,8 @@ def test_a_merge_does_not_undo_the_users_reset(project):
     project.git(*re.search(r"`git (.*?)`", result.reason)[1].split())
     project.git("checkout", "-q", "main")
 
-    assert project.resume().outcome == "completed"
+    result = project.resume()
+    assert result.outcome == "completed", result.reason
     assert [(project.path / name).exists() for name in ("regretted", "a.txt")] == [False, True]
 
 

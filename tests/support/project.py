@@ -39,6 +39,7 @@ class Project:
 
     def __init__(self, path: Path, home: Path):
         self.path, self.home = path, home
+        self.worktrees = home / ".local/state/looppool/worktrees"
         self.env = {
             "HOME": str(home),
             "PATH": os.pathsep.join(

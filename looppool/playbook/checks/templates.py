@@ -23,6 +23,10 @@ from looppool.types.spawns import Reply
 Form = Literal["text", "expression", "shell"]
 
 _CHANGES_FIELDS = ("diff", "files", "known")
+_WORKSPACE_KEYS: dict[tuple[str, ...], Form] = {
+    ("setup", "verify", "publish"): "shell",
+    ("copy", "branch", "commit"): "text",
+}
 _REPLY_ROUTES = ("markers", "next", "pass", "fail")
 
 
@@ -60,7 +64,8 @@ def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
         for index, (let, expression) in enumerate(role.let.items()):
             yield _Keys((*path, "let"), {let: expression}, "expression", [*role.let][:index])
     if workspace := playbook.workspace:
-        yield _Keys(("workspace",), {"setup": workspace.setup, "verify": workspace.verify}, "shell")
+        for keys, form in _WORKSPACE_KEYS.items():
+            yield _Keys(("workspace",), {key: getattr(workspace, key) for key in keys}, form)
 
 
 def _templates_of_edge(edge: Edge, role: Role | None) -> Iterator[_Keys]:

@@ -93,14 +93,13 @@ class _Page:
         history = FullHistory.read_through(self.allowance.trim, self.run, play.id)
         log = history.changes()
 
-        def diff(changes: list[Changed], chars: int) -> diffs.DiffSummary:
-            return diffs.of(net(changes), log, chars)
-
-        whole = diff(log.changes, self.allowance.play_chars) if log.began else None
+        whole = diffs.of(log.whole(), log, self.allowance.play_chars) if log.began else None
         moments: dict[tuple[int, str], list[Changed]] = {}
         for changed in log.changes:
             moments.setdefault((changed.spawn, changed.moment), []).append(changed)
-        each = {key: diff(changes, self.allowance.chars) for key, changes in moments.items()}
+        each = {
+            key: diffs.of(net(files), log, self.allowance.chars) for key, files in moments.items()
+        }
         return PlayView(anchor, play, history, whole, each, log.lost)
 
     def shown(self, value: Any) -> Any:

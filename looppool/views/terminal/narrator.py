@@ -69,6 +69,8 @@ class Narrator:
             case records.Merged() if spawns_are_told:
                 merged = f"merged into {record.into} as {record.commit[:10]}"
                 yield Line([*self._name(play), (merged, "green")])
+            case records.HandedBack() if self._detail >= Detail.SETBACKS:
+                yield from notice("handed back", record.reason, "yellow", self._name(play))
 
     def event(self, play: PlayProgress, spawn: SpawnStarted, event: events.Event) -> Iterator[Line]:
         if self._detail < Detail.TOOLS:

@@ -1,14 +1,15 @@
 """The heading before a run, and the summary after it, with the commands that take it on."""
 
 import math
+import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.store.layout import Layout, set_aside
+from looppool.store.layout import Layout, kept_files, set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
@@ -94,7 +95,7 @@ def summary(
     """`brief` leaves out what needs no attention. A `live` run gets no command to resume it."""
     is_pool = len(result.plays) + len(result.pending) > 1
     plays = sorted(result.plays, key=lambda play: _ORDER.index(play.outcome))
-    kept = [play for play in plays if play.branch and not play.merged]
+    kept = [play for play in plays if _is_on_its_branch(play)]
     if brief:
         plays = [play for play in plays if play.outcome is not Outcome.COMPLETED]
     else:
@@ -102,9 +103,16 @@ def summary(
     names_every_branch = len(kept) <= _NAMED_BRANCHES and not brief
     yield from _rows(plays, is_pool, names_every_branch)
     if kept and not names_every_branch:
-        listing = f"git branch --list 'looppool/{run.id}/*'"
+        folder = os.path.commonpath([os.path.dirname(play.branch or "") for play in kept])
+        listing = shlex.join(["git", "branch", "--list", os.path.join(folder, "*")])
         yield field("branches", f"{len(kept):,} kept: {listing}", fit="whole")
-    yield from _set_aside(run, result)
+    # A guard cannot tell the user's edits from an agent's, so these may be the only copies.
+    yield from _saved(
+        run, result, set_aside, "set aside", "that a guard refused, which may hold your own edits"
+    )
+    yield from _saved(
+        run, result, kept_files, "kept", "that no commit holds, such as those that git ignores"
+    )
     if result.halt and not any(play.ending == result.halt for play in result.plays):
         yield from notice("stopped", result.halt.reason, "yellow")
     if result.pending:
@@ -122,7 +130,7 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
             (count(len(play.path), "spawn") + " " * (len(play.path) == 1), "dim"),
             (format_duration(play.spent.time), "dim"),
             (play.spent.describe_cost(), "dim"),
-            ("merged" if play.merged else "", "dim"),
+            (format.landing(play), "dim"),
         ]
         for play in plays
     ]
@@ -140,8 +148,14 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
                 yield from quote("(as above)", indent, 1, "dim")
         above = reason
         is_named = names_every_branch or play.outcome is not Outcome.COMPLETED
-        if play.branch and not play.merged and is_named:
+        if play.branch and _is_on_its_branch(play) and is_named:
             yield Line([*indent, ("on branch ", "dim"), (play.branch, "")], "whole")
+        if play.published:
+            yield Line([*indent, ("published ", "dim"), (format.flat(play.published), "")], "whole")
+
+
+def _is_on_its_branch(play: PlayResult) -> bool:
+    return bool(play.branch) and not (play.merged or play.changed_nothing)
 
 
 def _reason(reason: str, rows: int) -> Iterator[Line]:
@@ -154,13 +168,17 @@ def _reason(reason: str, rows: int) -> Iterator[Line]:
         yield Line([("  │ ", "dim"), (text.rstrip(), "")], "fold")
 
 
-def _set_aside(run: RunInfo, result: RunResult) -> Iterator[Line]:
-    """A guard cannot tell the user's edits from an agent's, so these may be the only copies."""
+def _saved(
+    run: RunInfo,
+    result: RunResult,
+    files_of: Callable[[Path], dict[Path, list[str]]],
+    title: str,
+    what: str,
+) -> Iterator[Line]:
     layout = Layout(run.project, run.id)
-    folders = [each for play in result.plays for each in set_aside(layout.play(play.id)).items()]
+    folders = [each for play in result.plays for each in files_of(layout.play(play.id)).items()]
     if total := sum(len(names) for _, names in folders):
-        text = f"{count(total, 'file')} that a guard refused, which may hold your own edits"
-        yield from notice("set aside", text, "yellow")
+        yield from notice(title, f"{count(total, 'file')} {what}", "yellow")
     for folder, names in folders[:_NAMED_FOLDERS]:
         named = ", ".join(gist(run.mask(name)) for name in names[:_NAMED_FILES])
         more = f" and {len(names) - _NAMED_FILES:,} more" if names[_NAMED_FILES:] else ""

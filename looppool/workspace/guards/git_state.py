@@ -1,6 +1,5 @@
 """What guards ask of git, and the one thing that they change there: the index, after a breach."""
 
-import os
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -47,10 +46,8 @@ def unstage(git: Git, head: str, refused: Mapping[str, str | None]) -> None:
     """Where the index holds a refused blob or deletion (None), give it `head`'s blob again."""
     fields = git.paths("diff-index", "--cached", "-z", "--relative", head)
     paths = [
-        f":(literal){path}"
+        path
         for change, path in zip(fields[::2], fields[1::2], strict=True)
         if refused.get(path, "") == (None if change.endswith("D") else change.split()[3])
     ]
-    if paths:
-        listed = os.fsencode("\0".join(paths))
-        git("reset", "-q", head, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+    git.on_paths(paths, "reset", "-q", head)

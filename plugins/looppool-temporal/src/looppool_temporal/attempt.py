@@ -17,8 +17,8 @@ _mirroring = threading.Lock()
 
 
 class Attempt:
-    def __init__(self, errand: Errand, number: int, folder: Path) -> None:
-        self._errand, self._folder = errand, folder
+    def __init__(self, errand: Errand, number: int, folder: Path, slot: int) -> None:
+        self._errand, self._folder, self._slot = errand, folder, slot
         self._git = Git(Path(tempfile.mkdtemp(prefix=f"{errand.run}-", dir=folder)))
         self._claim = Claim(self._git, errand, number)
         self.link = Link(self._git, errand, self._claim)
@@ -41,6 +41,11 @@ class Attempt:
         borrowed = ("--no-local", "--reference-if-able", str(self._mirror()))
         git("clone", "--quiet", "--no-checkout", *borrowed, "--", errand.remote, ".")
         git("checkout", "--quiet", "--detach", errand.commit, "--")
+        for path in errand.submodules:
+            try:
+                git("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
+            except GitError as error:  # the play may well do without it
+                self.link.warnings.append(f"the worker lacks the submodule {path}: {error}")
         if not (parcel := git.tip(errand.journal_remote, errand.parcel_ref)):
             raise GitError(f"the remote no longer has {errand.parcel_ref} (resume the run)")
         if (files := self._claim.take()) is None:
@@ -56,6 +61,7 @@ class Attempt:
             uplink=self.link,
             plugins=[self.link],
             again=checkpoint.begun,
+            worker=self._slot,
         )
 
     def _mirror(self) -> Path:

@@ -10,6 +10,8 @@ from looppool_temporal.checkpoints import Checkpoint
 from looppool_temporal.git import Git, GitError
 from looppool_temporal.workflow import Errand
 
+_SUBMODULE_MODE = "160000"
+
 
 def warn(text: str) -> None:
     print(f"warning: {' '.join(text.split())}", file=sys.stderr)
@@ -28,6 +30,15 @@ class Checkout:
             )
         self._urls = self._url(self._remote), self._url(self._journal_remote)
         self._prefix = self._git("rev-parse", "--show-prefix")
+        self._top = Git(run.project / self._git("rev-parse", "--show-cdup"))
+        entries = (entry.partition("\t") for entry in self._top("ls-files", "-zs").split("\0"))
+        self._submodules = tuple(
+            path
+            for facts, _, path in entries
+            if facts.startswith(_SUBMODULE_MODE) and (self._top.cwd / path / ".git").exists()
+        )
+        if any((folder / ".worktreeinclude").exists() for folder in (run.project, self._top.cwd)):
+            warn("workers have none of your ignored files, so .worktreeinclude brings nothing")
         try:
             self._require_pushed(run.base_commit)
         except GitError as error:
@@ -80,6 +91,7 @@ class Checkout:
             commit=run.base_commit or "",
             prefix=self._prefix,
             merges_into=run.merges_into,
+            submodules=self._submodules,
             heartbeat_seconds=run.options.flags["temporal_heartbeat"],
         )
 

@@ -20,7 +20,9 @@ class Link:
         self._folder = Path()
         self._worktree: Git | None = None
         self._cost_usd = 0.0
-        self._is_merged = self._has_spawned = False
+        self._has_spawned = self._is_committed = False
+        self.warnings: list[str] = []
+        """What the play's journal is still to be told."""
         self.halt: looppool.Ending | None = None
         self.broken: looppool.LooppoolError | None = None
         """Why the play's journal could not be pushed."""
@@ -52,16 +54,19 @@ class Link:
         self._folder, self._cost_usd = play.folder, self._claim.checkpoint.cost_usd
 
     @looppool.hookimpl
+    def looppool_before_spawn(self, request: looppool.SpawnRequest) -> None:
+        while self.warnings:
+            request.host.warn(self.warnings.pop())
+
+    @looppool.hookimpl
     def looppool_record(self, play: looppool.PlayInfo, record: records.Record) -> None:
         match record:
             case records.Branched():
                 self._unpack(record)
-            case records.SpawnStarted():
-                self._has_spawned = True
+            case records.SpawnStarted() | records.HandedBack():
+                self._has_spawned, self._is_committed = True, False
             case records.SpawnFinished():
                 self._cost_usd += record.spent.cost
-            case records.Merged():
-                self._is_merged = True
         if isinstance(record, _PUSHED) or (isinstance(record, records.Decided) and record.spawn):
             if self.broken:
                 raise self.broken
@@ -82,10 +87,10 @@ class Link:
 
     def _push(self, play: looppool.PlayInfo, record: records.Record) -> None:
         checkpoint = replace(self._claim.checkpoint, begun=True, cost_usd=self._cost_usd)
-        if isinstance(record, records.Committed):  # from here on, only the merge uses the worktree
-            self._worktree = None
+        if isinstance(record, records.Committed):
+            self._is_committed = True
             checkpoint = replace(checkpoint, head=record.commit, work=record.commit)
-        elif self._worktree:
+        elif self._worktree and not self._is_committed:
             head = self._worktree("rev-parse", "HEAD")
             if self._has_spawned:
                 work = self._commit_work(self._worktree, head, play.changed_files())
@@ -93,7 +98,8 @@ class Link:
                 work = checkpoint.work or head
             checkpoint = replace(checkpoint, head=head, work=work)
         if isinstance(record, records.Ended):
-            kept = None if self._is_merged else checkpoint.work
+            has_landed = self._errand.merges_into and record.ending.outcome == "completed"
+            kept = None if has_landed else checkpoint.work
             checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=kept)
         self._claim.save(checkpoint, checkpoints.travelling_files(self._folder))
 

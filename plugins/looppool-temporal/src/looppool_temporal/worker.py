@@ -66,18 +66,22 @@ async def _serve(args: argparse.Namespace) -> None:
 class _Player:
     def __init__(self, args: argparse.Namespace, threads: ThreadPoolExecutor) -> None:
         self._folder, self._allowed, self._threads = args.folder.resolve(), args.allowed, threads
+        self._free_slots = set(range(args.slots))
 
     @activity.defn(name=ACTIVITY)
     async def play(self, errand: Errand) -> list[Refusal]:
         number = activity.info().attempt
         log.info("%r of run %s: attempt %d", errand.play, errand.run, number)
+        self._free_slots.remove(slot := min(self._free_slots))
         try:
             self._admit(errand)
-            result = await self._see_through(Attempt(errand, number, self._folder))
+            result = await self._see_through(Attempt(errand, number, self._folder, slot))
         except looppool.LooppoolError as error:
             log.info("%r: %r", errand.play, str(error))
             is_final = isinstance(error, Superseded | looppool.UsageError)
             raise ApplicationError(str(error), non_retryable=is_final) from None
+        finally:
+            self._free_slots.add(slot)
         outcome = result.outcome if result else "played already"
         log.info("%r: %s", errand.play, outcome)
         cancelled = activity.cancellation_details()

@@ -27,6 +27,8 @@ class Errand:
     """The project's folder within the repository."""
     merges_into: str | None
     heartbeat_seconds: int
+    submodules: tuple[str, ...] = ()
+    """Those that the user's checkout has."""
 
     @property
     def key(self) -> str:

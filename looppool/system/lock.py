@@ -1,8 +1,11 @@
-"""The lock on a run. The kernel frees an `flock` when its holder dies, so it is never stale."""
+"""Locks on files. The kernel frees an `flock` when its holder dies, so it is never stale."""
 
 import fcntl
 import os
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from looppool.system.files import open_private
@@ -24,7 +27,23 @@ class Lock:
         return True
 
     def close(self) -> None:
+        fcntl.flock(self.fd, fcntl.LOCK_UN)  # a job that a git hook left running may share it
         os.close(self.fd)
+
+
+class Turns:
+    """A lock that threads and processes wait for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._threads = path, threading.Lock()
+
+    @contextmanager
+    def take(self, is_cancelled: Callable[[], bool] = bool) -> Iterator[None]:
+        """Once `is_cancelled` says so, the block is entered without the lock."""
+        with self._threads, closing(Lock(self._path)) as lock:
+            while not (lock.acquire(patience_seconds=0.2) or is_cancelled()):
+                pass
+            yield
 
 
 def is_held(path: Path) -> bool:

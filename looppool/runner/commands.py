@@ -1,0 +1,61 @@
+"""The commands under `workspace`: `setup`, `verify` and `publish`."""
+
+from collections.abc import Sequence
+
+from looppool.runner.lane import Lane
+from looppool.runner.request import bare_request, fill_prompt
+from looppool.types.outcomes import Ending, Outcome
+from looppool.types.playbook import SHELL, Role, Workspace
+from looppool.types.text import shorten
+from looppool.workspace.working_copy import WorkingCopy
+
+_OUTPUT_CHARS = 2000
+
+
+class CommandFailed(Exception):
+    """A command did not pass, or was interrupted."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Commands:
+    def __init__(self, lane: Lane) -> None:
+        self._lane, self._workspace = lane, lane.playbook.workspace or Workspace()
+
+    def text(self, key: str) -> str:
+        """A command as people would read it. It is empty if there is none."""
+        lane, command = self._lane, getattr(self._workspace, key)
+        return lane.templates.command(command, lane.names(None)).display.strip() if command else ""
+
+    def patterns(self) -> Sequence[str]:
+        """The entries of `workspace.copy`. A template among them may give a list, or nothing."""
+        entries = self._lane.value(self._workspace.copy, self._lane.names(None))
+        return [str(one) for e in entries for one in (e if isinstance(e, list) else [e]) if one]
+
+    def furnish(self, copy: WorkingCopy, *, with_setup: bool = True) -> None:
+        with copy.furnishing(self.patterns(), self.text("setup")):
+            if with_setup:
+                self.run("setup", copy)
+
+    def run(self, key: str, copy: WorkingCopy) -> str:
+        """Run a command if there is one, and return its output. Raises `CommandFailed`."""
+        if not self.text(key):
+            return ""
+        lane, workspace = self._lane, self._workspace
+        role = Role(name=key, kind="run", run=getattr(workspace, key), timeout=workspace.timeout)
+        names = lane.names(None)
+        request, host = bare_request(lane, role, 0, names, copy)
+        fill_prompt(request, lane, role, names, ())
+        host.purpose = key
+        # What `publish` is to report, such as an address, must not be lost among its warnings.
+        result = host.run([*SHELL, request.prompt], merge_stderr=key != "publish")
+        host.end()
+        output = lane.play.run.masker.text(result.output.strip())
+        if result.interrupted and (halt := lane.play.run.control.halt_ending):
+            raise CommandFailed(halt)
+        if not result.ok:
+            output = "" if output in (result.error or "") else shorten(output, _OUTPUT_CHARS)
+            problem = f"workspace.{key} failed, {result.error}\n{output}".strip()
+            raise CommandFailed(Ending.caused_by(f"workspace.{key}", Outcome.FAILED, problem))
+        return output

@@ -1,0 +1,115 @@
+"""The message of a play's commit, as a careful colleague would write it.
+
+An agent's words stay words in it: nothing that they hold can colour a terminal or sign for anyone.
+"""
+
+import re
+import textwrap
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from looppool.runner.lane import Lane
+from looppool.system.files import read_text
+from looppool.system.markdown import markdown_lines, split_front_matter
+from looppool.system.terminal import printable
+from looppool.types.outcomes import Ending, Outcome
+from looppool.types.text import shorten
+
+_SUBJECT_CHARS = 72
+_LEAST_TITLE_CHARS = 40
+_BODY_CHARS = 2000
+_TICKET_SUFFIXES = (".md", ".markdown", ".txt", ".rst")
+_MEANINGFUL_LINE = re.compile(r"^[ \t]*(\w+(?:-\w+)+[ \t]*:|---|diff -|Index: )", re.M)
+"""A line that git or a forge would read as a trailer, or as the start of a patch."""
+
+
+def commit_message(lane: Lane, ending: Ending, changed: Collection[str]) -> str:
+    """`changed` has the paths that the play changed, from its folder."""
+    play, workspace = lane.play, lane.playbook.workspace
+    template = (workspace and workspace.commit) or ""
+    trailers = {"Run": play.run.info.id, "Play": play.id}
+    if ending.outcome is not Outcome.COMPLETED:
+        text = f"Unfinished: {_subject(lane, changed)}\n\nThe play was {ending.outcome}: "
+        text += shorten(ending.problem, _BODY_CHARS)
+    else:
+        text = lane.text(template, lane.names(None)).strip()
+        text = text or f"{_subject(lane, changed)}\n\n{summary(lane)}"
+        trailers["Proof"] = "unproved"
+    written = {found[1] for found in _MEANINGFUL_LINE.finditer(template)}
+    subject, _, body = printable(play.run.masker.text(text)).strip().partition("\n")
+    body = _MEANINGFUL_LINE.sub(lambda line: "> " * (line[1] not in written) + line[0], body)
+    last = [f"Looppool-{key}: {_one_line(play.run.masker.text(v))}" for key, v in trailers.items()]
+    # Git reads only the last paragraph as trailers, so the user's own must be in it.
+    ends_in_trailers = all(map(_MEANINGFUL_LINE.match, body.strip().split("\n\n")[-1].split("\n")))
+    return f"{subject}\n{body}" + ("\n" if ends_in_trailers else "\n\n") + "\n".join(last) + "\n"
+
+
+def is_own(lane: Lane, message: str) -> bool:
+    """True if looppool wrote this message for the play, in this release or an earlier one."""
+    play = lane.play
+    is_old_form = message.startswith(tuple(f"{play.id}: {outcome}" for outcome in Outcome))
+    named = f"Looppool-Run: {play.run.info.id}\nLooppool-Play: {_one_line(play.id)}\n"
+    return is_old_form or named in f"{message}\n"
+
+
+def summary(lane: Lane) -> str:
+    """What the agent that did the work said of it, and not of a conflict that it resolved later."""
+    roles, state = lane.playbook.roles, lane.state
+    said = (
+        past.content.strip()
+        for past in reversed(state.history)
+        if past.role in roles and roles[past.role].does_work
+    )
+    return state.summary or next(filter(None, said), "")
+
+
+def _subject(lane: Lane, changed: Collection[str]) -> str:
+    """The ticket's title, or else the task. In a pool, the task is followed by what it is for."""
+    play = lane.play
+    task = str(lane.state.configured_vars.get("task") or "")
+    for value in play.run.manifest.plays[play.id].values():
+        # A text file that the task was applied to is no ticket.
+        if title := "" if task and value in [*changed] else _title(value, play.cwd):
+            return _cut(title, _SUBJECT_CHARS)
+    label = play.id.removeprefix(lane.playbook.name)[1:-1]
+    if not (
+        title := _first_line(task) or _first_line(lane.state.task) or _first_line(summary(lane))
+    ):
+        return f"{lane.playbook.name}: {label}" if label else f"Play {play.id}"
+    ending = f" ({label})" if label and label not in title.split() else ""
+    return _cut(title, max(_SUBJECT_CHARS - len(ending), _LEAST_TITLE_CHARS)) + ending
+
+
+def _title(value: Any, cwd: Path) -> str:
+    if isinstance(value, Mapping):
+        return _first_line(str(value.get("title") or ""))
+    if not (isinstance(value, str) and value.lower().endswith(_TICKET_SUFFIXES)):
+        return ""
+    try:
+        front_matter, body = split_front_matter(read_text(cwd / value))
+    except OSError:  # the value only looks like the name of a file
+        return ""
+    given = re.search(r"""^title:[ \t]*(["']?)(\S.*?)\1[ \t]*$""", front_matter, re.I | re.M)
+    return _first_line(given[2] if given and given[2][0] not in "|>" else body)
+
+
+def _first_line(text: str) -> str:
+    """The first line of prose, without the marks of a heading or a final full stop."""
+    lines = (
+        line.strip().lstrip("#").strip() for line, is_prose in markdown_lines(text) if is_prose
+    )
+    line = next((line for line in lines if re.search(r"\w", line) and line[:4] != "<!--"), "")
+    return _one_line(line).removesuffix(".")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _cut(title: str, chars: int) -> str:
+    """A long title is cut after its first sentence if that fits, and else after a word."""
+    if len(title) <= chars:
+        return title
+    sentence = title.partition(". ")[0]
+    return sentence if 20 < len(sentence) <= chars else textwrap.wrap(title, chars - 1)[0] + "…"

@@ -1,0 +1,70 @@
+"""The files of a working copy that its commit does not hold."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from looppool.workspace.git import SUBMODULE_MODE, Git
+from looppool.workspace.ignore import CACHES
+from looppool.workspace.stamps import stamp
+
+BY_PRODUCTS = (CACHES - {".git", "node_modules"}) | {"htmlcov", ".nyc_output"}
+_BY_PRODUCT = re.compile(r".*\.(pyc|egg-info|tsbuildinfo)|\.coverage\..*", re.S)
+
+LooseFiles = dict[str, int]
+"""For each file, a number that changes when the file does."""
+
+
+def is_by_product(path: Path) -> bool:
+    """True for a file or folder that a tool makes by itself, and that is nobody's work."""
+    if path.name == "node_modules":
+        return path.with_name("package.json").exists()
+    return (
+        path.name in BY_PRODUCTS
+        or bool(_BY_PRODUCT.fullmatch(path.name))
+        or any(os.path.isfile(path / sign) for sign in ("CACHEDIR.TAG", "pyvenv.cfg"))
+    )
+
+
+def submodules(git: Git) -> dict[str, str]:
+    """The commit of each submodule in the index, by its path."""
+    found = re.findall(rf"(?:^|\0){SUBMODULE_MODE} (\w+) \d\t([^\0]*)", git("ls-files", "-zs"))
+    return {path: commit for commit, path in found}
+
+
+def loose_files(git: Git) -> LooseFiles:
+    """List the files that are changed, untracked or ignored, in submodules too.
+
+    By-products are left out. A tracked file goes by its content, since git rewrites those.
+    """
+    root, links = git.cwd, submodules(git)
+    found: LooseFiles = {}
+    for line in git.paths("ls-files", "-zt", "--others", "--modified", "--directory"):
+        if (path := line[2:]) in links:
+            continue
+        if line[0] == "?":
+            found.update(_files(root, path.removesuffix("/")))
+        else:
+            found[path] = content_stamp(root / path)
+    for link in links:
+        if (root / link / ".git").exists():
+            found |= {f"{link}/{path}": n for path, n in loose_files(git.at(root / link)).items()}
+        elif (root / link).is_dir():
+            found.update(_files(root, link))
+    return found
+
+
+def content_stamp(file: Path) -> int:
+    return zlib.crc32(file.read_bytes()) if file.is_file() else -1
+
+
+def _files(root: Path, path: str) -> Iterator[tuple[str, int]]:
+    if is_by_product(file := root / path):
+        return
+    if file.is_symlink() or file.is_file():
+        yield path, stamp(file.lstat())
+    elif file.is_dir():
+        for name in os.listdir(file):
+            yield from _files(root, f"{path}/{name}")
