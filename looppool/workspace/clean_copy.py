@@ -69,6 +69,10 @@ class CleanCopy(WorkingCopy):
                 if not source.exists() or source.stat().st_mtime >= cached.stat().st_mtime:
                     cached.unlink()
 
+    def edits(self) -> list[str]:
+        """The files that have changed since the copy was furnished."""
+        return self.leftovers() if self.attach() and self.notes.is_furnished else []
+
     def unfurnish(self) -> None:
         self.recipe = None
         if self.has_notes:
@@ -95,8 +99,7 @@ class CleanCopies:
             name = f"{PREFIX}{self._count}"
             copy = CleanCopy(self.repository, name) if is_new else self._idle.pop()
         if is_new:
-            if copy.attach() and copy.notes.is_furnished:
-                copy_files(copy.leftovers(), copy.root, kept / "verify")
+            copy_files(copy.edits(), copy.root, kept / "verify")
             copy.discard()
         try:
             yield copy
@@ -105,8 +108,12 @@ class CleanCopies:
                 self._idle.append(copy)
 
     def close(self) -> None:
+        """A copy that a killed runner left goes too, unless it may hold an edit of the user's."""
         for copy in self._idle:
             copy.discard()
+        for folder in list(self.repository.worktrees.glob(f"{PREFIX}*")):
+            if not (copy := CleanCopy(self.repository, folder.name)).edits():
+                copy.discard()
         for folder in (self.repository.worktrees / ASIDE, self.repository.worktrees):
             with suppress(OSError):  # a worktree that holds uncommitted work is still there
                 folder.rmdir()

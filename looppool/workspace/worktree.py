@@ -265,13 +265,11 @@ class Worktree(WorkingCopy):
         `at_base` is called while the folder holds `base` alone. The branch is moved last, so that
         it has the work until the folder has.
         """
-        git = self.git
         self.switch("--detach", base)
         at_base()
         with suppress(Conflict):
             self.run_merge("--squash", self.ref)
-        git("symbolic-ref", "HEAD", self.ref)
-        git("update-ref", self.ref, base)
+        self.git("switch", "--quiet", "--force-create", self.branch)
 
     def switch(self, *how: str) -> None:
         """Check out the commit that is named last. What `setup` changed gives way to it."""
