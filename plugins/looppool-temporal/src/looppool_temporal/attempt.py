@@ -28,7 +28,8 @@ class Attempt:
         try:
             result = self._play()
         finally:
-            if not (broken := self.link.broken) or isinstance(broken, Superseded):
+            broken = self.link.broken
+            if isinstance(broken, Superseded) or not (broken or self.link.has_work_left_here):
                 shutil.rmtree(self._git.cwd, ignore_errors=True)
         if isinstance(broken, Superseded):
             raise broken

@@ -69,15 +69,23 @@ class Checkout:
             raise looppool.UsageError(
                 f"commit {commit[:10]} is not on {where}, where workers would look (push it first)"
             )
-        ours = f"refs/heads/looppool/{self._run.id}"
-        for branch in git("for-each-ref", "--format=%(refname:lstrip=2)", ours).split():
-            if branch in tips and not git.holds(tips[branch], f"refs/heads/{branch}"):
+        for branch, is_carrier in self._branches().items():
+            if branch in tips and not (is_carrier or git.holds(tips[branch], f"heads/{branch}")):
                 raise looppool.UsageError(
                     f"{branch} has commits that workers cannot see "
                     f"(run `git push {self._remote} {branch}`)"
                 )
         if not self._run.earlier and git("status", "--porcelain"):
             warn("workers start from the last commit, and will not see your uncommitted changes")
+
+    def _branches(self) -> dict[str, bool]:
+        """The run's local branches, each with True if it is at a commit that only carried work."""
+        run, fields = self._run, "--format=%(refname:lstrip=2) %(subject)"
+        rows = self._git("for-each-ref", fields, f"refs/heads/looppool/{run.id}").splitlines()
+        return {
+            branch: any(checkpoints.only_carries(subject, play_id) for play_id in run.plays)
+            for branch, _, subject in (row.partition(" ") for row in rows)
+        }
 
     def errand(self, play_id: str, ticket: int) -> Errand:
         run = self._run
@@ -121,6 +129,8 @@ class Checkout:
         git.forget(f"refs/looppool/{run.id}/")
         branches = f"refs/heads/looppool/{run.id}/*"
         try:
+            if carriers := [branch for branch, is_one in self._branches().items() if is_one]:
+                git("branch", "--quiet", "-D", *carriers)  # the play has since replaced or kept it
             git.fetch(self._remote, f"{branches}:{branches}")
             if run.merges_into:
                 self._follow(run.merges_into)

@@ -7,6 +7,9 @@ from pathlib import Path
 from looppool_temporal.git import Files, Git
 from looppool_temporal.workflow import journals_ref
 
+IN_PROGRESS, JOINED = "{}: work in progress", "{}: checkpoint"
+"""The subjects of the commits that only carry a play's work between workers, for its id."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
@@ -52,6 +55,10 @@ def fetch_all(git: Git, remote: str, run: str) -> dict[str, tuple[str, Checkpoin
     listing = git("for-each-ref", "--format=%(refname) %(objectname) %(subject)", refs)
     rows = (line.split(" ", 2) for line in listing.splitlines())
     return {ref: (commit, Checkpoint.from_message(message)) for ref, commit, message in rows}
+
+
+def only_carries(subject: str, play_id: str) -> bool:
+    return subject in (IN_PROGRESS.format(play_id), JOINED.format(play_id))
 
 
 def travelling_files(play_folder: Path) -> Files:

@@ -1,8 +1,8 @@
 """A worker's hold on a play: the right to add to its journal's ref.
 
 Invariants:
-- Nothing is forced. A worker takes a play by adding a checkpoint, so whoever held it before is
-  behind from then on, and git refuses their next push.
+- The journal is never forced. A worker takes a play by adding a checkpoint, so whoever held it
+  before is behind from then on, and git refuses their next push.
 - A worker that finds another's checkpoint on top gives up, and pushes nothing more.
 - Only the push of the journal counts. With two remotes, work that no checkpoint names is ignored.
 """
@@ -11,7 +11,7 @@ import time
 from dataclasses import replace
 
 import looppool
-from looppool_temporal.checkpoints import Checkpoint
+from looppool_temporal.checkpoints import JOINED, Checkpoint, only_carries
 from looppool_temporal.git import Files, Git, GitError
 from looppool_temporal.workflow import Errand
 
@@ -53,7 +53,7 @@ class Claim:
 
     def _continuing(self, last: Checkpoint) -> Checkpoint:
         self._look_at_branch(last)
-        if last.outcome and self._branch_tip not in (None, last.work):  # the user pushed to it
+        if last.outcome and self._branch_tip not in (None, last.work):  # by the user, or `tidy`
             last = replace(last, head=self._branch_tip, work=self._branch_tip)
         ticket, attempt = self._holder
         begun = last.begun and last.ticket == ticket
@@ -72,13 +72,22 @@ class Claim:
     def _save(self, checkpoint: Checkpoint, files: Files) -> None:
         git, errand, work, tip = self._git, self._errand, checkpoint.work, self._branch_tip
         if work and tip and not git.holds(work, tip):  # keep the remote branch's history
-            work = git.commit_tree(f"{work}^{{tree}}", f"{errand.play}: checkpoint", [work, tip])
+            work = git.commit_tree(f"{work}^{{tree}}", JOINED.format(errand.play), [work, tip])
         moves = [f"{work or ''}:refs/heads/{checkpoint.branch}"] if work != tip else []
         if moves and errand.remote != errand.journal_remote:
             git.push(errand.remote, moves.pop())
             self._branch_tip = work
         self._push_journal(replace(checkpoint, work=work), files, *moves)
         self._branch_tip = work
+
+    def tidy(self) -> None:
+        """Move an ended play's branch back to its own last commit, if that drops only carriers."""
+        git, errand, head, tip = self._git, self._errand, self.checkpoint.head, self._branch_tip
+        dropped = git("log", "--format=%s", f"{head}..{tip}", "--").splitlines() if tip else []
+        if dropped and all(only_carries(subject, errand.play) for subject in dropped):
+            ref = f"refs/heads/{self.checkpoint.branch}"
+            lease = f"--force-with-lease={ref}:{tip}"
+            git("push", "--quiet", "--no-verify", lease, "--", errand.remote, f"{head}:{ref}")
 
     def merge(self, commit: str, files: Files) -> None:
         """Move the run's branch to a commit, if the play is still ours."""

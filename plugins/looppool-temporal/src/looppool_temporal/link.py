@@ -1,5 +1,6 @@
 """What ties a worker's play to its run: the `Uplink`, and the plugin that pushes checkpoints."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from looppool_temporal.claim import Claim
 from looppool_temporal.git import Git, GitError
 from looppool_temporal.workflow import Errand
 
+log = logging.getLogger("looppool.worker")
 _PUSHED = (records.SpawnStarted, records.Waiting, records.Committed, records.Ended)
 """A spawn's start is pushed so that a worker which has lost the play finds out before paying."""
 
@@ -26,6 +28,12 @@ class Link:
         self.halt: looppool.Ending | None = None
         self.broken: looppool.LooppoolError | None = None
         """Why the play's journal could not be pushed."""
+
+    @property
+    def has_work_left_here(self) -> bool:
+        """True if the play failed before it could commit, as it does for work in a submodule."""
+        has_failed = self._claim.checkpoint.outcome == "failed"
+        return has_failed and self._has_spawned and not self._is_committed
 
     def elsewhere(self) -> Elsewhere:
         errand = self._errand
@@ -102,6 +110,11 @@ class Link:
             kept = None if has_landed else checkpoint.work
             checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=kept)
         self._claim.save(checkpoint, checkpoints.travelling_files(self._folder))
+        if isinstance(record, records.Ended) and self._is_committed:
+            try:
+                self._claim.tidy()
+            except GitError as error:  # a remote may forbid that, and the work is whole without it
+                log.warning("%r keeps the commits that carried it: %s", play.id, error)
 
     def _commit_work(self, worktree: Git, head: str, changed: list[str]) -> str:
         """Commit what the play has changed on top of `head`, and leave the agent's index alone.
@@ -118,4 +131,5 @@ class Link:
         parent = last.work if last.work and last.head == head else head
         if worktree("rev-parse", f"{parent}^{{tree}}") == tree:
             return parent
-        return worktree.commit_tree(tree, f"{self._errand.play}: work in progress", [parent])
+        message = checkpoints.IN_PROGRESS.format(self._errand.play)
+        return worktree.commit_tree(tree, message, [parent])
