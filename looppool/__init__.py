@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from looppool.types.events import ToolCall
     from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
     from looppool.types.extensions import PluginKeys, Subcommand
-    from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult, Spent
+    from looppool.types.outcomes import ChangeSize, Ending, Outcome, PlayResult, RunResult, Spent
     from looppool.types.runs import PlayInfo, RunInfo
     from looppool.types.spawns import (
         Answer,
@@ -59,7 +59,7 @@ _HOMES = {
     "types.events": ("ToolCall",),
     "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
     "types.extensions": ("PluginKeys", "Subcommand"),
-    "types.outcomes": ("Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
+    "types.outcomes": ("ChangeSize", "Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
     "types.runs": ("PlayInfo", "RunInfo"),
     "types.spawns": (
         *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
@@ -73,13 +73,13 @@ _HOMES = {
 }
 
 __all__ = [
-    "Agent", "Answer", "ClaudeAgent", "CommandAgent", "Conversation", "Denial", "Elsewhere",
-    "Ending", "Executor", "Guard", "Handover", "History", "Host", "LiveView", "LooppoolError",
-    "Outcome", "Pause", "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "Report",
-    "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
-    "TemplateError", "ToolCall", "Uplink", "UsageError", "UsageLimit", "ask_user", "events",
-    "hookimpl", "markdown_lines", "open_run", "play", "read_text", "records", "resume",
-    "split_front_matter", "take_over",
+    "Agent", "Answer", "ChangeSize", "ClaudeAgent", "CommandAgent", "Conversation", "Denial",
+    "Elsewhere", "Ending", "Executor", "Guard", "Handover", "History", "Host", "LiveView",
+    "LooppoolError", "Outcome", "Pause", "PlayInfo", "PlayResult", "PluginKeys", "Process",
+    "Program", "Report", "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent",
+    "StoredRun", "Subcommand", "TemplateError", "ToolCall", "Uplink", "UsageError", "UsageLimit",
+    "ask_user", "events", "hookimpl", "markdown_lines", "open_run", "play", "read_text", "records",
+    "resume", "split_front_matter", "take_over",
 ]  # fmt: skip
 
 

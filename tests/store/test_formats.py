@@ -14,7 +14,7 @@ from tests.support.inner_pytest import looppool_here
 
 def copy_in(project, format):
     runs = project.path / ".looppool/runs"
-    shutil.copytree(Path(__file__).with_name(f"format-{format}"), runs)
+    shutil.copytree(Path(__file__).with_name(f"format-{format}"), runs, dirs_exist_ok=True)
     return [looppool.open_run(folder.name) for folder in sorted(runs.iterdir())]
 
 
@@ -34,9 +34,10 @@ def test_they_open_whole(project, stored):
     assert [(p.outcome, p.merged) for p in pool.plays] == [("completed", True), ("failed", False)]
     assert single.plays[0].path == ("worker", "worker", "left", "right", "panel", "gate")
     assert (single.outcome, single.spent.cost, single.spent.tokens) == ("paused", 0.75, 1010)
-    kinds = {type(r) for run in stored for play in run.manifest.plays for r in run.records(play)}
+    runs = copy_in(project, 3)
+    kinds = {type(r) for run in runs for play in run.manifest.plays for r in run.records(play)}
     assert kinds == set(typing.get_args(records.AnyRecord))
-    for run in stored:
+    for run in runs:
         for command in ("show", "report", "record"):
             assert looppool_here(project, command, run.id).code == 0
 
@@ -101,3 +102,12 @@ def test_a_run_of_format_2_resumes_with_its_changes(project):
     result = project.resume(set={"roles.last.iterations": 2})
     assert result.id == run.id and result.plays[0].path == ("worker", "worker", "last", "last")
     assert "@@ -1 +1,3 @@\n mine\n+two\n+two\n" in result.reason and "kept" not in result.reason
+
+
+def test_a_run_of_format_3_tells_how_its_work_landed(project):
+    (run,) = copy_in(project, 3)
+    (play,) = run.result().plays
+    assert (play.commit[:10], play.published) == ("009e355805", "pull/7")
+    assert play.size == looppool.ChangeSize(files=1, added=1, removed=1)
+    shown = looppool_here(project, "show").out
+    assert "handed back: conflict with main in app" in shown and "notes.log" in shown
