@@ -1,5 +1,7 @@
 """The other shipped playbooks, on the real claude CLI against a scripted model."""
 
+from pathlib import Path
+
 from looppool import records
 from looppool.testing import Reply, ToolUse
 
@@ -137,3 +139,28 @@ def test_backlog_merges_a_ticket_that_both_reviewers_approve(project, model):
     (play,) = project.play("backlog", vars={"test_command": "ls a"}).plays
     assert (play.outcome, play.merged) == ("completed", True)
     assert "Make a" in server.requests[0].prompt and (project.path / "a").exists()
+
+
+def test_migrate_hands_a_conflict_to_its_agent_which_resolves_it_by_editing(project, model):
+    project.write("a.js", "var x\n")
+    project.commit()
+
+    def migrator(request):
+        is_told = bool(project.records(records.HandedBack))
+        if not (is_told or request.tool_results):
+            project.write("a.js", "var y\n")
+            project.commit("Rename x")
+        file = f"{project.records(records.Branched)[-1].folder}/a.js"
+        if not request.tool_results:
+            return Reply(tools=[ToolUse("Read", {"file_path": file})])
+        if (text := "const y\n" if is_told else "const x\n") != Path(file).read_text():
+            return Reply(tools=[ToolUse("Write", {"file_path": file, "content": text})])
+        return "[READY] Resolved." if is_told else "[READY] It is a constant now."
+
+    server = model(migrator)
+    given = {"files": "*.js", "check_command": 'grep const "$FILE"'}
+    (play,) = project.play("migrate", "Use const", vars=given).plays
+    assert play.path == ("migrator", "check") * 2 and project.read("a.js") == "const y\n"
+    assert project.git("log", "--format=%s").split("\n") == ["Use const (a.js)", "Rename x", "Work"]
+    assert project.git("log", "-1", "--format=%b").startswith("It is a constant now.")
+    assert any("conflict with main in a.js" in request.prompt for request in server.requests)
