@@ -251,6 +251,13 @@ def test_a_project_that_is_moved_during_a_run_pauses_and_repeats_nothing(project
     assert (project.home / "spawns").read_text() == "\n"
 
 
+def test_a_project_that_is_moved_during_the_last_spawn_is_merged_on_resume(project):
+    playbook(project, f"mv {project.path} {moved(project).path}; touch work", merge="squash")
+    done = project.cli("play", "p.yml", "--json")
+    assert done.code == 5 and "is no longer at" in done.play["reason"], done.err
+    assert moved(project).cli("resume").code == 0 and files(moved(project)) == {"work"}
+
+
 @pytest.mark.parametrize(
     ("workspace", "said", "code"),
     [

@@ -150,7 +150,9 @@ def test_a_commit_that_the_user_added_to_the_branch_stays_on_resume(project):
     assert project.git("log", "-1", "--format=%s") == "Mend"
 
 
-@pytest.mark.parametrize("then", ["true", "git add -A", f"git add -A; {GIT} commit -qm Merged"])
+@pytest.mark.parametrize(
+    "then", ["true", "git add -A", f"{GIT} commit -qam Merged; git reset -q --hard"]
+)
 def test_a_merge_that_the_agent_left_unresolved_is_not_merged(project, then):
     project.write("app", "base\n")
     project.commit()
@@ -171,6 +173,7 @@ def test_a_merge_that_the_agent_left_unresolved_is_not_merged(project, then):
 
 
 def test_a_file_may_show_conflict_markers_on_purpose(project):
+    project.write("guide", "")
     playbook(project, r"printf '<<<<<<< ours\n=======\n>>>>>>> theirs\n' > guide", merge=True)
     assert project.play("p.yml").plays[0].merged
 
