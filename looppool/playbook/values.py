@@ -55,7 +55,7 @@ def _expected(annotation: Any, value: Any) -> str:
                 kinds = [kind for kind in info.types if not isinstance(kind, inspect.NoneType)]
                 return " or ".join(map(describe, kinds))
             case inspect.LiteralType():
-                return f"one of {', '.join(map(str, info.values))}"
+                return "one of " * (len(info.values) > 1) + ", ".join(map(str, info.values))
             case inspect.IntType() | inspect.FloatType():
                 number = "a whole number" if isinstance(info, inspect.IntType) else "a number"
                 return number + (" above 0" if info.gt == 0 else " from 0 up" * (info.ge == 0))

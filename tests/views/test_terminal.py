@@ -7,6 +7,7 @@ import pytest
 
 import looppool
 from looppool import SpawnResult
+from tests.support.pool import playbook
 from tests.support.terminal import Terminal
 
 ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202eevil"
@@ -108,3 +109,13 @@ def test_a_mistake_is_one_line_and_exit_code_2(project, args, message):
     done = project.cli(*args)
     assert (done.code, done.err.count("\n")) == (2, 1) and message in done.err
     assert not list(project.path.glob(".looppool/runs/*"))
+
+
+def test_a_narrow_terminal_shows_each_merged_plays_commit_and_size(project):
+    work = "test {{ item }} = idle || echo a > new"
+    playbook(project, work, merge="squash", matrix={"item": ["a-long-name-" * 3, "idle"]})
+    terminal = Terminal(project, "play", "p.yml")
+    assert terminal.finish() == 0
+    shown = re.sub(r"\s", "", terminal.text.partition("summary")[2])
+    assert f"mergedas{project.git('rev-parse', 'HEAD')[:10]}·1file+1-0" in shown
+    assert "changednothing│work:pass" in shown

@@ -265,7 +265,7 @@ def test_a_project_that_is_moved_during_the_last_spawn_is_merged_on_resume(proje
         ({"setup": "ln -s $LOOPPOOL_PROJECT/.venv ."}, "links your own packages", 0),
         ({"setup": "python -m venv .venv && .venv/bin/pip install -e ."}, None, 0),
         ({"copy": ["../secrets"]}, "copy cannot hold '../secrets'", 2),
-        ({"merge": "sqash"}, "squash", 2),
+        ({"merge": "sqash"}, "write true or false or squash", 2),
         ({"on_conflict": "wrok"}, "did you mean 'work'", 2),
         ({"on_conflict": "complete"}, "resolves nothing", 2),
         ({"branch": "{{ tickit }}"}, "unknown variable 'tickit'", 2),

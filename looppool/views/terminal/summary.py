@@ -138,7 +138,10 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
     for play, row in zip(plays, table(cells, "<<>><<"), strict=True):
         ending, indent = play.ending, [("  ", "")]
         reason = ending.problem if ending and ending.cause == "question" else play.reason
-        if is_pool and play.outcome is Outcome.COMPLETED:
+        if is_pool and play.outcome is Outcome.COMPLETED and play.size:
+            yield Line(row, "whole")  # a narrow terminal must not cut off the commit
+            yield from quote(gist(reason) * play.changed_nothing, indent, 1, "dim")
+        elif is_pool and play.outcome is Outcome.COMPLETED:
             yield Line([*row, (gist(reason), "dim")])
         else:
             yield Line(row, "whole")
