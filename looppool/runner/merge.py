@@ -26,6 +26,14 @@ _STALE_SUPPLIES = (
     "The play changed {}, and verify has the checkout's packages "
     "(to install them afresh, give workspace.setup)."
 )
+_VERIFY_EDITS = (
+    "workspace.verify changed {}, and no commit has that change, so it may have passed on other "
+    "code than the play's (have it only check, and let a role do the fixing)"
+)
+_BUILDS = re.compile(
+    r"\b(build|compile|generate|tsc|make)\b|\binstall(\s+(?!-e\b|--editable)-\S+)*\s+['\"]?\.(?!\w)"
+)
+"""Matches a `setup` that seems to make something from the project's own code."""
 
 
 class Objection(NamedTuple):
@@ -150,21 +158,24 @@ class Merger:
                     f"{needed}, which git ignores, or `setup` or `copy` made\n{output}"
                 )
             raise CommandFailed(self._with_hint(failure.ending, start)) from None
+        if changed := copy.changed_tracked_files():
+            self._lane.write(Warned(text=_VERIFY_EDITS.format(listed(changed))))
         return None
 
     def _furnish(self, copy: CleanCopy) -> None:
-        """Run `setup` again only if it, or what it is to install, differs from the last time."""
+        """Run `setup` again only if it builds, or if it or what it is to install differs."""
         commands, setup = self._commands, self._commands.text("setup")
         env = self._lane.play.environment({}, copy)
         own = [env[name] for name in _OWN_VARIABLE.findall(setup)]
         recipe = (commands.patterns(), setup, own, setup and copy.dependency_files())
-        if recipe == copy.recipe:
+        if recipe == copy.recipe and not _BUILDS.search(setup):
             copy.reuse()
-            return
-        copy.unfurnish()
-        commands.furnish(copy)
-        # The next checkout would undo what setup has changed in tracked files.
-        copy.recipe = None if copy.git.paths("ls-files", "-zm") else recipe
+        else:
+            copy.unfurnish()
+            commands.furnish(copy)
+            # The next checkout would undo what setup has changed in tracked files.
+            copy.recipe = None if copy.git.paths("ls-files", "-zm") else recipe
+        copy.earlier_files = frozenset(copy.tracked())
 
     def _passes_with(self, paths: list[str], copy: CleanCopy) -> bool:
         copy.recipe = None

@@ -91,7 +91,8 @@ class WorktreePlay:
         lane, git = self._lane, self._worktree.repository.git
         self._play.load_functions(self._play.run.info.project)
         name = _NOT_IN_A_BRANCH.sub("-", lane.text(template, lane.names(None)).strip())
-        if name.startswith("-") or git.ask("check-ref-format", f"refs/heads/{name}") is None:
+        is_reserved = name.startswith("-") or name in ("HEAD", "@")
+        if is_reserved or git.ask("check-ref-format", f"refs/heads/{name}") is None:
             place = lane.templates.place(template)
             raise TemplateError(f"{place}: git allows no branch named {name!r} (change the name)")
         return name
@@ -178,25 +179,28 @@ class WorktreePlay:
         play, lane, (reason, conflicts, base) = self._play, self._lane, objection
         told = (_HOW_TO_RESOLVE if conflicts else _HOW_TO_INCLUDE).format(reason=reason.strip())
         decided = hand_back(play.playbook, play.state, lane, told, is_conflict=bool(conflicts))
-        if decided and decided.step:
-            if base:
-                self._worktree.move_onto(base, play.files.move_start)
-            said = summary(lane)
-            play.write(decided)
-            gist = reason.partition("\n")[0]
-            play.write(HandedBack(reason=gist, conflicts=conflicts, start=base, summary=said))
-            self._uncommit()
-            return None
-        ending = Ending(Outcome.FAILED, reason.strip())
-        if decided and decided.ending:
+        if not decided:
+            return self._give_up(objection, Ending(Outcome.FAILED, reason.strip()))
+        if decided.ending:
             ending = replace(decided.ending, reason=decided.ending.reason.replace(told, reason))
             # After a pause there is no role to go back to, so the merge is what `resume` tries.
             is_pause = ending.outcome is Outcome.PAUSED
             play.write(replace(decided, ending=play.state.conclusion if is_pause else ending))
-        if not base and set(conflicts).difference(play.state.conflicts):
-            where = f"resolve it in {self._worktree.root}, and resume"
-            return replace(ending, reason=f"{ending.reason} ({where})")
-        if conflicts and not base:
+            return self._give_up(objection, ending)
+        if base:
+            self._worktree.move_onto(base, play.files.move_start)
+        gist = reason.partition("\n")[0]
+        play.write(HandedBack(reason=gist, conflicts=conflicts, start=base, summary=summary(lane)))
+        self._uncommit()
+        play.write(decided)
+        return None
+
+    def _give_up(self, objection: Objection, ending: Ending) -> Ending:
+        """The work stays on its branch, or in the worktree if an agent's merge is unresolved."""
+        if objection.conflicts and not objection.base:  # the markers are in the play's files
+            if set(objection.conflicts).difference(self._play.state.conflicts):
+                where = f"resolve it in {self._worktree.root}, and resume"
+                return replace(ending, reason=f"{ending.reason} ({where})")
             self._commit(ending)
         return self._put_away(self._kept(ending))
 

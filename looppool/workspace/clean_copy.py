@@ -30,6 +30,8 @@ DEPENDENCY_FILE = re.compile(
 class CleanCopy(WorkingCopy):
     recipe: object = None
     """All that went into furnishing it. It is None if the copy must be furnished anew."""
+    earlier_files: frozenset[str] = frozenset()
+    """The tracked files of the last commit that it was furnished or reused for."""
 
     def check_out(self, commit: str) -> None:
         """Hold exactly a commit, beside what was made for the copy and what git ignores."""
@@ -61,6 +63,11 @@ class CleanCopy(WorkingCopy):
 
     def reuse(self) -> None:
         """Bring what is not git's own up to date with the commit that is checked out."""
+        if self.earlier_files.difference(self.tracked()):
+            # A build leaves the output of a source that is gone, and tests would still find it.
+            for path in {*self.leftovers(), *self.git.paths("ls-files", "-zo", "*.tsbuildinfo")}:
+                if path not in self.notes.made and "node_modules/" not in path:
+                    remove(self.root / path)
         check_out_submodules(self.git, self.repository.supplies.top)
         # Python trusts a cached module if its source has the same size and the same second.
         for folder in {Path(path).parent for path in self.git.paths("ls-files", "-z", "*.py")}:
@@ -68,6 +75,11 @@ class CleanCopy(WorkingCopy):
                 source = cached.parent.with_name(cached.name.partition(".")[0] + ".py")
                 if not source.exists() or source.stat().st_mtime >= cached.stat().st_mtime:
                     cached.unlink()
+
+    def changed_tracked_files(self) -> list[str]:
+        """The tracked files that differ from the commit, unless that is as `setup` left them."""
+        changed = self.git.paths("ls-files", "-zm")
+        return sorted(set(changed).intersection(self.leftovers())) if changed else []
 
     def edits(self) -> list[str]:
         """The files that have changed since the copy was furnished."""

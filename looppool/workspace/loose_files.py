@@ -8,10 +8,12 @@ from pathlib import Path
 
 from looppool.workspace.git import SUBMODULE_MODE, Git
 from looppool.workspace.ignore import CACHES
+from looppool.workspace.python import is_virtual_environment
 from looppool.workspace.stamps import stamp
 
 BY_PRODUCTS = (CACHES - {".git", "node_modules"}) | {"htmlcov", ".nyc_output"}
-_BY_PRODUCT = re.compile(r".*\.(pyc|egg-info|tsbuildinfo)|\.coverage\..*", re.S)
+_BY_PRODUCT = re.compile(r".*\.(pyc|tsbuildinfo)|\.coverage\..*", re.S)
+_SIGNS_OF_A_PROJECT = (".git", "package.json", "pyproject.toml", "setup.py")
 
 LooseFiles = dict[str, int]
 """For each file, a number that changes when the file does."""
@@ -21,10 +23,14 @@ def is_by_product(path: Path) -> bool:
     """True for a file or folder that a tool makes by itself, and that is nobody's work."""
     if path.name == "node_modules":
         return path.with_name("package.json").exists()
+    if path.name == ".cache" or path.suffix == ".egg-info":  # elsewhere it may be a test's fixture
+        places = path.parents[: 1 if path.name == ".cache" else 2]
+        return any((place / sign).exists() for place in places for sign in _SIGNS_OF_A_PROJECT)
     return (
         path.name in BY_PRODUCTS
         or bool(_BY_PRODUCT.fullmatch(path.name))
-        or any(os.path.isfile(path / sign) for sign in ("CACHEDIR.TAG", "pyvenv.cfg"))
+        or os.path.isfile(path / "CACHEDIR.TAG")
+        or is_virtual_environment(path)
     )
 
 

@@ -1,5 +1,6 @@
 """Git has one stash for all worktrees, so an agent's `git stash pop` can take the user's."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from looppool.workspace.git import Git
@@ -38,18 +39,22 @@ def _taken(
     git: Git, before: Mapping[str, str], now: Mapping[str, str], start: str, commit: str
 ) -> Iterator[str]:
     """Yield the stashes of `before` that were popped or applied into a play's commit."""
-    work = _files(git, start, commit) if before else {}
+    work = _changes(git, start, commit) if before else {}
     for place, stash in enumerate(before):
         if place == 0 or stash not in now:
-            held = _files(git, f"{stash}^1", stash)
+            held = _changes(git, f"{stash}^1", stash)
             if untracked := git.commit_of(f"{stash}^3"):
-                held |= _files(git, "--root", untracked)
-            # One that is still listed was at most applied, and then a file is the same in both.
-            if held.items() & work.items() if stash in now else held.keys() & work.keys():
+                held |= _changes(git, "--root", untracked)
+            if any(lines <= work.get(file, set()) for file, lines in held.items()):
                 yield stash
 
 
-def _files(git: Git, *commits: str) -> dict[str, str]:
-    """The new blob of each file that differs."""
-    raw = git.paths("diff-tree", "-r", "-z", "--no-commit-id", *commits)
-    return {path: change.split()[3] for change, path in zip(raw[::2], raw[1::2], strict=True)}
+def _changes(git: Git, *commits: str) -> dict[str, set[str]]:
+    """The lines that were added to each file or removed from it, by the heading of its patch."""
+    patch = git("diff-tree", "-p", "-U0", "--no-commit-id", *commits)
+    parts = (part.partition("\n") for part in f"\n{patch}".split("\ndiff --git ")[1:])
+    # A binary file has no lines, and goes by the ids of its blobs.
+    return {
+        heading: set(re.findall(r"^[-+].*", rest.partition("\n@@")[2], re.M)) or {rest}
+        for heading, _, rest in parts
+    }

@@ -21,6 +21,7 @@ _ENV_FILE = re.compile(r"(^|/)\.env(\.[^/]+)?$")
 _INSTALLS_MODULES = re.compile(
     r"node_modules(?!/)|\b(npm|pnpm|yarn|bun)\b[^;&|\n]*\s(ci|i|install)\b|\byarn\s*($|[;&|\n])"
 )
+_MAKES_ENVIRONMENT = re.compile(r"(venv|virtualenv)\b(?!/)")
 
 
 class Supplies:
@@ -36,6 +37,11 @@ class Supplies:
         modules = [path for path in self._untracked if Path(path).name == "node_modules"]
         wanted = [*self._usual, *self._included, *self._matching(self._prefix, tuple(patterns))]
         return wanted + ([] if _INSTALLS_MODULES.search(setup) else modules)
+
+    def uses_environments(self, setup: str) -> bool:
+        """True if `setup` expects the project's virtual environments, and does not make one."""
+        is_used = any(name in setup for name in ("uv pip", *self.environments))
+        return is_used and not _MAKES_ENVIRONMENT.search(setup)
 
     def unmatched(self, patterns: Sequence[str]) -> list[str]:
         """The patterns that name nothing in the checkout."""

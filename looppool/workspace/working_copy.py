@@ -8,6 +8,7 @@ Invariants:
 - A copy is discarded by one rename, so none is ever found half removed.
 """
 
+import filecmp
 import json
 import os
 import shutil
@@ -155,8 +156,10 @@ class WorkingCopy:
                 self._place(self.root / path, partial(supplies.copy, path, root=self.root))
             if self._active_environment and self.notes.has_python:
                 self._place_layer(self._active_environment, self._layer)
+            if supplies.uses_environments(setup):
+                self._place_layers()
             yield
-            self._place_layers()  # these come last, since a setup may make its own
+            self._place_layers()  # otherwise these come last, since a setup may make its own
             self.notes.is_furnished = True
 
     def _place_layers(self) -> None:
@@ -230,7 +233,12 @@ class WorkingCopy:
         return any(self._is_new_by_product(part, start) for part in outermost_first)
 
     def _look_at(self, path: Path, start: str) -> bool:
-        return is_by_product(self.root / path) and not self.git.commit_of(f"{start}:{path}")
+        if not is_by_product(self.root / path) or self.git.commit_of(f"{start}:{path}"):
+            return False
+        if path.name != "node_modules" or any((self.root / path).glob(".*")):
+            return True
+        # No installer has left its notes here, so in a new package it may be a test's fixture.
+        return bool(self.git.commit_of(f"{start}:{path.with_name('package.json')}"))
 
     def run_merge(self, *args: str) -> None:
         """Run `git merge`, whatever the user's settings for it are. Raises `Conflict`."""
@@ -248,7 +256,18 @@ class WorkingCopy:
     def leftovers(self) -> list[str]:
         """The files that hold somebody's work, and are not in git's index."""
         changed = loose_files(self.git).items() - self.notes.made.items()
-        return sorted(path for path, _ in changed if os.path.lexists(self.root / path))
+        there = (path for path, _ in changed if os.path.lexists(self.root / path))
+        return sorted(path for path in there if not self._is_made_again(path))
+
+    def _is_made_again(self, path: str) -> bool:
+        """True for a supplied file that a build has rewritten, with no more than a new version."""
+        own, original = self.root / path, self.repository.supplies.top / path
+        if not (path in self.notes.made and own.is_file() and original.is_file()):
+            return False
+        return own.name == "_version.py" or filecmp.cmp(own, original, shallow=False)
+
+    def tracked(self) -> list[str]:
+        return self.git.paths("ls-files", "-z")
 
     def discard(self) -> None:
         """Delete the copy, whatever it holds, and whatever is left of one."""

@@ -24,7 +24,10 @@ from looppool.workspace.repository import Repository
 from looppool.workspace.stash import stashes
 from looppool.workspace.working_copy import Conflict, WorkingCopy, copy_files, remove
 
-_MARKER = re.compile(r"^\+(<{7,}|>{7,}) ", re.M)
+_MARKER = re.compile(r"^\+(<{7,}|>{7,}|\|{7,}) ", re.M)
+_DIVIDER = re.compile(r"^\+={7}\r?$", re.M)
+_PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc")
+"""In these files, a line like the divider of a conflict may underline a heading."""
 _IMPORT = re.compile(r"\b(import|from|require\w*|include|use|mod|source)\b")
 _FIELDS_BEFORE_PATH = {"?": 1, "1": 8, "u": 10}
 
@@ -134,19 +137,19 @@ class Worktree(WorkingCopy):
         suspects = {*known, *unmerged, *self._in_index("--resolve-undo")}
         if git("rev-list", "--merges", "-1", f"{start}..HEAD"):
             suspects.update(git.changed(start, "HEAD"))
-        return sorted({*unmerged.difference(known), *self._with_markers(suspects, start)})
+        marked = (path for path in suspects if self._has_markers(path, start))
+        return sorted({*unmerged.difference(known), *marked})
 
     def _in_index(self, kind: str) -> set[str]:
         return {line.partition("\t")[2] for line in self.git.paths("ls-files", "-z", kind)}
 
-    def _with_markers(self, paths: Collection[str], start: str) -> list[str]:
-        return [
-            path
-            for path in paths
-            if (file := self.root / path).is_file()
-            and re.search(rb"<{7}|>{7}", file.read_bytes())
-            and _MARKER.search(self.git("diff-index", "-p", start, "--", f":(literal){path}"))
-        ]
+    def _has_markers(self, path: str, start: str) -> bool:
+        file = self.root / path
+        if not (file.is_file() and re.search(rb"([<|=>])\1{6}", file.read_bytes())):
+            return False
+        diff = self.git("diff-index", "-p", start, "--", f":(literal){path}")
+        is_prose = path.endswith(_PROSE_SUFFIXES)
+        return bool(_MARKER.search(diff) or (_DIVIDER.search(diff) and not is_prose))
 
     def ignored_modules(self, start: str) -> list[str]:
         """The ignored files that the committed change seems to import.
@@ -159,7 +162,7 @@ class Worktree(WorkingCopy):
         suffixes = {Path(path).suffix for path in self.git.changed(start, "HEAD")}
         added = re.findall(r"^\+(?!\+\+ ).*", self.git("diff-tree", "-p", start, "HEAD"), re.M)
         imports = "\n".join(filter(_IMPORT.search, added))
-        names = set(re.findall(r"[\w-]+", imports)) - {Path(path).stem for path in self._tracked()}
+        names = set(re.findall(r"[\w-]+", imports)) - {Path(path).stem for path in self.tracked()}
         return [str(path) for path in leftovers if path.suffix in suffixes and path.stem in names]
 
     def commit(self, message: Callable[[], str], start: str) -> str:
@@ -274,11 +277,8 @@ class Worktree(WorkingCopy):
     def switch(self, *how: str) -> None:
         """Check out the commit that is named last. What `setup` changed gives way to it."""
         if made := self.notes.made.keys() & self.git.changed("HEAD", how[-1]):
-            self.git.on_paths(made.intersection(self._tracked()), "checkout")
+            self.git.on_paths(made.intersection(self.tracked()), "checkout")
         self.git("checkout", "--quiet", *how)
-
-    def _tracked(self) -> list[str]:
-        return self.git.paths("ls-files", "-z")
 
     def remove(self, landed: Collection[str | None]) -> None:
         """Call this only once the journal says that the work is committed.

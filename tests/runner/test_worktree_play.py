@@ -54,7 +54,30 @@ def test_verify_has_only_the_commit_and_setup_is_paid_for_once_there(project, me
     )
     assert project.play("p.yml").outcome == "completed"
     assert len(lines(project, "setups")) == 3 + 1
-    assert [line.strip() for line in lines(project, "builds")] == ["1", "2", "3"]
+    # Without a merge, each play lacks the file of the one before, and so the build starts afresh.
+    assert "".join(lines(project, "builds")).replace(" ", "") == ("123" if merge else "111")
+
+
+def test_verify_does_not_find_what_was_built_from_a_file_that_is_gone(project):
+    project.write(".gitignore", "dist/\n")
+    project.write("src/util", "")
+    work = "touch {{ item }}; test {{ item }} != b || mv src/util src/tools"
+    verify = "mkdir -p dist && cp src/* dist && test -f dist/util"
+    playbook(project, work, verify=verify, merge="squash", matrix=ITEMS)
+    assert [play.merged for play in project.play("p.yml").plays] == [True, False, True]
+
+
+def test_a_verify_that_mends_what_it_checks_gets_a_warning(project):
+    project.write("config", "")
+    playbook(project, "echo bad > app", setup="echo 1 > config", verify="sed -i /bad/d app")
+    project.play("p.yml")
+    assert "workspace.verify changed app, and no commit has that" in warnings(project)
+
+
+def test_a_pools_summary_shows_the_end_of_what_verify_said(project):
+    playbook(project, "true", verify="seq 101 120; false", matrix=ITEMS)
+    said = project.cli("play", "p.yml").err.partition("summary")[2]
+    assert "│ 118\n" in said and "│ 101\n" not in said
 
 
 @pytest.mark.parametrize(
@@ -63,6 +86,8 @@ def test_verify_has_only_the_commit_and_setup_is_paid_for_once_there(project, me
         ("touch {{ item }}", "echo {{ item }} > made"),
         ("touch {{ item }}", "echo $LOOPPOOL_PLAY > made"),
         ("echo {{ item }} > requirements.txt", "cp requirements.txt made"),
+        ("echo {{ item }} > source", "cp source made # build"),
+        ("echo {{ item }} > source", "cp source made # pip install -q ."),
         ("echo {{ item }} > source", "cp source tracked; ln -s tracked made"),
     ],
 )
@@ -158,7 +183,7 @@ def conflicting(project, mend, theirs="echo theirs > app", **workspace):
     playbook(project, roles, **defaults | workspace)
 
 
-RESOLVE = "grep -q '^<<<<<<<' app && echo both > app && echo Resolved"
+RESOLVE = "grep -q '^=======' app && echo both > app && echo Resolved"
 
 
 @pytest.mark.parametrize("merge", ["squash", True])
@@ -180,7 +205,10 @@ def test_a_conflict_is_resolved_by_the_role_and_then_tested_and_verified(project
     assert ">both<" in diff and ">theirs<" in diff and "other" not in diff
 
 
-@pytest.mark.parametrize("mend", ["true", "git add -A", f"git add -A; {GIT} commit -qm Done; true"])
+@pytest.mark.parametrize(
+    "mend",
+    ["true", "git add -A", f"git add -A; {GIT} commit -qm Done; true", "sed -i '/^[<>]/d' app"],
+)
 def test_a_conflict_that_is_not_resolved_is_never_merged_and_has_a_cap(project, mend):
     conflicting(project, f"if test -f $HOME/able; then {RESOLVE}; else {mend}; fi")
 
@@ -280,9 +308,34 @@ def test_a_kill_just_after_any_step_of_git_loses_nothing_and_repeats_no_spawn(pr
     kill = kill_once("k").replace("sleep 60", "true")
     git_wrapped(project, f'case "$*" in *"{step}"*) $git "$@"; code=$?; {kill}; exit $code;; esac')
     killed(project, "play", "p.yml", "Change it")
+    assert_resume_finishes(project)
 
+
+KILLER = """
+import os, pathlib, looppool
+
+@looppool.hookimpl
+def looppool_record(record):
+    once = pathlib.Path.home() / "once-killed"
+    if "STEP" in (type(record).__name__, getattr(record, "route", "")) and not once.exists():
+        once.touch()
+        os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["Prepared", "Committed", "HandedBack", "on_conflict", "Verified", "Merged", "Published"],
+)
+def test_a_kill_just_after_any_record_loses_nothing_and_repeats_no_spawn(project, step):
+    conflicting(project, RESOLVE, setup="touch made", publish="echo >> $HOME/sent")
+    (killer := project.home / "killer.py").write_text(KILLER.replace("STEP", step))
+    killed(project, "play", "p.yml", "Change it", "-p", killer)
+    assert_resume_finishes(project)
+
+
+def assert_resume_finishes(project):
     done = project.cli("resume", "--json")
-
     assert (done.code, done.play["commit"]) == (0, project.git("rev-parse", "HEAD")), done.err
     assert (len(lines(project, "spawns")), len(lines(project, "sent"))) == (2, 1)
     assert project.read("app") == "both\n" and files(project) == {"app", "new", "other"}

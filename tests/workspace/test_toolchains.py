@@ -1,7 +1,7 @@
 """Real projects, installed by the real pip, uv, npm and pnpm, with no network.
 
-In each, one play writes a syntax error and another a correct new module with its test. No playbook
-has any setting for the toolchain.
+In each, one play writes a syntax error and another a correct new module with its test. A playbook
+has no setting for the toolchain, unless its test says so.
 """
 
 import json
@@ -76,7 +76,9 @@ def contents(*folders):
     }
 
 
-def assert_only_the_correct_change_is_merged(project, test, broken, correct, environments):
+def assert_only_the_correct_change_is_merged(
+    project, test, broken, correct, environments, setup=None
+):
     """The play's own tests must tell the two apart, and so must `verify`."""
     before = contents(*environments)
 
@@ -86,7 +88,8 @@ def assert_only_the_correct_change_is_merged(project, test, broken, correct, env
 
     project.write("p.yml", PLAYBOOK)
     project.commit()
-    first, second = project.play("p.yml", vars={"test": test}, replies={"work": work}).plays
+    given = {"vars": {"test": test}, "set": {"workspace.setup": setup} if setup else {}}
+    first, second = project.play("p.yml", **given, replies={"work": work}).plays
 
     assert (first.outcome, first.ending.cause) == ("failed", "workspace.verify"), first.reason
     assert (second.outcome, second.merged) == ("completed", True), second.reason
@@ -225,6 +228,15 @@ def test_an_install_in_a_worktree_leaves_the_users_environment_alone(
 
     assert result.outcome == "completed", result.reason
     assert contents(environment.bin.parent) == before
+
+
+def test_a_setup_that_copies_the_project_into_its_own_environment(project, shell):
+    python_package(project, ".", "shop", "setuptools", "src")
+    environment = pip_environment(project.path / ".venv", "-e", project.path)
+    setup = ".venv/bin/python -m pip install -q --no-build-isolation --no-deps ."
+    assert_only_the_correct_change_is_merged(
+        project, ".venv/bin/pytest", *python_changes("src/shop"), [environment.bin.parent], setup
+    )
 
 
 def test_the_users_own_sitecustomize_still_runs_and_their_pythonpath_leads_to_the_copy(

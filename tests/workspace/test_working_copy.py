@@ -278,3 +278,11 @@ def test_check_finds_what_would_go_wrong_in_a_worktree(project, workspace, said,
     done = project.cli("check", "p.yml")
     text = done.out + done.err
     assert done.code == code and (said in text if said else "warning" not in text), text
+
+
+def test_a_risky_setup_is_found_in_a_variable_too(project):
+    project.write("tickets/1.md", "Do it")
+    project.commit()
+    given = ("-e", "test_command=true", "-e", "setup_command=pip install -e .")
+    done = project.cli("check", "backlog", *given)
+    assert "installs into your Python" in done.out + done.err

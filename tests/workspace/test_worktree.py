@@ -54,15 +54,29 @@ def test_what_a_killed_setup_made_is_not_committed(project):
     assert project.resume().outcome == "completed" and files(project) == {"work"}
 
 
-def test_by_products_are_neither_committed_nor_kept_but_their_namesakes_are_work(project):
-    project.write("package.json", "{}")
-    project.write("docs/.cache/tracked", "")
-    made = ["__pycache__/a.pyc", "node_modules/a/a.js", "target/CACHEDIR.TAG", "env/pyvenv.cfg"]
-    work = ["fixture/node_modules/a.js", "docs/.cache/new"]
+@pytest.mark.parametrize("then", ["true", f"git add -A; {GIT} commit -qm Mine"])
+def test_by_products_are_neither_committed_nor_kept_but_their_namesakes_are_work(project, then):
+    for name in ("package.json", "docs/.cache/tracked"):
+        project.write(name, "")
+    made = ["__pycache__/a.pyc", "node_modules/a/a.js", "target/CACHEDIR.TAG", ".cache/a"]
+    made += ["env/pyvenv.cfg", "env/bin/python", "src/a.egg-info/PKG-INFO"]
+    made += ["new/node_modules/.package-lock.json", "new/node_modules/a/a.js"]
+    work = ["data/node_modules/a.js", "docs/.cache/new", "src/.cache/a.py", "data/env/pyvenv.cfg"]
+    work += ["data/in/a.egg-info/PKG-INFO", "data/app/package.json", "data/app/node_modules/a.js"]
+    work += ["new/package.json"]
     make = "; ".join(f"mkdir -p $(dirname {path}); touch {path}" for path in made + work)
-    playbook(project, make, merge=True)
+    playbook(project, f"{make}; {then}", merge=True)
     project.play("p.yml")
     assert files(project) == {"package.json", "docs/.cache/tracked", *work} and kept(project) == {}
+
+
+def test_a_supplied_module_that_a_build_writes_again_is_not_kept_but_an_edit_is(project):
+    project.write(".gitignore", "app/*\n!app/__init__.py\n")
+    for name in ("__init__", "_version", "generated", "settings"):
+        project.write(f"app/{name}.py", "")
+    playbook(project, "cd app; echo 2 > _version.py; touch generated.py; echo 1 > settings.py")
+    project.play("p.yml")
+    assert kept(project) == {"app/settings.py": "1\n"}
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
@@ -206,6 +220,12 @@ def test_a_stash_that_is_gone_is_named_and_one_that_is_untouched_is_not(project,
     assert f"git stash store {stash}" in warnings(project)
 
 
+def test_a_stash_that_the_user_pops_meanwhile_is_not_blamed_on_the_play(project, stashed):
+    stashed("echo work > mine; git -C $LOOPPOOL_PROJECT stash pop")
+    assert project.play("p.yml", set={"workspace.merge": False}).outcome == "completed"
+    assert project.git("stash", "list") == "" and project.read("mine") == "half done"
+
+
 @pytest.mark.parametrize("folder", ["worktree", "clean copy"])
 def test_an_edit_made_after_a_kill_during_verify_is_kept(project, folder):
     project.write("app", "")
@@ -238,7 +258,8 @@ def test_a_branch_is_named_by_a_template(project):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("mine", "exists already"), ("a//b", "allows no branch")]
+    ("name", "said"),
+    [("mine", "exists already"), ("a//b", "allows no branch"), ("HEAD", "allows no branch")],
 )
 def test_a_branch_that_cannot_be_the_plays_costs_nothing(project, name, said):
     playbook(project, "touch work", branch=name, merge=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import routes
+from looppool.playbook.checks import routes, workspace
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
@@ -38,12 +38,14 @@ def check(
     templates.check()
     errors = [
         *routes.errors(playbook, extensions),
+        *workspace.errors(playbook),
         *_naming_errors(declared, built_in),
         *_let_errors(playbook, built_in),
         *_matrix_errors(playbook),
     ]
     warnings = [
         *routes.warnings(playbook, extensions),
+        *workspace.warnings(playbook, values),
         *_unmentioned_markers(playbook, templates),
     ]
     place = playbook.source.place

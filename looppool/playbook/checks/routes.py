@@ -19,15 +19,6 @@ _WRITING_RULE = re.compile(
     r"|git (?:add|apply|checkout|commit|reset|restore))\b.*?\))(?![^\s,])"
 )
 """Matches a rule for an editing tool, for every command, or for a command that is made to write."""
-_RISKY_SETUPS = {
-    r"\A(?![\s\S]*venv)[\s\S]*\bpip3? install\b[^;&|\n]*\s(-e|--editable)\b": (
-        "installs into your Python, which would then import a worktree, unless that is a virtual "
-        "environment"
-    ),
-    r"\bln\s[^;&|\n]*(venv|node_modules)": (
-        "links your own packages, so tests may judge your checkout, and an install may change it"
-    ),
-}
 
 
 def errors(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
@@ -41,10 +32,6 @@ def errors(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
             yield path, f"{who} to {branch.to}, with no reply to go back to (name a role)"
         elif not name and label == "on_conflict" and branch.to in ("complete", "retry"):
             yield path, f"{who} to {branch.to}, which resolves nothing (name a role)"
-    for pattern in playbook.workspace.copy if playbook.workspace else ():
-        if pattern.startswith("~") or ".." in pattern.split("/"):
-            way_out = "write it from the project's folder, or have workspace.setup copy it"
-            yield ("workspace", "copy"), f"copy cannot hold {pattern!r} ({way_out})"
     for role in playbook.roles.values():
         for key, text in _role_errors(playbook, role, extensions):
             yield ("roles", role.name, *key), text
@@ -130,9 +117,6 @@ def _child_errors(role: Role, child: Playbook) -> Iterator[KeyProblem]:
 
 def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
     reachable = _reachable(playbook)
-    for pattern, gap in _RISKY_SETUPS.items():
-        if re.search(pattern, (playbook.workspace and playbook.workspace.setup) or ""):
-            yield ("workspace", "setup"), f"setup {gap} (remove that: a worktree needs none)"
     for name, role in playbook.roles.items():
         path = ("roles", name)
         if name not in reachable:

@@ -104,7 +104,7 @@ def summary(
     yield from _rows(plays, is_pool, names_every_branch)
     if kept and not names_every_branch:
         folder = os.path.commonpath([os.path.dirname(play.branch or "") for play in kept])
-        listing = shlex.join(["git", "branch", "--list", os.path.join(folder, "*")])
+        listing = shlex.join(["git", "branch", "--list", *[f"{folder}/*"] * bool(folder)])
         yield field("branches", f"{len(kept):,} kept: {listing}", fit="whole")
     # A guard cannot tell the user's edits from an agent's, so these may be the only copies.
     yield from _saved(
@@ -146,7 +146,10 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
         else:
             yield Line(row, "whole")
             if reason != above:
-                yield from _reason(reason, _POOL_REASON_ROWS if is_pool else _REASON_ROWS)
+                rows = _POOL_REASON_ROWS if is_pool else _REASON_ROWS
+                # A command's output begins with its banner, and ends with what went wrong.
+                is_output = ending and ending.cause.startswith("workspace.")
+                yield from _reason(reason, rows, 1 if is_output else rows // 2)
             elif reason:
                 yield from quote("(as above)", indent, 1, "dim")
         above = reason
@@ -161,12 +164,12 @@ def _is_on_its_branch(play: PlayResult) -> bool:
     return bool(play.branch) and not (play.merged or play.changed_nothing)
 
 
-def _reason(reason: str, rows: int) -> Iterator[Line]:
+def _reason(reason: str, rows: int, first_rows: int) -> Iterator[Line]:
     """A long reason loses its middle, since its end says how to go on."""
     lines = shorten(reason, _REASON_CHARS).strip().split("\n")
     if len(lines) > rows:
         gap = f"[… {len(lines) - rows + 1} lines left out …]"
-        lines[rows // 2 : len(lines) - (rows - 1) // 2] = [gap]
+        lines[first_rows : len(lines) - (rows - 1 - first_rows)] = [gap]
     for text in lines if reason.strip() else ():
         yield Line([("  │ ", "dim"), (text.rstrip(), "")], "fold")
 

@@ -19,8 +19,12 @@ _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 def redirect(checkout: str, copy: str) -> None:
     moves = {checkout: copy}
     for site in [entry for entry in sys.path if entry.endswith("-packages")]:
-        for name, folder in _local_installs(site):
-            if own := _counterpart(folder, name, checkout, copy):
+        for info, folder, is_editable in _local_installs(site):
+            if _is_in(folder, copy):
+                # `pip install .` took the files as they were then.
+                if not is_editable and _is_pure_python(os.path.join(site, info)):
+                    sys.path.insert(sys.path.index(site), _import_root(folder))
+            elif own := _counterpart(folder, info.partition("-")[0], checkout, copy):
                 moves[folder] = own
                 # This also finds a new top-level module, and covers an install that is no link.
                 sys.path.insert(sys.path.index(site), _import_root(own))
@@ -42,8 +46,8 @@ def redirect(checkout: str, copy: str) -> None:
                 paths[:] = map(moved, paths)
 
 
-def _local_installs(site: str) -> list[tuple[str, str]]:
-    """The name and the folder of each distribution that was installed from a folder."""
+def _local_installs(site: str) -> list[tuple[str, str, bool]]:
+    """For each install from a folder: its `.dist-info`, that folder, and if it is editable."""
     installs = []
     for entry in os.listdir(site) if os.path.isdir(site) else ():
         origin = os.path.join(site, entry, "direct_url.json")
@@ -56,13 +60,19 @@ def _local_installs(site: str) -> list[tuple[str, str]]:
             if "dir_info" in facts:
                 folder = unquote(facts["url"][len("file://") :])
                 folder = os.path.join(folder, facts.get("subdirectory", ""))
-                installs.append((entry.partition("-")[0], os.path.realpath(folder)))
+                is_editable = bool(facts["dir_info"].get("editable"))
+                installs.append((entry, os.path.realpath(folder), is_editable))
     return installs
+
+
+def _is_pure_python(info: str) -> bool:
+    with open(os.path.join(info, "WHEEL"), "rb") as file:
+        return b"-none-any" in file.read()
 
 
 def _counterpart(folder: str, name: str, checkout: str, copy: str) -> str | None:
     """Where the copy has a distribution that came from this checkout, or from another clone."""
-    if _is_in(folder, copy) or _is_environment(folder, checkout):
+    if _is_environment(folder, checkout):
         return None
     if _is_in(folder, checkout):
         return copy + folder[len(checkout) :]
