@@ -100,7 +100,7 @@ def _holds_work(copy: WorkingCopy) -> bool:
     """False if a branch has all that the copy holds. Raises if git cannot tell."""
     if not copy.attach() or copy.leftovers():
         return True
-    is_staged = copy.git.ask("diff-index", "--cached", "--quiet", "HEAD") is None
+    is_staged = copy.git.has_staged_changes()
     is_clean_copy = copy.root.name.startswith(PREFIX)  # its commit is only a trial merge
     return not is_clean_copy and (
         is_staged or not copy.git("for-each-ref", "--contains", "HEAD", "refs/heads")

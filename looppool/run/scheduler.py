@@ -10,11 +10,11 @@ from looppool.runner.play import Play
 from looppool.store import inbox
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Record, Told
-from looppool.workspace.clean_copy import CleanCopies
 from looppool.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
+    from looppool.workspace.clean_copy import CleanCopies
 
 _TICK_SECONDS = 0.2
 
@@ -35,6 +35,8 @@ class Scheduler:
     def play_all(self) -> None:
         run = self._run
         if run.manifest.source.has_worktrees or run.uplink:
+            from looppool.workspace.clean_copy import CleanCopies  # most runs need none
+
             self._copies = CleanCopies(
                 Repository(run.manifest, run.info.project, run.store.held_fds)
             )

@@ -173,9 +173,7 @@ class Merger:
         else:
             copy.unfurnish()
             commands.furnish(copy)
-            # The next checkout would undo what setup has changed in tracked files.
-            copy.recipe = None if copy.git.paths("ls-files", "-zm") else recipe
-        copy.earlier_files = frozenset(copy.tracked())
+            copy.remember(recipe)
 
     def _passes_with(self, paths: list[str], copy: CleanCopy) -> bool:
         copy.recipe = None

@@ -12,7 +12,6 @@ from looppool.rules.state import State
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
 from looppool.runner.play_files import PlayFiles
-from looppool.runner.worktree_play import WorktreePlay
 from looppool.system.processes import Child
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Ending, Outcome, PlayResult
@@ -27,11 +26,11 @@ from looppool.types.records import (
     Warned,
 )
 from looppool.types.runs import PlayInfo
-from looppool.workspace.clean_copy import CleanCopies
-from looppool.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
+    from looppool.workspace.clean_copy import CleanCopies
+    from looppool.workspace.working_copy import WorkingCopy
 
 
 class Play:
@@ -58,7 +57,7 @@ class Play:
     def state(self) -> State:
         return self.journal.state
 
-    def run_to_end(self, copies: CleanCopies | None, input: Sequence[Record]) -> PlayResult:
+    def run_to_end(self, copies: "CleanCopies | None", input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""
         run = self.run
         try:
@@ -67,6 +66,8 @@ class Play:
             finally:
                 self._open(input)
             if copies:
+                from looppool.runner.worktree_play import WorktreePlay  # most runs need none
+
                 ending = WorktreePlay(self, copies).play()
             else:
                 self.enter(self.cwd)
@@ -79,7 +80,7 @@ class Play:
                 run.control.halt(ending)
         return self._close(ending)
 
-    def enter(self, cwd: Path, copy: WorkingCopy | None = None) -> None:
+    def enter(self, cwd: Path, copy: "WorkingCopy | None" = None) -> None:
         """Work in a folder from now on, which may be in a working copy."""
         self.cwd, self._copy = cwd, copy
         self.files = PlayFiles(self, cwd)
@@ -89,7 +90,7 @@ class Play:
         for functions in reversed(self.run.hook.looppool_template_functions(cwd=cwd)):
             self.functions |= functions
 
-    def environment(self, added: Mapping[str, str], copy: WorkingCopy | None) -> dict[str, str]:
+    def environment(self, added: Mapping[str, str], copy: "WorkingCopy | None") -> dict[str, str]:
         """The environment for a program in `copy`, or else in the play's own folder."""
         run, copy = self.run, copy or self._copy
         own = {"PROJECT": run.info.project, "RUN": run.info.id, "PLAY": self.id}

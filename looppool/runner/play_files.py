@@ -10,6 +10,7 @@ from looppool.types.outcomes import Spent
 from looppool.types.records import Warned
 from looppool.types.text import Diff, crowds_last, well_formed
 from looppool.workspace.git import Checkout, in_repository
+from looppool.workspace.stamps import CLOCK_LAG_NS
 
 if TYPE_CHECKING:
     from looppool.runner.play import Play
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from looppool.workspace.snapshot import Snapshots
 
 _REPORT_FLAGS = ("html", "junitxml")
-_TICK_NS = 10**7
 _FIELDS = ("known", "files", "diff")
 
 
@@ -85,7 +85,7 @@ class PlayFiles:
         except WorkspaceError as error:
             self._warn(error)
         if checkout and for_stall:  # files are dated by a clock that lags by a tick
-            return touched_since(checkout.top, checkout, began_ns - _TICK_NS)
+            return touched_since(checkout.top, checkout, began_ns - CLOCK_LAG_NS)
         return touched_since(cwd, checkout, began_ns)
 
     def move_start(self) -> None:

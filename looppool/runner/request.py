@@ -1,6 +1,6 @@
 """Making the request for a spawn: its prompt, its environment and its settings."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from looppool.errors import TemplateError
 from looppool.rules.budgets import max_iterations
@@ -11,7 +11,9 @@ from looppool.templates.renderer import Names
 from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, Command, Role
 from looppool.types.records import SpawnStarted
 from looppool.types.spawns import SpawnRequest
-from looppool.workspace.working_copy import WorkingCopy
+
+if TYPE_CHECKING:
+    from looppool.workspace.working_copy import WorkingCopy
 
 _CONFIG_KEYS = {
     kind: sorted((keys & SETTINGS) | (keys & {"schema"}) | {k for k in KINDS if KINDS[k] == kind})
@@ -20,7 +22,7 @@ _CONFIG_KEYS = {
 
 
 def bare_request(
-    lane: Lane, role: Role, number: int, names: Names, copy: WorkingCopy | None = None
+    lane: Lane, role: Role, number: int, names: Names, copy: "WorkingCopy | None" = None
 ) -> tuple[SpawnRequest, SpawnHost]:
     """A request that lacks only its prompt. It is for the play's own folder, or for `copy`."""
     state, play, host = lane.state, lane.play, SpawnHost(lane)

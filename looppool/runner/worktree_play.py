@@ -153,9 +153,9 @@ class WorktreePlay:
         play.write(Committed(commit=commit))
         play.journal.sync()
         taken, notices = put_back_taken(worktree.git, worktree.notes.stashes, self._start, commit)
-        for notice in notices + (
-            [taken] if taken and ending.outcome is not Outcome.COMPLETED else []
-        ):
+        if taken and ending.outcome is not Outcome.COMPLETED:  # a completed play fails for it
+            notices.append(taken)
+        for notice in notices:
             self._warn(notice)
         return commit, taken
 

@@ -1,6 +1,7 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
 import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -85,3 +86,11 @@ def sync_folder(path: Path) -> None:
         os.fsync(fd)
     finally:
         os.close(fd)
+
+
+def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

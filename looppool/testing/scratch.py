@@ -2,11 +2,11 @@
 
 import os
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from looppool.system.files import remove
 from looppool.workspace.git import Git
 from looppool.workspace.repository import FALLBACK_IDENTITY
 
@@ -79,7 +79,5 @@ def write_files(folder: Path, files: Mapping[str, str | None]) -> None:
             path.write_bytes(text.encode(errors="replace"))
             if text.startswith("#!"):
                 path.chmod(0o755)
-        elif path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
         else:
-            path.unlink(missing_ok=True)
+            remove(path)

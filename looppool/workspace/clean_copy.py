@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from looppool.system.files import remove
 from looppool.workspace.repository import Repository
 from looppool.workspace.working_copy import (
     ASIDE,
@@ -16,7 +17,6 @@ from looppool.workspace.working_copy import (
     WorkingCopy,
     check_out_submodules,
     copy_files,
-    remove,
 )
 
 PREFIX = "_clean-"
@@ -30,7 +30,7 @@ DEPENDENCY_FILE = re.compile(
 class CleanCopy(WorkingCopy):
     recipe: object = None
     """All that went into furnishing it. It is None if the copy must be furnished anew."""
-    earlier_files: frozenset[str] = frozenset()
+    _earlier_files: frozenset[str] = frozenset()
     """The tracked files of the last commit that it was furnished or reused for."""
 
     def check_out(self, commit: str) -> None:
@@ -49,7 +49,7 @@ class CleanCopy(WorkingCopy):
     def merge(self, commit: str, message: str, *, squash: bool) -> str:
         """Merge a commit into the one that is checked out. Raises `Conflict`."""
         self.run_merge(*(("--squash",) if squash else ("--no-edit", "-m", message)), commit)
-        if squash and self.git.ask("diff-index", "--cached", "--quiet", "HEAD") is None:
+        if squash and self.git.has_staged_changes():
             self.git.commit(message)
         return self.git("rev-parse", "HEAD")
 
@@ -61,16 +61,27 @@ class CleanCopy(WorkingCopy):
             if DEPENDENCY_FILE.search(entry.partition("\t")[2])
         ]
 
+    def remember(self, recipe: object) -> None:
+        """Note what the copy has just been furnished by, so that it can be reused."""
+        # The next checkout would undo what setup has changed in tracked files.
+        self.recipe = None if self._modified() else recipe
+        self._earlier_files = frozenset(self.tracked())
+
+    def _modified(self) -> list[str]:
+        return self.git.paths("ls-files", "-zm")
+
     def reuse(self) -> None:
         """Bring what is not git's own up to date with the commit that is checked out."""
-        if self.earlier_files.difference(self.tracked()):
+        files = frozenset(self.tracked())
+        if self._earlier_files - files:
             # A build leaves the output of a source that is gone, and tests would still find it.
             for path in {*self.leftovers(), *self.git.paths("ls-files", "-zo", "*.tsbuildinfo")}:
                 if path not in self.notes.made and "node_modules/" not in path:
                     remove(self.root / path)
+        self._earlier_files = files
         check_out_submodules(self.git, self.repository.supplies.top)
         # Python trusts a cached module if its source has the same size and the same second.
-        for folder in {Path(path).parent for path in self.git.paths("ls-files", "-z", "*.py")}:
+        for folder in {Path(path).parent for path in files if path.endswith(".py")}:
             for cached in (self.root / folder).glob("__pycache__/*.pyc"):
                 source = cached.parent.with_name(cached.name.partition(".")[0] + ".py")
                 if not source.exists() or source.stat().st_mtime >= cached.stat().st_mtime:
@@ -78,7 +89,7 @@ class CleanCopy(WorkingCopy):
 
     def changed_tracked_files(self) -> list[str]:
         """The tracked files that differ from the commit, unless that is as `setup` left them."""
-        changed = self.git.paths("ls-files", "-zm")
+        changed = self._modified()
         return sorted(set(changed).intersection(self.leftovers())) if changed else []
 
     def edits(self) -> list[str]:

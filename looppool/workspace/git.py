@@ -152,6 +152,9 @@ class Git:
         options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
         self("commit", *options, stdin=message.encode(errors="replace"))
 
+    def has_staged_changes(self) -> bool:
+        return self.ask("diff-index", "--cached", "--quiet", "HEAD") is None
+
     def changed(self, old: str, new: str) -> list[str]:
         """The paths that differ between two commits, from the top of the repository."""
         return self.paths("diff-tree", "-r", "-z", "--name-only", old, new)

@@ -10,6 +10,7 @@ from looppool.system.lock import Turns
 from looppool.types.runs import Manifest
 from looppool.workspace.git import Git, GitFailed, find_git_folder, in_repository
 from looppool.workspace.ignore import HOME
+from looppool.workspace.stamps import CLOCK_LAG_NS
 from looppool.workspace.supplies import Supplies
 
 FALLBACK_IDENTITY = {
@@ -17,8 +18,6 @@ FALLBACK_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "looppool"), ("EMAIL", "looppool@localhost"))
 }
-_TICK_SECONDS = 0.01
-"""Files are dated by a clock that lags by this much."""
 
 
 def starting_point(project: Path, merges: bool) -> tuple[str, str | None, list[str]]:
@@ -142,7 +141,7 @@ class Repository:
         file = self.git.cwd / path
         if not (file.is_symlink() or file.is_file()):
             return False
-        if file.lstat().st_mtime < began - _TICK_SECONDS:
+        if file.lstat().st_mtime < began - CLOCK_LAG_NS / 1e9:
             return False
         content = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
         return self.git.raw("cat-file", "--filters", f"{merged}:{path}").startswith(content)

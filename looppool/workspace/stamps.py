@@ -5,6 +5,8 @@ import os
 import stat
 from pathlib import Path
 
+CLOCK_LAG_NS = 10**7
+"""Files are dated by a clock that lags by this much."""
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 2 * 10**9
 

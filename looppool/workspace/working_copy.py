@@ -19,7 +19,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from looppool.errors import WorkspaceError
-from looppool.system.files import make_private_folder, replace_file
+from looppool.system.files import make_private_folder, remove, replace_file
 from looppool.workspace import python
 from looppool.workspace.git import Git
 from looppool.workspace.loose_files import (
@@ -65,7 +65,7 @@ class WorkingCopy:
         self.git = replace(repository.git, cwd=self.root, env={**repository.git.env, **ceiling})
         self.notes = Notes()
         self._git_folder: Path | None = None
-        self._is_new_by_product = lru_cache(1024)(self._look_at)
+        self._is_new_by_product = lru_cache(1024)(self._judge_by_product)
 
     def create(self, *target: str) -> None:
         """Make the worktree. `target` is a branch, or `--detach` and a commit."""
@@ -232,7 +232,7 @@ class WorkingCopy:
         outermost_first = [*Path(path).parents[-2::-1], Path(path)]
         return any(self._is_new_by_product(part, start) for part in outermost_first)
 
-    def _look_at(self, path: Path, start: str) -> bool:
+    def _judge_by_product(self, path: Path, start: str) -> bool:
         if not is_by_product(self.root / path) or self.git.commit_of(f"{start}:{path}"):
             return False
         if path.name != "node_modules" or any((self.root / path).glob(".*")):
@@ -304,13 +304,6 @@ def copy_files(paths: Collection[str], source: Path, target: Path) -> None:
         make_private_folder((target / path).parent)
         remove(target / path)
         shutil.copy2(source / path, target / path, follow_symlinks=False)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _prepend(env: dict[str, str], name: str, folder: Path) -> None:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from looppool.errors import WorkspaceError
 from looppool.rules.state import State
+from looppool.system.files import remove
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
 from looppool.types.text import listed
@@ -22,7 +23,7 @@ from looppool.workspace.git import SUBMODULE_MODE
 from looppool.workspace.loose_files import content_stamp, loose_files, submodules
 from looppool.workspace.repository import Repository
 from looppool.workspace.stash import stashes
-from looppool.workspace.working_copy import Conflict, WorkingCopy, copy_files, remove
+from looppool.workspace.working_copy import Conflict, WorkingCopy, copy_files
 
 _MARKER = re.compile(r"^\+(<{7,}|>{7,}|\|{7,}) ", re.M)
 _DIVIDER = re.compile(r"^\+={7}\r?$", re.M)
@@ -193,7 +194,7 @@ class Worktree(WorkingCopy):
         git.on_paths([e.path for e in left_out if e.staged != "."], "reset", "--quiet")
         unstaged = [entry.path for entry in work if entry.unstaged != "."]
         self._update_index(unstaged, "--add", "--remove", "--replace")
-        if git.ask("diff-index", "--cached", "--quiet", "HEAD") is None:
+        if git.has_staged_changes():
             git.commit(message())
         return git("rev-parse", "HEAD")
 

@@ -7,10 +7,9 @@ import pytest
 
 from looppool import records
 from looppool.system.lock import is_held
-from tests.support.pool import agent, branches, files, kill_once, killed, playbook, warnings
+from tests.support.pool import GIT, agent, branches, files, kill_once, killed, playbook, warnings
 from tests.support.project import eventually, finish
 
-GIT = "git -c user.name=a -c user.email=a@localhost"
 ITEMS = {"item": ["a", "b", "c"]}
 
 

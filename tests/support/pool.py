@@ -5,6 +5,8 @@ from pathlib import Path
 
 from looppool import records
 
+GIT = "git -c user.name=a -c user.email=a@localhost"
+
 
 def playbook(project, roles, **keys):
     """Write and commit `p.yml`. A role that is a text is a command, and `roles` may be just one."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import looppool
+from looppool.testing.scratch import write_files
 from tests.support.installing import Environment
 from tests.support.project import ROOT
 
@@ -58,15 +59,6 @@ def shell(project, monkeypatch):
     return run
 
 
-def write(folder, files):
-    for name, text in files.items():
-        if text is None:
-            shutil.rmtree(folder / name) if (folder / name).is_dir() else (folder / name).unlink()
-        else:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
-
-
 def contents(*folders):
     files = (file for folder in folders for file in folder.rglob("*"))
     return {
@@ -83,7 +75,7 @@ def assert_only_the_correct_change_is_merged(
     before = contents(*environments)
 
     def work(request):
-        write(request.cwd, broken if request.vars["change"] == "broken" else correct)
+        write_files(request.cwd, broken if request.vars["change"] == "broken" else correct)
         return "Written."
 
     project.write("p.yml", PLAYBOOK)
@@ -284,7 +276,7 @@ def node(project, shell):
     for name in ("pad", "extra"):
         manifest = {"name": name, "version": "1.0.0", "bin": {name: "cli.js"}}
         files = {"index.js": "module.exports = 42", "cli.js": "#!/usr/bin/env node\n"}
-        write(project.home / name / "package", files | {"package.json": json.dumps(manifest)})
+        write_files(project.home / name / "package", files | {"package.json": json.dumps(manifest)})
         shutil.make_archive(project.home / name, "gztar", project.home / name, "package")
     project.write(".gitignore", "node_modules/\n")
 

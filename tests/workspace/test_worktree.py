@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.pool import (
+    GIT,
     agent,
     branches,
     files,
@@ -14,7 +15,6 @@ from tests.support.pool import (
     worktree,
 )
 
-GIT = "git -c user.name=a -c user.email=a@localhost"
 IMPORTS = "python -c 'import app'"
 
 

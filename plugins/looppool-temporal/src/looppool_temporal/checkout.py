@@ -28,9 +28,9 @@ class Checkout:
             raise looppool.UsageError(
                 f"workers get the project by git, and {run.project} has no commit (commit and push)"
             )
-        self._urls = self._url(self._remote), self._url(self._journal_remote)
         self._prefix = self._git("rev-parse", "--show-prefix")
         self._top = Git(run.project / self._git("rev-parse", "--show-cdup"))
+        self._urls = self._url(self._remote), self._url(self._journal_remote)
         entries = (entry.partition("\t") for entry in self._top("ls-files", "-zs").split("\0"))
         self._submodules = tuple(
             path
@@ -51,7 +51,7 @@ class Checkout:
                 f"there is no git remote {remote!r} (add it, or name another with --remote)"
             )
         if ":" not in url.partition("/")[0]:
-            return str((self._run.project / self._git("rev-parse", "--show-cdup") / url).resolve())
+            return str((self._top.cwd / url).resolve())
         return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
     def _require_pushed(self, commit: str) -> None:
