@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
     from looppool.types.extensions import PluginKeys, Subcommand
     from looppool.types.outcomes import ChangeSize, Ending, Outcome, PlayResult, RunResult, Spent
+    from looppool.types.playbook import ProofKeys
+    from looppool.types.proof import Claim, Findings, Objection, TestCommand, TestResult, TestRun
     from looppool.types.runs import PlayInfo, RunInfo
     from looppool.types.spawns import (
         Answer,
@@ -60,6 +62,8 @@ _HOMES = {
     "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
     "types.extensions": ("PluginKeys", "Subcommand"),
     "types.outcomes": ("ChangeSize", "Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
+    "types.playbook": ("ProofKeys",),
+    "types.proof": ("Claim", "Findings", "Objection", "TestCommand", "TestResult", "TestRun"),
     "types.runs": ("PlayInfo", "RunInfo"),
     "types.spawns": (
         *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
@@ -73,11 +77,12 @@ _HOMES = {
 }
 
 __all__ = [
-    "Agent", "Answer", "ChangeSize", "ClaudeAgent", "CommandAgent", "Conversation", "Denial",
-    "Elsewhere", "Ending", "Executor", "Guard", "Handover", "History", "Host", "LiveView",
-    "LooppoolError", "Outcome", "Pause", "PlayInfo", "PlayResult", "PluginKeys", "Process",
-    "Program", "Report", "RunInfo", "RunResult", "SpawnRequest", "SpawnResult", "Spent",
-    "StoredRun", "Subcommand", "TemplateError", "ToolCall", "Uplink", "UsageError", "UsageLimit",
+    "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent", "Conversation",
+    "Denial", "Elsewhere", "Ending", "Executor", "Findings", "Guard", "Handover", "History", "Host",
+    "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "PlayInfo", "PlayResult",
+    "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo", "RunResult",
+    "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "TemplateError",
+    "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink", "UsageError", "UsageLimit",
     "ask_user", "events", "hookimpl", "markdown_lines", "open_run", "play", "read_text", "records",
     "resume", "split_front_matter", "take_over",
 ]  # fmt: skip

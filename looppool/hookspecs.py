@@ -8,15 +8,18 @@ A run calls them in this order:
     looppool_run_start
     for each play:
         looppool_play_start
+        looppool_trial                                (once a run, if it has worktrees and a proof)
         for each spawn of an agent, a command or a question:
             looppool_before_spawn
             looppool_spawn                            (looppool_event, as it streams)
+            looppool_prove                            (for the role that has `proof`)
             looppool_after_spawn
         looppool_play_end
     looppool_run_end
 
 `looppool_record` fires throughout a play, and so does `looppool_before_program`, for each program
-that the play starts. Plays, and the members of a `parallel` role, run in threads, so a hook may be
+that the play starts. `looppool_before_tests` and `looppool_test_results` fire around each run of a
+proof's command. Plays, and the members of a `parallel` role, run in threads, so a hook may be
 called from several at once. An implementation may leave out any arguments that it has no use for.
 """
 
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from looppool.types.executors import Executor
     from looppool.types.extensions import PluginKeys, Subcommand
     from looppool.types.outcomes import PlayResult, RunResult
+    from looppool.types.proof import Claim, Findings, TestCommand, TestResult
     from looppool.types.records import Record
     from looppool.types.runs import PlayInfo, RunInfo
     from looppool.types.spawns import Program, SpawnRequest, SpawnResult
@@ -130,7 +134,7 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
 
 @hookspec
 def looppool_before_program(program: Program) -> None:
-    """A play is about to start a program: an agent's, a command, `setup` or `verify`.
+    """A play is about to start a program: an agent's, a command, a proof's, `setup` or `verify`.
 
     Change its `env`, or wrap its `argv`, in place. An agent's program may serve several spawns,
     and may be started before the spawn that needs it. looppool's own git commands are not shown.
@@ -140,6 +144,37 @@ def looppool_before_program(program: Program) -> None:
 @hookspec
 def looppool_event(request: SpawnRequest, event: Event) -> None:
     """An agent said or did something, during a spawn. Its secrets are masked."""
+
+
+@hookspec
+def looppool_trial(claim: Claim) -> str | None:
+    """No agent has been paid yet. Return a text to pause the run, if its proof could not judge.
+
+    The claim's files are those of a fresh worktree, and none has changed.
+    """
+
+
+@hookspec
+def looppool_prove(claim: Claim) -> Findings | None:
+    """A proof role's command has passed, or has ended in any way under `known_failures`.
+
+    Return findings to add. An objection among them fails the role, and a person is asked if it
+    comes again. If the runner dies meanwhile, this fires again on `resume`.
+    """
+
+
+@hookspec
+def looppool_before_tests(command: TestCommand) -> None:
+    """A proof's command is about to be run, in the play's folder or in a clean copy.
+
+    To teach the proof a test runner, change `command.env` so that the runner writes its results
+    into `command.folder`.
+    """
+
+
+@hookspec
+def looppool_test_results(command: TestCommand, output: str) -> Iterable[TestResult] | None:
+    """A proof's command has ended. Return the results of single tests that can be read of it."""
 
 
 @hookspec

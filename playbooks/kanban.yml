@@ -2,7 +2,7 @@ description: A manager keeps a board, and a team works through its tasks, one at
 vars:
   kanban_file: ""   # a board to carry on with
   approve: false    # ask before any task is begun
-  test_command: ""  # what the implementor and the reviewer may run
+  test_command: ""  # must pass at the end; the implementor and the reviewer may run it
   max_turns: 10     # how often one task may be handed out
 budget: {iterations: 1000}
 
@@ -14,7 +14,17 @@ start:
     to: abort
     message: Give a request, or -e kanban_file=kanbans/N-topic.md to carry on with a board.
   # All that the loop notes between spawns. The work itself is in the files alone.
-  - vars: {open_tasks: [], task_file: "", assignee: "", log_size: 0, turns: {}, remark: ""}
+  - vars:
+      open_tasks: []
+      task_file: ""
+      assignee: ""
+      log_size: 0
+      turns: {}
+      remark: ""
+      # The tasks that a reviewer has closed, and those that were done before this play.
+      reviewed_tasks: >-
+        {{ read_tasks(read_board(kanban_file))
+           | selectattr('state', 'eq', 'done') | map(attribute='path') | list }}
     to: manager
 
 defaults:
@@ -33,6 +43,7 @@ roles:
         kanban_file: {type: [string, "null"], description: The path of the board.}
         tasks: {type: array, items: {type: string}, description: The paths of the open tasks.}
         next_task: {type: [string, "null"], description: "The task to work on next, or null."}
+        summary: {type: [string, "null"], description: "At the end: what the user should know."}
     let:
       # The board is the one that the user gave, or else the first that the manager named.
       board_file: kanban_file or reply.data.kanban_file | default(none)
@@ -43,7 +54,14 @@ roles:
       finished: chosen.path is none and not reply.data.tasks
       # A task that was handed out counts, even if the board has dropped it.
       every_task: read_board(board_file) + turns | list if finished else []
-      unfinished: read_tasks(every_task) | selectattr('open') | unique(attribute='path')
+      all_tasks: read_tasks(every_task) | unique(attribute='path')
+      unfinished: all_tasks | selectattr('open')
+      unstarted: all_tasks | rejectattr('state') | rejectattr('path', 'in', turns)
+      unread: loose_ends(board_file) if finished else []
+      cancelled: all_tasks | selectattr('state', 'eq', 'cancelled')
+      unreviewed: >-
+        all_tasks | rejectattr('state', 'eq', 'cancelled')
+        | rejectattr('path', 'in', reviewed_tasks | default([]))
     require:
       - that: kanban_file or (board.exists and board.path.startswith('kanbans/'))
         else: kanban_file must be the path of a board that you have written in kanbans/.
@@ -57,6 +75,15 @@ roles:
           {% for open in unfinished -%}
           {{ open.path }} ({{ open.state or 'escalated' }}){{ '.' if loop.last else ', ' }}
           {%- endfor %}
+      - that: not unstarted
+        else: >-
+          the project is not complete, since these tasks have no state and were never handed out:
+          {{ unstarted | join(', ', 'path') }}. Give each a state, and hand it out or cancel it.
+      - that: not finished or (every_task and not unread)
+        else: >-
+          the project is not complete, since the board cannot be read: it has
+          {{ 'work that names no task file: ' ~ unread | join('; ') if unread else 'no task' }}.
+          Give each piece of work a file in tasks/, and list it on the board by that path.
       - that: chosen.path is none or (chosen.exists and chosen.path.startswith('tasks/'))
         else: next_task is {{ reply.data.next_task | tojson }}, which is not a file in tasks/.
       - that: chosen.path is none or worker in ['architect', 'implementor', 'reviewer']
@@ -66,7 +93,11 @@ roles:
     next:
       - when: finished
         to: complete
-        message: "Project complete. Kanban: {{ board_file }}"
+        message: |-
+          Project complete. Kanban: {{ board_file }}
+          {{- '\nCancelled: ' ~ cancelled | join(', ', 'path') if cancelled }}
+          {{- '\nClosed with no review: ' ~ unreviewed | join(', ', 'path') if unreviewed }}
+          {{- '\n\n' ~ reply.data.summary if reply.data.summary | default(none) }}
       - when: chosen.path is none
         to: abort
         message: >-
@@ -116,3 +147,19 @@ roles:
     <<: *tester
     template: ../prompts/kanban/reviewer.md.j2
     writes: tasks/**/*.md
+    next:
+      vars:
+        reviewed_tasks: >-
+          {{ reviewed_tasks | default([]) | reject('eq', task_file) | list
+             + [task_file] * (read_task(task_file).state == 'done') }}
+      to: manager
+
+  # The manager's `complete` comes here first.
+  proof:
+    run: "{{ (test_command or find_tests()) | unquoted }}"
+    proof: {known_failures: "{{ not test_command }}"}
+    append_only: null
+    fail:
+      vars: {task_file: ""}
+      to: manager
+      message: "{{ reply.text | shorten(12000) }}"

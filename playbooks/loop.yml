@@ -31,7 +31,14 @@ roles:
 
   check:
     run: "{{ check_command | unquoted }}"
+    proof: true
     pass: {to: complete, message: "{{ replies.worker.content }}"}
     fail:
       to: worker
-      message: "It claimed to be done, but `{{ check_command }}` failed:\n{{ reply.text }}"
+      message: |-
+        {% if proof.objections | default([]) %}
+        It claimed to be done. {{ reply.text }}
+        {% else %}
+        It claimed to be done, but `{{ check_command }}` failed:
+        {{ reply.text }}
+        {%- endif %}

@@ -38,5 +38,6 @@ roles:
   check:
     run: "{{ check_command | unquoted }}"
     env: {FILE: "{{ file }}"}
+    proof: {may_change: "{{ file }}"}
     pass: {to: complete, message: "{{ file }} passes the check."}
     fail: migrator

@@ -21,8 +21,15 @@ roles:
 
   tests:
     run: "{{ test_command | unquoted }}"
+    proof: true
     pass: reviewers
-    fail: {to: implementor, message: "`{{ test_command }}` fails:\n{{ reply.text }}"}
+    fail:
+      to: implementor
+      message: |-
+        {% if not proof.objections | default([]) %}
+        `{{ test_command }}` fails:
+        {% endif %}
+        {{ reply.text }}
 
   reviewers:
     parallel: [correctness, design]

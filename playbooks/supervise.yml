@@ -1,6 +1,7 @@
 description: Claude supervising Claude, until the task is done.
 vars:
   task: null
+  test_command: ""  # must pass; by default the project's own tests must get no worse
 budget: {iterations: 50, failures: 3}
 
 roles:
@@ -32,3 +33,11 @@ roles:
     next:
       warn: The supervisor gave no marker, so its whole reply goes to the worker.
       to: worker
+
+  # Every route to `complete` comes here first.
+  proof:
+    run: "{{ (test_command or find_tests()) | unquoted }}"
+    proof: {known_failures: "{{ not test_command }}"}
+    fail:
+      to: worker
+      message: "The task is not done until its tests agree.\n\n{{ reply.text | shorten(12000) }}"

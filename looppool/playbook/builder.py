@@ -23,6 +23,7 @@ from looppool.types.playbook import (
     Kind,
     Playbook,
     PlaybookKeys,
+    ProofKeys,
     Requirement,
     Role,
     RoleKeys,
@@ -70,7 +71,7 @@ class _Builder:
     def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
         """The valid defaults, as written. A mistake in one is reported here, not in every role."""
         path = ("defaults",)
-        for key in keys.keys() & KINDS:
+        for key in keys.keys() & {*KINDS, *{"proof"} - self.extensions.keys.keys()}:
             self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
         own, plugin_keys = self._split_plugin_keys(keys, path, "role", partial=True)
         sound = self._fields(RoleKeys, own, path, late=SETTINGS)
@@ -86,7 +87,7 @@ class _Builder:
             return Role(name=name, kind="agent", next=(ANYWHERE,))
         kind = self._kind(name, keys)
         takes = KEYS_OF_KIND[kind] | KINDS.keys()
-        for key in (keys.keys() & fields_of(RoleKeys).keys()) - takes:
+        for key in (keys.keys() & fields_of(RoleKeys).keys()) - takes - self.extensions.keys.keys():
             if keys[key] is not None:
                 how = "by markers and next" if kind == "agent" else "by pass and fail"
                 way_out = f"it routes {how}" if key in (*_ROUTE_KEYS, "markers") else "remove it"
@@ -104,6 +105,8 @@ class _Builder:
             fields["agent"] = Command(("",)) if is_command else str(unrendered["agent"])
         written = frozenset(key for key, value in own.items() if value is not None)
         extra = {"written": written, "unrendered": unrendered, "plugin_keys": plugin_keys}
+        if isinstance(own.get("proof"), dict):
+            extra["proof_keys"] = own["proof"]
         return Role(name=name, kind=kind, **fields, **extra)  # type: ignore[arg-type]
 
     def _kind(self, name: str, keys: dict[str, Any]) -> Kind:
@@ -147,6 +150,11 @@ class _Builder:
             return {marker: self._route(route, (*path, marker)) for marker, route in routes.items()}
         if key == "let":
             return self._let(convert(key, value, dict[str, Any]), path)
+        if key == "proof" and isinstance(value, dict):
+            self._fields(ProofKeys, value, path, late=fields_of(ProofKeys))
+            return True
+        if key == "proof":
+            return convert(key, value, bool)
         if key == "require":
             return tuple(self._requirements(value, path))
         if key == "matrix":
@@ -195,7 +203,7 @@ class _Builder:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Separate our keys from the plugins', and check the plugins' unless they are `partial`.
 
-        A plugin may have a key named `let` or `require`, but a shipped playbook always means ours.
+        A plugin may have one of the `YIELDING_KEYS`, but a shipped playbook always means ours.
         """
         types = {name: getattr(keys, level) for name, keys in self.extensions.keys.items()}
         theirs = {

@@ -14,8 +14,9 @@ from looppool.types.playbook import KEYS_OF_KIND, KINDS
 from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 
 
-def overlay(base: Source, over: Source) -> Source:
+def overlay(base: Source, over: Source, problems: list[Problem]) -> Source:
     data = merge(_inherited(base, over), over.data)
+    problems += _drop_orphaned_proof(data, base, over)
     _drop_orphaned_route(data, base, over)
     return replace(base, data=data, places=base.places | over.places)
 
@@ -27,6 +28,27 @@ def _drop_orphaned_route(data: Any, base: Source, over: Source) -> None:
         with suppress(LookupError, TypeError):  # the builder reports what has another shape
             if data["workspace"]["on_conflict"] not in data["roles"]:
                 del data["workspace"]["on_conflict"]
+
+
+def _drop_orphaned_proof(data: Any, base: Source, over: Source) -> list[Problem]:
+    """An inherited proof role goes with the role that it fails to."""
+    roles, inherited = (mapping(d.get("roles")) for d in (data, base.data))
+    for name, role in roles.items():
+        if not mapping(role).get("proof") or pointer(("roles", name, "fail")) in over.places:
+            continue
+        route = role.get("fail") if isinstance(role.get("fail"), list) else [role.get("fail")]
+        targets = (str(mapping(entry).get("to", entry)) for entry in route)
+        if gone := next((to for to in targets if to in inherited and to not in roles), None):
+            del roles[name]
+            way_out = f"to keep it, give roles.{name}.fail; else set roles.{name} to null"
+            text = f"the proof role {name!r} fails to {gone!r}, and is dropped with it ({way_out})"
+            return [Problem(over.place(("roles", gone)), text, warning=True)]
+    return []
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """A value that should be a mapping, or else an empty one. The builder reports the mistake."""
+    return value if isinstance(value, dict) else {}
 
 
 def _inherited(base: Source, over: Source) -> Any:

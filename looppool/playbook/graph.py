@@ -16,7 +16,7 @@ class Edge(NamedTuple):
     """One entry of a route. `role`, `route` and `branch` are as in a `Decided` record."""
 
     role: str | None
-    """The role that the route leaves, or None for `start` and `workspace.on_conflict`."""
+    """The role that the route leaves, or None for `start`, `on_conflict` and `proof`."""
     route: str
     """The route's marker, or its key, such as `next`."""
     branch: int
@@ -28,6 +28,10 @@ class Edge(NamedTuple):
     def to(self) -> str | None:
         """The role or target that the entry leads to, or None if a template chooses it."""
         return None if is_template(self.entry.to) else self.entry.to
+
+    @property
+    def is_proof(self) -> bool:
+        return self.role is None and self.route == "proof"
 
     @property
     def label(self) -> str:
@@ -42,6 +46,7 @@ def edges(playbook: Playbook) -> Iterator[Edge]:
     """Every entry of every route, in the order of the playbook, defaults included.
 
     An entry of `require` is given as a `retry` that is taken when its condition does not hold.
+    The way from `complete` into a proof role is given as the route `proof`.
     """
 
     def entries(
@@ -64,12 +69,16 @@ def edges(playbook: Playbook) -> Iterator[Edge]:
             yield from entries(name, label, ("roles", name, *key), dict(enumerate(route)))
     on_conflict = dict(enumerate(playbook.workspace.on_conflict if playbook.workspace else ()))
     yield from entries(None, "on_conflict", ("workspace", "on_conflict"), on_conflict)
+    if prover := playbook.proof_role:
+        first = Branch(to=prover.name, when="the files are not yet proved")
+        yield Edge(None, "proof", 0, first, ("roles", prover.name, "proof"))
 
 
 def members(playbook: Playbook) -> set[str]:
     """The roles that run only inside a `parallel` role. Their routes are votes, never followed."""
     listed = {name for role in playbook.roles.values() for name in role.parallel or ()}
-    return listed - {edge.to for edge in edges(playbook) if edge.role not in listed}
+    routes = (edge for edge in edges(playbook) if not edge.is_proof)
+    return listed - {edge.to for edge in routes if edge.role not in listed}
 
 
 def mermaid(playbook: Playbook) -> str:
@@ -82,7 +91,7 @@ def mermaid(playbook: Playbook) -> str:
         if edge.role in voters:
             continue
         source = "start" if edge.role is None else ids[edge.role]
-        if edge.path[0] == "workspace":
+        if edge.path[0] == "workspace" or edge.is_proof:
             source, nodes["complete"] = "complete", "complete([complete])"
         if edge.to is None:
             target = f"t{len(nodes)}"
@@ -95,7 +104,8 @@ def mermaid(playbook: Playbook) -> str:
         else:
             target = ids[edge.to]
         label = f"{edge.label} (retry)".strip() if edge.to == "retry" else edge.label
-        arrow = "-.->" if edge.route in ("on_exhausted", "on_failed", "on_conflict") else "-->"
+        is_aside = edge.is_proof or edge.route in ("on_exhausted", "on_failed", "on_conflict")
+        arrow = "-.->" if is_aside else "-->"
         lines.append(f"{source} {arrow}{f'|{_quoted(label)}|' if label else ''} {target}")
     for name, role in playbook.roles.items():
         lines += (f"{ids[name]} <==> {ids[member]}" for member in role.parallel or ())

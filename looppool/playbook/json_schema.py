@@ -18,6 +18,7 @@ from looppool.types.playbook import (
     TARGETS,
     Branch,
     PlaybookKeys,
+    ProofKeys,
     Requirement,
     RoleKeys,
 )
@@ -64,7 +65,7 @@ def description_of(field: msgspec.structs.FieldInfo) -> str:
 def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema:
     properties = {}
     for key, field in fields_of(struct).items():
-        is_setting = struct is RoleKeys and key in SETTINGS
+        is_setting = struct is ProofKeys or (struct is RoleKeys and key in SETTINGS)
         forms = [_written(inspect.type_info(field.type)), *[_TEMPLATE] * is_setting, _NULL]
         properties[key] = {"description": description_of(field), **_either(*forms)}
         if isinstance(field.default, str | int | float) and field.default != "":

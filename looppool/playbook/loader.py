@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from looppool.errors import TemplateError, UsageError
 from looppool.playbook.discovery import locate
-from looppool.playbook.extends import overlay, parse_setting
+from looppool.playbook.extends import mapping, overlay, parse_setting
 from looppool.playbook.yaml import read_yaml
 from looppool.system.files import read_text
 from looppool.templates.environment import TemplateEnvironment, beside
@@ -42,7 +42,7 @@ def gather(
         for values, variant in playbook.variants
     ]
     for setting in sets:
-        playbook = overlay(playbook, parse_setting(setting, str(folder), problems))
+        playbook = overlay(playbook, parse_setting(setting, str(folder), problems), problems)
     return replace(_Gatherer(playbook, problems, given or {}, ()).gather(), variants=variants)
 
 
@@ -69,7 +69,7 @@ def read_extended(file: str, problems: list[Problem], chain: tuple[str, ...] = (
         base_file = _locate_next(str(reference), file, chain)
     except UsageError as error:
         raise PlaybookError([*problems, Problem(source.place(("extends",)), str(error))]) from None
-    return replace(overlay(read_extended(base_file, problems, chain), source), file=file)
+    return replace(overlay(read_extended(base_file, problems, chain), source, problems), file=file)
 
 
 def _locate_next(reference: str, written_in: str, chain: tuple[str, ...]) -> str:
@@ -80,10 +80,6 @@ def _locate_next(reference: str, written_in: str, chain: tuple[str, ...]) -> str
     if len(chain) >= PLAYBOOK_DEPTH:
         raise UsageError(f"more than {PLAYBOOK_DEPTH} playbooks deep: {names} (flatten them)")
     return file
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 class _Gatherer:
@@ -100,7 +96,7 @@ class _Gatherer:
         self.stored = source
         self.problems = problems
         self.chain = (*chain, source.file)
-        declared, self.matrix = (_mapping(source.data.get(key)) for key in ("vars", "matrix"))
+        declared, self.matrix = (mapping(source.data.get(key)) for key in ("vars", "matrix"))
         # Until the plays are collected, the first value of a list stands for them all.
         lists = {name: axis for name, axis in self.matrix.items() if isinstance(axis, list)}
         first = {name: a[0] for name, a in lists.items() if a and not is_template(str(a[0]))}

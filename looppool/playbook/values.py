@@ -9,8 +9,8 @@ import msgspec
 from msgspec.structs import FieldInfo, replace
 
 from looppool.errors import TemplateError, suggest
-from looppool.types.playbook import UNITS, Role, RoleKeys
-from looppool.types.source import Source
+from looppool.types.playbook import UNITS, ProofKeys, Role, RoleKeys
+from looppool.types.source import KeyPath, Source
 
 YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _ARGUMENT_LISTS = ("args", "agent")
@@ -83,15 +83,31 @@ def _expected(annotation: Any, value: Any) -> str:
 
 def settle(role: Role, source: Source, render: Callable[[Any], Any]) -> Role:
     """Render the settings of a role that are templates, and convert them to their types."""
+    settings = _settled(RoleKeys, role.unrendered, source, ("roles", role.name), render)
+    return replace(role, **settings) if settings else role
+
+
+def settle_proof(role: Role, source: Source, render: Callable[[Any], Any]) -> ProofKeys:
+    path = ("roles", role.name, "proof")
+    return ProofKeys(**_settled(ProofKeys, role.proof_keys, source, path, render))
+
+
+def _settled(
+    struct: type[msgspec.Struct],
+    keys: dict[str, Any],
+    source: Source,
+    path: KeyPath,
+    render: Callable[[Any], Any],
+) -> dict[str, Any]:
     settings = {}
-    for key, written in role.unrendered.items():
+    for key, written in keys.items():
         value = _spliced(render(written), keep_empty=key in _ARGUMENT_LISTS)
         try:
             if value is not None and value != "":
-                settings[key] = convert(key, value, fields_of(RoleKeys)[key].type)
+                settings[key] = convert(key, value, fields_of(struct)[key].type)
         except ValueError as error:
-            raise TemplateError(f"{source.place(('roles', role.name, key))}: {error}") from None
-    return replace(role, **settings) if settings else role
+            raise TemplateError(f"{source.place((*path, key))}: {error}") from None
+    return settings
 
 
 def _spliced(value: Any, keep_empty: bool) -> Any:

@@ -81,6 +81,12 @@ def import_named(name: str, known: Iterable[str]) -> ModuleType:
     raise UsageError(f"plugin {name!r} is not installed ({way_out})")
 
 
+def is_module(name: str) -> bool:
+    """True if Python could import that name from a file. A mere folder does not count."""
+    spec = PathFinder.find_spec(name)
+    return bool(spec and spec.origin)
+
+
 def import_file(path: str) -> ModuleType:
     if not os.path.isfile(path):
         raise UsageError(f"plugin file {path} does not exist (mend the path)")

@@ -36,10 +36,12 @@ BUILT_IN = {
     "changes": "changes",
     "guards": "guards:Guards",
     "board": "tasks",
+    "proof": "proof",
     "reports": "reports:Reports",
     "console": "console:Console",
 }
 """Each built-in plugin's name, as `-p no:NAME` takes it, and its place in `looppool.builtin`."""
+_YIELDING = {"proof"}
 
 
 class Plugins:
@@ -74,7 +76,7 @@ class Plugins:
         self._just_turned_off = set(filter(None, map(_turns_off, texts)))
         self._seen: set[str] = set()
         for name, place in BUILT_IN.items():
-            self._load(name, partial(discovery.import_built_in, place))
+            self._load(self._own_name(name), partial(discovery.import_built_in, place))
         for name, entry in self.installed.items() if installed else ():
             self._load(name, partial(discovery.import_entry, entry))
         for spec in (*kept, *given):
@@ -88,8 +90,17 @@ class Plugins:
         """The installed plugins by name. One whose name is taken goes by its module's."""
         found: dict[str, EntryPoint] = {}
         for entry in discovery.entry_points():
-            found[entry.module if entry.name in (*BUILT_IN, *found) else entry.name] = entry
+            is_taken = entry.name in {*BUILT_IN} - _YIELDING or entry.name in found
+            found[entry.module if is_taken else entry.name] = entry
         return found
+
+    def has_built_in(self, name: str) -> bool:
+        return self._own_name(name) in self.loaded
+
+    def _own_name(self, name: str) -> str:
+        """A built-in plugin that is newer than the first release gives way to one of its name."""
+        is_taken = name in _YIELDING and (name in self.installed or discovery.is_module(name))
+        return f"looppool.{name}" if is_taken else name
 
     def add(self, plugin: object, name: str) -> None:
         """Register a plugin, unless one of its hooks would silently never be called."""

@@ -13,6 +13,7 @@ from looppool import hookspecs
 from looppool.errors import LooppoolError, UsageError, suggest
 from looppool.types.agent import Agent
 from looppool.types.extensions import PluginKeys, Subcommand
+from looppool.types.proof import Findings, TestResult
 from looppool.types.spawns import SpawnResult
 
 ENGINE = "looppool.runner"
@@ -56,12 +57,28 @@ def _list_of(*types: type) -> Callable[[Any], bool]:
     return lambda offer: isinstance(offer, list) and all(isinstance(x, types) for x in offer)
 
 
+def _fits(offer: object, annotation: Any) -> bool:
+    """True if a value is what a stored run would read back as that type."""
+    try:
+        msgspec.convert(offer, annotation)
+        msgspec.convert(msgspec.to_builtins(offer), annotation)
+    except (TypeError, ValueError):
+        return False
+    return not isinstance(offer, Mapping)
+
+
 _OFFERS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "looppool_commands": (_list_of(Subcommand), "a list of Subcommand"),
     "looppool_keys": (lambda offer: isinstance(offer, PluginKeys), "a PluginKeys"),
     "looppool_agents": (_mapping_to(_is_agent), "a mapping of names to subclasses of Agent"),
     "looppool_template_functions": (_mapping_to(callable), "a mapping of names to functions"),
     "looppool_secrets": (_list_of(str, re.Pattern), "a list of texts and patterns"),
+    "looppool_trial": (lambda offer: isinstance(offer, str), "a text"),
+    "looppool_prove": (lambda offer: _fits(offer, Findings), "Findings, with the documented types"),
+    "looppool_test_results": (
+        lambda offer: _list_of(TestResult)(offer) and _fits(offer, list[TestResult]),
+        "a list of TestResult, with the documented types",
+    ),
 }
 """For each hook that offers something: a test of what it returns, and that test in words."""
 

@@ -12,7 +12,9 @@ from looppool.types.spawns import Reply
 BUILT_IN_NAMES = frozenset(
     {"task", "message", "iteration", "max_iterations", "reply", "replies", "markers", "spent"}
 )
-YIELDING_NAMES = frozenset({"changes", "history", "task_path", "exists"})
+YIELDING_NAMES = frozenset(
+    {"changes", "history", "task_path", "exists", "proof", "find_tests", "loose_ends"}
+)
 """These were added after the first release, so a variable or a plugin's function of the same name
 takes their place."""
 

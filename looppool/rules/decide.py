@@ -20,7 +20,7 @@ from looppool.rules import budgets
 from looppool.rules.context import Evaluator, marker_instructions, names_for
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import SchemaMismatch, read_data
-from looppool.rules.routes import UnknownRole, broken_requirement, take
+from looppool.rules.routes import UnknownRole, broken_requirement, onward, take
 from looppool.rules.state import State
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending, Outcome
@@ -139,8 +139,8 @@ class _Decider:
         names = self._names(reply, lacks_data)
         broken = None if lacks_data else broken_requirement(self.role, names, self.evaluate)
         try:
-            route = self.role.routes[label]
-            choice = broken or take(label, route, self.playbook, names, self.evaluate)
+            route, fixed = self.role.routes[label], broken or onward(label, self.role, self.step)
+            choice = fixed or take(label, route, self.playbook, names, self.evaluate)
         except UnknownRole as error:
             return self._refuse(str(error))
         if choice.to == "retry":
@@ -158,6 +158,9 @@ class _Decider:
         decided = choice.decided(
             self.state, reply.content, verdict="accepted", warnings=warnings, **read
         )
+        if self.step.completes and decided.step and not (reply.ok or decided.ending):
+            # The role's prompt was written for the routes that lead to it, and may not say why.
+            decided = replace(decided, step=replace(decided.step, is_notice=True))
         if decided.ending and not decided.ending.reason and not self.state.is_member:
             reason = f"{self.role.name}: {reply.marker or self.result.error or label}"
             return replace(decided, ending=replace(decided.ending, reason=reason))
@@ -233,7 +236,8 @@ class _Decider:
     def _hold(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
         """Decide to repeat the step, without counting an iteration or a failure."""
         step = replace(self.step, refusal=told or self.step.refusal)
-        question = self.result.output if (verdict, self.role.kind) == ("cut_off", "ask") else ""
+        is_question = verdict == "cut_off" and (self.role.kind == "ask" or self.result.proof)
+        question = self.result.output if is_question else ""
         return Decided(
             verdict=verdict,
             reason=reason,

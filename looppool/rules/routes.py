@@ -76,6 +76,19 @@ def begin(playbook: Playbook, state: State, evaluate: Evaluator) -> Decided:
     return choice.decided(state, None, verdict="routed")
 
 
+def to_proof(role: Role, conclusion: Ending) -> Decided:
+    """Send a lane that is about to complete through its proof role, which cannot be passed by."""
+    step = Step(role.name, conclusion.reason, passed=(role.name,), completes=True)
+    return Decided(verdict="routed", route="proof", step=step)
+
+
+def onward(label: str, role: Role, step: Step) -> Choice | None:
+    """The `pass` of a role that was entered so. It counts as an entry after the written ones."""
+    if label == "pass" and step.completes:
+        return Choice(label, len(role.on_pass), "complete", step.message, {}, ())
+    return None
+
+
 def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) -> Decided | None:
     """Decide what happens instead of a role that has no iterations left. None if it has some."""
     step = state.step
@@ -84,9 +97,8 @@ def divert(playbook: Playbook, role: Role, state: State, evaluate: Evaluator) ->
         return None
     if not role.on_exhausted or role.name in step.passed or state.is_member:
         ending = out_of_iterations(playbook.budget, role)
-        return Decided(
-            verdict="routed", role=role.name, step=Step(role.name, step.message), ending=ending
-        )
+        step = step if step.completes else Step(role.name, step.message)
+        return Decided(verdict="routed", role=role.name, step=step, ending=ending)
     names = names_for(playbook, state, role) | {"iteration": state.entries.get(role.name, 0)}
     choice = take("on_exhausted", role.on_exhausted, playbook, names, evaluate)
     passed = (*step.passed, role.name)

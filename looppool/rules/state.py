@@ -14,6 +14,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from looppool.rules.evidence import Evidence
 from looppool.types import records
 from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
@@ -54,6 +55,7 @@ class State(Struct, frozen=True, kw_only=True):
     conversations: dict[str, Conversation] = {}
     is_asking: bool = False
     answer: Answer | None = None
+    evidence: Evidence = Evidence()
 
     entries: dict[str, int] = {}
     failures: int = 0
@@ -81,6 +83,8 @@ class State(Struct, frozen=True, kw_only=True):
     spawns: int = 0
     notes: tuple[str, ...] = ()
     notes_read: int = 0
+    is_tried: bool = False
+    """True once the trial of the proof's command has been passed, or waived."""
     branch: str | None = None
     branch_start: str | None = None
     prepared: bool = False
@@ -126,6 +130,8 @@ class State(Struct, frozen=True, kw_only=True):
     def result(self, play_id: str) -> PlayResult:
         verified = self.verified
         has_landed = verified and (self.merge_commit or not (verified.base and verified.size.files))
+        is_completed = self.ending and self.ending.outcome is Outcome.COMPLETED
+        graded = self.evidence.graded if is_completed else None
         return PlayResult(
             id=play_id,
             ending=self.ending,
@@ -134,8 +140,9 @@ class State(Struct, frozen=True, kw_only=True):
             branch=self.branch,
             merged=self.merge_commit is not None,
             commit=self.merge_commit,
-            size=verified.size if verified and has_landed else None,
+            size=verified.size if verified and has_landed else graded.size if graded else None,
             published=self.published,
+            proof=graded.proof if graded else None,
         )
 
     @property
@@ -203,13 +210,18 @@ def _apply_here(state: State, record: Record) -> State:
             return replace(state, notes=(*state.notes, record.text))
         case records.Answered():
             return replace(state, answer=record.answer)
+        case records.Tried(stage=stage):
+            is_tried = stage in ("passed", "waived")
+            return replace(state, is_tried=is_tried, is_asking=stage == "failed", answer=None)
+        case records.Graded():
+            return replace(state, evidence=replace(state.evidence, graded=record, commit=None))
         case records.Branched():
             branch, start = record.branch, state.branch_start or record.start
             return replace(state, branch=branch, branch_start=start, prepared=False, commit=None)
         case records.Prepared():
             return replace(state, prepared=True)
-        case records.Committed():
-            return replace(state, commit=record.commit)
+        case records.Committed(commit=commit):
+            return replace(state, commit=commit, evidence=state.evidence.after_commit(commit))
         case records.HandedBack():
             return _hand_back(state, record)
         case records.Verified():
@@ -237,8 +249,12 @@ def _hand_back(state: State, record: records.HandedBack) -> State:
 
 def _open(outer: State, record: records.Opened) -> State:
     if record.member is None:
-        return State(vars=record.vars, pooled=outer.pooled)
-    shared = ("vars", "reply", "replies", "history", "conversations", "entries", "denied", "pooled")
+        evidence = Evidence(
+            start=record.snapshot, entry=outer.started.spawn if outer.started else 0
+        )
+        return State(vars=record.vars, pooled=outer.pooled, evidence=evidence)
+    shared = ["vars", "reply", "replies", "history", "conversations", "entries", "denied"]
+    shared += ["pooled", "evidence"]
     return State(step=record.member, is_member=True, **{n: getattr(outer, n) for n in shared})
 
 
@@ -254,6 +270,9 @@ def _close_lanes(state: State) -> State:
         learnt[field] = before | news
     votes = (lane.history[-1] for lane in state.lanes.values() if _has_voted(lane, state))
     history = (*state.history, *votes)[-HISTORY_REPLIES:]
+    for lane in state.lanes.values():
+        evidence = state.evidence.after_lane(lane.evidence, is_member=lane.is_member)
+        state = replace(state, evidence=evidence)
     return replace(state, own_spent=state.spent, lanes={}, history=history, **learnt)
 
 
@@ -280,6 +299,9 @@ def _finish(state: State, record: SpawnFinished) -> State:
     result = record.result
     if result.session_id:
         state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
+    if result.proof:  # one that is interrupted holds a question
+        evidence = state.evidence.after_spawn(record)
+        state = replace(state, evidence=evidence, answer=None, is_asking=result.interrupted)
     if not result.interrupted:
         path = state.own_path
         for role in (*state.paths_of_lanes(), record.role):
@@ -299,6 +321,8 @@ def _converse(state: State, role: str, session_id: str, cost_usd: float) -> Stat
 def _follow(state: State, record: Decided) -> State:
     if state.finished and record.verdict not in ("postponed", "cut_off"):
         state = _count(state, state.finished, record)
+    if state.evidence.graded and record.step:  # its work was handed back
+        state = replace(state, evidence=replace(state.evidence, graded=None))
     limit = record.verdict == "postponed"
     until = record.at + record.delay_seconds
     wait = records.Waiting(until=until, reason=record.reason or "", limit=limit)

@@ -40,8 +40,15 @@ class Config:
     options: Options = field(default_factory=Options)
     keyword: str | None = None
     limit: int | None = None
-    real_waits: bool = True
-    """False in tests of playbooks, where a wait is journaled but takes no time."""
+    is_test: bool = False
+    """True in tests of playbooks, where a wait takes no time and `find_tests()` finds nothing."""
+    wants_proof: bool = True
+    """False in a test of a playbook that expects no grade."""
+
+    @property
+    def proves(self) -> bool:
+        """False if a role that has `proof` is to be played as a plain `run` role."""
+        return self.wants_proof and self.plugins.has_built_in("proof")
 
     @classmethod
     def load(

@@ -33,6 +33,8 @@ class Control:
         self._cost_usd, self._elsewhere_usd = earlier_cost_usd, 0.0
         self._began = time.time() - earlier_seconds
         self._lock = threading.Lock()
+        self.trial_lock = threading.Lock()
+        """The play that holds this is trying the proof's command, and the others wait for it."""
         self._halted = Flag()
         self.interrupted = Flag()
         self.halt_ending: Ending | None = None

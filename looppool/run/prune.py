@@ -18,6 +18,7 @@ from looppool.errors import LooppoolError, StorageError, WorkspaceError
 from looppool.rules.state import State, apply
 from looppool.store.layout import kept_files, link_runs, set_aside
 from looppool.store.stored_run import StoredRun
+from looppool.system.files import remove
 from looppool.system.lock import Lock
 from looppool.views.format import path_in_run
 from looppool.workspace.clean_copy import PREFIX
@@ -110,8 +111,8 @@ def _holds_work(copy: WorkingCopy) -> bool:
 def _delete(run: StoredRun, copies: list[WorkingCopy], branches: dict[str, str]) -> None:
     for copy in copies:
         copy.discard()
-    if copies:
-        shutil.rmtree(copies[0].root.parent)
+    with suppress(StorageError):  # a run that cannot be read names no folder
+        remove(worktrees_of(run.manifest, run.layout.project))
     if branches:
         Git(run.layout.project)("branch", "--quiet", "-D", "--", *branches)
     # The folder is moved first, since a half-deleted run would look as if it had not begun.

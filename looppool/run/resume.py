@@ -33,10 +33,13 @@ def resume(
         ]
         input: list[AnyRecord] = [Told(text=message)] if message else []
         if approve is not None:
-            if not (chosen := [play_id for play_id in chosen if states[play_id].questions()]):
+            if not (asking := [play_id for play_id in chosen if states[play_id].questions()]):
                 raise UsageError(
                     f"run {stored.id} is waiting for no answer (resume it without one)"
                 )
+            # A trial that failed comes before any spawn, and has held up the other plays too.
+            is_trial = any(not states[play_id].spawns for play_id in asking)
+            chosen = list(dict.fromkeys([*asking, *chosen])) if is_trial else asking
             input = [Answered(answer=Answer(approve, message or ""))]
         away = run.manifest.away
         warnings = [] if chosen or away else [f"run {stored.id} has nothing left to play"]

@@ -1,10 +1,12 @@
 """A run while one runner has it: from `looppool_run_start` to `looppool_run_end`."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
@@ -19,6 +21,7 @@ from looppool.store.journal import Journal
 from looppool.store.layout import link_runs
 from looppool.store.run_store import RunStore
 from looppool.store.stored_run import last_at, run_result, stored_runs
+from looppool.system.files import remove
 from looppool.system.processes import Keepers
 from looppool.system.signals import on_stop_signals
 from looppool.templates.renderer import Templates
@@ -28,6 +31,11 @@ from looppool.types.playbook import Playbook
 from looppool.types.records import AnyRecord
 from looppool.types.runs import Manifest, RunInfo
 from looppool.workspace.git import in_repository, inherited_environment
+from looppool.workspace.repository import Repository, place_for_worktrees
+
+if TYPE_CHECKING:
+    from looppool.runner.observed_run import ResultCache
+    from looppool.workspace.clean_copy import CleanCopies
 
 _ONLY_HERE = {
     "copy": "which have none of your ignored files (have workspace.setup make them there)",
@@ -60,6 +68,9 @@ class Run:
         self.read_inbox: Callable[[], None] = lambda: None
         self._playbooks = {id(config.playbook.source): config.playbook}
         self._templates: dict[int, Templates] = {}
+        self._copies: CleanCopies | None = None
+        self._lock = threading.Lock()
+        self.has_worktrees = config.playbook.source.has_worktrees or uplink is not None
         with blaming(config.plugins):
             self.masker = config.plugins.masker()
         self.journals = {i: Journal(store.layout.journal(i), self.masker) for i in manifest.plays}
@@ -124,6 +135,31 @@ class Run:
         if id(playbook) not in self._templates:
             self._templates[id(playbook)] = Templates(playbook.source)
         return self._templates[id(playbook)]
+
+    def clean_copies(self) -> "CleanCopies":
+        """Most runs need none. Raises `UsageError` if there is no place for them."""
+        from looppool.workspace.clean_copy import CleanCopies
+
+        with self._lock:
+            manifest, project = self.manifest, self.config.project
+            if not (self.has_worktrees or manifest.worktrees):
+                folder = place_for_worktrees(project, manifest.id)
+                self.manifest = replace(manifest, worktrees=str(folder))
+                self.store.save(self.manifest)
+            if not self._copies:
+                self._copies = CleanCopies(Repository(self.manifest, project, self.store.held_fds))
+            return self._copies
+
+    def close_copies(self) -> None:
+        remove(self.store.layout.results_scratch)
+        if self._copies or self.manifest.worktrees:
+            self.clean_copies().close(is_over=not self._result(None, 0).resumable)
+
+    @cached_property
+    def results(self) -> "ResultCache":
+        from looppool.runner.observed_run import ResultCache
+
+        return ResultCache(self.store.layout.results)
 
     def _schedule(self, scheduler: _AnyScheduler) -> RunResult:
         try:

@@ -10,11 +10,9 @@ from looppool.runner.play import Play
 from looppool.store import inbox
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Record, Told
-from looppool.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
-    from looppool.workspace.clean_copy import CleanCopies
 
 _TICK_SECONDS = 0.2
 
@@ -27,19 +25,14 @@ class Scheduler:
         self._unsuccessful = 0
         self._lock = threading.Lock()
         self._inbox = run.store.layout.inbox
-        self._copies: CleanCopies | None = None
         self.halt: Ending | None = None
         """The reason that some plays were not started, unless it was `--maxfail`."""
         run.read_inbox = self.read_inbox
 
     def play_all(self) -> None:
         run = self._run
-        if run.manifest.source.has_worktrees or run.uplink:
-            from looppool.workspace.clean_copy import CleanCopies  # most runs need none
-
-            self._copies = CleanCopies(
-                Repository(run.manifest, run.info.project, run.store.held_fds)
-            )
+        if run.has_worktrees:  # git's objection to the repository is the run's, not a play's
+            run.clean_copies()
         count = min(run.info.options.workers, len(self._queue))
         workers = range(run.first_worker, run.first_worker + count)
         threads = [threading.Thread(None, self._work, f"worker {n}", (n,)) for n in workers]
@@ -49,13 +42,12 @@ class Scheduler:
             while thread.is_alive():  # a signal that lands on a worker is handled only here
                 thread.join(_TICK_SECONDS)
                 self.read_inbox()
-        if self._copies:
-            with run.surviving():
-                self._copies.close()
+        with run.surviving():
+            run.close_copies()
 
     def _work(self, worker: int) -> None:
         while play := self._take(worker):
-            result = play.run_to_end(self._copies, self._input)
+            result = play.run_to_end(self._input)
             with self._lock:
                 self._going.remove(play)
                 self._unsuccessful += bool(result.outcome and result.outcome.unsuccessful)

@@ -1,5 +1,6 @@
 """The commands under `workspace`: `setup`, `verify` and `publish`."""
 
+import re
 from collections.abc import Sequence
 
 from looppool.runner.lane import Lane
@@ -7,9 +8,15 @@ from looppool.runner.request import bare_request, fill_prompt
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import SHELL, Role, Workspace
 from looppool.types.text import shorten
+from looppool.workspace.clean_copy import CleanCopy
 from looppool.workspace.working_copy import WorkingCopy
 
 _OUTPUT_CHARS = 2000
+_OWN_VARIABLE = re.compile(r"LOOPPOOL_(?:PLAY|WORKER)")
+_BUILDS = re.compile(
+    r"\b(build|compile|generate|tsc|make)\b|\binstall(\s+(?!-e\b|--editable)-\S+)*\s+['\"]?\.(?!\w)"
+)
+"""Matches a `setup` that seems to make something from the project's own code."""
 
 
 class CommandFailed(Exception):
@@ -37,6 +44,19 @@ class Commands:
         with copy.furnishing(self.patterns(), self.text("setup")):
             if with_setup:
                 self.run("setup", copy)
+
+    def furnish_clean(self, copy: CleanCopy) -> None:
+        """Run `setup` again only if it builds, or if it or what it is to install differs."""
+        setup = self.text("setup")
+        env = self._lane.play.environment({}, copy)
+        own = [env[name] for name in _OWN_VARIABLE.findall(setup)]
+        recipe = (self.patterns(), setup, own, setup and copy.dependency_files())
+        if recipe == copy.recipe and not _BUILDS.search(setup):
+            copy.reuse()
+        else:
+            copy.unfurnish()
+            self.furnish(copy)
+            copy.remember(recipe)
 
     def run(self, key: str, copy: WorkingCopy) -> str:
         """Run a command if there is one, and return its output. Raises `CommandFailed`."""

@@ -24,8 +24,11 @@ _MEANINGFUL_LINE = re.compile(r"^[ \t]*(\w+(?:-\w+)+[ \t]*:|---|diff -|Index: )"
 """A line that git or a forge would read as a trailer, or as the start of a patch."""
 
 
-def commit_message(lane: Lane, ending: Ending, changed: Collection[str]) -> str:
-    """`changed` has the paths that the play changed, from its folder."""
+def commit_message(lane: Lane, ending: Ending, changed: Collection[str], is_later: bool) -> str:
+    """`changed` has the paths that the play changed, from its folder.
+
+    `is_later` is true if the commit follows the one that holds the files that were graded.
+    """
     play, workspace = lane.play, lane.playbook.workspace
     template = (workspace and workspace.commit) or ""
     trailers = {"Run": play.run.info.id, "Play": play.id}
@@ -35,7 +38,8 @@ def commit_message(lane: Lane, ending: Ending, changed: Collection[str]) -> str:
     else:
         text = lane.text(template, lane.names(None)).strip()
         text = text or f"{_subject(lane, changed)}\n\n{summary(lane)}"
-        trailers["Proof"] = "unproved"
+        evidence = lane.state.evidence.outdated() if is_later else lane.state.evidence
+        trailers["Proof"] = str(evidence.graded.proof.grade if evidence.graded else "unproved")
     written = {found[1] for found in _MEANINGFUL_LINE.finditer(template)}
     subject, _, body = printable(play.run.masker.text(text)).strip().partition("\n")
     body = _MEANINGFUL_LINE.sub(lambda line: "> " * (line[1] not in written) + line[0], body)

@@ -42,6 +42,8 @@ class SpawnHost:
         self._files: list[Transcript] = []
         self.purpose: str | None = None
         """What its programs are for, unless they are a role's."""
+        self.keeps_transcript = True
+        self.has_started_a_program = False
         self.deferred: Exception | None = None
         """What a plugin raised during the spawn. It is raised once the result is journaled."""
 
@@ -138,7 +140,8 @@ class SpawnHost:
             unwritten += chunk
             is_quick = time.monotonic() - self._began < _BRIEF_SECONDS
             if not (is_brief := is_brief and is_quick and len(unwritten) < _BRIEF_BYTES):
-                self._transcript.write(unwritten)
+                if self.keeps_transcript:
+                    self._transcript.write(unwritten)
                 unwritten = b""
             yield chunk
 
@@ -162,6 +165,7 @@ class SpawnHost:
             host=self,
         )
         play.run.hook.looppool_before_program(program=program)
+        self.has_started_a_program = True
         child = Child(
             play.run.keepers,
             program.argv,

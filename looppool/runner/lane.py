@@ -35,6 +35,10 @@ class Lane:
         self.play, self.playbook, self.outer = play, playbook, outer
         self.path: tuple[str, ...] = (*outer.path, name) if outer else ()
         self.templates = play.run.templates(playbook)
+        self.prover = playbook.proof_role
+        """The role that has `proof`, unless proofs are turned off."""
+        if self.prover and not play.run.config.proves:
+            self.prover = None
 
     @property
     def state(self) -> State:
@@ -60,7 +64,10 @@ class Lane:
 
     def _yielding_names(self) -> Names:
         """These give way to plugins' functions, and all of those give way to variables."""
+        findings = self.state.evidence.findings
         return {
+            "proof": findings and findings.to_json(),
+            "find_tests": self.play.find_tests,
             "changes": Changes(self.play.files),
             "history": list(self.state.history),
             "task_path": self.play.run.manifest.task_path,
@@ -75,6 +82,10 @@ class Lane:
             return role
         names = self.names(role)
         return settle(role, self.playbook.source, lambda value: self.value(value, names))
+
+    def command(self, role: Role) -> str:
+        """A `run` role's command as people would read it."""
+        return self.templates.command(role.run or "", self.names(role)).display.strip()
 
     def refusal(self, role: Role) -> Ending | None:
         """Why a role may not be spawned now."""

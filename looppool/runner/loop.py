@@ -5,6 +5,7 @@ one step that is due. So resuming a play is no different from playing it.
 """
 
 from looppool.rules.routes import begin, divert
+from looppool.runner.gate import needs_proof, note_start
 from looppool.runner.lane import Lane
 from looppool.runner.nested import play_inside
 from looppool.runner.spawn import judge, spawn, wait_if_due
@@ -12,8 +13,9 @@ from looppool.types.outcomes import Ending
 
 
 def play_lane(lane: Lane) -> Ending:
-    while not (state := lane.state).conclusion:
-        if state.step is None:
+    while not lane.state.conclusion or needs_proof(lane):
+        if (state := lane.state).step is None:
+            note_start(lane)
             lane.write(begin(lane.playbook, state, lane))
             continue
         role = lane.role(state.step.role)
@@ -30,4 +32,4 @@ def play_lane(lane: Lane) -> Ending:
                 return standstill
         else:
             judge(lane, role, spawn(lane, role))
-    return state.conclusion
+    return lane.state.conclusion

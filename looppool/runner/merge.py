@@ -4,24 +4,21 @@ Both are done in a clean copy, so `verify` judges what will be merged. The user'
 ever moves by a fast-forward, which git refuses where it would overwrite their uncommitted work.
 """
 
-import re
 from typing import NamedTuple
 
 from looppool.errors import WorkspaceError
 from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.lane import Lane
 from looppool.store import layout
-from looppool.types.outcomes import ChangeSize, Ending, Outcome
+from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Merged, Verified, Warned
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopies, CleanCopy
-from looppool.workspace.git import Git
 from looppool.workspace.working_copy import Conflict, copy_files
 from looppool.workspace.worktree import Worktree
 
 _MERGE_ATTEMPTS = 100
 """The user, or a play on another machine, may move the branch while a merge is being verified."""
-_OWN_VARIABLE = re.compile(r"LOOPPOOL_(?:PLAY|WORKER)")
 _STALE_SUPPLIES = (
     "The play changed {}, and verify has the checkout's packages "
     "(to install them afresh, give workspace.setup)."
@@ -30,13 +27,9 @@ _VERIFY_EDITS = (
     "workspace.verify changed {}, and no commit has that change, so it may have passed on other "
     "code than the play's (have it only check, and let a role do the fixing)"
 )
-_BUILDS = re.compile(
-    r"\b(build|compile|generate|tsc|make)\b|\binstall(\s+(?!-e\b|--editable)-\S+)*\s+['\"]?\.(?!\w)"
-)
-"""Matches a `setup` that seems to make something from the project's own code."""
 
 
-class Objection(NamedTuple):
+class Hindrance(NamedTuple):
     """Why a play's work cannot land as it is. A role may be able to mend it."""
 
     reason: str
@@ -54,17 +47,17 @@ class Merger:
         self._kept = layout.kept(lane.play.info.folder)
         self._into = worktree.repository.manifest.base_branch or ""
 
-    def verify(self, start: str, commit: str) -> Objection | None:
+    def verify(self, start: str, commit: str) -> Hindrance | None:
         """Verify a play that is not to be merged."""
         if self._commands.text("verify"):
             with self._copies.borrow(self._kept) as copy:
                 copy.check_out(commit)
-                if objection := self._verify_in(copy, start):
-                    return objection
-        self._lane.write(Verified(commit=commit, size=size(self._worktree.git, start, commit)))
+                if hindrance := self._verify_in(copy, start):
+                    return hindrance
+        self._lane.write(Verified(commit=commit, size=self._worktree.git.size(start, commit)))
         return None
 
-    def merge(self, start: str, commit: str, message: str, *, squash: bool) -> Objection | None:
+    def merge(self, start: str, commit: str, message: str, *, squash: bool) -> Hindrance | None:
         lane, git, control = self._lane, self._worktree.git, self._lane.play.run.control
         message = message if squash else f"Merge: {message.splitlines()[0]}"
         turn = self._worktree.repository.merging.take(lambda: control.interrupted.raised)
@@ -78,16 +71,16 @@ class Merger:
                 try:
                     merged = copy.merge(commit, message, squash=squash)
                 except Conflict as conflict:
-                    return self._objection(conflict, base)
-                if objection := self._verify_in(copy, start):
-                    return objection
+                    return self._hindrance(conflict, base)
+                if hindrance := self._verify_in(copy, start):
+                    return hindrance
                 is_in = merged == base and git.holds(base, commit)
-                if is_in and (own := size(git, start, commit)).files:
+                if is_in and (own := git.size(start, commit)).files:
                     # The user has merged the branch by hand, or an earlier release had.
                     lane.write(Verified(commit=commit, size=own, base=base))
                     lane.write(Merged(commit=commit, into=self._into))
                     return None
-                if not (change := size(git, base, merged)).files:
+                if not (change := git.size(base, merged)).files:
                     lane.write(Verified(commit=base, size=change))
                     return None
                 if self._advance(Verified(commit=merged, size=change, base=base)):
@@ -136,16 +129,16 @@ class Merger:
                 f"dropped (run `{rebase}`, then go back)"
             )
 
-    def _objection(self, conflict: Conflict, base: str) -> Objection:
+    def _hindrance(self, conflict: Conflict, base: str) -> Hindrance:
         reason = f"conflict with {self._into} in {listed(conflict.paths)}"
         if conflict.is_binary:  # a role would find nothing to resolve, and one side would be lost
             raise WorkspaceError(reason)
-        return Objection(reason, tuple(conflict.paths), base)
+        return Hindrance(reason, tuple(conflict.paths), base)
 
-    def _verify_in(self, copy: CleanCopy, start: str) -> Objection | None:
+    def _verify_in(self, copy: CleanCopy, start: str) -> Hindrance | None:
         if not self._commands.text("verify"):
             return None
-        self._furnish(copy)
+        self._commands.furnish_clean(copy)
         try:
             self._commands.run("verify", copy)
         except CommandFailed as failure:
@@ -154,26 +147,13 @@ class Merger:
             if (ignored := self._worktree.leftovers()) and self._passes_with(ignored, copy):
                 needed = f"workspace.verify passes only with {listed(ignored)}"
                 output = failure.ending.reason.partition("\n")[2]
-                return Objection(
+                return Hindrance(
                     f"{needed}, which git ignores, or `setup` or `copy` made\n{output}"
                 )
             raise CommandFailed(self._with_hint(failure.ending, start)) from None
         if changed := copy.changed_tracked_files():
             self._lane.write(Warned(text=_VERIFY_EDITS.format(listed(changed))))
         return None
-
-    def _furnish(self, copy: CleanCopy) -> None:
-        """Run `setup` again only if it builds, or if it or what it is to install differs."""
-        commands, setup = self._commands, self._commands.text("setup")
-        env = self._lane.play.environment({}, copy)
-        own = [env[name] for name in _OWN_VARIABLE.findall(setup)]
-        recipe = (commands.patterns(), setup, own, setup and copy.dependency_files())
-        if recipe == copy.recipe and not _BUILDS.search(setup):
-            copy.reuse()
-        else:
-            copy.unfurnish()
-            commands.furnish(copy)
-            copy.remember(recipe)
 
     def _passes_with(self, paths: list[str], copy: CleanCopy) -> bool:
         copy.recipe = None
@@ -192,10 +172,3 @@ class Merger:
             return ending
         reason = f"{ending.reason}\n{_STALE_SUPPLIES.format(listed(changed))}"
         return Ending(ending.outcome, reason, cause=ending.cause)
-
-
-def size(git: Git, old: str, new: str) -> ChangeSize:
-    """A binary file counts as a file, with no lines."""
-    rows = git("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")
-    counts = [[int(n.replace("-", "0")) for n in row.split("\t")[:2]] for row in rows if row]
-    return ChangeSize(len(counts), *map(sum, zip(*counts, strict=True)))

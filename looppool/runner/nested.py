@@ -55,7 +55,8 @@ def _child(lane: Lane, role: Role) -> Lane:
     child = Lane(lane.play, playbook, lane, role.name)
     if role.name not in lane.state.lanes:
         given = {"task": lane.state.message, **lane.value(role.vars, lane.names(role))}
-        child.write(Opened(vars=variables.resolve(playbook, given)))
+        snapshot = lane.play.files.snapshot() if child.prover else None
+        child.write(Opened(vars=variables.resolve(playbook, given), snapshot=snapshot))
     return child
 
 

@@ -2,16 +2,19 @@
 
 import itertools
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from looppool.errors import LooppoolError, Pause, StorageError, suggest
+from looppool.errors import LooppoolError, Pause, StorageError, storing, suggest
 from looppool.playbook import variables
 from looppool.rules.state import State
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
 from looppool.runner.play_files import PlayFiles
+from looppool.store import layout
+from looppool.system.files import replace_file
 from looppool.system.processes import Child
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Ending, Outcome, PlayResult
@@ -26,10 +29,10 @@ from looppool.types.records import (
     Warned,
 )
 from looppool.types.runs import PlayInfo
+from looppool.workspace.git import Git, find_git_folder
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
-    from looppool.workspace.clean_copy import CleanCopies
     from looppool.workspace.working_copy import WorkingCopy
 
 
@@ -40,7 +43,10 @@ class Play:
         self.run, self.id, self.journal = run, play_id, run.journals[play_id]
         self.playbook = run.playbook_of(play_id)
         self.cwd, self._worker = run.info.project, worker
-        self._copy: WorkingCopy | None = None
+        self.copy: WorkingCopy | None = None
+        self.git: Git | None = None
+        """Git at the top of the checkout that it works in. `prefix` leads from there to `cwd`."""
+        self.prefix, self.began = "", time.time()
         self.files = PlayFiles(self, None)
         self.info = PlayInfo(
             id=play_id, run=run.info, folder=self.journal.folder, changed_files=self._changed_files
@@ -57,7 +63,7 @@ class Play:
     def state(self) -> State:
         return self.journal.state
 
-    def run_to_end(self, copies: "CleanCopies | None", input: Sequence[Record]) -> PlayResult:
+    def run_to_end(self, input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""
         run = self.run
         try:
@@ -65,13 +71,12 @@ class Play:
                 run.hook.looppool_play_start(play=self.info)
             finally:
                 self._open(input)
-            if copies:
+            if run.has_worktrees:
                 from looppool.runner.worktree_play import WorktreePlay  # most runs need none
 
-                ending = WorktreePlay(self, copies).play()
+                ending = WorktreePlay(self, run.clean_copies()).play()
             else:
-                self.enter(self.cwd)
-                ending = play_lane(Lane(self, self.playbook))
+                ending = self._play_in_checkout()
         except Pause as pause:
             ending = Ending(Outcome.PAUSED, str(pause))
         except Exception as error:
@@ -80,11 +85,38 @@ class Play:
                 run.control.halt(ending)
         return self._close(ending)
 
+    def _play_in_checkout(self) -> Ending:
+        self.enter(self.cwd)
+        lane = Lane(self, self.playbook)
+        if lane.prover:
+            from looppool.runner.trial import trial  # it is slow to load
+
+            if halt := trial(lane, lane.prover):
+                return halt
+        return play_lane(lane)
+
     def enter(self, cwd: Path, copy: "WorkingCopy | None" = None) -> None:
         """Work in a folder from now on, which may be in a working copy."""
-        self.cwd, self._copy = cwd, copy
+        self.cwd, self.copy = cwd, copy
         self.files = PlayFiles(self, cwd)
         self.load_functions(cwd)
+        if found := find_git_folder(cwd):
+            self.git = copy.git if copy else Git(found[0], self.run.store.held_fds)
+            self.prefix = "".join(f"{part}/" for part in cwd.relative_to(self.git.cwd).parts)
+
+    def find_tests(self) -> str:
+        """The first command that is found holds, so that deleting the tests turns no proof off."""
+        from looppool.workspace.find_tests import find_tests
+
+        if (file := layout.found_tests(self.info.folder)).exists():
+            return file.read_text()
+        command = (
+            "" if self.run.config.is_test else find_tests(self.cwd, self.environment({}, None))
+        )
+        if command:
+            with storing(file):
+                replace_file(file, command.encode())
+        return command
 
     def load_functions(self, cwd: Path) -> None:
         for functions in reversed(self.run.hook.looppool_template_functions(cwd=cwd)):
@@ -92,7 +124,7 @@ class Play:
 
     def environment(self, added: Mapping[str, str], copy: "WorkingCopy | None") -> dict[str, str]:
         """The environment for a program in `copy`, or else in the play's own folder."""
-        run, copy = self.run, copy or self._copy
+        run, copy = self.run, copy or self.copy
         own = {"PROJECT": run.info.project, "RUN": run.info.id, "PLAY": self.id}
         own["WORKER"] = str(self._worker)
         added = {f"LOOPPOOL_{name}": str(value) for name, value in own.items()} | dict(added)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from looppool.errors import WorkspaceError
-from looppool.types.outcomes import Spent
+from looppool.types.outcomes import ChangeSize, Spent
 from looppool.types.records import Warned
 from looppool.types.text import Diff, crowds_last, well_formed
 from looppool.workspace.git import Checkout, in_repository
@@ -59,6 +59,17 @@ class PlayFiles:
                 except WorkspaceError as error:
                     self._warn(error)
         return None
+
+    def reader(self) -> "SnapshotReader | None":
+        """A reader of the play's snapshots, if they go back to its start."""
+        snapshots = self._snapshots
+        return snapshots.reader() if snapshots and not snapshots.baseline.is_late else None
+
+    def size(self) -> ChangeSize | None:
+        """The size of the play's change, if it is known."""
+        if not ((now := self.snapshot()) and (reader := self.reader())):
+            return None
+        return reader.store.git.size(reader.start, now) if now != reader.start else ChangeSize()
 
     def changed_files(self) -> list[str]:
         if not (changes := self.snapshot() and self.changes()):

@@ -42,7 +42,12 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     began_ns = time.time_ns()
     host.begin()
     try:
-        result = hook.looppool_spawn(request=request)
+        if role.kind == "run" and lane.prover:
+            from looppool.runner.proof import run_command  # it is slow to load
+
+            result = run_command(lane, role, request, host)
+        else:
+            result = hook.looppool_spawn(request=request)
     finally:
         seconds = host.end()
     with play.lock:
@@ -98,7 +103,7 @@ def _share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> Non
         and (result.limit or result.fatal)
     ):
         control.halt(decided.ending)
-    elif (wait := lane.state.wait) and wait.limit and lane.play.run.config.real_waits:
+    elif (wait := lane.state.wait) and wait.limit and not lane.play.run.config.is_test:
         control.limit_waits[role.agent_name] = wait
 
 
@@ -110,6 +115,6 @@ def wait_if_due(lane: Lane, role: Role) -> bool:
     if wait is None or wait.until <= time.time():
         return False
     lane.write(wait)
-    if run.config.real_waits:
+    if not run.config.is_test:
         run.control.sleep_until(wait.until)
-    return run.config.real_waits
+    return not run.config.is_test

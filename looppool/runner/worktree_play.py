@@ -14,10 +14,10 @@ from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.commit_message import commit_message, is_own, summary
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
-from looppool.runner.merge import Merger, Objection
+from looppool.runner.merge import Hindrance, Merger
 from looppool.store import layout
 from looppool.types.outcomes import Ending, Outcome
-from looppool.types.playbook import Workspace
+from looppool.types.playbook import Role, Workspace
 from looppool.types.records import Committed, HandedBack, Prepared, Published, Warned
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import CleanCopies
@@ -54,6 +54,8 @@ class WorktreePlay:
         is_over = play.state.published is not None or not self._workspace.publish
         if play.state.merge_commit and play.state.conclusion and is_over:
             return self._put_away(play.state.conclusion)
+        if (prover := self._lane.prover) and not play.state.branch and (halt := self._try(prover)):
+            return halt
         try:
             self._open()
         except CommandFailed as failure:
@@ -67,6 +69,14 @@ class WorktreePlay:
             if final := self._land(ending):
                 return final
         return ending
+
+    def _try(self, prover: Role) -> Ending | None:
+        """The trial comes before the branch, which is then made from what the user has mended."""
+        from looppool.runner.trial import trial
+
+        self._play.load_functions(self._play.cwd)
+        commit = self._worktree.first_commit(from_latest=bool(self._workspace.merge))
+        return trial(self._lane, prover, commit)
 
     def _open(self) -> None:
         play, worktree = self._play, self._worktree
@@ -116,13 +126,13 @@ class WorktreePlay:
         if not (play.state.merge_commit or self._is_verified):
             if conflicts := worktree.unresolved(self._start, play.state.conflicts):
                 reason = f"an unresolved merge in {listed(conflicts)}"
-                return self._hand_back(Objection(reason, tuple(conflicts)))
+                return self._hand_back(Hindrance(reason, tuple(conflicts)))
             commit, taken = self._commit(ending)
             try:
                 if taken:
                     raise WorkspaceError(taken)
-                if objection := self._judge(commit, ending):
-                    return self._hand_back(objection)
+                if hindrance := self._judge(commit, ending):
+                    return self._hand_back(hindrance)
             except CommandFailed as failure:
                 return self._put_away(self._kept(failure.ending))
             except LooppoolError as error:
@@ -149,7 +159,8 @@ class WorktreePlay:
     def _commit(self, ending: Ending) -> tuple[str, str | None]:
         """Returns the commit, and a complaint if that holds a stash of the user's."""
         play, worktree = self._play, self._worktree
-        commit = worktree.commit(lambda: self._message(ending), self._start)
+        is_later = play.state.evidence.commit is not None
+        commit = worktree.commit(lambda: self._message(ending, is_later=is_later), self._start)
         play.write(Committed(commit=commit))
         play.journal.sync()
         taken, notices = put_back_taken(worktree.git, worktree.notes.stashes, self._start, commit)
@@ -159,34 +170,35 @@ class WorktreePlay:
             self._warn(notice)
         return commit, taken
 
-    def _message(self, ending: Ending) -> str:
+    def _message(self, ending: Ending, *, is_later: bool = False) -> str:
         git, prefix = self._worktree.git, self._worktree.repository.prefix
         changed = git.paths("diff-index", "-z", "--cached", "--name-only", self._start)
-        return commit_message(self._lane, ending, [path.removeprefix(prefix) for path in changed])
+        changed = [path.removeprefix(prefix) for path in changed]
+        return commit_message(self._lane, ending, changed, is_later)
 
-    def _judge(self, commit: str, ending: Ending) -> Objection | None:
+    def _judge(self, commit: str, ending: Ending) -> Hindrance | None:
         if not self._commands.text("verify") and (
             needed := self._worktree.ignored_modules(self._start)
         ):
-            return Objection(f"the change uses {listed(needed)}, which git ignores")
+            return Hindrance(f"the change uses {listed(needed)}, which git ignores")
         if merge := self._workspace.merge:
             message = self._message(ending)
             return self._merger.merge(self._start, commit, message, squash=merge == "squash")
         return self._merger.verify(self._start, commit)
 
-    def _hand_back(self, objection: Objection) -> Ending | None:
+    def _hand_back(self, hindrance: Hindrance) -> Ending | None:
         """Give the work to the role that can mend it. If there is none, returns the ending."""
-        play, lane, (reason, conflicts, base) = self._play, self._lane, objection
+        play, lane, (reason, conflicts, base) = self._play, self._lane, hindrance
         told = (_HOW_TO_RESOLVE if conflicts else _HOW_TO_INCLUDE).format(reason=reason.strip())
         decided = hand_back(play.playbook, play.state, lane, told, is_conflict=bool(conflicts))
         if not decided:
-            return self._give_up(objection, Ending(Outcome.FAILED, reason.strip()))
+            return self._give_up(hindrance, Ending(Outcome.FAILED, reason.strip()))
         if decided.ending:
             ending = replace(decided.ending, reason=decided.ending.reason.replace(told, reason))
             # After a pause there is no role to go back to, so the merge is what `resume` tries.
             is_pause = ending.outcome is Outcome.PAUSED
             play.write(replace(decided, ending=play.state.conclusion if is_pause else ending))
-            return self._give_up(objection, ending)
+            return self._give_up(hindrance, ending)
         if base:
             self._worktree.move_onto(base, play.files.move_start)
         gist = reason.partition("\n")[0]
@@ -195,10 +207,10 @@ class WorktreePlay:
         play.write(decided)
         return None
 
-    def _give_up(self, objection: Objection, ending: Ending) -> Ending:
+    def _give_up(self, hindrance: Hindrance, ending: Ending) -> Ending:
         """The work stays on its branch, or in the worktree if an agent's merge is unresolved."""
-        if objection.conflicts and not objection.base:  # the markers are in the play's files
-            if set(objection.conflicts).difference(self._play.state.conflicts):
+        if hindrance.conflicts and not hindrance.base:  # the markers are in the play's files
+            if set(hindrance.conflicts).difference(self._play.state.conflicts):
                 where = f"resolve it in {self._worktree.root}, and resume"
                 return replace(ending, reason=f"{ending.reason} ({where})")
             self._commit(ending)

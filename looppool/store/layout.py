@@ -84,6 +84,15 @@ class Layout:
     def inbox(self) -> Path:
         return self.folder / "inbox"
 
+    @property
+    def results(self) -> Path:
+        """The results of the tests that proofs have run."""
+        return self.folder / "results"
+
+    @property
+    def results_scratch(self) -> Path:
+        return self.folder / "scratch/_results"
+
     def play(self, play_id: str) -> Path:
         return self.folder / "plays" / slug(play_id)
 
@@ -113,6 +122,16 @@ def transcript(play_folder: Path, spawn: int) -> Path:
 def events(play_folder: Path, spawn: int) -> Path:
     """What the spawn's agent did, a line of JSON for each event, for `watch`."""
     return transcript(play_folder, spawn).with_suffix(".events")
+
+
+def found_tests(play_folder: Path) -> Path:
+    """What `find_tests()` gives in a play."""
+    return play_folder / "test-command"
+
+
+def ignored_notes(play_folder: Path, entry: int) -> Path:
+    """The names and stamps of the ignored files at the start of a play, or of a `playbook` role."""
+    return play_folder / f"snapshots/ignored-{entry}.msgpack"
 
 
 def kept(play_folder: Path) -> Path:

@@ -12,6 +12,7 @@ from looppool.playbook.values import convert, fields_of
 from looppool.playbook.yaml import parse_yaml, read_yaml
 from looppool.system.files import decode
 from looppool.types.limits import MIB
+from looppool.types.proof import Grade
 from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 from looppool.types.units import parse_duration
 
@@ -44,6 +45,7 @@ class ScriptedReply(Struct, frozen=True, kw_only=True):
 
 class Expected(Struct, frozen=True, kw_only=True):
     outcome: _OutcomeName | None = None
+    grade: Grade | None = None
     path: tuple[str, ...] | None = None
     reason: str | None = None
     prompts: dict[str, str | list[str | list[str] | None]] = {}
@@ -140,6 +142,8 @@ class _SuiteReader:
                 return {name: self._file(name, text, (*path, name)) for name, text in files}
             case "outcome":
                 return convert(key, value, _OutcomeName)
+            case "grade":
+                return convert(key, value, Grade)
             case "timeout":  # in a playbook, that key is a duration
                 return convert("a reply's timeout", value, annotation)
             case "usage_limit":

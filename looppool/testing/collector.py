@@ -69,7 +69,8 @@ class CaseItem(pytest.Item):
             agent = ScriptedAgent(config.playbook, scripts)
             if mistakes := [*agent.mistakes(), *self._unknown_prompts(config)]:
                 self._fail(mistakes)
-            played = play_scripted(config, agent, scratch, lambda config: start(config, plays))
+            proof = any(section.expect.grade for section in self._sections(case.plays).values())
+            played = play_scripted(config, agent, scratch, lambda c: start(c, plays), proof=proof)
         except UsageError as error:
             self._fail([((), "this case cannot be played")], [str(error)])
         self.stash[COVERAGE] = Coverage(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from looppool.errors import WorkspaceError
 from looppool.testing.cases import Case, Expected, FileTexts
-from looppool.testing.played import Played
+from looppool.testing.played import Played, grade_of
 from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
 from looppool.types.records import Committed, Decided
@@ -53,6 +53,10 @@ def _of_play(
         way_out = "if that is right, say so with `expect: {outcome: …}`"
         yield at, f"the outcome{where} is {play.outcome}, not completed ({way_out})"
     yield from _ending(own, at, where, play.outcome, play.reason)
+    if (grade := own.grade or whole.grade) and grade != grade_of(play):
+        notes = _quoted("\n".join(play.proof.notes)) if play.proof and play.proof.notes else ""
+        grade_at = (*(at if own.grade else ("expect",)), "grade")
+        yield grade_at, f"the grade{where} is {grade_of(play)}, not {grade}{notes}"
     path, path_at = (whole.path, ("expect",)) if own.path is None else (own.path, at)
     if path is not None and path != play.path:
         yield (*path_at, "path"), f"the path{where} {_parting(path, play.path)}"

@@ -4,14 +4,15 @@ import dataclasses
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun
 from looppool.testing.scratch import Scratch
 from looppool.testing.scripted_agent import ScriptedAgent, names_of, not_spawned
-from looppool.types.outcomes import Outcome, RunResult
+from looppool.types.outcomes import Outcome, PlayResult, RunResult
 from looppool.types.playbook import Playbook
+from looppool.types.proof import UNPROVED, Grade
 from looppool.types.records import Record, SpawnStarted
 from looppool.types.source import KeyProblem
 
@@ -31,6 +32,12 @@ class Played:
     @property
     def reason(self) -> str:
         return self.result.reason
+
+    @property
+    def grade(self) -> str:
+        """The lowest grade of its plays. One that did not complete counts as `unproved`."""
+        grades = {grade_of(play) for play in self.result.plays}
+        return next((grade for grade in get_args(Grade) if grade in grades), "unproved")
 
     @property
     def path(self) -> list[str]:
@@ -53,18 +60,24 @@ class Played:
         return f"<Played {self.outcome}: {self.reason!r}, by {' → '.join(self.path)}>"
 
 
+def grade_of(play: PlayResult) -> str | None:
+    return (play.proof or UNPROVED).grade
+
+
 def play_scripted(
     config: Config,
     agent: ScriptedAgent,
     scratch: Scratch,
     play: Callable[[Config], RunResult],
     flags: Mapping[str, Any] | None = None,
+    *,
+    proof: bool,
 ) -> Played:
     """Call `play` to start or resume a run, with the scripted agent replacing the real ones."""
     config.plugins.add(agent, "script")  # the last to be registered is the first to be asked
     config = config.with_options({"verbosity": None, **(flags or {})})
     with scratch.sealed(real_agents=bool(agent.real)):
-        result = play(dataclasses.replace(config, real_waits=False))
+        result = play(dataclasses.replace(config, is_test=True, wants_proof=proof))
     if result.ending.cause == "signal":
         raise KeyboardInterrupt  # the run took the signal, which was meant for pytest too
     if agent.raised:

@@ -53,6 +53,7 @@ class Playground:
         plugins: Sequence[str | object] = (),
         flags: Mapping[str, Any] | None = None,
         real: Collection[str] = (),
+        proof: bool = False,
     ) -> Played:
         """Commit the project's files, and play a playbook in it.
 
@@ -60,7 +61,8 @@ class Playground:
         folder, or a shipped name. `replies` has a list for each role, of texts, mappings as in a
         case, `SpawnResult`s, or functions from the request to one of those. The test fails if a
         list runs out or is left over. The roles in `real` are left to their own agents, with the
-        test's environment. The rest is as for `looppool.play`, and a mistake raises `UsageError`.
+        test's environment. A role that has `proof` is a plain `run` role unless `proof` is true.
+        The rest is as for `looppool.play`, and a mistake raises `UsageError`.
         """
         __tracebackhide__ = True
         reference = os.fspath(playbook)
@@ -74,7 +76,7 @@ class Playground:
         config = Config.load(reference, self.path, self._plugins(plugins), settings(set), given)
         plays = collect(config)
         agent = _scripted_agent(config, plays, replies, real)
-        return self._play(config, agent, lambda config: start(config, plays), flags)
+        return self._play(config, agent, lambda config: start(config, plays), flags, proof)
 
     def resume(
         self,
@@ -86,6 +88,7 @@ class Playground:
         plugins: Sequence[str | object] = (),
         flags: Mapping[str, Any] | None = None,
         real: Collection[str] = (),
+        proof: bool = False,
     ) -> Played:
         """Resume the latest run, with a new script for each play that is left."""
         __tracebackhide__ = True
@@ -98,6 +101,7 @@ class Playground:
             _scripted_agent(config, run.manifest.plays.keys() - over, replies, real),
             lambda config: resume(config, run, approve=approve, message=message),
             flags,
+            proof,
         )
 
     def _plugins(self, requested: Sequence[str | object]) -> Plugins:
@@ -110,11 +114,12 @@ class Playground:
         agent: ScriptedAgent,
         play: Callable[[Config], RunResult],
         flags: Mapping[str, Any] | None,
+        proof: bool,
     ) -> Played:
         __tracebackhide__ = True
         if mistakes := agent.mistakes():
             pytest.fail("\n".join(sorted(text for _, text in mistakes)))
-        played = play_scripted(config, agent, self._scratch, play, flags)
+        played = play_scripted(config, agent, self._scratch, play, flags, proof=proof)
         self._coverage["taken"] += route_coverage.taken(config.playbook, played)
         if lines := [text for _, text in script_failures(agent, self._scratch)]:
             for result in played.result.plays:

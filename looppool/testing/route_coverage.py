@@ -53,6 +53,7 @@ def _routes(playbook: Playbook) -> dict[_EdgeKey, RouteLocation]:
         (edge.role, edge.route, edge.branch): _described(playbook, edge)
         for edge in edges(playbook)
         if (edge.path[0] != "start" or playbook.start)
+        and not edge.is_proof
         and not (edge.role in voters and edge.route in ("on_exhausted", "on_failed"))
     }
 

@@ -5,6 +5,7 @@ import signal
 
 from msgspec import Struct
 
+from looppool.types.proof import UNPROVED, Findings
 from looppool.types.units import format_money
 
 
@@ -32,6 +33,8 @@ _EXIT_CODES = {"completed": 0, "aborted": 1, "exhausted": 3, "failed": 4, "pause
 def _way_out(cause: str) -> str:
     if cause == "question":
         return "\n(answer with `looppool resume --approve` or `--reject`)"
+    if cause == "trial":
+        return "\n(mend that and `looppool resume`, or go on regardless with `resume --approve`)"
     if cause.startswith("--"):
         return f" (to go on, resume with a higher {cause})"
     is_budget = cause.startswith(("budget.", "roles."))
@@ -46,8 +49,9 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     """What ended the play, for programs to act on. It is empty if a route ended it.
 
     It is the key or flag of the budget that ran out, such as `budget.cost` or `--max-time`; the
-    key of the command that failed, such as `workspace.verify`; `question`; `signal`; or `died`,
-    if the runner died. Later releases may add others, and may name causes that are now empty.
+    key of the command that failed, such as `workspace.verify`; `question`; `trial`, if a proof's
+    command is not fit to judge; `signal`; or `died`, if the runner died. Later releases may add
+    others, and may name causes that are now empty.
     """
     cap: int = 0
     """The number of iterations that were used up, if that is the cause."""
@@ -114,9 +118,11 @@ class PlayResult(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     """The commit by which the play was merged."""
     size: ChangeSize | None = None
-    """The size of the change of a play that completed in a worktree."""
+    """The size of the change of a play that completed in a git repository."""
     published: str | None = None
     """The last line that `workspace.publish` printed."""
+    proof: Findings | None = None
+    """What was proved of a completed play. It is None if that was stored before grades were."""
 
     @property
     def changed_nothing(self) -> bool:
@@ -144,6 +150,8 @@ class PlayResult(Struct, frozen=True, kw_only=True):
         names += ["branch", "merged"] if self.branch else []
         names += ["published"] if self.published is not None else []
         facts = {name: getattr(self, name) for name in names}
+        if self.outcome is Outcome.COMPLETED:
+            facts["proof"] = (self.proof or UNPROVED).to_json()
         if size := self.size:
             facts |= {"commit": self.commit} if self.commit else {}
             facts |= {"changed_files": size.files, "added_lines": size.added}

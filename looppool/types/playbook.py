@@ -61,6 +61,23 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True):
     command: Annotated[Texts, Meta(min_length=1), about("Prompt on stdin, reply on stdout.")]
 
 
+class ProofKeys(Struct, frozen=True, kw_only=True):
+    """What a proof holds the work to. Each value may be a template."""
+
+    tests: Annotated[
+        Texts, about("Globs: the tests, and what configures or starts them. Default: the usual.")
+    ] = ()
+    may_change: Annotated[Texts, about("Globs: files or tests that the work may change.")] = ()
+    known_failures: Annotated[bool, about("Tests that failed at the start may go on failing.")] = (
+        False
+    )
+    grade: Annotated[Literal["proved"] | None, about("The grade that is needed to pass.")] = None
+    hidden: Annotated[
+        str | None, about("A folder outside the project, with further tests that must pass.")
+    ] = None
+    report: Annotated[str | None, about("A glob of the JUnit XML that the command writes.")] = None
+
+
 class RoleKeys(Struct, frozen=True, kw_only=True):
     """A role. Exactly one of prompt, template, run, ask, playbook and parallel gives its kind."""
 
@@ -96,6 +113,9 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     protect: Annotated[Texts, about("Globs: what it may not change, add or delete.")] = ()
     append_only: Annotated[Texts, about("Globs: files whose body may only grow.")] = ()
     schema: Annotated[dict[str, Any] | None, about("JSON Schema for reply.data.")] = None
+    proof: Annotated[
+        bool | ProofKeys, about("The play completes only once this role has proved its files.")
+    ] = False
     vars: Annotated[dict[str, Any], about("Variables for the other playbook.")] = {}
 
     let: Annotated[dict[str, str], about("Names for expressions, for one reply only.")] = {}
@@ -131,13 +151,13 @@ AGENT_SETTINGS = frozenset(
 _PROCESS = frozenset({"env", "timeout", "idle_timeout", "writes", "protect", "append_only"})
 SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
 """Keys that are rendered before each spawn, and only then held to their type."""
-YIELDING_KEYS = frozenset({"let", "require"})
+YIELDING_KEYS = frozenset({"let", "require", "proof"})
 """These were added after the first release, so they give way to a plugin's key of that name."""
 _ANY_ROLE = frozenset({"let", "require", "iterations", "on_exhausted", "on_failed", "todos"})
 _TWO_WAYS = _ANY_ROLE | {"pass", "fail"}
 KEYS_OF_KIND: dict[Kind, frozenset[str]] = {
     "agent": _ANY_ROLE | SETTINGS | {"schema", "markers", "next"},
-    "run": _TWO_WAYS | _PROCESS | {"schema"},
+    "run": _TWO_WAYS | _PROCESS | {"schema", "proof"},
     "ask": _TWO_WAYS,
     "playbook": _TWO_WAYS | {"vars"},
     "parallel": _TWO_WAYS,
@@ -152,6 +172,8 @@ class Role(RoleKeys, frozen=True, kw_only=True):
     unrendered: dict[str, Any] = {}
     """The settings that hold a template, as written. They are rendered before each spawn."""
     plugin_keys: dict[str, Any] = {}
+    proof_keys: dict[str, Any] = {}
+    """The keys under `proof`, as written. They are rendered each time that they are needed."""
 
     @property
     def agent_name(self) -> str:
@@ -261,3 +283,7 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
     @property
     def opening(self) -> Route:
         return self.start or tuple(Branch(to=name) for name in list(self.roles)[:1])
+
+    @property
+    def proof_role(self) -> Role | None:
+        return next((role for role in self.roles.values() if role.proof), None)

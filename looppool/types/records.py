@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from looppool.types.outcomes import ChangeSize, Ending, Spent
 from looppool.types.playbook import Budget, Kind
+from looppool.types.proof import Findings
 from looppool.types.runs import FORMAT as FORMAT
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
@@ -43,6 +44,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """The exhausted roles whose `on_exhausted` routes led to this step."""
     is_notice: bool = False
     """True if the message is looppool's own, which an agent gets even if its prompt omits it."""
+    completes: bool = False
+    """True if a proof role is entered on the way to `complete`, whose message this step has."""
 
 
 class Configured(Record, frozen=True, kw_only=True):
@@ -66,6 +69,8 @@ class Opened(Record, frozen=True, kw_only=True):
 
     vars: dict[str, Any] = {}
     member: Step | None = None
+    snapshot: str | None = None
+    """The id of the files that the playbook's proof, if it has one, takes for the start."""
 
 
 class SpawnStarted(Record, frozen=True, kw_only=True):
@@ -160,6 +165,21 @@ class Warned(Record, frozen=True, kw_only=True):
     text: str
 
 
+class Tried(Record, frozen=True, kw_only=True):
+    """A step in the trial of a proof's command, which is made before any agent is paid."""
+
+    command: str
+    stage: Literal["begun", "failed", "passed", "waived"]
+
+
+class Graded(Record, frozen=True, kw_only=True):
+    """The play's routes have led to `complete`, and its proof has nothing more to ask."""
+
+    proof: Findings
+    size: ChangeSize | None = None
+    """The size of the play's change, unless it has a worktree or is outside git."""
+
+
 class Branched(Record, frozen=True, kw_only=True):
     """The play has a worktree."""
 
@@ -226,6 +246,8 @@ AnyRecord = (
     | Told
     | Answered
     | Warned
+    | Tried
+    | Graded
     | Branched
     | Prepared
     | Committed

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from looppool.types.events import Event, ToolCall
 from looppool.types.playbook import Kind
+from looppool.types.proof import Findings
 from looppool.types.runs import RunInfo
 
 
@@ -54,6 +55,8 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     """The spawn did not get to finish, and is to be run again on resume."""
     changed: bool | None = None
     """True if the spawn changed files. The runner checks only when a rule depends on it."""
+    proof: Findings | None = None
+    """What the proof found, if the role has one. The runner sets it, after `looppool_prove`."""
 
     @property
     def ok(self) -> bool:
@@ -225,7 +228,8 @@ class Program(Struct, kw_only=True):
 
     cwd: Path
     purpose: str
-    """`agent` or `run` for a role of that kind, or a workspace's command, such as `setup`.
+    """`agent` or `run` for a role of that kind, a workspace's command such as `setup`, or
+    `proof` for a proof's own runs of its role's command.
 
     Later releases may add others.
     """

@@ -42,7 +42,7 @@ def change_size(size: ChangeSize) -> str:
 
 
 def landing(play: PlayResult) -> str:
-    """Say what became of a play's work in a worktree. Runs of older formats have no size."""
+    """Say what became of a play's work. Runs of older formats have no size."""
     if play.changed_nothing:
         return "changed nothing"
     if not play.size:

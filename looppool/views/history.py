@@ -184,6 +184,8 @@ class FullHistory(History):
                 self.decisions.append((self._scope(record.lane), record))
                 if not spawn and (record.warnings or record.route == "on_exhausted"):
                     self.entries.append(record)
+            case records.Tried(stage="passed" | "waived"):
+                self.entries.append(record)
             case _ if isinstance(record, _ASIDES):
                 self.entries.append(record)
         return spawn

@@ -69,7 +69,11 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
 
 
 def _facts(play: PlayResult) -> dict[str, object]:
-    facts = {name: value for name, value in play.to_json().items() if name not in ("id", "reason")}
+    left_out = ("id", "reason", "proof")
+    facts = {name: value for name, value in play.to_json().items() if name not in left_out}
+    for name, value in play.proof.to_json().items() if play.proof else ():
+        if value or value == 0:
+            facts[f"proof.{name}"] = "\n".join(value) if isinstance(value, list) else value
     facts |= {"outcome": status(play), "path": shorten(" ".join(play.path), 2000)}
     return {
         name: "unknown" if value is None else str(value).lower() if name == "merged" else value

@@ -12,7 +12,7 @@ from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.records import Record
 from looppool.types.units import format_duration
-from looppool.views import format
+from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
 from looppool.views.history import FullHistory, Spawn, trimmed
 from looppool.views.terminal import lines, summary
@@ -177,6 +177,8 @@ def _aside(record: Record, lead: list[Span]) -> list[Line]:
             return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
         case records.Merged():
             return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
+        case records.Tried():
+            return notice("trial", grades.trial(record), "dim", lead)
         case records.HandedBack():
             return notice("handed back", record.reason, "yellow", lead)
         case records.Published():

@@ -3,13 +3,17 @@
 A run uses them again, so that `setup` and incremental builds are paid for once.
 """
 
+import os
 import re
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from looppool.system.files import remove
+from looppool.workspace.loose_files import content_stamp, submodules
 from looppool.workspace.repository import Repository
 from looppool.workspace.working_copy import (
     ASIDE,
@@ -27,24 +31,94 @@ DEPENDENCY_FILE = re.compile(
 )
 
 
+class File(NamedTuple):
+    mode: str
+    """Its mode as git gives it. A link's content is its target."""
+    content: bytes
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        if path.is_symlink():
+            return cls("120000", os.fsencode(path.readlink()))
+        return cls("100755" if path.stat().st_mode & stat.S_IXUSR else "100644", path.read_bytes())
+
+
+Files = dict[str, File | None]
+"""Files by their paths from the top of a copy. None is a file that is not to be there."""
+
+
 class CleanCopy(WorkingCopy):
     recipe: object = None
     """All that went into furnishing it. It is None if the copy must be furnished anew."""
     _earlier_files: frozenset[str] = frozenset()
     """The tracked files of the last commit that it was furnished or reused for."""
+    laid: frozenset[str] = frozenset()
+    """The paths that were laid over the commit."""
 
     def check_out(self, commit: str) -> None:
         """Hold exactly a commit, beside what was made for the copy and what git ignores."""
         if not self.attach():
             self.discard()
             self.create("--detach", commit)
-            self.recipe = None
+            self.recipe, self.laid = None, frozenset()
             return
+        self.take_off()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
+        if self.notes.is_overlaid:
+            self.notes.is_overlaid = False
+            self.save_notes()
         for path in self.git.paths("ls-files", "-zo", "--exclude-standard"):
             if path not in self.notes.made and not self.is_left_out(path, commit):
                 remove(self.root / path)
         self.cwd.mkdir(parents=True, exist_ok=True)
+
+    def lay(self, files: Files) -> None:
+        """Lay files over the commit. Those in submodules must wait until the copy is furnished."""
+        self.notes.is_overlaid = True
+        self.save_notes()
+        inner = self._submodule_folders() if files else ()
+        self._write({path: file for path, file in files.items() if not path.startswith(inner)})
+
+    def lay_in_submodules(self, files: Files) -> None:
+        inner = self._submodule_folders() if files else ()
+        self._write({path: file for path, file in files.items() if path.startswith(inner)})
+
+    def _submodule_folders(self) -> tuple[str, ...]:
+        return tuple(f"{path}/" for path in submodules(self.git))
+
+    def _write(self, files: Files) -> None:
+        self.laid |= files.keys()
+        for path in files:
+            self._clear(path)
+        for path, file in files.items():
+            if file:
+                (target := self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            if file and file.mode == "120000":
+                target.symlink_to(os.fsdecode(file.content))
+            elif file:
+                target.write_bytes(file.content)
+                target.chmod(int(file.mode[-3:], 8))
+        self.cwd.mkdir(parents=True, exist_ok=True)
+
+    def _clear(self, path: str) -> None:
+        """Remove a file with its compiled forms, or the link or the file that is in its way."""
+        for folder in (self.root / parent for parent in Path(path).parents[-2::-1]):
+            if folder.is_symlink() or folder.is_file():
+                folder.unlink()
+        remove(file := self.root / path)
+        for cached in file.parent.glob("__pycache__/*.pyc") if file.suffix == ".py" else ():
+            if cached.name.startswith(f"{file.stem}."):
+                cached.unlink()
+        for folder in (self.root / parent for parent in Path(path).parents[:-1]):
+            # Python would import an emptied folder as a package.
+            if folder.is_dir() and {*os.listdir(folder)} <= {"__pycache__"}:
+                remove(folder)
+
+    def take_off(self) -> None:
+        """Remove the files that were laid. The next `check_out` brings back the commit's."""
+        for path in self.laid:
+            self._clear(path)
+        self.laid = frozenset()
 
     def merge(self, commit: str, message: str, *, squash: bool) -> str:
         """Merge a commit into the one that is checked out. Raises `Conflict`."""
@@ -53,30 +127,35 @@ class CleanCopy(WorkingCopy):
             self.git.commit(message)
         return self.git("rev-parse", "HEAD")
 
-    def dependency_files(self) -> list[str]:
-        """The entries in git's index of the files that say what `setup` is to install."""
-        return [
-            entry
-            for entry in self.git.paths("ls-files", "-zs")
-            if DEPENDENCY_FILE.search(entry.partition("\t")[2])
-        ]
+    def dependency_files(self) -> dict[str, int]:
+        """A stamp of each of the files that say what `setup` is to install."""
+        paths = filter(DEPENDENCY_FILE.search, self._files())
+        return {path: content_stamp(self.root / path) for path in paths}
+
+    def _files(self) -> frozenset[str]:
+        gone = {path for path in self.laid if not os.path.lexists(self.root / path)}
+        return self.laid.union(self.tracked()) - gone
 
     def remember(self, recipe: object) -> None:
         """Note what the copy has just been furnished by, so that it can be reused."""
         # The next checkout would undo what setup has changed in tracked files.
         self.recipe = None if self._modified() else recipe
-        self._earlier_files = frozenset(self.tracked())
+        self._earlier_files = self._files()
 
     def _modified(self) -> list[str]:
-        return self.git.paths("ls-files", "-zm")
+        return [path for path in self.git.paths("ls-files", "-zm") if path not in self.laid]
 
     def reuse(self) -> None:
         """Bring what is not git's own up to date with the commit that is checked out."""
-        files = frozenset(self.tracked())
+        files = self._files()
         if self._earlier_files - files:
             # A build leaves the output of a source that is gone, and tests would still find it.
             for path in {*self.leftovers(), *self.git.paths("ls-files", "-zo", "*.tsbuildinfo")}:
-                if path not in self.notes.made and "node_modules/" not in path:
+                if (
+                    path not in self.notes.made
+                    and path not in files
+                    and "node_modules/" not in path
+                ):
                     remove(self.root / path)
         self._earlier_files = files
         check_out_submodules(self.git, self.repository.supplies.top)
@@ -94,15 +173,18 @@ class CleanCopy(WorkingCopy):
 
     def edits(self) -> list[str]:
         """The files that have changed since the copy was furnished."""
-        return self.leftovers() if self.attach() and self.notes.is_furnished else []
+        is_furnished = self.attach() and self.notes.is_furnished
+        return self.leftovers() if is_furnished and not self.notes.is_overlaid else []
 
     def unfurnish(self) -> None:
         self.recipe = None
-        if self.has_notes:
+        if self.notes.is_furnished or self.notes.made:
+            there = (path for path in self.laid if os.path.lexists(self.root / path))
+            laid: Files = {path: File.at(self.root / path) for path in there}
             self.git("clean", "--quiet", "-ffdx")
             remove(self._aside)
-            self.notes = Notes()
-            self.cwd.mkdir(parents=True, exist_ok=True)
+            self.notes = Notes(is_overlaid=self.notes.is_overlaid)
+            self._write(laid)
 
 
 class CleanCopies:
@@ -110,6 +192,8 @@ class CleanCopies:
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
+        self.saved = repository.worktrees / ASIDE / "_saved"
+        """The folder for ignored files as they were at the start, while a proof may need them."""
         self._idle: list[CleanCopy] = []
         self._count = 0
         self._lock = threading.Lock()
@@ -130,8 +214,10 @@ class CleanCopies:
             with self._lock:
                 self._idle.append(copy)
 
-    def close(self) -> None:
+    def close(self, *, is_over: bool) -> None:
         """A copy that a killed runner left goes too, unless it may hold an edit of the user's."""
+        if is_over:
+            remove(self.saved)
         for copy in self._idle:
             copy.discard()
         for folder in list(self.repository.worktrees.glob(f"{PREFIX}*")):

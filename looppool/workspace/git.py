@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from looppool.errors import WorkspaceError
+from looppool.types.outcomes import ChangeSize
 
 SUBMODULE_MODE = "160000"
 _TIMEOUT_SECONDS = 600
@@ -158,6 +159,12 @@ class Git:
     def changed(self, old: str, new: str) -> list[str]:
         """The paths that differ between two commits, from the top of the repository."""
         return self.paths("diff-tree", "-r", "-z", "--name-only", old, new)
+
+    def size(self, old: str, new: str) -> ChangeSize:
+        """The size of a change. A binary file counts as a file, with no lines."""
+        rows = self("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")
+        counts = [[int(n.replace("-", "0")) for n in row.split("\t")[:2]] for row in rows if row]
+        return ChangeSize(len(counts), *map(sum, zip(*counts, strict=True)))
 
     def holds(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None

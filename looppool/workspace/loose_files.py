@@ -51,14 +51,14 @@ def loose_files(git: Git) -> LooseFiles:
         if (path := line[2:]) in links:
             continue
         if line[0] == "?":
-            found.update(_files(root, path.removesuffix("/")))
+            found.update(files_under(root, path.removesuffix("/")))
         else:
             found[path] = content_stamp(root / path)
     for link in links:
         if (root / link / ".git").exists():
             found |= {f"{link}/{path}": n for path, n in loose_files(git.at(root / link)).items()}
         elif (root / link).is_dir():
-            found.update(_files(root, link))
+            found.update(files_under(root, link))
     return found
 
 
@@ -66,11 +66,12 @@ def content_stamp(file: Path) -> int:
     return zlib.crc32(file.read_bytes()) if file.is_file() else -1
 
 
-def _files(root: Path, path: str) -> Iterator[tuple[str, int]]:
+def files_under(root: Path, path: str) -> Iterator[tuple[str, int]]:
+    """Yield the stamp of a file, or of each in a folder, unless it is a by-product."""
     if is_by_product(file := root / path):
         return
     if file.is_symlink() or file.is_file():
         yield path, stamp(file.lstat())
-    elif file.is_dir():
+    elif file.is_dir() and os.access(file, os.R_OK | os.X_OK):
         for name in os.listdir(file):
-            yield from _files(root, f"{path}/{name}")
+            yield from files_under(root, f"{path}/{name}")

@@ -50,6 +50,8 @@ class Notes:
     """The loose files from before a step that makes more, for as long as that step lasts."""
     is_furnished: bool = False
     has_python: bool = False
+    is_overlaid: bool = False
+    """True if a proof has laid files over the commit, so that they are nobody's edits."""
     stashes: dict[str, str] = field(default_factory=dict)
     """The user's stashes when the copy was made."""
 
@@ -149,7 +151,7 @@ class WorkingCopy:
     def furnishing(self, patterns: Sequence[str], setup: str) -> Iterator[None]:
         """Give the copy all that its tests need. The block runs `setup`, if there is one."""
         supplies = self.repository.supplies
-        self.notes.has_python = bool(self.git("ls-files", "*.py"))
+        self.notes.has_python = bool(self.git("ls-files", "-co", "--exclude-standard", "*.py"))
         with self.making():
             check_out_submodules(self.git, supplies.top)
             for path in supplies.paths(patterns, setup):
@@ -214,6 +216,11 @@ class WorkingCopy:
             _prepend(env, "PYTHONPATH", python.HOOK_FOLDER)
             env["LOOPPOOL_COPY"] = f"{top}\n{self.root}"
         return env
+
+    def package_folders(self) -> list[Path]:
+        """The folders that pip and uv install into when they are run in the copy."""
+        layers = (self._layer, *(self.root / p for p in self.repository.supplies.environments))
+        return [folder for layer in layers for folder in layer.glob("lib/*/site-packages")]
 
     def _in_place_of(self, entry: str) -> str:
         own = self._counterpart(Path(entry).resolve()) if os.path.isabs(entry) else None

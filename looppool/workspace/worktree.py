@@ -73,7 +73,7 @@ class Worktree(WorkingCopy):
         self.branch = state.branch or branch or self.branch
         if state.branch and self._take_up(state):
             return None
-        start = self.trunk.latest() if from_latest else repository.manifest.base_commit or "HEAD"
+        start = self.first_commit(from_latest=from_latest)
         self.discard()  # the last runner may have died while it made this
         if not (state.branch and repository.git.commit_of(self.ref)):
             start = self._make_branch(state.commit or state.branch_start or start)
@@ -81,6 +81,12 @@ class Worktree(WorkingCopy):
         self.notes.stashes = stashes(self.git)
         new = None if state.branch else start
         return Branched(branch=self.branch, folder=str(self.cwd), start=new)
+
+    def first_commit(self, *, from_latest: bool) -> str:
+        """The commit that a new play starts from."""
+        return (
+            self.trunk.latest() if from_latest else self.repository.manifest.base_commit or "HEAD"
+        )
 
     def _take_up(self, state: State) -> bool:
         is_attached = self.attach()

@@ -74,7 +74,7 @@ class Chaos:
 def test_every_playbook_ends_within_its_budgets_and_replays_to_each_moment(project, seed):
     project.write("p.yml", json.dumps(playbook(random.Random(seed))))
     chaos = Chaos(seed)
-    result = start(replace(Config.load("p.yml", project.path, Plugins([chaos])), real_waits=False))
+    result = start(replace(Config.load("p.yml", project.path, Plugins([chaos])), is_test=True))
 
     journal = project.records()
     last = [record for record in journal if isinstance(record, records.Decided)][-1]

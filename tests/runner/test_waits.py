@@ -23,9 +23,7 @@ HOUR = 3600
 @pytest.fixture
 def no_sleep(monkeypatch):
     """Waits are journaled, and take no time."""
-    monkeypatch.setattr(
-        "looppool.api.start", lambda c: start(dataclasses.replace(c, real_waits=False))
-    )
+    monkeypatch.setattr("looppool.api.start", lambda c: start(dataclasses.replace(c, is_test=True)))
 
 
 def delays(project):

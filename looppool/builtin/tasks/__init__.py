@@ -19,6 +19,7 @@ def looppool_template_functions(cwd: Path) -> dict[str, Callable[..., Any]]:
         "read_task": reader.read_task,
         "read_tasks": reader.read_tasks,
         "read_board": reader.read_board,
+        "loose_ends": reader.loose_ends,
     }
 
 
@@ -61,6 +62,18 @@ class ProjectReader:
             return []
         files = map(self._file, mentioned_tasks(self.read(board), board, self._project))
         return list(dict.fromkeys(file for file in files if file and file != board))
+
+    def loose_ends(self, path: str | None) -> list[str]:
+        """List the lines of a board that stand for open work, and name no existing task file."""
+        from looppool.builtin.tasks.task_file import mentioned_tasks, open_entries
+
+        if (board := self._file(path)) is None:
+            return []
+        return [
+            entry
+            for entry in open_entries(self.read(board))
+            if not any(map(self._file, mentioned_tasks(entry, board, self._project)))
+        ]
 
     def _file(self, path: str | None) -> str | None:
         inside = self._inside(path)

@@ -137,3 +137,20 @@ def _places(name: str, text: str) -> Iterator[int]:
         ending = r"(?:\.md)?" if _NUMBERED.match(stem) else r"\.md"
         pattern = rf"(?:(?<=tasks/)|(?<![^\W_]|[./-])){re.escape(stem)}{ending}(?![^\W_]|[-_.]\w)"
         yield from (mention.start() for mention in re.finditer(pattern, text))
+
+
+_HEADING = re.compile(r"#+ |\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
+_OPEN_COLUMN = re.compile(
+    r"\W*(to[ -]?do|backlog|open|doing|in[ -]progress|(in )?review|escalated|blocked)[\W\d]*$", re.I
+)
+_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +(?!\[[xX]\]|~~|\W*(?i:none|empty|nothing|n/a)\W*$)(?=.*\w)")
+
+
+def open_entries(board: str) -> Iterator[str]:
+    """Yield the whole of each unticked box, and of each item under a heading such as Todo."""
+    is_open_column, is_request = False, False
+    for entry in re.split(r"\n(?=\S)", "\n".join(_prose(split_front_matter(board)[1]))):
+        if _HEADING.match(first := entry.partition("\n")[0]):
+            is_open_column, is_request = bool(_OPEN_COLUMN.match(first)), "request" in first.lower()
+        elif (_UNTICKED.match(entry) and not is_request) or (is_open_column and _ITEM.match(entry)):
+            yield " ".join(entry.split())

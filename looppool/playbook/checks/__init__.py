@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import routes, workspace
+from looppool.playbook.checks import proof, routes, workspace
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
@@ -39,6 +39,7 @@ def check(
     errors = [
         *routes.errors(playbook, extensions),
         *workspace.errors(playbook),
+        *proof.errors(playbook),
         *_naming_errors(declared, built_in),
         *_let_errors(playbook, built_in),
         *_matrix_errors(playbook),
@@ -46,6 +47,7 @@ def check(
     warnings = [
         *routes.warnings(playbook, extensions),
         *workspace.warnings(playbook, values),
+        *proof.warnings(playbook),
         *_unmentioned_markers(playbook, templates),
     ]
     place = playbook.source.place

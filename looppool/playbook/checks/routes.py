@@ -163,7 +163,8 @@ def _reachable(playbook: Playbook) -> set[str]:
     """
     everywhere = {*playbook.roles, *TARGETS}
     leads: dict[str | None, set[str]] = {}
-    for source, _, _, branch, _ in edges(playbook):
+    for edge in edges(playbook):
+        source, branch = "complete" if edge.is_proof else edge.role, edge.entry
         if branch.to in everywhere:
             targets = {branch.to}
         else:

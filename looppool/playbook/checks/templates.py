@@ -54,11 +54,13 @@ class _Keys(NamedTuple):
 
 def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
     for edge in edges(playbook):
-        yield from _templates_of_edge(edge, playbook.roles.get(edge.role or ""))
+        if not edge.is_proof:
+            yield from _templates_of_edge(edge, playbook.roles.get(edge.role or ""))
     for name, role in playbook.roles.items():
         path = ("roles", name)
         written = {"prompt": role.prompt, "ask": role.ask, "vars": role.vars}
         yield _Keys(path, written | role.unrendered | role.plugin_keys)
+        yield _Keys((*path, "proof"), role.proof_keys)
         yield _Keys(path, {"run": role.run}, "shell")
         yield _Keys(path, {"todos": role.todos}, "expression")
         for index, (let, expression) in enumerate(role.let.items()):

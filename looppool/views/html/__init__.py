@@ -23,6 +23,7 @@ from looppool.system.terminal import printable
 from looppool.types.records import Record
 from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
+from looppool.views import grades
 from looppool.views.format import count, moment, status, target_of
 from looppool.views.history import FullHistory, playbook_of, trimmed
 from looppool.views.html import charts, diffs, route_graph
@@ -76,6 +77,7 @@ class _Page:
             is_going=any(play.ending is None for play in result.plays),
             plays=sorted(plays, key=lambda play: _STATES.index(status(play.result))),
             states={state: states[state] for state in _STATES if states[state]},
+            graded=grades.by_grade(result.plays),
             given=histories[0].given(self.run) if histories else {},
             totals=diffs.total(play.diff for play in plays),
             graphs=route_graph.graphs(self.playbook, histories),
@@ -123,6 +125,10 @@ class _Page:
             "state": status,
             "target": target_of,
             "counted": count,
+            "meaning": grades.meaning,
+            "counts": grades.counts,
+            "remarks": grades.remarks,
+            "trial": grades.trial,
             "moment": moment,
             "duration": format_duration,
             "money": format_money,

@@ -106,9 +106,12 @@ def _cards(
         )
         for to in counts or [written]:
             card.rows.append(Row(edge.route, condition, to, counts[to or ""]))
-    for (source, route, _), counts in taken.items():  # `--reload` has removed these routes
-        if source in cards:
-            cards[source].rows += (Row(route, "since removed", *pair) for pair in counts.items())
+    prover = playbook.proof_role
+    onward = prover and (prover.name, "pass", len(prover.on_pass))
+    for way, counts in taken.items():  # the playbook does not write these, or no longer does
+        if way[0] in cards:
+            why = "if entered on the way there" if way == onward else "since removed"
+            cards[way[0]].rows += (Row(way[1], why, *pair) for pair in counts.items())
     return list(cards.values())
 
 

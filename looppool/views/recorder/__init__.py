@@ -104,8 +104,10 @@ def _settings(
 
 
 def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) -> dict[str, Any]:
-    """Replace `setup` and `verify`, which cannot be scripted, and need the whole project."""
+    """Replace the commands that need the whole project, such as `setup` and `verify`."""
     settings: dict[str, Any] = {}
+    if playbook.proof_role and any(play.went_through_the_gate for play in plays):
+        settings[f"roles.{playbook.proof_role.name}.run"] = "exit 0"  # a case finds no tests
     for key in ("setup", "verify"):
         if not getattr(playbook.workspace, key, None):
             continue

@@ -49,9 +49,14 @@ class RecordedPlay:
             timeless = replace(state.spent, time=0.0)
             overspent = budgets.overspent(budget, timeless, for_agent=True)
             return not (overspent or budgets.stalled(budget, state.stalled))
-        return outcome is Outcome.INTERRUPTED or (
-            outcome is Outcome.PAUSED and not state.questions()
-        )
+        spawns = self.history.spawns  # nor has a case a trial or a dispute, which ask too
+        is_asked = state.questions() and spawns and spawns[-1].started.kind != "run"
+        return outcome is Outcome.INTERRUPTED or (outcome is Outcome.PAUSED and not is_asked)
+
+    @property
+    def went_through_the_gate(self) -> bool:
+        """True if a proof role was entered on the way to `complete`. A case then needs a grade."""
+        return any(decided.route == "proof" for _, decided in self.history.decisions)
 
     @property
     def stops_the_run(self) -> bool:
@@ -91,6 +96,9 @@ class RecordedPlay:
         ending = self._expected
         expect = {"outcome": str(ending.outcome), "path": list(self._state.path)}
         expect |= {"reason": reason} if (reason := _opening(ending.reason)) else {}
+        if self.went_through_the_gate:  # scripted replies are taken at their word
+            is_completed = ending.outcome is Outcome.COMPLETED
+            expect["grade"] = "checked" if is_completed else "unproved"
         replies: dict[str, list[Any]] = {}
         for name, reply in self._replies():
             is_plain = reply.keys() <= {"text"}

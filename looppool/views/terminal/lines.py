@@ -131,6 +131,8 @@ def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
     was_asked = finished is not None and finished.kind == "ask"
     if decided.verdict == "cut_off" and was_asked:
         return [("no answer", "yellow")]
+    if decided.verdict == "cut_off" and finished and finished.result.proof:
+        return [("disputed", "yellow")]
     spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
     if spans and decided.route != "on_failed":
         return spans

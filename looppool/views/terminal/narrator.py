@@ -8,7 +8,7 @@ from looppool.types import events, records
 from looppool.types.outcomes import Outcome, PlayResult
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
 from looppool.types.units import format_duration
-from looppool.views import format
+from looppool.views import format, grades
 from looppool.views.format import dotted, gist
 from looppool.views.terminal import lines
 from looppool.views.terminal.lines import BLANK, OUTCOME_STYLES, Line, Span, notice, quote
@@ -64,6 +64,8 @@ class Narrator:
                     yield from notice("note for the next agent", record.text, "blue")
             case records.Resumed() if spawns_are_told:
                 yield Line([*self._name(play), ("resumed", "dim")])
+            case records.Tried(stage="begun" | "waived") if self._detail >= Detail.SETBACKS:
+                yield from notice("trial", grades.trial(record), "dim")
             case records.Branched() if spawns_are_told:
                 yield Line([*self._name(play), (f"on branch {record.branch}", "dim")], "whole")
             case records.Merged() if spawns_are_told:
@@ -97,7 +99,7 @@ class Narrator:
         mark = "✓" if result.outcome is Outcome.COMPLETED else "○" if style == "yellow" else "✗"
         facts = dotted(format_duration(spent.time), spent.describe_cost())
         why = "" if result.outcome is Outcome.COMPLETED else gist(result.reason)
-        how = result.outcome or "is elsewhere"
+        how = dotted(result.outcome or "is elsewhere", result.proof.grade if result.proof else None)
         name = [(f"{mark} ", style), (result.id, ""), (f" {how}", style)]
         yield Line([*name, (f"  {facts}  ", "dim"), (why, "")])
 
@@ -145,7 +147,8 @@ class Narrator:
             return "" if record.verdict in ("postponed", "cut_off") else record.reason or ""
         if self._detail < Detail.TOOLS or (finished and finished.kind in ("playbook", "parallel")):
             return ""
-        if finished and finished.kind == "run" and self._rows:
+        is_objection = finished and finished.result.proof and finished.result.proof.objections
+        if finished and finished.kind == "run" and self._rows and not is_objection:
             rows = [row for row in record.content[-2000:].split("\n") if row.strip()]
             return "\n".join(gist(row, 100) for row in rows[-1 if finished.result.ok else -3 :])
         return record.content

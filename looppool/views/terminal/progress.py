@@ -78,6 +78,8 @@ class PlayProgress(History):
             case records.Resumed():  # a runner that died has left its spawns unfinished
                 self.activities, self.waits, self.todos = {}, {}, ()
                 self.phase, self.since = "starting", record.at
+            case records.Tried():
+                self.phase = "trying the proof's command"
             case records.Branched():
                 self.phase = "setting up"
             case records.Committed():

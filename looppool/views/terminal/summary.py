@@ -13,13 +13,24 @@ from looppool.store.layout import Layout, kept_files, set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
+from looppool.types.proof import Findings
 from looppool.types.records import Configured, Record
 from looppool.types.runs import RunInfo
 from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
-from looppool.views import format
+from looppool.views import format, grades
 from looppool.views.format import count, dotted, gist, is_cwd, rough_money, rough_time
-from looppool.views.terminal.lines import OUTCOME_STYLES, Line, field, notice, quote, rule, table
+from looppool.views.terminal.lines import (
+    NOTHING,
+    OUTCOME_STYLES,
+    Line,
+    Span,
+    field,
+    notice,
+    quote,
+    rule,
+    table,
+)
 from looppool.views.terminal.progress import is_played_out
 
 _REASON_CHARS = 4000
@@ -29,6 +40,9 @@ _NAMED_FOLDERS = 5
 _NAMED_FILES = 5
 _REASON_ROWS = 30
 _POOL_REASON_ROWS = 6
+_QUESTION_CHARS = 12_000
+_QUESTION_ROWS = 150
+_GRADE_STYLES: dict[str | None, str] = {"proved": "green", "checked": "cyan", "unproved": "yellow"}
 _ORDER = [
     *(Outcome.COMPLETED, None, Outcome.INTERRUPTED, Outcome.PAUSED),
     *(Outcome.EXHAUSTED, Outcome.ABORTED, Outcome.FAILED),
@@ -100,6 +114,10 @@ def summary(
         plays = [play for play in plays if play.outcome is not Outcome.COMPLETED]
     else:
         yield rule("so far" if live else "summary", "dim", "─")
+    if is_pool and (graded := grades.by_grade(result.plays)):
+        yield field("grades", dotted(*(f"{n:,} {grade}" for grade, n in graded.items())), "bold")
+    elif result.plays and (proof := result.plays[0].proof):
+        yield from _grade(proof)
     names_every_branch = len(kept) <= _NAMED_BRANCHES and not brief
     yield from _rows(plays, is_pool, names_every_branch)
     if kept and not names_every_branch:
@@ -122,10 +140,19 @@ def summary(
     yield _last_line(result, live)
 
 
+def _grade(proof: Findings) -> Iterator[Line]:
+    grade = (f"{proof.grade}  ".upper(), f"bold {_GRADE_STYLES[proof.grade]}")
+    first, *others = filter(None, [grades.counts(proof), grades.meaning(proof)])
+    yield Line([grade, (first, "")], "fold")
+    for text in (*others, *grades.remarks(proof)):
+        yield Line([("  ", ""), (text, "")], "fold")
+
+
 def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) -> Iterator[Line]:
     cells = [
         [
             (format.status(play).upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
+            _grade_cell(play.proof if is_pool else None),
             (play.id, ""),
             (count(len(play.path), "spawn") + " " * (len(play.path) == 1), "dim"),
             (format_duration(play.spent.time), "dim"),
@@ -135,9 +162,9 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
         for play in plays
     ]
     above = None
-    for play, row in zip(plays, table(cells, "<<>><<"), strict=True):
+    for play, row in zip(plays, table(cells, "<<<>><<"), strict=True):
         ending, indent = play.ending, [("  ", "")]
-        reason = ending.problem if ending and ending.cause == "question" else play.reason
+        reason = ending.problem if ending and _awaits_an_answer(play) else play.reason
         if is_pool and play.outcome is Outcome.COMPLETED and play.size:
             yield Line(row, "whole")  # a narrow terminal must not cut off the commit
             yield from quote(gist(reason) * play.changed_nothing, indent, 1, "dim")
@@ -145,7 +172,9 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
             yield Line([*row, (gist(reason), "dim")])
         else:
             yield Line(row, "whole")
-            if reason != above:
+            if reason != above and _awaits_an_answer(play):  # it must be read to be answered
+                yield from _reason(reason, _QUESTION_ROWS, _QUESTION_ROWS // 2, _QUESTION_CHARS)
+            elif reason != above:
                 rows = _POOL_REASON_ROWS if is_pool else _REASON_ROWS
                 # A command's output begins with its banner, and ends with what went wrong.
                 is_output = ending and ending.cause.startswith("workspace.")
@@ -153,6 +182,8 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
             elif reason:
                 yield from quote("(as above)", indent, 1, "dim")
         above = reason
+        if is_pool and play.proof and play.proof.changed:
+            yield Line([*indent, (grades.remarks(play.proof)[0], "dim")], "fold")
         is_named = names_every_branch or play.outcome is not Outcome.COMPLETED
         if play.branch and _is_on_its_branch(play) and is_named:
             yield Line([*indent, ("on branch ", "dim"), (play.branch, "")], "whole")
@@ -160,13 +191,21 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
             yield Line([*indent, ("published ", "dim"), (format.flat(play.published), "")], "whole")
 
 
+def _grade_cell(proof: Findings | None) -> Span:
+    return (proof.grade or "", _GRADE_STYLES[proof.grade]) if proof else NOTHING
+
+
+def _awaits_an_answer(play: PlayResult) -> bool:
+    return bool(play.ending and play.ending.cause in ("question", "trial"))
+
+
 def _is_on_its_branch(play: PlayResult) -> bool:
     return bool(play.branch) and not (play.merged or play.changed_nothing)
 
 
-def _reason(reason: str, rows: int, first_rows: int) -> Iterator[Line]:
+def _reason(reason: str, rows: int, first_rows: int, chars: int = _REASON_CHARS) -> Iterator[Line]:
     """A long reason loses its middle, since its end says how to go on."""
-    lines = shorten(reason, _REASON_CHARS).strip().split("\n")
+    lines = shorten(reason, chars).strip().split("\n")
     if len(lines) > rows:
         gap = f"[… {len(lines) - rows + 1} lines left out …]"
         lines[first_rows : len(lines) - (rows - 1 - first_rows)] = [gap]
@@ -232,6 +271,8 @@ def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
     others = (play.outcome for play in result.plays if play.id not in asking)
     if result.pending or any(outcome is None or outcome.resumable for outcome in others):
         commands.append(("resume", " ".join([resume, *_higher_budgets(run, result)])))
+    if any(play.ending and play.ending.cause == "trial" for play in result.plays):
+        commands.append(("anyway", f"{resume} --approve"))
     return commands
 
 

@@ -1,0 +1,59 @@
+"""The gate before `complete`: a lane that has a proof role passes only on files that it proved."""
+
+from msgspec.structs import replace
+
+from looppool.rules.routes import to_proof
+from looppool.runner.lane import Lane
+from looppool.types.outcomes import Outcome
+from looppool.types.proof import UNPROVED, Findings
+from looppool.types.records import Graded
+
+_INNER = "This proof is an inner playbook's, and judges only what was changed since that began."
+
+
+def note_start(lane: Lane) -> None:
+    if role := lane.prover:
+        from looppool.runner import proof  # it is slow to load
+
+        proof.note_start(lane, role)
+
+
+def needs_proof(lane: Lane) -> bool:
+    """Send a lane that has concluded to its proof role if need be, and else grade the play."""
+    state, play = lane.state, lane.play
+    assert state.conclusion, "the lane has concluded"
+    is_completed = state.conclusion.outcome is Outcome.COMPLETED
+    if not is_completed or state.is_member or state.evidence.graded:
+        return False
+    role, is_proved = lane.prover, _is_proved(lane)
+    if role and not (is_proved and not state.evidence.source) and lane.command(role):
+        lane.write(to_proof(role, state.conclusion))
+        return True
+    if not lane.outer:
+        size = None if play.copy else play.files.size()
+        lane.write(Graded(proof=_findings(lane) if is_proved else UNPROVED, size=size))
+    return False
+
+
+def _is_proved(lane: Lane) -> bool:
+    """True if the last proof passed, and the files are as it left them."""
+    latest, play = lane.state.evidence.latest, lane.play
+    if not (latest and latest.result.ok):
+        return False
+    if latest.snapshot and (now := play.files.snapshot()):
+        return now == latest.snapshot
+    if latest.spawn == play.state.spawns and latest.at >= play.began:
+        return True
+    from looppool.workspace.file_watch import touched_since
+    from looppool.workspace.stamps import CLOCK_LAG_NS
+
+    return not touched_since(play.cwd, None, int(latest.at * 1e9) - CLOCK_LAG_NS)
+
+
+def _findings(lane: Lane) -> Findings:
+    evidence, reader = lane.state.evidence, lane.play.files.reader()
+    findings = evidence.findings or UNPROVED
+    if not evidence.source or evidence.source.start == (reader and reader.start):
+        return findings
+    grade = "checked" if findings.grade == "proved" else findings.grade
+    return replace(findings, grade=grade, notes=(*findings.notes, _INNER))

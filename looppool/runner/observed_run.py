@@ -1,0 +1,110 @@
+"""One run of a proof's command, with the results of its single tests."""
+
+import hashlib
+import shutil
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from looppool.errors import storing
+from looppool.store.codec import encode
+from looppool.system.files import make_private_folder, replace_file
+from looppool.types.playbook import ProofKeys
+from looppool.types.proof import TestCommand, TestRun
+from looppool.types.spawns import SpawnRequest, SpawnResult
+from looppool.types.text import shorten, well_formed
+
+if TYPE_CHECKING:
+    from looppool.runner.play import Play
+
+T = TypeVar("T")
+
+_OUTPUT_CHARS = 4000
+_MESSAGE_CHARS = 400
+
+
+def observe(
+    play: "Play",
+    request: SpawnRequest,
+    make: Callable[[], SpawnResult],
+    text: str,
+    keys: ProofKeys,
+    *,
+    is_clean: bool = False,
+    is_mixed: bool = False,
+) -> tuple[SpawnResult, TestRun]:
+    """Have `make` run the request, in an environment that plugins have made to yield results."""
+    hook, own_env, scratch = play.run.hook, request.env, play.run.store.layout.results_scratch
+    with storing(scratch):
+        make_private_folder(scratch)
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+    try:
+        command = TestCommand(
+            env=dict(own_env),
+            text=text,
+            cwd=request.cwd,
+            folder=folder,
+            keys=keys,
+            is_clean=is_clean,
+            is_mixed=is_mixed,
+        )
+        hook.looppool_before_tests(command=command)
+        request.env = command.env
+        result = make()
+        offers = hook.looppool_test_results(command=command, output=result.output)
+    finally:
+        request.env = own_env
+        shutil.rmtree(folder, ignore_errors=True)  # what cannot be deleted is in nobody's way
+
+    def portable(text: str) -> str:
+        """A test has one name in every copy."""
+        return play.run.masker.text(well_formed(text.replace(str(request.cwd), ".")))
+
+    tests = (
+        replace(t, name=portable(t.name), message=shorten(portable(t.message), _MESSAGE_CHARS))
+        for offer in reversed(offers)
+        for t in offer
+    )
+    lines = result.output.splitlines(keepends=True)
+    output = "".join(line for line in lines if f"{scratch.name}/{folder.name}" not in line)
+    said = shorten(
+        portable(output if result.exit_code >= 0 else f"{output}\n{result.error}"), _OUTPUT_CHARS
+    )
+    return replace(result, output=output), TestRun(
+        result.exit_code, {t.name: t for t in tests}, said
+    )
+
+
+class ResultCache:
+    """The results that a run has worked out. They are shared by its plays, and outlast a resume."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+    def get(self, key: object, work_out: Callable[[], TestRun]) -> TestRun:
+        """A play that needs a result that another is working out waits for it."""
+        with self._locks[self._file(key)]:
+            if (known := self.load(key, TestRun)) is None:
+                self.save(key, known := work_out())
+            return known
+
+    def load(self, key: object, kind: type[T]) -> T | None:
+        file = self._file(key)
+        return msgspec.json.decode(file.read_bytes(), type=kind) if file.exists() else None
+
+    def save(self, key: object, value: object) -> None:
+        with storing(file := self._file(key)):
+            replace_file(file, encode(value))
+
+    def forget(self, key: object) -> None:
+        self._file(key).unlink(missing_ok=True)
+
+    def _file(self, key: object) -> Path:
+        return self._folder / f"{hashlib.sha256(encode(key)).hexdigest()}.json"

@@ -1,0 +1,129 @@
+"""A proof role's spawn: its own run of the command, and then what plugins find of the claim.
+
+Every run of the tests that has ended is remembered. So after a kill, or a person's answer, the
+spawn is simply made again, and only what is missing is worked out.
+"""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from looppool.errors import LooppoolError, TemplateError, UsageError
+from looppool.playbook.values import settle_proof
+from looppool.rules.objections import combined, ruling
+from looppool.runner.claim import Interrupted, PlayClaim
+from looppool.runner.host import SpawnHost
+from looppool.runner.lane import Lane
+from looppool.runner.observed_run import observe
+from looppool.runner.play_files import Changes
+from looppool.runner.proof_copy import ignored_files, saved_files
+from looppool.types.playbook import ProofKeys, Role
+from looppool.types.proof import Findings, TestRun
+from looppool.types.spawns import SpawnRequest, SpawnResult
+from looppool.types.text import Diff
+from looppool.workspace.working_copy import copy_files
+
+_DIFF_CHARS = 6000
+_AT_ITS_WORD = "A plugin or a script answered for the command, and is taken at its word."
+_NO_TEXT = "Under -p no:changes, a proof is `checked` at most."
+
+
+def note_start(lane: Lane, role: Role) -> None:
+    """Fix what a proof needs to know of the start, before any agent can change it."""
+    play = lane.play
+    try:
+        has_command = bool(lane.command(role))  # this also settles what `find_tests()` gives
+        keys_of(lane, role)
+    except TemplateError:  # it may use a name that a route has yet to set
+        has_command = True
+    if not (play.git and play.files.snapshot()):
+        return
+    if (worth_saving := ignored_files(lane).note_start()) and has_command:
+        try:
+            copy_files(worth_saving, play.git.cwd, saved_files(lane))
+        except UsageError:  # there is no room for clean copies, which the proof will note
+            return
+
+
+def keys_of(lane: Lane, role: Role) -> ProofKeys:
+    source, names = lane.playbook.source, lane.names(role)
+    keys = settle_proof(role, source, lambda value: lane.value(value, names))
+    if not keys.hidden:
+        return keys
+    project, place = (
+        lane.play.run.info.project,
+        source.place(("roles", role.name, "proof", "hidden")),
+    )
+    folder = (project / os.path.expanduser(keys.hidden)).resolve()
+    if not folder.is_dir():
+        raise LooppoolError(f"{place}: there is no folder {folder} (mend the path)")
+    if folder.is_relative_to(project) or project.is_relative_to(folder):
+        raise LooppoolError(f"{place}: agents can read {folder} (move it out of the project)")
+    return replace(keys, hidden=str(folder))
+
+
+def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) -> SpawnResult:
+    """Make the spawn of any `run` role in a playbook that has a proof."""
+    with ignored_files(lane).noting_outputs() if lane.play.files.reader() else nullcontext():
+        if not role.proof:
+            return _spawn(lane, request)
+        claim = PlayClaim(lane, role, request, keys_of(lane, role))
+        result = _own_run(lane, claim, request, host)
+    if result.interrupted:
+        return result
+    if not (result.ok or (claim.keys.known_failures and claim.was_run)):
+        return replace(result, proof=Findings(grade="unproved", command=claim.command))
+    try:
+        with claim:
+            findings = _findings(lane, claim)
+    except Interrupted:
+        return SpawnResult(result.output, -1, "interrupted", interrupted=True)
+    evidence = lane.state.evidence
+    return ruling(result, findings, claim.keys, evidence, request.answer, partial(_diff, lane))
+
+
+def _spawn(lane: Lane, request: SpawnRequest) -> SpawnResult:
+    result: SpawnResult = lane.play.run.hook.looppool_spawn(request=request)
+    return result
+
+
+def _own_run(lane: Lane, claim: PlayClaim, request: SpawnRequest, host: SpawnHost) -> SpawnResult:
+    """The command runs each time that the role is entered, but not again after a pause or kill."""
+    play, cache, state = lane.play, lane.play.run.results, lane.state
+    own = (play.id, lane.path, state.evidence.entry, claim.command)
+    now = play.files.snapshot()
+    known = cache.load((own, request.iteration, now), tuple[SpawnResult, TestRun]) if now else None
+    result, run = known or observe(
+        play, request, partial(_spawn, lane, request), claim.command, claim.keys
+    )
+    claim.was_run = bool(known) or host.has_started_a_program
+    if not known and claim.was_run and not result.interrupted:
+        now = play.files.snapshot()
+        if result.ok or claim.keys.known_failures:
+            cache.save((own, request.iteration, now), play.run.masker.within((result, run)))
+        if state.entries == {request.role: 1} and not state.is_member:
+            cache.save((own, "first"), run)
+    claim.open(run, cache.load((own, "first"), TestRun), now)
+    return result
+
+
+def _findings(lane: Lane, claim: PlayClaim) -> Findings:
+    if not claim.was_run:
+        return Findings(grade="checked", command=claim.command, notes=(_AT_ITS_WORD,))
+    found = lane.play.run.hook.looppool_prove(claim=claim)[::-1]
+    if not lane.play.files.keeps_text:
+        found.append(Findings(grade="checked", notes=(_NO_TEXT,)))
+    return lane.play.run.masker.within(combined(found, claim.command))
+
+
+def _diff(lane: Lane, paths: Collection[str]) -> str:
+    """The part of the play's diff that is about some files."""
+    parts = re.split(r"^(?=diff --git )", Changes(lane.play.files).diff, flags=re.M)
+    names = [Path(path).name for path in paths]
+    wanted = (part for part in parts if any(f"/{n}" in part.partition("\n")[0] for n in names))
+    return Diff("".join(wanted)).shortened(_DIFF_CHARS)
