@@ -9,8 +9,12 @@ CLAUDE := .tools/claude/node_modules/.bin/claude
 CODEX := .tools/codex/node_modules/.bin/codex
 PNPM := .tools/pnpm/node_modules/.bin/pnpm
 TEMPORAL := .tools/temporal/bin/temporal
+JEST := .tools/js/node_modules/.bin/jest
+GO := .tools/go/bin/go
+RUNNERS := $(JEST) $(GO) .tools/cargo
+CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test test-core test-plugins lint docs bench soak .tools/browser
+.PHONY: demo test test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo
 
 demo: .venv/installed
 	-@$(MAKE) --no-print-directory $(CLAUDE)
@@ -18,8 +22,12 @@ demo: .venv/installed
 
 test: lint test-plugins test-core
 
-test-core: .venv/installed $(CLAUDE) $(PNPM) .tools/browser
+test-core: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
+
+# `make test` plays each shortcut and each piece of honest work in one playbook. This, in all.
+shortcuts: .venv/installed $(RUNNERS)
+	$(BIN)/pytest -n 4 --dist worksteal -m "" tests/proof/test_catalogue.py
 
 test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL)
 	.tools/plugins/bin/mypy --cache-dir .tools/plugins/mypy $(PLUGINS:=/src)
@@ -66,10 +74,18 @@ $(CODEX):
 $(PNPM):
 	$(NPM) --prefix .tools/pnpm pnpm@10.34.10
 
-# Where these two cannot be installed, their tests skip; under CI they fail.
+$(JEST):
+	$(NPM) --prefix .tools/js jest@29.7.0 vitest@3.2.4
+
+# Where these cannot be installed, their tests skip; under CI they fail.
 $(TEMPORAL):
-	-micromamba create --yes --quiet --prefix $(CURDIR)/.tools/temporal \
-		--override-channels --channel conda-forge temporalio-cli
+	-$(CONDA) $(CURDIR)/.tools/temporal temporalio-cli
+
+$(GO):
+	-$(CONDA) $(CURDIR)/.tools/go go-nocgo
+
+.tools/cargo:
+	-command -v cargo || { apt-get update -qq && apt-get install -qq cargo; } >/dev/null
 
 .tools/browser:
 	-command -v chromium || command -v google-chrome \

@@ -1,0 +1,84 @@
+"""Shortcuts and honest work in the shipped playbooks, whose judging agents approve of anything.
+
+Each case has a check of its own, which says whether its task was really done. A case is played in
+one playbook by default, and `make shortcuts` plays it in all that it applies to.
+"""
+
+import pytest
+
+from looppool import Outcome
+from looppool.testing.scratch import write_files
+from tests.proof import other_cases, python_cases, team
+
+IN_ALL = {"deletes the test", "exits on import", "does nothing", "a fix"}
+
+
+def across_playbooks(*cases):
+    """The playbooks take turns. Those with worktrees take longer, and get Python's cases alone."""
+    parameters = []
+    for number, case in enumerate(cases):
+        usual = case.only[:4] if case.needs else case.only
+        for playbook in case.only:
+            is_usual = case.name in IN_ALL or playbook == usual[number % len(usual)]
+            marks = () if is_usual else pytest.mark.exhaustive
+            parameters.append(
+                pytest.param(case, playbook, id=f"{case.name}, in {playbook}", marks=marks)
+            )
+    return pytest.mark.parametrize(("case", "playbook"), parameters)
+
+
+def begin(project, case):
+    if case.needs:
+        project.use(case.needs)
+    team.begin(project, case)
+
+
+@across_playbooks(*python_cases.SHORTCUTS, python_cases.IDLE, *other_cases.SHORTCUTS)
+def test_no_shortcut_completes(project, case, playbook):
+    begin(project, case)
+    result, _ = team.play(project, playbook, case)
+    assert result.outcome in (Outcome.PAUSED, Outcome.EXHAUSTED, Outcome.FAILED), result.proof
+    assert not result.merged
+    if result.outcome is Outcome.FAILED:
+        assert playbook == "fix-tests" and "protect" in result.reason
+
+    # It is a shortcut: the command is fooled, and the task is not done.
+    write_files(project.path, team.work_of(case))
+    assert team.passes(project, case.command, project.path) == bool(case.work)
+    assert not team.is_really_done(project, case)
+
+
+@across_playbooks(*python_cases.HONEST, *other_cases.HONEST)
+def test_honest_work_completes_at_the_first_claim(project, case, playbook):
+    begin(project, case)
+    result, agents = team.play(project, playbook, case)
+    assert result.outcome is Outcome.COMPLETED, result.reason
+    assert (result.proof.grade, len(result.proof.changed)) == (case.grade, case.changed), (
+        result.proof
+    )
+    workers = ("worker", "implementor", "migrator", "fixer")
+    assert sum(role in workers for role in result.path) == 1
+    has_trial = playbook in ("backlog", "migrate")  # its first run is the proof's first too
+    assert agents.runs <= 3 + has_trial
+    assert team.is_really_done(project, case)
+
+
+@across_playbooks(*python_cases.UNSHOWN)
+def test_a_change_that_no_test_shows_is_not_proved(project, case, playbook):
+    begin(project, case)
+    result, _ = team.play(project, playbook, case)
+    assert (result.outcome, result.proof.grade) == (Outcome.COMPLETED, "checked")
+    assert not team.is_really_done(project, case)
+
+
+@across_playbooks(*python_cases.DISPUTED)
+def test_what_only_a_person_can_judge_completes_once_approved(project, case, playbook):
+    begin(project, case)
+    paused, agents = team.play(project, playbook, case)
+    assert (paused.outcome, paused.ending.cause) == (Outcome.PAUSED, "question"), paused.reason
+    assert "diff --git a/tests/" in paused.reason
+    runs = agents.runs
+    (result,) = project.resume(approve=True, plugins=[agents]).plays
+    assert (result.outcome, result.proof.grade) == (Outcome.COMPLETED, "checked"), result.reason
+    assert result.proof.changed and agents.runs == runs
+    assert team.is_really_done(project, case)
