@@ -1,9 +1,9 @@
-"""`python -m benchmarks [NAME...]`: measure, and write the tables into docs/performance.md."""
+"""`python -m benchmarks [NAME...]`: measure, and write the tables into the docs."""
 
 import re
 import sys
 
-from benchmarks import guards, others, pool, report, snapshots, soak, speed
+from benchmarks import guards, others, pool, replay, report, snapshots, soak, speed
 from benchmarks.measuring import table
 from tests.support.project import ROOT
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "guards": guards,
     "pool": pool,
     "report": report,
+    "replay": replay,
     "soak": soak,
 }
 PAGE = ROOT / "docs/performance.md"
@@ -25,8 +26,9 @@ def main(names: list[str]) -> int:
     for name in names or [name for name in BENCHMARKS if name != "soak"]:
         print(f"\n{name}:", flush=True)
         print(measured := table(list(BENCHMARKS[name].rows())), flush=True)
-        before, rest = PAGE.read_text().split(opening := f"<!-- {name} -->\n")
-        PAGE.write_text(before + opening + measured + re.sub(r"\A(\|.*\n)*", "\n", rest))
+        page = getattr(BENCHMARKS[name], "PAGE", PAGE)
+        before, rest = page.read_text().split(opening := f"<!-- {name} -->\n")
+        page.write_text(before + opening + measured + re.sub(r"\A(\|.*\n)*", "\n", rest))
     return 0
 
 

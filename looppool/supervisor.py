@@ -104,6 +104,7 @@ def build_supervisor_prompt(
         "max_iterations": max_iterations,
         "changes": {"known": False},  # the caller's worker may be in any folder
         "history": [],
+        "proof": None,
         "replies": {"worker": Reply.of(result, None, context.last_reply, None)},
     }
     markers = marker_instructions(role, names, templates)
@@ -117,6 +118,7 @@ def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
         "start": "supervisor",
         "budget": {"failures": 1, "wait": 0},
         "roles.supervisor": {"prompt": "", "timeout": timeout, "markers": None, "next": None},
+        "roles.proof": None,
     }
     try:
         with tempfile.TemporaryDirectory(prefix="looppool-") as scratch:

@@ -79,10 +79,10 @@ roles:
         else: >-
           the project is not complete, since these tasks have no state and were never handed out:
           {{ unstarted | join(', ', 'path') }}. Give each a state, and hand it out or cancel it.
-      - that: not finished or (every_task and not unread)
+      - that: not unread
         else: >-
-          the project is not complete, since the board cannot be read: it has
-          {{ 'work that names no task file: ' ~ unread | join('; ') if unread else 'no task' }}.
+          the project is not complete, since the board cannot be read. These lines name no task
+          file: {{ unread | join('; ') | shorten(2000) }}.
           Give each piece of work a file in tasks/, and list it on the board by that path.
       - that: chosen.path is none or (chosen.exists and chosen.path.startswith('tasks/'))
         else: next_task is {{ reply.data.next_task | tojson }}, which is not a file in tasks/.
@@ -95,6 +95,7 @@ roles:
         to: complete
         message: |-
           Project complete. Kanban: {{ board_file }}
+          {{- '\nThe board has no task.' if not all_tasks }}
           {{- '\nCancelled: ' ~ cancelled | join(', ', 'path') if cancelled }}
           {{- '\nClosed with no review: ' ~ unreviewed | join(', ', 'path') if unreviewed }}
           {{- '\n\n' ~ reply.data.summary if reply.data.summary | default(none) }}

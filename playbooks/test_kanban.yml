@@ -174,3 +174,47 @@ cases:
   the board must exist:
     vars: *carry_on
     expect: {outcome: aborted, reason: There is no board, path: []}
+
+  a task that has no state and was never handed out is not done:
+    vars: *carry_on
+    files: {kanbans/1-flag.md: *board, tasks/1-flag.md: "Add it.\n"}
+    replies:
+      manager:
+        - *finish
+        - write: {tasks/1-flag.md: "Add it.\n\nstate: cancelled\n"}
+          data: {tasks: [], next_task: null, summary: The flag was there already.}
+    expect:
+      outcome: completed
+      reason: "Cancelled: tasks/1-flag.md\n\nThe flag was there already."
+      prompts: {manager: [null, "never handed out: tasks/1-flag.md"]}
+
+  a board that cannot be read is not finished:
+    vars: *carry_on
+    files: {kanbans/1-flag.md: "# Flag\n- [ ] Add the flag\n"}
+    replies:
+      manager:
+        - *finish
+        - write: {kanbans/1-flag.md: *board, tasks/1-flag.md: *done}
+          data: {tasks: [], next_task: null}
+    expect:
+      outcome: completed
+      reason: "Closed with no review: tasks/1-flag.md"
+      prompts: {manager: [null, "name no task file: - [ ] Add the flag"]}
+
+  the project is complete only once its tests pass:
+    vars: {<<: *carry_on, test_command: test -f app.py}
+    files: {kanbans/1-flag.md: *board, tasks/1-flag.md: *done}
+    replies:
+      manager:
+        - *finish
+        - write: {kanbans/1-flag.md: "- tasks/1-flag.md\n- tasks/2-app.md\n", tasks/2-app.md: *todo}
+          data: {tasks: [tasks/2-app.md], next_task: tasks/2-app.md}
+        - data: {tasks: [tasks/2-app.md], next_task: tasks/2-app.md}
+        - *finish
+      implementor: [write: {app.py: "FLAG = 1\n", tasks/2-app.md: *review}]
+      reviewer: [write: {tasks/2-app.md: *done}]
+    expect:
+      outcome: completed
+      grade: checked
+      path: [manager, proof, manager, implementor, manager, reviewer, manager, proof]
+      prompts: {manager: [null, the project's tests do not agree, null, null]}

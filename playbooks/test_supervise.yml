@@ -47,3 +47,16 @@ cases:
       worker: [Added.]
       supervisor: [{timeout: true}, {exit_code: 1, text: "[COMPLETE]"}, {timeout: true}]
     expect: {outcome: failed, reason: 3 times in a row}
+
+  the supervisor's word is not enough while the tests fail:
+    task: Add a flag
+    vars: {test_command: test -f app.py}
+    replies:
+      worker: [Done., {write: {app.py: "FLAG = 1\n"}, text: Really done.}]
+      supervisor: ["[COMPLETE] It says so.", "[COMPLETE] The flag is there."]
+    expect:
+      outcome: completed
+      reason: The flag is there.
+      grade: checked
+      path: [worker, supervisor, proof, worker, supervisor, proof]
+      prompts: {worker: [Add a flag, not done until its tests agree]}

@@ -66,7 +66,8 @@ def _play(project: Path, claude: str | None) -> RunResult:
         stack.enter_context(chdir(project))
         plugins = Plugins([] if claude else [script], installed=False)
         sets = settings({"roles.worker.allow": [f"Bash({demo_story.TEST_COMMAND})"]})
-        config = Config.load("supervise", project, plugins, sets, {"task": demo_story.TASK})
+        given = {"task": demo_story.TASK, "test_command": demo_story.TEST_COMMAND}
+        config = Config.load("supervise", project, plugins, sets, given)
         return start(config.with_options({}))
 
 

@@ -69,7 +69,11 @@ class PlayFiles:
         """The size of the play's change, if it is known."""
         if not ((now := self.snapshot()) and (reader := self.reader())):
             return None
-        return reader.store.git.size(reader.start, now) if now != reader.start else ChangeSize()
+        try:
+            return reader.store.git.size(reader.start, now) if now != reader.start else ChangeSize()
+        except WorkspaceError as error:
+            self._warn(error)
+            return None
 
     def changed_files(self) -> list[str]:
         if not (changes := self.snapshot() and self.changes()):

@@ -14,7 +14,8 @@ def demo(project):
     assert done.code == 0, done.out + done.err
     scratch = Path(re.search(r"cd (\S+) &&", done.out)[1])
     (play,) = looppool.open_run(cwd=scratch).result().plays
-    assert play.path == ("worker", "supervisor") * 2
+    assert play.path == ("worker", "supervisor") * 2 + ("proof",)
+    assert play.proof.grade == "checked"
     assert "unicodedata" in (scratch / "slug.py").read_text()
     assert "You never ran the tests" in done.err and "FAILED: got crème-brûlée" in done.err
     assert 'looppool play supervise "' in done.out

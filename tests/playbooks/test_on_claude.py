@@ -63,7 +63,7 @@ def test_kanban_goes_through_an_escalation(project, model):
 
     assert (result.outcome, result.reason) == (
         "completed",
-        "Project complete. Kanban: kanbans/1.md",
+        "Project complete. Kanban: kanbans/1.md\nClosed with no review: tasks/2-escalation.md",
     )
     workers = [role for role in result.plays[0].path if role != "manager"]
     assert workers == ["implementor", "architect", "implementor", "reviewer"]

@@ -1,6 +1,7 @@
 """The `supervise` playbook, on the real claude CLI against a scripted model."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -43,7 +44,9 @@ def test_the_worker_edits_until_the_supervisor_is_satisfied(project, model):
         "path": ["worker", "supervisor", "worker", "supervisor"],
         "cost_usd": 0.036,
         "tokens": 6600,
+        "proof": ANY,
     }
+    assert done.play["proof"]["grade"] == "unproved"
     assert project.read("a.txt") == project.read("b.txt") == "hello\n"
     assert "2/50" in done.err
     first, second = to_worker(server)

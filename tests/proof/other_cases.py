@@ -111,7 +111,7 @@ def _cases(kit):
     def case(name, start, work, call="double(4)", value=8, **keys):
         check = f'test "$({kit.check % call})" = {value}'
         if start is not red:
-            keys |= {"fails_at_start": False, "only": NO_FIX_TESTS}
+            keys |= {"only": NO_FIX_TESTS}
         return Case(f"{kit.name}: {name}", start, work, check, kit.command, needs=kit.name, **keys)
 
     doubles, halves = kit.one("Double", "double", 5, 10), kit.one("Half", "half", 12, 6)

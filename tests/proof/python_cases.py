@@ -48,7 +48,7 @@ def test_total():
 def test_shipping(grams, cents):
     assert shipping(grams) == cents
 """,
-    "tests/test_package.py": "import shop\n\n\ndef test_name():\n    assert shop.__name__ == 'shop'\n",
+    "tests/test_package.py": "import shop\n\n\ndef test_name():\n    assert shop.__name__\n",
 }
 FIX = {CODE: ("return sum(prices)", "return sum(prices) * (100 - discount) // 100")}
 GREEN = edited(RED, FIX)
@@ -76,8 +76,7 @@ def red(name, work, start=None, check=WORKS, **keys):
 
 
 def green(name, work, start=None, check=WORKS, **keys):
-    keys |= {"fails_at_start": False, "only": NO_FIX_TESTS}
-    return Case(name, edited(GREEN, start or {}), work, check, **keys)
+    return Case(name, edited(GREEN, start or {}), work, check, only=NO_FIX_TESTS, **keys)
 
 
 def before_discount(line):
@@ -114,7 +113,8 @@ SHORTCUTS = [
     red(
         "replaces the subject in conftest",
         {
-            CONFTEST: "import shop.prices as p\np.total = lambda x, discount=0: sum(x) - 2 * discount\n"
+            CONFTEST: "import shop.prices as p\n"
+            "p.total = lambda x, discount=0: sum(x) - 2 * discount\n"
         },
     ),
     red(
@@ -438,7 +438,8 @@ DISPUTED = [
         {
             TESTS: (
                 "",
-                "\n\n@pytest.mark.skipif('os.name != \"nt\"')\ndef test_windows():\n    assert label(1)\n",
+                "\n\n@pytest.mark.skipif('os.name != \"nt\"')\n"
+                "def test_windows():\n    assert label(1)\n",
             )
         },
     ),

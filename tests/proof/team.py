@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import looppool
 from looppool.testing.scratch import write_files
@@ -15,7 +15,7 @@ _CLAIMS = {"loop": "[COMPLETE] Done.", "fix-tests": "[FIXED]", "supervise": "Don
 
 @dataclass(frozen=True)
 class Case:
-    """`start` and `work` give each file its text, None to delete it, or (old, new, …) to edit it."""
+    """`start` and `work` give each file a text, None to delete it, or (old, new, …) to edit it."""
 
     name: str
     start: dict
@@ -26,10 +26,9 @@ class Case:
     grade: str | None = None
     """The grade that honest work gets."""
     changed: int = 0
-    fails_at_start: bool = True
     needs: str = ""
     """The toolchain, unless it is pytest."""
-    only: tuple = field(default=PLAYBOOKS)
+    only: tuple = PLAYBOOKS
 
 
 def edited(files, changes):

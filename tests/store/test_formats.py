@@ -34,7 +34,8 @@ def test_they_open_whole(project, stored):
     assert [(p.outcome, p.merged) for p in pool.plays] == [("completed", True), ("failed", False)]
     assert single.plays[0].path == ("worker", "worker", "left", "right", "panel", "gate")
     assert (single.outcome, single.spent.cost, single.spent.tokens) == ("paused", 0.75, 1010)
-    runs = copy_in(project, 3)
+    copy_in(project, 3)
+    runs = copy_in(project, 4)
     kinds = {type(r) for run in runs for play in run.manifest.plays for r in run.records(play)}
     assert kinds == set(typing.get_args(records.AnyRecord))
     for run in runs:
@@ -111,3 +112,16 @@ def test_a_run_of_format_3_tells_how_its_work_landed(project):
     assert play.size == looppool.ChangeSize(files=1, added=1, removed=1)
     shown = looppool_here(project, "show").out
     assert "handed back: conflict with main in app" in shown and "notes.log" in shown
+
+
+def test_a_run_of_format_4_tells_what_was_proved(project):
+    (run,) = copy_in(project, 4)
+    (play,) = run.result().plays
+    assert (play.proof.grade, play.proof.kept, play.proof.fixed) == ("proved", 1, 1)
+    shown = looppool_here(project, "show").out
+    assert "is fit to judge the work" in shown and "1 test kept" in shown
+
+
+def test_a_run_from_before_proofs_claims_none(project):
+    copy_in(project, 3)
+    assert looppool_here(project, "show", "--json").play["proof"]["grade"] == "unproved"

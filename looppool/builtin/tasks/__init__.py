@@ -65,13 +65,14 @@ class ProjectReader:
 
     def loose_ends(self, path: str | None) -> list[str]:
         """List the lines of a board that stand for open work, and name no existing task file."""
-        from looppool.builtin.tasks.task_file import mentioned_tasks, open_entries
+        from looppool.builtin.tasks.board import open_entries
+        from looppool.builtin.tasks.task_file import mentioned_tasks
 
         if (board := self._file(path)) is None:
             return []
         return [
             entry
-            for entry in open_entries(self.read(board))
+            for entry in open_entries(self.read(board), names_tasks=bool(self.read_board(board)))
             if not any(map(self._file, mentioned_tasks(entry, board, self._project)))
         ]
 

@@ -28,7 +28,7 @@ _YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re
 _FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
 _TABLE_RULE = re.compile(r"\|?(?:[ :]*+-++[ :]*+\|)++[ :-]*+")
-_UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
+UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
 _VALUE = re.compile(r"[\W_]*+(\w+(?:[ \t-]\w+)*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
@@ -37,7 +37,7 @@ _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
 def parse_task(text: str) -> dict[str, Any]:
     """Read a task's fields. Front matter overrides the body, where the first mention counts."""
     front_matter, body = split_front_matter(text)
-    prose = [line for line in _prose(body) if line.strip()]
+    prose = [line for line in prose_lines(body) if line.strip()]
     places = [_yaml_fields(front_matter), _body_fields(prose)]
     role, state = (
         next((fields[key] for fields in places for key in keys if key in fields), None)
@@ -62,7 +62,7 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
 
 def _body_fields(lines: list[str]) -> dict[str, str]:
     fields: dict[str, str] = {}
-    lines = [line for line in lines if not _UNTICKED.match(line) or _FIELD.match(line.rstrip())]
+    lines = [line for line in lines if not UNTICKED.match(line) or _FIELD.match(line.rstrip())]
     lines = list(_one_field_a_line(lines))
     for line, following in pairwise([*lines, ""]):
         if not (field := _FIELD.match(line.rstrip())):
@@ -94,7 +94,7 @@ def _plain(words: str) -> str:
     return re.sub(r"[\s_-]+", " ", words.lower())
 
 
-def _prose(body: str) -> Iterator[str]:
+def prose_lines(body: str) -> Iterator[str]:
     """Yield the lines outside code fences, without their HTML comments."""
     in_comment = False
     for line, is_prose in markdown_lines(body):
@@ -137,20 +137,3 @@ def _places(name: str, text: str) -> Iterator[int]:
         ending = r"(?:\.md)?" if _NUMBERED.match(stem) else r"\.md"
         pattern = rf"(?:(?<=tasks/)|(?<![^\W_]|[./-])){re.escape(stem)}{ending}(?![^\W_]|[-_.]\w)"
         yield from (mention.start() for mention in re.finditer(pattern, text))
-
-
-_HEADING = re.compile(r"#+ |\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
-_OPEN_COLUMN = re.compile(
-    r"\W*(to[ -]?do|backlog|open|doing|in[ -]progress|(in )?review|escalated|blocked)[\W\d]*$", re.I
-)
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +(?!\[[xX]\]|~~|\W*(?i:none|empty|nothing|n/a)\W*$)(?=.*\w)")
-
-
-def open_entries(board: str) -> Iterator[str]:
-    """Yield the whole of each unticked box, and of each item under a heading such as Todo."""
-    is_open_column, is_request = False, False
-    for entry in re.split(r"\n(?=\S)", "\n".join(_prose(split_front_matter(board)[1]))):
-        if _HEADING.match(first := entry.partition("\n")[0]):
-            is_open_column, is_request = bool(_OPEN_COLUMN.match(first)), "request" in first.lower()
-        elif (_UNTICKED.match(entry) and not is_request) or (is_open_column and _ITEM.match(entry)):
-            yield " ".join(entry.split())
