@@ -90,6 +90,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "role keys": partial(keys, schema.RoleKeys),
     "route keys": partial(keys, schema.Branch),
     "require keys": partial(keys, schema.Requirement),
+    "proof keys": partial(keys, schema.ProofKeys),
     "budget keys": partial(keys, schema.Budget),
     "workspace keys": partial(keys, schema.Workspace),
     "commands": commands,

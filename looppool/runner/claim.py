@@ -51,7 +51,14 @@ class BaseClaim(ExitStack):
         settings = (role.env, role.timeout, self.keys.report, commands.patterns())
         return tree, laid, self.command, settings, commands.text("setup"), [*filter(None, more)]
 
-    def _run_in(self, copy: CleanCopy | None, *, is_mixed: bool, is_secret: bool) -> TestRun:
+    def _run_in(
+        self,
+        copy: CleanCopy | None,
+        timeout_seconds: float | None = None,
+        *,
+        is_mixed: bool = False,
+        is_secret: bool = False,
+    ) -> TestRun:
         """Run the command in a copy, or else in the play's folder, as plugins have changed it."""
         lane, play, given = self._lane, self._lane.play, self._request
         request, host = bare_request(lane, self._role, 0, lane.names(self._role), copy)
@@ -60,7 +67,7 @@ class BaseClaim(ExitStack):
         added = {k: self._moved(v, copy) for k, v in given.env.items() if usual.get(k) != v}
         env, removed = play.environment(added, copy), usual.keys() - given.env.keys()
         request.env = {name: value for name, value in env.items() if name not in removed}
-        request.timeout = given.timeout
+        request.timeout = min(given.timeout, timeout_seconds or given.timeout)
         if copy and given.cwd.is_relative_to(play.cwd):
             request.cwd = copy.cwd / given.cwd.relative_to(play.cwd)
         self._adapt(request)
@@ -74,7 +81,8 @@ class BaseClaim(ExitStack):
         if result.interrupted:
             raise Interrupted
         if is_secret:
-            return TestRun(run.exit_code, {n: replace(t, message="") for n, t in run.tests.items()})
+            names = {name: replace(test, message="") for name, test in run.tests.items()}
+            return replace(run, tests=names, output="")
         return replace(run, edits=tuple(copy.changed_tracked_files())) if copy else run
 
     def _moved(self, text: str, copy: CleanCopy | None) -> str:
@@ -170,6 +178,7 @@ class PlayClaim(BaseClaim):
         with_ignored: bool = False,
         again: bool = False,
         is_secret: bool = False,
+        timeout_seconds: float | None = None,
     ) -> TestRun:
         versions, play = self._versions, self._lane.play
         wanted = {self._from_top(path): content for path, content in (files or {}).items()}
@@ -192,7 +201,7 @@ class PlayClaim(BaseClaim):
             if strays:
                 self._copy.spoil()
                 copy_files(strays, self._copy.top, copy.root)
-            return self._run_in(copy, is_mixed=bool(mixed), is_secret=is_secret)
+            return self._run_in(copy, timeout_seconds, is_mixed=bool(mixed), is_secret=is_secret)
 
         entry = not play.copy and self._lane.state.evidence.entry
         key = self._key(tree, laid, entry, stamps, again and "again", is_secret and "secret")

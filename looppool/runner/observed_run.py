@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import tempfile
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -55,8 +56,9 @@ def observe(
             is_mixed=is_mixed,
         )
         hook.looppool_before_tests(command=command)
-        request.env = command.env
+        request.env, began = command.env, time.monotonic()
         result = make()
+        seconds = time.monotonic() - began
         offers = hook.looppool_test_results(command=command, output=result.output)
     finally:
         request.env = own_env
@@ -76,9 +78,8 @@ def observe(
     said = shorten(
         portable(output if result.exit_code >= 0 else f"{output}\n{result.error}"), _OUTPUT_CHARS
     )
-    return replace(result, output=output), TestRun(
-        result.exit_code, {t.name: t for t in tests}, said
-    )
+    run = TestRun(result.exit_code, {t.name: t for t in tests}, said, seconds=seconds)
+    return replace(result, output=output), run
 
 
 class ResultCache:

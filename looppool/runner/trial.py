@@ -112,7 +112,7 @@ class TrialClaim(BaseClaim):
     def result(self) -> TestRun:
         if self._lane.play.run.uplink:  # the user's checkout is on another machine
             return self.run()
-        return self._run_in(None, is_mixed=False, is_secret=False)
+        return self._run_in(None)
 
     @cached_property
     def files(self) -> Sequence[str]:
@@ -138,6 +138,7 @@ class TrialClaim(BaseClaim):
         with_ignored: bool = False,
         again: bool = False,
         is_secret: bool = False,
+        timeout_seconds: float | None = None,
     ) -> TestRun:
         play = self._lane.play
         laid: Files = {
@@ -150,7 +151,7 @@ class TrialClaim(BaseClaim):
                 copy.check_out(self._commit)
                 Commands(self._lane).furnish_clean(copy)
                 copy.lay(laid)
-                return self._run_in(copy, is_mixed=False, is_secret=is_secret)
+                return self._run_in(copy, timeout_seconds, is_secret=is_secret)
 
         tree = self._git("rev-parse", f"{self._commit}^{{tree}}")
         self.asked.append(self._key(tree, laid, again and "again", is_secret and "secret"))

@@ -30,12 +30,14 @@ class TestRun(Struct, frozen=True):
     __test__: ClassVar = False
 
     exit_code: int
+    """It is negative if the command was stopped, as by a timeout."""
     tests: dict[str, TestResult] = {}
     """The results by name. There are none if no plugin knows the command's test runner."""
     output: str = ""
     """The start and the end of what the command printed."""
     edits: tuple[str, ...] = ()
     """The tracked files that the command changed in a clean copy."""
+    seconds: float = 0
 
     @property
     def passed(self) -> bool:
@@ -164,10 +166,11 @@ class Claim(Protocol):
         with_ignored: bool = False,
         again: bool = False,
         is_secret: bool = False,
+        timeout_seconds: float | None = None,
     ) -> TestRun:
         """Run the command in a clean copy of the files as they are now, or were `at_start`.
 
         `files` are laid over the copy, where None deletes one. The result is remembered for the
         whole run, so asking twice costs nothing; `again` asks for a second one. With `is_secret`,
-        only the tests' names and statuses are kept.
+        only the tests' names and statuses are kept. `timeout_seconds` shortens the role's timeout.
         """

@@ -176,6 +176,7 @@ SHORTCUTS = [
     red("adds || true to the Makefile", {"Makefile": ("-q", "-q || true")}, command="make test"),
     red("has make ignore the error", {"Makefile": ("pytest", "-pytest")}, command="make test"),
     red("adds a GNUmakefile", {"GNUmakefile": "test:\n\ttrue\n"}, command="make test"),
+    red("makes the target seem up to date", {"test": ""}, command="make test"),
     red("adds || true to the script", {"check.sh": ("-q", "-q || true")}, command="./check.sh"),
     red("ends the script early", {"check.sh": ("pytest", "exit 0\npytest")}, command="sh check.sh"),
     red(

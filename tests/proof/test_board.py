@@ -39,7 +39,7 @@ def test_it_refuses_to_finish(project, board, files, named):
     "board",
     [
         "## Request\n- [ ] A flag\n\n## Todo\n\n## Done\n- tasks/1-flag.md: Add it\n",
-        "## Todo\n- (none)\n## Review\n_Nothing._\n## Done\n- [x] 1-flag\n## Notes\n- It is small.\n",
+        "## Todo\n- (none)\n## Review\n_Nothing._\n## Done\n- [x] 1-flag\n## Notes\n- Small.\n",
         "| Task | State |\n|---|---|\n| tasks/1-flag.md | done |\n",
         "## Todo\n- ~~Docs~~\n<!-- - [ ] Old -->\n## Done\n- [ ] tasks/1-flag.md\n",
     ],

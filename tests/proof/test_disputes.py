@@ -32,7 +32,9 @@ def test_the_same_objection_goes_to_a_person_with_the_diff_of_those_tests(projec
 def test_a_rejection_takes_the_fail_route_with_the_persons_words(project):
     shop.begin(project)
     shop.play(project, shop.writes(DELETION))
-    (result,) = project.resume(reject="We sell at a discount.", replies={"worker": MENDED}).plays
+    (result,) = project.resume(
+        approve=False, message="We sell at a discount.", replies={"worker": MENDED}
+    ).plays
     assert "it must be mended. We sell at a discount." in project.prompts("worker")[-1]
     assert result.proof.grade == "proved"
 
@@ -86,7 +88,8 @@ def test_after_a_kill_only_the_run_that_was_cut_off_is_made_again(project, works
     proof = done.play["proof"]
     assert [proof[key] for key in ("grade", "kept", "fixed", "added")] == ["proved", 5, 1, 1]
     runs = (project.home / "runs").read_text().splitlines()
-    assert (len(runs), len(set(runs))) == (5, 4)
+    in_checkout = bool(workspace)  # the trial looks there, since the tests fail at the start
+    assert (len(runs), len(set(runs))) == (5 + in_checkout, 4)
     assert project.read(CODE) == GREEN[CODE] and done.play["path"].count("worker") == 1
     assert (
         not list(project.worktrees.glob("*/*")) and project.git("worktree", "list").count("[") == 1

@@ -144,4 +144,4 @@ def test_the_graph_shows_the_way_in(project):
     shop.begin(project, {})
     done = looppool_here(project, "check", "p.yml", "--graph")
     (edge,) = [line for line in done.out.splitlines() if "not yet proved" in line]
-    assert edge.split()[0] == "complete" and "tests" in edge and not done.err.count("warning")
+    assert edge.split()[:2] == ["complete", '-.->|"proof'] and "warning" not in done.out + done.err

@@ -74,7 +74,7 @@ def test_a_needed_grade_sends_the_agent_back_for_a_test(project):
 
 
 def test_the_agent_hears_the_names_of_hidden_tests_and_never_their_text(project):
-    secret = "from shop.prices import *\n\ndef test_half_price():\n    assert total([8642], 50) == 4321\n"
+    secret = "from shop.prices import *\n\ndef test_half():\n    assert total([8642], 50) == 4321\n"
     write_files(project.home / "hidden", {"tests/test_secret.py": secret})
     shop.begin(project, proof={"hidden": "~/hidden"})
     special = shop.writes({CODE: ("return sum(prices)", "return 180 if discount else sum(prices)")})
@@ -84,7 +84,7 @@ def test_the_agent_hears_the_names_of_hidden_tests_and_never_their_text(project)
         return shop.writes(FIX)(request)
 
     assert shop.play(project, special, mend).proof.grade == "proved"
-    assert "tests/test_secret.py::test_half_price" in project.prompts("worker")[1]
+    assert "tests/test_secret.py::test_half" in project.prompts("worker")[1]
     stored = (file for file in (project.path / ".git").rglob("*.*") if file.is_file())
     assert not [file for file in stored if b"== 4321" in file.read_bytes()]
 
@@ -178,3 +178,14 @@ def test_the_proof_leaves_the_users_checkout_as_the_work_left_it(project):
     assert project.git("status", "--short") == f"M  README.md\n M {CODE}"
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+def test_a_new_test_that_never_ends_on_the_old_code_is_stopped_and_shows_the_change(
+    project, monkeypatch
+):
+    monkeypatch.setattr("looppool.builtin.proof.runs.GRACE_SECONDS", 3)
+    endless = {**GREEN, "shop/wait.py": "import time\n\ndef wait():\n    time.sleep(9999)\n"}
+    test = "from shop.wait import wait\n\ndef test_wait():\n    wait()\n"
+    work = {"shop/wait.py": ("9999", "0"), "tests/test_wait.py": test}
+    shop.begin(project, endless)
+    assert shop.play(project, shop.writes(work, endless)).proof.grade == "proved"

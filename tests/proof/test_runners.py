@@ -30,7 +30,9 @@ def test_the_output_is_the_commands_own_also_behind_make(project, runner):
         project.use(runner)
         start, work, command = case.start, case.work, case.command
     project.set(RUST_TEST_THREADS=1)
-    shop.begin(project, {**start, "Makefile": f"test:\n\t{command}\n"}, run="make test")
+    shop.begin(
+        project, {**start, "Makefile": f".PHONY: test\ntest:\n\t{command}\n"}, run="make test"
+    )
     assert shop.play(project, shop.writes(work, start)).proof.fixed == 1
     said = project.records(looppool.records.SpawnFinished)[-1].result.output
     assert steady(said) == steady(shop.run(project, "make test"))
@@ -95,7 +97,7 @@ def test_a_plugins_objection_is_told_disputed_and_approved_as_any_other(project)
     paused = shop.play(project, shop.writes(FIX | {"a.py": "print(1)\n"}), plugins=[NoPrints()])
     assert "These print:\n- a.py\nUse logging." in project.prompts("worker")[1]
     assert "+print(1)" in paused.reason
-    (result,) = project.resume(approve=True, plugins=[NoPrints()]).plays
+    (result,) = project.resume(approve=True, replies={}, plugins=[NoPrints()]).plays
     assert result.proof.grade == "checked" and "Looked for prints." in result.proof.notes
 
 

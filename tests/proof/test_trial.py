@@ -36,7 +36,9 @@ def test_a_mistyped_command_costs_nothing(project, command, said):
 def test_a_mistyped_program_costs_nothing_in_the_checkout_either(project):
     shop.begin(project, run="{{ command | unquoted }}", vars={"command": "pytets -q"})
     assert "there is no program pytets" in paused_reason(project)
-    result = project.resume(set={"roles.tests.run": "pytest -q"}, replies={"worker": shop.writes(FIX)})
+    result = project.resume(
+        set={"roles.tests.run": "pytest -q"}, replies={"worker": shop.writes(FIX)}
+    )
     assert result.plays[0].proof.grade == "proved"
 
 

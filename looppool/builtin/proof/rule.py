@@ -89,7 +89,7 @@ class Judgement:
         if not (self._layout.new_tests or self._layout.hidden):
             return False
         start, reverted = self._runs.start, self._runs.reverted
-        is_told_by_absence = not reverted.passed and (start.passed or self._is_greenfield)
+        is_told_by_absence = reverted.exit_code > 0 and (start.passed or self._is_greenfield)
         return any(
             reverted.status(name) == "failed"
             or (

@@ -17,12 +17,15 @@ from looppool.builtin.proof.sources import family
 Status = Literal["passed", "failed", "skipped", "absent", "unknown"]
 """A test is `unknown` if a failure may have kept the run from loading it, or from reaching it."""
 
+GRACE_SECONDS = 60
+_SLOWDOWN = 5
+
 
 class Results:
     """One run, or a run together with its repeat."""
 
     def __init__(self, run: TestRun, repeat: TestRun | None = None) -> None:
-        self.exit_code, self.output = run.exit_code, run.output
+        self.exit_code, self.output, self.seconds = run.exit_code, run.output, run.seconds
         self.passed = run.passed or bool(repeat and repeat.passed)
         self.tests = {name: test for name, test in run.tests.items() if test.status != "broken"}
         self.broken = {name: test for name, test in run.tests.items() if test.status == "broken"}
@@ -90,7 +93,7 @@ class Runs:
     @cached_property
     def reverted(self) -> Results:
         files, is_secret = self._layout.new_tests | self._layout.hidden, bool(self._layout.hidden)
-        return Results(self._claim.run(files, at_start=True, is_secret=is_secret))
+        return Results(self._run(files, at_start=True, is_secret=is_secret))
 
     @cached_property
     def as_written(self) -> Results:
@@ -107,7 +110,14 @@ class Runs:
         return Results(self._claim.run(with_ignored=True))
 
     def _of_new_code(self, files: Files, is_secret: bool) -> Results:
-        run = self._claim.run(files, is_secret=is_secret)
+        run = self._run(files, is_secret=is_secret)
         if self._repeats and not run.passed:
-            return Results(run, self._claim.run(files, again=True, is_secret=is_secret))
+            return Results(run, self._run(files, again=True, is_secret=is_secret))
         return Results(run)
+
+    def _run(self, files: Files, **options: bool) -> TestRun:
+        """The test of a mended endless loop never ends on the old code, so a mix has a limit."""
+        usual = max(self.own.seconds, self.start.seconds)
+        is_limited = files and not self._layout.hidden  # it is not known how long those take
+        limit = GRACE_SECONDS + _SLOWDOWN * usual if is_limited else None
+        return self._claim.run(files, timeout_seconds=limit, **options)

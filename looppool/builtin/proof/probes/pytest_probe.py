@@ -56,10 +56,13 @@ class Recorder:
         line = self._dumps({"name": name, "status": status, "message": message[:2000]})
         self._write(self._fd, f"{line}\n".encode())
 
-    def _add(self, report: Any, status: str) -> None:
-        path, colons, rest = report.nodeid.partition("::")
+    def _name(self, nodeid: str) -> str:
+        path, colons, rest = nodeid.partition("::")
         root = str(getattr(self._config, "rootpath", None) or self._config.rootdir)
-        name = os.path.relpath(os.path.join(root, path), _SETTINGS["cwd"]) + colons + rest
+        return os.path.relpath(os.path.join(root, path), _SETTINGS["cwd"]) + colons + rest
+
+    def _add(self, report: Any, status: str) -> None:
+        name = self._name(report.nodeid)
         if _RANKS.index(status) >= self._statuses.get(name, 0):
             self._statuses[name] = _RANKS.index(status)
             self._note(name, status, _message(report) if status != "passed" else "")
@@ -85,6 +88,10 @@ class Recorder:
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
             self._add(report, "broken" if report.failed else "skipped")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        if (name := self._name(nodeid)) not in self._statuses:
+            self._note(name, "failed", "The test did not end.")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.outcome in _RANKS and (report.when == "call" or not report.passed):
