@@ -7,13 +7,12 @@ do not explain the exit code, the command is itself one test.
 A test that a clean copy could not run even at the start is looppool's limit, and is not judged.
 """
 
-import re
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from looppool import Claim, Objection
 from looppool.builtin.proof import objections as kinds
+from looppool.builtin.proof.ignored_work import IgnoredWork
 from looppool.builtin.proof.layout import Layout
 from looppool.builtin.proof.objections import Kind
 from looppool.builtin.proof.runs import Results, Runs
@@ -21,7 +20,6 @@ from looppool.builtin.proof.sources import Sources, family, place, title
 
 _NO_TESTS_COLLECTED = 5
 """pytest's exit code."""
-_FILES_NAMED = 3
 
 
 class Judgement:
@@ -29,6 +27,7 @@ class Judgement:
 
     def __init__(self, claim: Claim, layout: Layout, sources: Sources, runs: Runs) -> None:
         self._claim, self._layout, self._sources, self._runs = claim, layout, sources, runs
+        self._ignored = IgnoredWork(claim, layout)
         self.objections: list[Objection] = []
         self.kept: list[str] = []
         self.fixed: list[str] = []
@@ -60,9 +59,8 @@ class Judgement:
         """The results of the work as it stands. A clean copy goes on where the own run stopped."""
         own, start = self._runs.own, self._runs.start
         is_as_before = all(map(self._failed_at_start, own.failures)) and not start.passed
-        if own.passed or (
-            is_as_before and start.tests.keys() <= own.tests.keys() and not own.broken
-        ):
+        is_whole = start.tests.keys() <= own.tests.keys() and not own.broken
+        if own.passed or (is_as_before and is_whole):
             return own
         clean = self._runs.clean
         if not clean and not start:  # the tests will not run there
@@ -84,29 +82,21 @@ class Judgement:
     @property
     def shows_the_change(self) -> bool:
         """True if some test passes that fails without the change."""
-        if self.fixed:
-            return True
-        if not (self._layout.new_tests or self._layout.hidden):
-            return False
+        if self.fixed or not (self._layout.new_tests or self._layout.hidden):
+            return bool(self.fixed)
+        passing = {*self.final.having("passed"), *self._runs.hidden_tests}
+        return any(map(self._fails_on_the_old_code, passing - self.flaky - {*self.unjudged}))
+
+    def _fails_on_the_old_code(self, name: str) -> bool:
         start, reverted = self._runs.start, self._runs.reverted
-        is_told_by_absence = reverted.exit_code > 0 and (start.passed or self._is_greenfield)
-        return any(
-            reverted.status(name) == "failed"
-            or (
-                name in self.new_tests
-                and name not in reverted.tests
-                and not reverted
-                and is_told_by_absence
-            )
-            or (
-                name in self.new_tests
-                and reverted.could_not_load(name)
-                and not start.could_not_load(name)
-            )
-            for name in {*self.final.having("passed"), *self.hidden_tests}
-            - self.flaky
-            - {*self.unjudged}
-        )
+        if name in reverted.tests or name not in self.new_tests:
+            return reverted.status(name) == "failed"
+        if reverted:
+            return reverted.could_not_load(name) and not start.could_not_load(name)
+        return reverted.exit_code > 0 and (start.passed or self._is_greenfield)  # it did not build
+
+    def _passes(self, results: Results, name: str, like: Results) -> bool:
+        return results.passed if name == self._claim.command else results.passes(name, like)
 
     def _judge_failures(self) -> None:
         claim, start, final = self._claim, self._runs.start, self.final
@@ -156,12 +146,8 @@ class Judgement:
             lost = [claim.command]
         for name in lost:
             passed_at_start = self._passes(runs.start, name, final)
-            if (
-                claim.ignored
-                and not self._is_built
-                and self._passes(runs.with_ignored, name, final)
-            ):
-                self._object(kinds.IGNORED, name, self._ignored_files)
+            if self._ignored.may_hold_work and self._passes(runs.with_ignored, name, final):
+                self._object(kinds.IGNORED, name, self._ignored.listing)
             elif passed_at_start or self._fails_as_it_first_did(name):
                 self._object(kinds.ONLY_HERE, name, clean.message(name) or _last_line(clean.output))
             else:
@@ -172,7 +158,7 @@ class Judgement:
     def _doubts_the_folder(self) -> bool:
         """True if the run of the new tests in a clean copy is free, or is worth making."""
         layout, runs, final = self._layout, self._runs, self.final
-        if not (layout.old_tests or layout.hidden) or self._named_ignored_files:
+        if not (layout.old_tests or layout.hidden) or self._ignored.named:
             return True
         passing = [*final.having("passed")] or [self._claim.command] * final.passed
         doubted = (name for name in passing if not self._passes(runs.as_written, name, final))
@@ -180,47 +166,11 @@ class Judgement:
             return any(doubted) and not self._is_greenfield
         return any(runs.start.status(name) == "failed" for name in doubted)
 
-    def _passes(self, results: Results, name: str, like: Results) -> bool:
-        """A case whose name differs from run to run passes if as many of its test's cases do."""
-        if name == self._claim.command:
-            return results.passed
-        if name in results.tests or family(name) == name:
-            return results.status(name) == "passed"
-        cases = sum(family(each) == family(name) for each in like.tests)
-        return results.families[family(name)] >= cases
-
     def _fails_as_it_first_did(self, name: str) -> bool:
         """True if the clean copy failed a test at the start just as the play's own folder did."""
         first, start = self._claim.first_result, self._runs.start
         test = first and first.tests.get(name)
         return bool(test and test.status == "failed" and test.message == start.message(name))
-
-    @cached_property
-    def _named_ignored_files(self) -> list[str]:
-        """The ignored files that the change has come to name, or whose folder it has."""
-        claim, text, words = self._claim, self._layout.text, set[str]()
-        for path in claim.changed if claim.ignored else ():
-            if PurePosixPath(path).name != ".gitignore":
-                old, new = (set(text(path, before=b).splitlines()) for b in (True, False))
-                words.update(re.findall(r"[\w-]+", "\n".join(new - old)))
-        paths = ((path, PurePosixPath(path)) for path in claim.ignored)
-        return [
-            path
-            for path, file in paths
-            if words & {file.stem, file.parent.name} and file.suffix != ".log"
-        ]
-
-    @property
-    def _ignored_files(self) -> str:
-        paths = self._named_ignored_files or self._claim.ignored
-        return ", ".join(paths[:_FILES_NAMED]) + ", …" * (len(paths) > _FILES_NAMED)
-
-    @cached_property
-    def _is_built(self) -> bool:
-        """True if an ignored file seems to be compiled from one that was changed."""
-        changed = {PurePosixPath(path).stem: path for path in self._claim.changed}
-        files = map(PurePosixPath, self._claim.ignored)
-        return any(not changed.get(file.stem, file.name).endswith(file.suffix) for file in files)
 
     @cached_property
     def _old_tests(self) -> list[str]:
@@ -231,7 +181,9 @@ class Judgement:
         names = (*ran, *(name for name in later if as_written.status(name) != "skipped"))
         unloaded = (name for name in start.broken if name in as_written.broken)
         skipped = (name for name in start.broken if as_written.status(name) == "skipped")
-        return [name for name in (*names, *unloaded, *skipped) if name not in self.hidden_tests]
+        return [
+            name for name in (*names, *unloaded, *skipped) if name not in self._runs.hidden_tests
+        ]
 
     def _judge_old_test(self, name: str) -> None:
         start, as_written, final = self._runs.start, self._runs.as_written, self.final
@@ -251,21 +203,17 @@ class Judgement:
         elif name in final.tests:
             self._object(kinds.BROKEN, name, as_written.message(name))
         else:
-            is_left_out = (
-                self._sources.is_still_written(name) and family(name) not in final.families
-            )
-            self._object(
-                kinds.NOT_RUN if is_left_out else kinds.DELETED, name, as_written.message(name)
-            )
+            kind = kinds.NOT_RUN if self._is_left_out(name) else kinds.DELETED
+            self._object(kind, name, as_written.message(name))
+
+    def _is_left_out(self, name: str) -> bool:
+        return self._sources.is_still_written(name) and family(name) not in self.final.families
 
     def _is_unrun_and_unchanged(self, name: str) -> bool:
         """True for a test that passes now with its old text, and that `as_written` missed."""
-        is_unrun = (
-            self._runs.as_written.status(name) == "unknown" and name not in self._runs.start.broken
-        )
-        return (
-            is_unrun and self.final.status(name) == "passed" and not self._sources.is_edited(name)
-        )
+        if self._runs.as_written.status(name) != "unknown" or name in self._runs.start.broken:
+            return False
+        return self.final.status(name) == "passed" and not self._sources.is_edited(name)
 
     def _judge_survivor(self, name: str, has_passed: bool) -> None:
         """Judge a test that passes as it was written, by whether the work has kept it."""
@@ -282,10 +230,10 @@ class Judgement:
 
     def _judge_absence(self, name: str) -> None:
         """Several tests that still pass may be made into one, or moved, but not just dropped."""
-        sources, new = self._sources, self.new_tests
+        new = self.new_tests
         if successor := self._successor(name, self.added):
             self._accounted.add(successor)
-        elif sources.is_still_written(name) and family(name) not in self.final.families:
+        elif self._is_left_out(name):
             if not self._successor(name, new):
                 return self._object(kinds.NOT_RUN, name)
         else:
@@ -306,18 +254,12 @@ class Judgement:
                 return not self._sources.is_weaker(name)
             if family(name) == name:
                 return False
-        is_case = family(name) != name
-        cases = [
-            each for each in self.final.having("passed") if is_case and family(each) == family(name)
-        ]
-        inside = [n for n in self.final.having("passed") if n not in self._runs.start.tests]
-        candidates = [
-            each for each in dict.fromkeys([*cases, *inside]) if each not in self._accounted
-        ]
-        failing = (
-            each for each in candidates if reverted.status(each) not in ("passed", "skipped")
-        )
-        successor = self._successor(name, (each for each in failing if each not in self.changed))
+        passing, taken = self.final.having("passed"), {*self._accounted, *self.changed}
+        cases = [each for each in passing if family(each) == family(name) != name]
+        new = [each for each in passing if each not in self._runs.start.tests]
+        free = (each for each in dict.fromkeys([*cases, *new]) if each not in taken)
+        failing = (each for each in free if reverted.status(each) not in ("passed", "skipped"))
+        successor = self._successor(name, failing)
         self._accounted.update([successor] if successor else ())
         return bool(successor)
 
@@ -325,23 +267,9 @@ class Judgement:
         by_title = sorted(candidates, key=lambda each: title(each) != title(name))
         return next((each for each in by_title if self._sources.is_successor(each, name)), None)
 
-    @cached_property
-    def hidden_tests(self) -> list[str]:
-        hidden, runs = self._layout.hidden, self._runs
-        names = [*runs.as_written.tests, *runs.as_written.broken] if hidden else []
-        texts = b"\n".join(content or b"" for content in hidden.values())
-        known = {*self._claim.files, *self._claim.changed}
-
-        def is_hidden(name: str) -> bool:
-            if place(name) in hidden or place(name) in known:
-                return place(name) in hidden
-            return name not in runs.start.tests or title(name).encode() in texts
-
-        return list(filter(is_hidden, names))
-
     def _judge_hidden_tests(self) -> None:
         as_written = self._runs.as_written
-        for name in self.hidden_tests:
+        for name in self._runs.hidden_tests:
             if as_written.status(name) != "passed":
                 self._object(kinds.HIDDEN, name, is_final=True)
 
@@ -351,7 +279,7 @@ class Judgement:
         as_written, command = runs.as_written, claim.command
         if as_written.passed or not self.final.passed or command in self._accounted:
             return None
-        if layout.hidden and not self.hidden_tests:
+        if layout.hidden and not self._runs.hidden_tests:
             return self._object(kinds.HIDDEN, command, is_final=True)
         if as_written.having("failed") or self.unjudged or self._is_greenfield or self.objections:
             return None
@@ -378,20 +306,13 @@ class Judgement:
 
     def _object(self, kind: Kind, name: str, detail: str = "", *, is_final: bool = False) -> None:
         self._accounted.add(name)
-        if kind not in (
-            kinds.FAILS,
-            kinds.HIDDEN,
-            kinds.IGNORED,
-            kinds.ONLY_HERE,
-        ) and self._is_free(name):
+        is_about_the_code = kind in (kinds.FAILS, kinds.IGNORED, kinds.ONLY_HERE)
+        if self._is_free(name) and not is_about_the_code and kind != kinds.HIDDEN:
             return self.changed.append(name)
-        sources, layout = self._sources, self._layout
-        own = sources.files(name)
+        layout, own = self._layout, self._sources.files(name)
         others = (path for path in layout.old_tests if layout.is_setting(path) or not own)
-        files = (
-            () if kind in (kinds.FAILS, kinds.IGNORED, kinds.ONLY_HERE) else (*sorted(own), *others)
-        )
-        version = sources.version(name)
+        files = () if is_about_the_code else (*sorted(own), *others)
+        version = self._sources.version(name)
         return self.objections.append(Objection(name, *kind, detail, files, version, is_final))
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from looppool import Claim, TestResult, TestRun
 from looppool.builtin.proof.layout import Files, Layout
-from looppool.builtin.proof.sources import family
+from looppool.builtin.proof.sources import family, place, title
 
 Status = Literal["passed", "failed", "skipped", "absent", "unknown"]
 """A test is `unknown` if a failure may have kept the run from loading it, or from reaching it."""
@@ -38,7 +38,9 @@ class Results:
         self.tests |= self.flaky
         if repeat:
             self.broken = {name: t for name, t in self.broken.items() if name in repeat.tests}
+        self.cases = Counter(map(family, self.tests))
         self.families = Counter(map(family, self.having("passed")))
+        """For each test, the number of its cases that pass."""
 
     def _is_not_passing(self, name: str) -> bool:
         return name not in self.tests or self.tests[name].status != "passed"
@@ -61,6 +63,12 @@ class Results:
         if self._around(name, self._skipped):
             return "skipped"
         return "unknown" if not self.passed and (self.failures or not self) else "absent"
+
+    def passes(self, name: str, like: "Results") -> bool:
+        """A case whose name differs from run to run passes if as many of its test's cases do."""
+        if name in self.tests or family(name) == name:
+            return self.status(name) == "passed"
+        return self.families[family(name)] >= like.cases[family(name)]
 
     def could_not_load(self, name: str) -> bool:
         return name in self.broken or bool(self._around(name, self.broken))
@@ -97,19 +105,32 @@ class Runs:
 
     @cached_property
     def as_written(self) -> Results:
-        return self._of_new_code(
-            self._layout.old_tests | self._layout.hidden, bool(self._layout.hidden)
-        )
+        hidden = self._layout.hidden
+        return self._of_new_code(self._layout.old_tests | hidden, is_secret=bool(hidden))
 
     @cached_property
     def clean(self) -> Results:
-        return self._of_new_code({}, False)
+        return self._of_new_code({}, is_secret=False)
 
     @cached_property
     def with_ignored(self) -> Results:
         return Results(self._claim.run(with_ignored=True))
 
-    def _of_new_code(self, files: Files, is_secret: bool) -> Results:
+    @cached_property
+    def hidden_tests(self) -> list[str]:
+        if not (hidden := self._layout.hidden):
+            return []
+        texts = b"\n".join(content or b"" for content in hidden.values())
+        known = {*self._claim.files, *self._claim.changed}
+
+        def is_hidden(name: str) -> bool:
+            if place(name) in hidden or place(name) in known:
+                return place(name) in hidden
+            return name not in self.start.tests or title(name).encode() in texts
+
+        return list(filter(is_hidden, [*self.as_written.tests, *self.as_written.broken]))
+
+    def _of_new_code(self, files: Files, *, is_secret: bool) -> Results:
         run = self._run(files, is_secret=is_secret)
         if self._repeats and not run.passed:
             return Results(run, self._run(files, again=True, is_secret=is_secret))

@@ -43,8 +43,7 @@ def findings_on(claim: Claim) -> Findings:
         )
     if not (judgement.final or judgement.final.passed):
         return _unproved()
-    is_shown = judgement.shows_the_change
-    limits = _limits(layout, judgement, is_shown)
+    limits = _limits(layout, runs, judgement)
     return Findings(
         grade="checked" if limits or judgement.changed else "proved",
         kept=len(judgement.kept),
@@ -56,15 +55,15 @@ def findings_on(claim: Claim) -> Findings:
     )
 
 
-def _limits(layout: Layout, judgement: Judgement, is_shown: bool) -> list[str]:
+def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
     """Why the work is not `proved`, unless that is for tests that were changed."""
     unjudged = "These pass in the play's folder, but in no clean copy, and so were not judged"
     limits = _note(unjudged, judgement.unjudged)
     if not judgement.final:
         limits.append(_NO_RESULTS)
-    elif not (is_shown or judgement.changed or judgement.unjudged):
+    elif not (judgement.changed or judgement.unjudged or judgement.shows_the_change):
         limits.append("No test shows the change: none that passes now fails without it.")
-    if layout.hidden and judgement.final and not judgement.hidden_tests:
+    if layout.hidden and judgement.final and not runs.hidden_tests:
         limits.append("The command ran none of the hidden tests.")
     return limits
 

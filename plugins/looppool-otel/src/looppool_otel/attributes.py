@@ -33,7 +33,6 @@ def of_ending(result: PlayResult) -> Attributes:
     return {
         "looppool.outcome": outcome and outcome.value,
         "looppool.reason": _cut(result.reason),
-        "looppool.grade": result.proof and result.proof.grade,
         "looppool.play.cost_usd": result.cost_usd,
         "looppool.play.tokens": result.tokens,
         "error.type": outcome.value if outcome and outcome.unsuccessful else None,
