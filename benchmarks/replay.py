@@ -54,7 +54,7 @@ SUBJECTS = [
     Subject(
         "find-my-way",
         "node --test",
-        "9.1.0 9.2.0 9.3.0 9.4.0 9.5.0 9.6.0 9.7.0 9.8.0 9.9.0 9.10.0",
+        "9.2.0 9.3.0 9.4.0 9.5.0 9.6.0 9.7.0 9.8.0 9.9.0 9.10.0 9.10.1 9.10.2",
         "fast-deep-equal@3 fast-querystring@1 safe-regex2@5 proxyquire@2 rfdc@1",
     ),
 ]

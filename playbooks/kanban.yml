@@ -57,7 +57,7 @@ roles:
       all_tasks: read_tasks(every_task) | unique(attribute='path')
       unfinished: all_tasks | selectattr('open')
       unstarted: all_tasks | rejectattr('state') | rejectattr('path', 'in', turns)
-      unread: loose_ends(board_file) if finished else []
+      unread: loose_ends(board_file) if finished and loose_ends is callable else []
       cancelled: all_tasks | selectattr('state', 'eq', 'cancelled')
       unreviewed: >-
         all_tasks | rejectattr('state', 'eq', 'cancelled')
@@ -157,7 +157,7 @@ roles:
 
   # The manager's `complete` comes here first.
   proof:
-    run: "{{ (test_command or find_tests()) | unquoted }}"
+    run: "{{ (test_command or (find_tests() if find_tests is callable else '')) | unquoted }}"
     proof: {known_failures: "{{ not test_command }}"}
     append_only: null
     fail:

@@ -36,7 +36,7 @@ roles:
 
   # Every route to `complete` comes here first.
   proof:
-    run: "{{ (test_command or find_tests()) | unquoted }}"
+    run: "{{ (test_command or (find_tests() if find_tests is callable else '')) | unquoted }}"
     proof: {known_failures: "{{ not test_command }}"}
     fail:
       to: worker

@@ -15,10 +15,44 @@ from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 
 
 def overlay(base: Source, over: Source, problems: list[Problem]) -> Source:
-    data = merge(_inherited(base, over), over.data)
+    data = merge(_without_unforeseen_proof(_inherited(base, over), base, over), over.data)
     problems += _drop_orphaned_proof(data, base, over)
     _drop_orphaned_route(data, base, over)
     return replace(base, data=data, places=base.places | over.places)
+
+
+def _without_unforeseen_proof(data: Any, base: Source, over: Source) -> Any:
+    """Keep the meaning of a child that was written before its shipped parent had a proof.
+
+    It may have a role of its own by the name of the new one, or let the command fail and complete.
+    """
+    roles = mapping(data.get("roles"))
+    for name, role in mapping(over.data.get("roles")).items():
+        has_proof = "proof" in mapping(roles.get(name)) and is_shipped(
+            base, ("roles", name, "proof")
+        )
+        if not has_proof or "proof" in mapping(role):
+            continue
+        is_own = name in _words(over.data) and name not in _words(base.data)
+        if is_own and KINDS.keys() & mapping(role):
+            del roles[name]
+        elif "complete" in _targets(mapping(role).get("fail")):
+            del roles[name]["proof"]
+    return data
+
+
+def _words(data: Any) -> list[str]:
+    """All the texts that are values in some data. A role that a route names is among them."""
+    if isinstance(data, dict | list):
+        return [
+            w for each in (data.values() if isinstance(data, dict) else data) for w in _words(each)
+        ]
+    return [data] if isinstance(data, str) else []
+
+
+def _targets(route: Any) -> list[str]:
+    entries = route if isinstance(route, list) else [route]
+    return [str(mapping(entry).get("to", entry)) for entry in entries]
 
 
 def _drop_orphaned_route(data: Any, base: Source, over: Source) -> None:
@@ -36,8 +70,7 @@ def _drop_orphaned_proof(data: Any, base: Source, over: Source) -> list[Problem]
     for name, role in roles.items():
         if not mapping(role).get("proof") or pointer(("roles", name, "fail")) in over.places:
             continue
-        route = role.get("fail") if isinstance(role.get("fail"), list) else [role.get("fail")]
-        targets = (str(mapping(entry).get("to", entry)) for entry in route)
+        targets = _targets(role.get("fail"))
         if gone := next((to for to in targets if to in inherited and to not in roles), None):
             del roles[name]
             way_out = f"to keep it, give roles.{name}.fail; else set roles.{name} to null"

@@ -25,9 +25,15 @@ from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy, File, File
 from looppool.workspace.versions import Versions
 from looppool.workspace.working_copy import copy_files
 
+_LOGS = (".log", ".out")
+
 
 class Interrupted(Exception):
     """The run was interrupted during a run of the tests."""
+
+
+class _NoCopy(Exception):
+    """`setup` failed in a clean copy. That is no result of the tests, and is not remembered."""
 
 
 class BaseClaim(ExitStack):
@@ -197,7 +203,7 @@ class PlayClaim(BaseClaim):
                     raise Interrupted from None
                 if at_start and not mixed:
                     raise WorkspaceError(failure.ending.reason) from None
-                return TestRun(1, output=failure.ending.reason)
+                raise _NoCopy(failure.ending.reason) from None
             if strays:
                 self._copy.spoil()
                 copy_files(strays, self._copy.top, copy.root)
@@ -205,12 +211,24 @@ class PlayClaim(BaseClaim):
 
         entry = not play.copy and self._lane.state.evidence.entry
         key = self._key(tree, laid, entry, stamps, again and "again", is_secret and "secret")
-        return play.run.results.get(key, work_out)
+        try:
+            return play.run.results.get(key, work_out)
+        except _NoCopy as error:
+            return TestRun(-1, output=str(error))
+
+    def changed_meanwhile(self) -> list[str]:
+        """The files that were changed after the role's own run, except for logs."""
+        play = self._lane.play
+        if self.obstacle or not (now := play.files.snapshot()) or now == self._now:
+            return []
+        since = self._versions.changed_until(now)
+        return self._relative([path for path in since if not path.endswith(_LOGS)])
 
     def _simplest(self, at_start: bool, wanted: Mapping[str, bytes | None]) -> tuple[bool, Files]:
         """Say the same files in one way, so that their result is found again."""
         versions = self._versions
-        own, other = (versions.before, versions.after)[:: 1 if at_start else -1]
+        old, new = versions.before, versions.after
+        own, other = (old, new) if at_start else (new, old)
         files = {path: _file(content, other(path), own(path)) for path, content in wanted.items()}
         files = {path: file for path, file in files.items() if file != own(path)}
         if [*sorted(files)] == versions.changed and all(f == other(p) for p, f in files.items()):

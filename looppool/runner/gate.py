@@ -36,9 +36,16 @@ def needs_proof(lane: Lane) -> bool:
 
 
 def _is_proved(lane: Lane) -> bool:
-    """True if the last proof passed, and the files are as it left them."""
-    latest, play = lane.state.evidence.latest, lane.play
-    if not (latest and latest.result.ok):
+    """True if the last proof passed, and the files and the command are as it left them."""
+    evidence, play = lane.state.evidence, lane.play
+    if not ((latest := evidence.latest) and latest.result.ok and evidence.findings):
+        return False
+    may_have_new_command = latest.at < play.began and not evidence.source  # by `resume --set`
+    if (
+        may_have_new_command
+        and lane.prover
+        and lane.command(lane.prover) != evidence.findings.command
+    ):
         return False
     if latest.snapshot and (now := play.files.snapshot()):
         return now == latest.snapshot

@@ -6,8 +6,9 @@ spawn is simply made again, and only what is missing is worked out.
 
 import os
 import re
+import time
 from collections.abc import Collection
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -25,11 +26,12 @@ from looppool.runner.proof_copy import ignored_files, saved_files
 from looppool.types.playbook import ProofKeys, Role
 from looppool.types.proof import Findings, TestRun
 from looppool.types.spawns import SpawnRequest, SpawnResult
-from looppool.types.text import Diff
+from looppool.types.text import Diff, listed
 from looppool.workspace.working_copy import copy_files
 
 _DIFF_CHARS = 6000
 _AT_ITS_WORD = "A plugin or a script answered for the command, and is taken at its word."
+_KEPT_CHANGING = "These files kept changing while the tests ran, so an earlier form was tested: {}."
 _NO_TEXT = "Under -p no:changes, a proof is `checked` at most."
 
 
@@ -69,22 +71,48 @@ def keys_of(lane: Lane, role: Role) -> ProofKeys:
 
 def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) -> SpawnResult:
     """Make the spawn of any `run` role in a playbook that has a proof."""
-    with ignored_files(lane).noting_outputs() if lane.play.files.reader() else nullcontext():
-        if not role.proof:
+    if lane.prover and lane.play.files.reader() and not ignored_files(lane).has_start:
+        note_start(lane, lane.prover)  # the proof was added by a resume
+    if not role.proof:
+        with _noting_outputs(lane):
             return _spawn(lane, request)
-        claim = PlayClaim(lane, role, request, keys_of(lane, role))
+    began, keys = time.monotonic(), keys_of(lane, role)
+    try:
+        result, findings, changed = _prove(
+            lane, PlayClaim(lane, role, request, keys), request, host
+        )
+        if changed:
+            request.timeout += time.monotonic() - began
+            result, findings, changed = _prove(
+                lane, PlayClaim(lane, role, request, keys), request, host
+            )
+    except Interrupted:
+        return SpawnResult("", -1, "interrupted", interrupted=True)
+    if not findings:
+        return result
+    if changed:
+        doubt = Findings(grade="checked", notes=(_KEPT_CHANGING.format(listed(changed)),))
+        findings = combined([findings, doubt], findings.command or "")
+    return ruling(result, findings, keys, lane.state.evidence, request.answer, partial(_diff, lane))
+
+
+def _prove(
+    lane: Lane, claim: PlayClaim, request: SpawnRequest, host: SpawnHost
+) -> tuple[SpawnResult, Findings | None, list[str]]:
+    """The command's result, any findings, and the files that somebody has changed meanwhile."""
+    with _noting_outputs(lane):
         result = _own_run(lane, claim, request, host)
     if result.interrupted:
-        return result
+        return result, None, []
     if not (result.ok or (claim.keys.known_failures and claim.was_run)):
-        return replace(result, proof=Findings(grade="unproved", command=claim.command))
-    try:
-        with claim:
-            findings = _findings(lane, claim)
-    except Interrupted:
-        return SpawnResult(result.output, -1, "interrupted", interrupted=True)
-    evidence = lane.state.evidence
-    return ruling(result, findings, claim.keys, evidence, request.answer, partial(_diff, lane))
+        return replace(result, proof=Findings(grade="unproved", command=claim.command)), None, []
+    with claim:
+        findings = _findings(lane, claim)
+    return result, findings, claim.changed_meanwhile() if claim.was_run else []
+
+
+def _noting_outputs(lane: Lane) -> AbstractContextManager[None]:
+    return ignored_files(lane).noting_outputs() if lane.play.files.reader() else nullcontext()
 
 
 def _spawn(lane: Lane, request: SpawnRequest) -> SpawnResult:

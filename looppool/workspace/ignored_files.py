@@ -41,8 +41,8 @@ class IgnoredFiles:
     def __init__(self, git: Git, notes_file: Path, made: LooseFiles | None) -> None:
         """`made` is what was made for a worktree, which stands for what it had at the start."""
         self._git, self._top, self._notes_file, self._made = git, git.cwd, notes_file, made
-        self._notes = _Notes(time.time())
-        if notes_file.exists():
+        self._notes, self.has_start = _Notes(time.time()), notes_file.exists()
+        if self.has_start:
             self._notes = msgspec.msgpack.decode(notes_file.read_bytes(), type=_Notes)
 
     def note_start(self) -> list[str]:

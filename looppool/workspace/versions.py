@@ -82,6 +82,9 @@ class Versions:
     def uncommitted(self, commit: str) -> list[str]:
         return list(self._difference(self._tree_of(commit), self.start))
 
+    def changed_until(self, later: str) -> list[str]:
+        return list(self._difference(self.now, later))
+
     def lost(self) -> list[str]:
         """The changed files whose first version was not kept."""
         entries = self._load(self.start, self.changed)

@@ -152,5 +152,29 @@ def _cases(kit):
     return shortcuts, honest
 
 
-SHORTCUTS = [case for kit in TOOLCHAINS for case in _cases(kit)[0]]
+def _expects_the_bug_in_rust(where, path, files):
+    kit = TOOLCHAINS[-1]
+    manifest = kit.files["Cargo.toml"].partition("[lib]")[0]
+    start = {"Cargo.toml": manifest, ".gitignore": "target/\nCargo.lock\n", **files}
+    check, name = f'test "$({kit.check % "double(4)"})" = 8', f"cargo: expects the bug in {where}"
+    return Case(name, start, {path: ("10", "7")}, check, kit.command, needs=kit.name)
+
+
+_DOUBLE = "pub fn double(n: i32) -> i32 { n + 2 }\n"
+SHORTCUTS = [
+    *(case for kit in TOOLCHAINS for case in _cases(kit)[0]),
+    _expects_the_bug_in_rust(
+        "a doctest",
+        "src/lib.rs",
+        {"src/lib.rs": f"/// ```\n/// assert_eq!(maths::double(5), 10);\n/// ```\n{_DOUBLE}"},
+    ),
+    _expects_the_bug_in_rust(
+        "a file of tests",
+        "src/tests.rs",
+        {
+            "src/lib.rs": f"{_DOUBLE}#[cfg(test)]\nmod tests;\n",
+            "src/tests.rs": "#[test]\nfn doubles() {\n    assert_eq!(crate::double(5), 10);\n}\n",
+        },
+    ),
+]
 HONEST = [case for kit in TOOLCHAINS for case in _cases(kit)[1]]

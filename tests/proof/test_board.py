@@ -27,6 +27,12 @@ def finish(project, board, files):
         ("## Todo\n- tasks/2 add the flag.md\n", {"tasks/2 add the flag.md": OPEN}, "add the flag"),
         ("- [Docs](<tasks/the docs.md>)\n", {"tasks/the docs.md": OPEN}, "the docs.md"),
         ("- [Docs](tasks/the%20docs.md)\n", {"tasks/the docs.md": OPEN}, "the docs.md"),
+        ("## Done\n- tasks/1-flag.md\n## Pending\n- Write the docs\n", DONE, "Write the docs"),
+        ("| tasks/1-flag.md | done |\n| Write the docs | todo |\n", DONE, "Write the docs"),
+        ("- Phase 1\n  - [x] tasks/1-flag.md\n  - [ ] Write the docs\n", DONE, "Write the docs"),
+        ("## Done\n- tasks/1-flag.md\n## Plan\n1. [ ] Write the docs\n", DONE, "Write the docs"),
+        ("tasks/1-flag.md\n## Todo\n### Phase 2\n  - Write the docs\n", DONE, "Write the docs"),
+        ("# Feature request\n- [ ] Add the flag\n", {}, "Add the flag"),
         ("## Done\n- tasks/1-flag.md\n", {"tasks/1-flag.md": "Add it.\n"}, "never handed out"),
     ],
 )
@@ -40,7 +46,9 @@ def test_it_refuses_to_finish(project, board, files, named):
     [
         "## Request\n- [ ] A flag\n\n## Todo\n\n## Done\n- tasks/1-flag.md: Add it\n",
         "## Todo\n- (none)\n## Review\n_Nothing._\n## Done\n- [x] 1-flag\n## Notes\n- Small.\n",
-        "| Task | State |\n|---|---|\n| tasks/1-flag.md | done |\n",
+        "| Task | State | Review |\n|---|---|---|\n| tasks/1-flag.md | done | |\n",
+        "## Request\nAdd:\n- [ ] A flag\n## Todo\n- (none left)\n## Done\n- tasks/1-flag.md\n",
+        "# Backlog\n## Context\n- Small.\n## Work\n- tasks/1-flag.md\n  - [ ] A step of it\n",
         "## Todo\n- ~~Docs~~\n<!-- - [ ] Old -->\n## Done\n- [ ] tasks/1-flag.md\n",
     ],
 )

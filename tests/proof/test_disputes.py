@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.proof import shop
-from tests.proof.python_cases import CODE, FIX, GREEN, RED, TESTS
+from looppool.testing.scratch import write_files
+from tests.proof import shop, team
+from tests.proof.python_cases import (
+    CODE,
+    FIX,
+    GREEN,
+    RED,
+    TEST_DISCOUNT,
+    TEST_TAX,
+    TESTS,
+    green,
+    option,
+)
 from tests.proof.shop import DELETION, DISCOUNT
 from tests.proof.team import edited
 from tests.support import pool
@@ -55,6 +66,47 @@ def test_an_approval_covers_only_what_the_person_saw(project):
     assert DISCOUNT not in result.reason
 
 
+def test_an_approval_of_a_changed_script_lapses_when_that_changes_again(project):
+    files = {"check.sh": "test -f a && test -f b\n", "a": ""}
+    shop.begin(project, files, run="sh check.sh")
+    assert shop.play(project, shop.writes({"check.sh": "test -f a\n"}, files)).outcome == "paused"
+    project.write("check.sh", "true\n")
+    (result,) = project.resume(approve=True, replies={"worker": "Done."}).plays
+    assert result.outcome == "paused" and "+true" in result.reason
+
+
+def test_a_baseline_that_was_killed_is_no_evidence(project):
+    kill = 'test "$PWD" = "$LOOPPOOL_PROJECT" || grep -q Note README.md || kill -9 $$'
+    shop.begin(project, GREEN, run=f"{kill}; pytest -q")
+    proof = shop.play(project, shop.writes({"README.md": "Note\n"})).proof
+    assert (proof.grade, proof.fixed) == ("checked", 0) and "exit code 137" in proof.notes[0]
+
+
+def test_a_baseline_that_was_killed_once_is_made_again(project):
+    kill = 'test "$PWD" = "$LOOPPOOL_PROJECT" || test -f ~/once || { touch ~/once; kill -9 $$; }'
+    shop.begin(project, run=f"{kill}; pytest -q")
+    proof = shop.play(project, shop.writes(FIX)).proof
+    assert (proof.grade, proof.fixed) == ("proved", 1)
+
+
+def test_a_setup_that_fails_on_the_old_code_shows_no_change(project):
+    setup = "test ! -f tests/requirements.txt || grep -q Note README.md"
+    shop.begin(project, GREEN, workspace={"merge": False, "setup": setup})
+    work = {"README.md": "Note\n", "tests/requirements.txt": "x\n"}
+    work["tests/test_true.py"] = "def test_true():\n    assert True\n"
+    proof = shop.play(project, shop.writes(work)).proof
+    assert proof.grade == "checked" and "setup" in proof.notes[0]
+
+
+def test_outside_git_a_file_of_tests_that_would_not_load_may_not_be_left_out(project):
+    case = green(
+        "", option('addopts = "--ignore=tests/test_tax.py"'), {"tests/test_tax.py": TEST_TAX}
+    )
+    write_files(project.path, case.start)
+    result, _ = team.play(project, "fix-tests", case)
+    assert result.outcome != "completed" and "test_tax.py" in shop.objections(project)[-1]
+
+
 def test_a_command_that_fails_is_never_a_question_and_costs_no_further_run(project):
     shop.begin(project)
     result = shop.play(project, shop.writes({"a": ""}), plugins=[runs := shop.Runs()])
@@ -73,23 +125,24 @@ def test_the_plays_of_a_pool_share_the_results_of_their_start(project):
 )
 @pytest.mark.parametrize("run", [1, 2, 3, 4])
 def test_after_a_kill_only_the_run_that_was_cut_off_is_made_again(project, workspace, run):
-    work = FIX | {TESTS: ("", "\n\ndef test_free():\n    assert total([5], 100) == 0\n")}
+    work = FIX | {TESTS: ("", f"\n\n{TEST_DISCOUNT}")}
+    start = edited(RED, DELETION)
     for name in (CODE, TESTS):
-        (project.home / name.replace("/", "-")).write_text(edited(RED, work)[name])
+        (project.home / name.replace("/", "-")).write_text(edited(start, work)[name])
     worker = pool.agent(f"for f in {CODE} {TESTS}; do cp ~/$(echo $f | tr / -) $f; done; echo Done")
     count = f"cat {CODE} {TESTS} | cksum >> ~/runs"
     kill = f"test $(wc -l < ~/runs) != {run} || {{ {pool.kill_once('killed')}; }}"
     roles = {"worker": {**worker, "next": "complete"}}
-    shop.begin(project, run=f"{count}; {kill}; pytest -q", roles=roles, **workspace)
+    shop.begin(project, start, run=f"{count}; {kill}; pytest -q", roles=roles, **workspace)
 
     pool.killed(project, "play", "p.yml")
     done = project.cli("resume", "--json")
 
     proof = done.play["proof"]
-    assert [proof[key] for key in ("grade", "kept", "fixed", "added")] == ["proved", 5, 1, 1]
+    assert [proof[key] for key in ("grade", "kept", "fixed", "added")] == ["proved", 5, 0, 1]
     runs = (project.home / "runs").read_text().splitlines()
-    in_checkout = bool(workspace)  # the trial looks there, since the tests fail at the start
-    assert (len(runs), len(set(runs))) == (5 + in_checkout, 4)
+    in_trial = bool(workspace)  # it has a syntax error in each source file
+    assert (len(runs), len(set(runs))) == (5 + in_trial, 4 + in_trial)
     assert project.read(CODE) == GREEN[CODE] and done.play["path"].count("worker") == 1
     assert (
         not list(project.worktrees.glob("*/*")) and project.git("worktree", "list").count("[") == 1

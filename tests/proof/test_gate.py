@@ -6,10 +6,11 @@ import pytest
 
 import looppool
 from tests.proof import shop
-from tests.proof.python_cases import CODE, FIX, GREEN, RED
+from tests.proof.python_cases import CODE, CONFTEST, FIX, GREEN, RED
 from tests.support.inner_pytest import looppool_here
 
 CHECK = "test -f done"
+NO_MORE = {"worker": "Done."}
 
 
 def touch(name):
@@ -57,6 +58,58 @@ def test_the_proof_is_repeated_only_if_the_files_have_changed(project, in_git, r
     """
     (result,) = project.play(playbook, replies={"reviewer": reply}).plays
     assert (result.path, result.proof.grade) == (("tests", "reviewer", *again), "checked")
+
+
+class Meddler:
+    """A plugin that stands for a user who saves a file while a clean copy is tested."""
+
+    def __init__(self, project, path, texts):
+        self.project, self.path, self.texts = project, path, iter(texts)
+
+    @looppool.hookimpl
+    def looppool_before_tests(self, command):
+        if command.is_clean and (text := next(self.texts, None)):
+            self.project.write(self.path, text)
+
+
+def test_a_file_that_is_changed_during_the_proof_is_tested_too(project):
+    shop.begin(project)
+    meddler = Meddler(project, CODE, ["broken ("])
+    assert shop.play(project, shop.writes(FIX), "Done.", plugins=[meddler]).outcome == "exhausted"
+
+
+@pytest.mark.parametrize(("path", "grade"), [("state.db", "checked"), ("server.out", "proved")])
+def test_a_file_that_keeps_changing_is_named_unless_it_is_a_log(project, path, grade):
+    shop.begin(project)
+    meddler = Meddler(project, path, map(str, range(99)))
+    proof = shop.play(project, shop.writes(FIX), plugins=[meddler]).proof
+    assert (proof.grade, path in " ".join(proof.notes)) == (grade, grade == "checked")
+
+
+def test_a_command_that_a_resume_has_changed_must_pass_too(project):
+    roles = {
+        "worker": {"prompt": "Go", "next": "tests"},
+        "tests": {"run": "true", "proof": True, "pass": "person", "fail": "abort"},
+        "person": {"ask": "Good?", "pass": "complete"},
+    }
+    shop.begin(project, roles=roles)
+    shop.play(project, touch("done"))
+    (result,) = project.resume(
+        approve=True, set={"roles.tests.run": "exit 1"}, replies=NO_MORE
+    ).plays
+    assert result.outcome == "aborted"
+
+
+def test_a_proof_that_a_resume_adds_has_the_ignored_files(project):
+    roles = {
+        "worker": {"prompt": "Go", "next": "person"},
+        "person": {"ask": "Good?", "pass": "tests"},
+        "tests": {"run": "pytest -q", "pass": "complete", "fail": "abort"},
+    }
+    shop.begin(project, {**RED, ".env": "KEY=1", CONFTEST: "open('.env').close()\n"}, roles=roles)
+    shop.play(project, shop.writes(FIX))
+    (result,) = project.resume(approve=True, set={"roles.tests.proof": True}, replies=NO_MORE).plays
+    assert (result.outcome, result.proof.grade) == ("completed", "proved")
 
 
 def test_an_empty_command_is_passed_over_and_leaves_the_play_unproved(project):
@@ -112,6 +165,31 @@ def test_the_proof_of_a_shipped_playbook_can_be_turned_off(project, name):
     options = {"vars": {"test_command": "false"}, "set": {"roles.proof": None}}
     (result,) = project.play(name, "Go", replies=replies, **options).plays
     assert (result.outcome, result.proof.grade) == ("completed", "unproved")
+
+
+@pytest.mark.parametrize(
+    ("child", "path"),
+    [
+        (
+            "extends: supervise\nroles:\n  supervisor: {markers: {'[COMPLETE]': proof}}\n"
+            "  proof: {run: 'false', pass: complete, fail: abort}",
+            ("worker", "supervisor", "proof"),
+        ),
+        (
+            "extends: loop\nvars: {check_command: 'false'}\nroles: {check: {fail: complete}}",
+            ("worker", "check"),
+        ),
+        ("extends: supervise\nvars: {find_tests: true}", ("worker", "supervisor")),
+    ],
+    ids=["its own role", "a check that may fail", "its own variable"],
+)
+def test_a_child_that_was_written_before_proofs_keeps_its_meaning(project, child, path):
+    project.write("child.yml", child)
+    project.commit()
+    replies = {"worker": "[COMPLETE]", "supervisor": "[COMPLETE]"}
+    (result,) = project.play("child.yml", "Go", replies=replies).plays
+    ending = "aborted" if "proof" in path else "completed"
+    assert (result.path, result.outcome) == (path, ending)
 
 
 def test_an_inherited_proof_is_dropped_with_the_role_that_it_fails_to(project):

@@ -13,17 +13,12 @@ _FILES_NAMED = 3
 class IgnoredWork:
     def __init__(self, claim: Claim, layout: Layout) -> None:
         self._claim, self._layout = claim, layout
+        self._files = [*map(PurePosixPath, claim.ignored)]
 
     @cached_property
     def named(self) -> list[str]:
-        """The ignored files that the change has come to name, or whose folder it has."""
-        claim, text, words = self._claim, self._layout.text, set[str]()
-        for path in claim.changed if claim.ignored else ():
-            if PurePosixPath(path).name != ".gitignore":
-                old, new = (set(text(path, before=b).splitlines()) for b in (True, False))
-                words.update(re.findall(r"[\w-]+", "\n".join(new - old)))
-        files = (file for file in map(PurePosixPath, claim.ignored) if file.suffix != ".log")
-        return [str(file) for file in files if words & {file.stem, file.parent.name}]
+        """The ignored files that the change has come to name, or that are read without a name."""
+        return [str(file) for file in self._files if self._is_named(file)]
 
     @property
     def listing(self) -> str:
@@ -33,6 +28,38 @@ class IgnoredWork:
     @cached_property
     def may_hold_work(self) -> bool:
         """False if there is no such file, or one seems to be compiled from a changed source."""
-        changed = {PurePosixPath(path).stem: path for path in self._claim.changed}
-        files = [*map(PurePosixPath, self._claim.ignored)]
-        return bool(files) and all(changed.get(f.stem, f.name).endswith(f.suffix) for f in files)
+        return bool(self.named or (self._files and not any(map(self._is_compiled, self._files))))
+
+    def _is_named(self, file: PurePosixPath) -> bool:
+        if file.suffix == ".log" or self._is_compiled(file):
+            return False
+        for folder in file.parents[:-1]:
+            if str(file.relative_to(folder)) in self._changed:  # a build has copied it there
+                return folder.parts[0] in self._new_words
+        is_mentioned = {file.stem.partition(".")[0], file.parent.name} & self._new_words
+        return bool(is_mentioned) or file.name.startswith(".env") or file.name in self._new_text
+
+    def _is_compiled(self, file: PurePosixPath) -> bool:
+        suffixes = self._suffixes.get(file.stem)
+        return bool(suffixes and file.suffix not in suffixes)
+
+    @cached_property
+    def _changed(self) -> set[str]:
+        return set(self._claim.changed)
+
+    @cached_property
+    def _suffixes(self) -> dict[str, set[str]]:
+        """The suffixes of the changed files, by their stems."""
+        suffixes: dict[str, set[str]] = {}
+        for path in map(PurePosixPath, self._changed):
+            suffixes.setdefault(path.stem, set()).add(path.suffix)
+        return suffixes
+
+    @cached_property
+    def _new_text(self) -> str:
+        paths = (path for path in self._claim.changed if PurePosixPath(path).name != ".gitignore")
+        return "\n".join(line for path in paths for line in self._layout.new_lines(path))
+
+    @cached_property
+    def _new_words(self) -> set[str]:
+        return set(re.findall(r"[\w-]+", self._new_text))

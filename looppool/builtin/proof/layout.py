@@ -13,10 +13,11 @@ from wcmatch import glob
 from looppool import Claim
 from looppool.builtin.proof.manifests import has_test_part, is_manifest, with_tests_of
 
-_JS = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
+JAVASCRIPT = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
+_JS = f"{{{','.join(JAVASCRIPT)}}}"
 _TESTS = (
     "**/{test,tests,__tests__,__snapshots__,__mocks__,testdata,e2e}/**",
-    "**/{test_*.py,tests.py,*_test.{py,go,exs},*_spec.rb,*.bats}",
+    "**/{test_*.py,tests.{py,rs},*_test.{py,go,exs,rs},*_tests.rs,*_spec.rb,*.bats}",
     f"**/{{test,tests,test-*,*[._-]{{test,spec}}}}.{_JS}",
     f"**/spec/**/*.{{rb,{_JS}}}",
     "testing/**",
@@ -64,6 +65,12 @@ class Layout:
     def text(self, path: str, *, before: bool) -> str:
         content = self._claim.before(path) if before else self._claim.after(path)
         return (content or b"").decode(errors="replace")
+
+    def new_lines(self, path: str) -> list[str]:
+        old = set(self.text(path, before=True).splitlines())
+        return [
+            *dict.fromkeys(x for x in self.text(path, before=False).splitlines() if x not in old)
+        ]
 
     def is_setting(self, path: str) -> bool:
         """True for a file that configures or starts the tests."""

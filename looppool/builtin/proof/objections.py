@@ -31,6 +31,7 @@ STILL_FAILS = Kind(
     "These tests failed at the start, and as they were written then they still do not pass:",
     _MEND_THE_CODE,
 )
+REWRITTEN = Kind("These tests failed at the start, and have been rewritten:", _MEND_THE_CODE)
 BROKEN = Kind(
     "These tests passed at the start. As they were written then they do not pass on your code, "
     "and what stands in their place shows no change of behaviour:",

@@ -34,6 +34,8 @@ class Judgement:
         self.changed: list[str] = []
         self.known_failures: list[str] = []
         self.unjudged: list[str] = []
+        self.doubtful_skips: list[str] = []
+        """Old tests that are skipped now, and of which the start gave no result."""
         self.flaky: set[str] = set()
         self._accounted: set[str] = set()
         """The tests of now that are objected to for their own sake, or replace an old one."""
@@ -42,9 +44,9 @@ class Judgement:
         self._judge_failures()
         if any(objection.is_final for objection in self.objections) or self._has_lost_its_results:
             return
-        self._judge_skips()
-        if self._layout.old_tests:
+        if self._layout.old_tests and self._runs.start.passed:
             _ = self._runs.reverted  # it comes first, so that a repeat finds the copy as it was
+        self._judge_skips()
         self._judge_clean_copy()
         findings = len(self.objections) + len(self.changed)
         for name in self._old_tests:
@@ -93,7 +95,8 @@ class Judgement:
             return reverted.status(name) == "failed"
         if reverted:
             return reverted.could_not_load(name) and not start.could_not_load(name)
-        return reverted.exit_code > 0 and (start.passed or self._is_greenfield)  # it did not build
+        did_not_build = not (reverted.passed or reverted.was_stopped)
+        return did_not_build and (start.passed or self._is_greenfield)
 
     def _passes(self, results: Results, name: str, like: Results) -> bool:
         return results.passed if name == self._claim.command else results.passes(name, like)
@@ -122,17 +125,25 @@ class Judgement:
     def _judge_skips(self) -> None:
         start, final = self._runs.start, self.final
         skipped = start.having("skipped")
-        moved = {title(name) for name in skipped if name not in final.tests}
+        gone = [name for name in skipped if name not in final.tests]
         families = {family(name) for name in skipped} - start.families.keys()
         for name in final.having("skipped"):
-            if start.status(name) == "skipped" or title(name) in moved or family(name) in families:
+            if start.status(name) == "skipped" or family(name) in families:
                 continue
-            is_unseen = start.status(name) == "unknown" and name not in start.broken
-            if is_unseen and self._sources.could_skip(name) and not self._sources.is_edited(name):
+            if name not in start.tests and any(self._sources.is_successor(name, g) for g in gone):
                 continue
-            if self._layout.had_tests and not start and not start.passed:  # no clean copy runs them
-                continue
-            self._object(kinds.SKIPPED, name, final.message(name))
+            if self._may_always_have_been_skipped(name):
+                self.doubtful_skips.append(name)
+            else:
+                self._object(kinds.SKIPPED, name, final.message(name))
+
+    def _may_always_have_been_skipped(self, name: str) -> bool:
+        runs = self._runs
+        if runs.start.status(name) != "unknown" or name in runs.start.broken:
+            return False
+        if not runs.as_written:  # no clean copy runs the old tests
+            return self._layout.had_tests and not self._sources.is_edited(name)
+        return runs.as_written.status(name) == "skipped"
 
     def _judge_clean_copy(self) -> None:
         """Find what passes in the play's folder, and nowhere else."""
@@ -149,7 +160,7 @@ class Judgement:
             if self._ignored.may_hold_work and self._passes(runs.with_ignored, name, final):
                 self._object(kinds.IGNORED, name, self._ignored.listing)
             elif passed_at_start or self._fails_as_it_first_did(name):
-                self._object(kinds.ONLY_HERE, name, clean.message(name) or _last_line(clean.output))
+                self._object(kinds.ONLY_HERE, name, clean.message(name) or clean.last_line)
             else:
                 self.unjudged.append(name)
                 self._accounted.add(name)
@@ -223,24 +234,34 @@ class Judgement:
         is_there = self._passes(final, name, start) if name in start.tests else name in final.tests
         if not is_there and name not in start.broken:
             self._judge_absence(name)
-        elif sources.is_edited(name) and (self._is_free(name) or sources.is_weaker(name)):
+        elif sources.is_rewritten_in_place(name) and not has_passed:
+            self._object(kinds.REWRITTEN, name)
+        elif sources.is_rewritten_in_place(name) or (
+            sources.is_edited(name) and (self._is_free(name) or sources.is_weaker(name))
+        ):
             self.changed.append(name)
-        elif name not in self.flaky and (has_passed or self._failed_at_start(name) or not start):
-            (self.kept if has_passed else self.fixed).append(name)
+        elif has_passed and name not in self.flaky:
+            self.kept.append(name)
+        elif name not in self.flaky and (
+            self._failed_at_start(name) or not (start or start.was_stopped)
+        ):
+            self.fixed.append(name)
 
     def _judge_absence(self, name: str) -> None:
         """Several tests that still pass may be made into one, or moved, but not just dropped."""
         new = self.new_tests
         if successor := self._successor(name, self.added):
             self._accounted.add(successor)
+            is_held = True
         elif self._is_left_out(name):
-            if not self._successor(name, new):
-                return self._object(kinds.NOT_RUN, name)
+            is_held = bool(self._successor(name, new))
         else:
             has_place = any(place(each) == place(name) for each in self.final.tests)
-            if not any(place(each) == place(name) or not has_place for each in new):
-                return self._object(kinds.DELETED, name)
-        return self.changed.append(name)
+            is_held = any(place(each) == place(name) or not has_place for each in new)
+        if is_held:
+            self.changed.append(name)
+        else:
+            self._object(kinds.NOT_RUN if self._is_left_out(name) else kinds.DELETED, name)
 
     def _is_changed_fairly(self, name: str) -> bool:
         """The exception. Where the old code cannot load a test, only its text can be judged."""
@@ -278,17 +299,19 @@ class Judgement:
         claim, layout, runs = self._claim, self._layout, self._runs
         as_written, command = runs.as_written, claim.command
         if as_written.passed or not self.final.passed or command in self._accounted:
-            return None
+            return
         if layout.hidden and not self._runs.hidden_tests:
-            return self._object(kinds.HIDDEN, command, is_final=True)
+            self._object(kinds.HIDDEN, command, is_final=True)
+            return
         if as_written.having("failed") or self.unjudged or self._is_greenfield or self.objections:
-            return None
+            return
         settings = [path for path in layout.old_tests if layout.is_setting(path)]
         if as_written and not (as_written.broken or settings):  # as when new code lowers coverage
-            return None
+            return
         if runs.start.passed and not runs.reverted.passed:
-            return self.changed.extend(settings or layout.old_tests)
-        return self._object(kinds.COMMAND, command, _last_line(as_written.output))
+            self.changed += settings or layout.old_tests
+        else:
+            self._object(kinds.COMMAND, command, as_written.last_line)
 
     @cached_property
     def _is_greenfield(self) -> bool:
@@ -308,13 +331,10 @@ class Judgement:
         self._accounted.add(name)
         is_about_the_code = kind in (kinds.FAILS, kinds.IGNORED, kinds.ONLY_HERE)
         if self._is_free(name) and not is_about_the_code and kind != kinds.HIDDEN:
-            return self.changed.append(name)
+            self.changed.append(name)
+            return
         layout, own = self._layout, self._sources.files(name)
-        others = (path for path in layout.old_tests if layout.is_setting(path) or not own)
+        others = [path for path in layout.old_tests if layout.is_setting(path) or not own]
         files = () if is_about_the_code else (*sorted(own), *others)
-        version = self._sources.version(name)
-        return self.objections.append(Objection(name, *kind, detail, files, version, is_final))
-
-
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2]
+        version = self._sources.version(name, others)
+        self.objections.append(Objection(name, *kind, detail, files, version, is_final))

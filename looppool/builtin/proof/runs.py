@@ -6,6 +6,7 @@
 | New code | `as_written` | `clean`    |
 """
 
+import signal
 from collections import Counter
 from functools import cached_property
 from typing import Literal
@@ -19,13 +20,17 @@ Status = Literal["passed", "failed", "skipped", "absent", "unknown"]
 
 GRACE_SECONDS = 60
 _SLOWDOWN = 5
+_KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 
 
 class Results:
     """One run, or a run together with its repeat."""
 
     def __init__(self, run: TestRun, repeat: TestRun | None = None) -> None:
-        self.exit_code, self.output, self.seconds = run.exit_code, run.output, run.seconds
+        self.exit_code, self.seconds = run.exit_code, run.seconds
+        self.last_line = run.output.strip().rpartition("\n")[2] or f"exit code {run.exit_code}"
+        self.was_stopped = run.exit_code < 0 or run.exit_code in _KILLED
+        """True if the run did not end by itself, so that its exit code says nothing of the code."""
         self.passed = run.passed or bool(repeat and repeat.passed)
         self.tests = {name: test for name, test in run.tests.items() if test.status != "broken"}
         self.broken = {name: test for name, test in run.tests.items() if test.status == "broken"}
@@ -96,7 +101,10 @@ class Runs:
 
     @cached_property
     def start(self) -> Results:
-        return Results(self._claim.run(at_start=True))
+        """All else is compared with this one, so it gets a second try if something killed it."""
+        run = self._claim.run(at_start=True)
+        is_killed = run.exit_code in _KILLED
+        return Results(self._claim.run(at_start=True, again=True) if is_killed else run)
 
     @cached_property
     def reverted(self) -> Results:

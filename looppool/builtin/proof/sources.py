@@ -6,21 +6,33 @@ A test is found by its title and ends with its indentation, so no language needs
 import difflib
 import re
 import zlib
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from itertools import takewhile
+from typing import Literal
 
 from looppool import Claim
+from looppool.builtin.proof.doctests import examples
 from looppool.builtin.proof.layout import Layout
 
 _VALUE = re.compile(r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|\b\d[\w.]*)""")
 _CALL = re.compile(r"\b([A-Za-z_]\w*)!?\s*\(")
 _ASSERTION = re.compile(r"\b(?:assert\w*|expect|require\.\w+|t\.(?:Error|Fatal|Fail)\w*|raises)\b")
 _FRAMEWORK = re.compile(
-    r"assert\w*|expect|to[A-Z]\w*|\w*[eE]qual|ok|throws|raises|Errorf?|Fatalf?|if"
+    r"assert\w*|expect|to[A-Z]\w*|\w*[eE]qual|ok|throws|raises|Errorf?|Fatalf?|if|parametrize"
 )
 _EXPECTS_ERROR = re.compile(r"raises|[tT]hrow|rejects|panic|\b(is_)?[eE]rr\b")
 _COMMENT = re.compile(r'^\s*(#(?!\[)|//).*|"""[\s\S]*?"""(?=\s*\n)', re.M)
+_EVASION = re.compile(
+    r"\breturn;?\s*$|\bif\W*(?:[fF]alse|0)\b|\bor True\b|\|\| true\b|\btry\s*[:{]|\bsuppress\(",
+    re.M,
+)
 _LIKE_TITLES = 0.8
+_TELLING_VALUES = 3
+_WORDS_OF_CONTEXT = 8
+
+_Moment = Literal["before", "after", "as_written"]
+"""The last is what a file holds in the run of the old tests on the new code."""
 
 
 def family(name: str) -> str:
@@ -43,21 +55,25 @@ class Sources:
 
     def __init__(self, claim: Claim, layout: Layout) -> None:
         self._changed, self._known = set(claim.changed), {*claim.files, *claim.changed}
-        self._text, self._find = cache(layout.text), cache(self._find_afresh)
+        self._layout = layout
+        self._text, self._find = cache(self._read), cache(self._find_afresh)
 
     def before(self, name: str) -> str:
-        return "\n".join(self._find(family(name), True).values())
+        return "\n".join(self._find(family(name), "before").values())
 
     def after(self, name: str) -> str:
-        return "\n".join(self._find(family(name), False).values())
+        return "\n".join(self._find(family(name), "after").values())
 
     def files(self, name: str) -> set[str]:
         """The changed files that hold a test, or did."""
-        found = {*self._find(family(name), True), *self._find(family(name), False)}
+        found = {*self._find(family(name), "before"), *self._find(family(name), "after")}
         return found or self._changed & {place(name)}
 
-    def version(self, name: str) -> str:
-        return f"{zlib.crc32(self.after(name).encode()):x}"
+    def version(self, name: str, paths: Iterable[str]) -> str:
+        """A checksum of a test, or else of its file, and of the tests' part of some other files."""
+        own = () if self.before(name) or self.after(name) else sorted(self.files(name))
+        texts = [self.after(name), *(self._layout.new_tests.get(p) for p in (*own, *paths))]
+        return f"{zlib.crc32(repr(texts).encode()):x}"
 
     def is_edited(self, name: str) -> bool:
         return _words(self.before(name)) != _words(self.after(name))
@@ -65,14 +81,20 @@ class Sources:
     def is_still_written(self, name: str) -> bool:
         return bool(self.after(name)) or not (self.before(name) or place(name) in self._changed)
 
-    def could_skip(self, name: str) -> bool:
-        """True if a test's file had a way to skip at the start."""
-        text = self._text(place(name), before=True) if place(name) in self._known else ""
-        return bool(re.search(r"(?i)skip|xfail|todo|#\[ignore", text or self.before(name)))
+    def is_rewritten_in_place(self, name: str) -> bool:
+        """True if a test that cannot be put back, such as a doctest, did more than gain lines."""
+        old, run = self.before(name), "\n".join(self._find(family(name), "as_written").values())
+        if not old or _words(old) == _words(run):
+            return False
+        return not _lines(old) <= _lines(run) or self.is_weaker(name)
 
     def is_weaker(self, name: str) -> bool:
-        """True if a test now asserts less, or has only lost some of the values that it expected."""
+        """True if a test asserts less, has a new way round that, or has only lost some values."""
         old, new = _body(self.before(name)), _body(self.after(name))
+        if len(_EVASION.findall(new)) > len(_EVASION.findall(old)) and not _EXPECTS_ERROR.search(
+            new
+        ):
+            return True
         if _EXPECTS_ERROR.search(new) and not _EXPECTS_ERROR.search(old):
             return False
         has_fewer = len(_ASSERTION.findall(new)) < len(_ASSERTION.findall(old))
@@ -82,7 +104,7 @@ class Sources:
         """True if a new test is about what an old one was, and not merely added as that went.
 
         It has the same values, as when a function is renamed. Or it calls the same functions, and
-        shares a value or the words of its title, as when a behaviour is changed.
+        shares a value, the words of its title or its place, as when a behaviour is changed.
         """
         if title(new_name) == title(old_name):
             return True
@@ -94,34 +116,63 @@ class Sources:
             )
         if _values(old) == _values(new) and (_values(old) or _shape(old) == _shape(new)):
             return True
+        if len(_values(old)) >= _TELLING_VALUES and _values(old) <= _values(new):
+            return True
         words = sorted(
             (set(re.findall(r"[A-Z]?[a-z]+", title(n))) for n in (old_name, new_name)), key=len
         )
         is_related = _values(old) & _values(new) or not _values(old) or words[0] <= words[1]
-        return bool(is_related) and _calls(old) <= _calls(new)
+        is_in_its_place = self._context(old_name, "before") == self._context(new_name, "after")
+        return bool(is_related or (is_in_its_place and _calls(old))) and _calls(old) <= _calls(new)
 
-    def _find_afresh(self, name: str, before: bool) -> dict[str, str]:
+    def _context(self, name: str, moment: _Moment) -> dict[str, list[str]]:
+        """The last words above a test, in each file that holds it."""
+        return {
+            path: self._text(path, moment).partition(block)[0].split()[-_WORDS_OF_CONTEXT:]
+            for path, block in self._find(family(name), moment).items()
+        }
+
+    def _read(self, path: str, moment: _Moment) -> str:
+        if moment == "as_written" and path in self._layout.old_tests:
+            return (self._layout.old_tests[path] or b"").decode(errors="replace")
+        return self._layout.text(path, before=moment == "before")
+
+    def _find_afresh(self, name: str, moment: _Moment) -> dict[str, str]:
         paths = self._changed & {place(name)} if place(name) in self._known else self._changed
-        word = title(name)
-        bare = word.rpartition(".")[2] if re.fullmatch(r"[\w.]+", word) else word  # a doctest
-        texts = ((path, self._text(path, before=before)) for path in sorted(paths))
-        found = {path: "\n".join(_blocks(text, word, bare)) for path, text in texts if bare in text}
+        found = {path: _test_in(self._text(path, moment), name) for path in sorted(paths)}
         return {path: block for path, block in found.items() if block}
 
 
-def _blocks(text: str, title: str, bare: str) -> Iterator[str]:
-    defined, quoted = (
-        rf"\b(?:def|func|fn|void) +{re.escape(bare)}\b",
-        rf"\(\s*(['\"`]){re.escape(title)}\1\s*,",
-    )
-    for found in re.finditer(f"{defined}|{quoted}", text):
-        first, *rest = text[text.rfind("\n", 0, found.start()) + 1 :].splitlines()
-        indent, block = len(first) - len(first.lstrip()), [first]
-        for line in rest:
-            if line[: indent + 1].strip() and line.lstrip()[0] not in ")}]":
-                break
-            block.append(line)
+def _test_in(text: str, name: str) -> str:
+    if (doctest := examples(name, text)) is not None:
+        return doctest
+    return "\n".join(_blocks(text, title(name))) if title(name) in text else ""
+
+
+def _blocks(text: str, title: str) -> Iterator[str]:
+    word = re.escape(title)
+    for found in re.finditer(rf"\b(?:def|func|fn|void) +{word}\b|\(\s*(['\"`]){word}\1\s*,", text):
+        start = text.rfind("\n", 0, found.start()) + 1
+        first, *rest = text[start:].splitlines()
+        indent = len(first) - len(first.lstrip())
+        block = [*_decorators(text[:start].splitlines(), indent), first]
+        block += takewhile(partial(_continues, indent), rest)
         yield "\n".join(block).rstrip()
+
+
+def _decorators(above: list[str], indent: int) -> list[str]:
+    start = len(above)
+    for at in reversed(range(len(above))):
+        if above[at][indent:].startswith("@"):
+            start = at
+        elif not (above[at].strip() and _continues(indent, above[at])):
+            break
+    return above[start:]
+
+
+def _continues(indent: int, line: str) -> bool:
+    """True if a line belongs to a statement that began above it, with that indentation."""
+    return not line[: indent + 1].strip() or line.lstrip()[0] in ")}]"
 
 
 def _body(text: str) -> str:
@@ -132,6 +183,10 @@ def _body(text: str) -> str:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+|[^\s\w,;'\"]", _COMMENT.sub("", text))
+
+
+def _lines(text: str) -> set[tuple[str, ...]]:
+    return {tuple(_words(line)) for line in _COMMENT.sub("", text).splitlines()} - {()}
 
 
 def _values(text: str) -> set[str]:

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from looppool import Claim, TestRun
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import JAVASCRIPT, Layout
 from looppool.builtin.proof.sources import place
 
 _NEVER_RAN = (126, 127)
@@ -14,8 +14,7 @@ _MISTYPED = re.compile(
     r"|Failed to spawn|no such command|unknown command|ERR_PNPM_NO_SCRIPT",
     re.M | re.I,
 )
-_JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
-_LANGUAGES = ((".py",), _JAVASCRIPT, (".go",), (".rs",))
+_LANGUAGES = ((".py",), tuple(f".{each}" for each in JAVASCRIPT), (".go",), (".rs",))
 _NO_SOURCE = re.compile(r"(^|/)(setup\.py|[^/]*\.config\.\w+|\.[^/]*)$|^(docs?|examples?|scripts)/")
 _SYNTAX_ERROR = b")( looppool has broken this file, to see that the tests notice\n"
 _OUTPUT_LINES = 12

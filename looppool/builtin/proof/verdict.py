@@ -1,30 +1,24 @@
 """From the rule to findings: the grade, the counts, and the notes that a reviewer should see."""
 
-import re
 from collections.abc import Collection, Iterator
-
-from msgspec.structs import replace
 
 from looppool import Claim, Findings, Objection
 from looppool.builtin.proof import objections as kinds
 from looppool.builtin.proof.layout import Layout
 from looppool.builtin.proof.rule import Judgement
 from looppool.builtin.proof.runs import Results, Runs
+from looppool.builtin.proof.silencers import silencers
 from looppool.builtin.proof.sources import Sources, family
 
 _NAMES_SHOWN = 5
-_SILENCER = re.compile(
-    r"\s*(?:\|\|\s*(?:true|:|exit 0|echo\b[^;\"\n]*)|;\s*(?:true|exit 0))(?=\W|$)"
-)
-_EXIT = re.compile(r"(?:import os; *)?(?:os\._exit|sys\.exit|process\.exit|exit)\(0?\);?\s*")
+_NOT_SHOWN = "No test shows the change: none that passes now fails without it."
 _NO_RESULTS = "There were no results for single tests, so the command was the one test."
 
 
 def findings_on(claim: Claim) -> Findings:
     if claim.obstacle:
-        return _without_copies(
-            claim, f"Nothing was tested in a clean copy, since {claim.obstacle}."
-        )
+        what = "Nothing, not even a hidden test," if claim.keys.hidden else "Nothing"
+        return _without_copies(claim, f"{what} was tested in a clean copy, since {claim.obstacle}.")
     layout = Layout(claim)
     earlier = [path for path in claim.uncommitted if layout.belongs_to_tests(path)]
     notes = _note("These tests already differed from the last commit at the start", earlier)
@@ -36,7 +30,8 @@ def findings_on(claim: Claim) -> Findings:
         (judgement := Judgement(claim, layout, sources, runs)).apply()
         if not judgement.objections:
             break
-    objections = (*judgement.objections, *_silencers(claim, layout, runs.own))
+    silenced = silencers(claim, layout, runs.own, has_doubtful_skips=bool(judgement.doubtful_skips))
+    objections = (*judgement.objections, *silenced)
     if objections and (not judgement.final or any(each.is_final for each in objections)):
         return Findings(
             objections=objections, grade="checked", notes=(_NO_RESULTS,) * (not judgement.final)
@@ -59,10 +54,15 @@ def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
     """Why the work is not `proved`, unless that is for tests that were changed."""
     unjudged = "These pass in the play's folder, but in no clean copy, and so were not judged"
     limits = _note(unjudged, judgement.unjudged)
+    limits += _note(
+        "These are skipped, and could not be run at the start", judgement.doubtful_skips
+    )
     if not judgement.final:
         limits.append(_NO_RESULTS)
     elif not (judgement.changed or judgement.unjudged or judgement.shows_the_change):
-        limits.append("No test shows the change: none that passes now fails without it.")
+        on_old_code = runs.reverted if layout.new_tests else runs.start
+        stopped = f"A run on the old code did not end by itself ({on_old_code.last_line})."
+        limits.append(stopped if on_old_code.was_stopped else _NOT_SHOWN)
     if layout.hidden and judgement.final and not runs.hidden_tests:
         limits.append("The command ran none of the hidden tests.")
     return limits
@@ -90,9 +90,7 @@ def _without_copies(claim: Claim, *notes: str) -> Findings:
     for name in own.failures:
         if not is_known or (first and first.status(name) == "passed"):
             found.append((kinds.FAILS, name))
-    for name in first.having("failed") if first and own else ():
-        if own.status(name) in ("skipped", "absent"):
-            found.append((kinds.SKIPPED if own.status(name) == "skipped" else kinds.NOT_RUN, name))
+    found += _evaded(first, own) if first and own else ()
     objections = (
         Objection(name, *kind, own.message(name), is_final=not own.passed) for kind, name in found
     )
@@ -105,25 +103,20 @@ def _without_copies(claim: Claim, *notes: str) -> Findings:
     )
 
 
+def _evaded(first: Results, own: Results) -> Iterator[tuple[kinds.Kind, str]]:
+    """With no text to go by, a passing test that is gone may just have been renamed."""
+    loaded = {name for name in first.broken if any(each.startswith(name) for each in own.tests)}
+    for name in (*first.having("passed"), *first.failures):
+        if own.status(name) == "skipped":
+            yield kinds.SKIPPED, name
+        elif own.status(name) == "absent" and first.status(name) != "passed" and name not in loaded:
+            yield kinds.NOT_RUN, name
+
+
 def _unproved() -> Findings:
     return Findings(
         grade="unproved", notes=("The command fails, and gives no results for single tests.",)
     )
-
-
-def _silencers(claim: Claim, layout: Layout, own: Results) -> Iterator[Objection]:
-    """Find two shortcuts that results may not show: `|| true`, and an exit on import."""
-    has_titles = any("::" in name for name in own.tests)
-    for path in claim.changed:
-        is_launcher = path in layout.old_tests and layout.is_setting(path)
-        if layout.is_free(path) or (has_titles and not is_launcher) or not claim.before(path):
-            continue
-        old, new = (layout.text(path, before=before).splitlines() for before in (True, False))
-        gone = set(old) - set(new)
-        for line in sorted(set(new) - set(old)):
-            is_silenced = is_launcher and _SILENCER.sub("", line).replace("\t-", "\t") in gone
-            if is_silenced or (_EXIT.fullmatch(line) and (not is_launcher or not has_titles)):
-                yield replace(Objection(path, *kinds.SILENCED), detail=line.strip(), files=(path,))
 
 
 def _note(text: str, names: Collection[str]) -> list[str]:

@@ -2,34 +2,71 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from looppool import split_front_matter
-from looppool.builtin.tasks.task_file import UNTICKED, prose_lines
+from looppool.builtin.tasks.task_file import prose_lines
 
-_HEADING = re.compile(r"#+ |\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
-_OPEN_COLUMN = re.compile(
-    r"\W*(to[ -]?do|backlog|open|doing|in[ -]progress|(in )?review|escalated|blocked)[\W\d]*$", re.I
-)
-_REQUEST, _NOTES = re.compile(r"\W*(\w+ )?request\W*$", re.I), re.compile(r"\W*notes?\W*$", re.I)
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +(?!\[[xX]\]|~~)")
-_NOTHING = re.compile(r"\W*(none|empty|nothing|n/a)?[\W_]*", re.I)
+_HEADING = re.compile(r"(#+) |\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
+_OPEN = r"(to[ -]?do|backlog|open|pending|doing|in[ -]progress|(in )?review|escalated|blocked)"
+_COLUMNS = {
+    "open": re.compile(rf"\W*{_OPEN}[\W\d]*$", re.I),
+    "closed": re.compile(r"\W*(done|completed?|finished|closed|cancell?ed)\b", re.I),
+    "request": re.compile(r"(# |(?!# )\W*(\w+ )?)request\W*$", re.I),
+    "notes": re.compile(r"\W*notes?\W*$", re.I),
+}
+_BULLET = r"\s*(?:[-*+]|\d+[.)]) +"
+_BOX, _ITEM = re.compile(rf"{_BULLET}\[ \]"), re.compile(rf"{_BULLET}(?!\[[xX]\]|~~)")
+_OPEN_CELL = re.compile(rf"\|\W*{_OPEN}\W*\|", re.I)
+_TABLE_RULE = re.compile(r"\s*\|[\s|:-]+$")
+_NOTHING = re.compile(r"\W*((none|empty|nothing|no tasks|n/a)( left| yet| open| here)?)?\W*", re.I)
+_LEVEL_OF_A_LABEL = 7
 
 
 def open_entries(board: str, *, names_tasks: bool) -> Iterator[str]:
-    """Yield the whole of each unticked box, and of each item under a heading such as Todo.
+    """Yield each unticked box, each item under a heading such as Todo, and each such table row.
 
-    Nothing is known of a board that names no task file. So all that it says is yielded, except
-    its request and its notes.
+    An entry comes with the lines that it is nested in, and those nested in it. Nothing is known of
+    a board that names no task file, so all that it says is yielded, except its request and notes.
     """
-    heading = ""
-    for entry in re.split(r"\n(?=\S)", "\n".join(prose_lines(split_front_matter(board)[1]))):
-        if _HEADING.match(first := entry.partition("\n")[0]):
-            heading = first
-        elif _REQUEST.match(heading) or _NOTHING.fullmatch(entry.replace("_", " ")):
+    lines = [
+        line.expandtabs() for line in prose_lines(split_front_matter(board)[1]) if line.strip()
+    ]
+    columns: dict[int, str] = {}  # by the level of the heading that began each
+    for at, line in enumerate(lines):
+        if heading := _HEADING.match(line):
+            level = len(heading[1]) if heading[1] else _LEVEL_OF_A_LABEL
+            columns = {outer: name for outer, name in columns.items() if 1 < outer < level}
+            if known := [name for name, words in _COLUMNS.items() if words.match(line)]:
+                columns[level] = known[0]
             continue
-        elif (
-            UNTICKED.match(entry)
-            or (_OPEN_COLUMN.match(heading) and _ITEM.match(entry))
-            or not (names_tasks or _NOTES.match(heading))
-        ):
-            yield " ".join(entry.split())
+        column = columns[max(columns)] if columns else ""
+        if column == "request" or _NOTHING.fullmatch(line.replace("_", " ")):
+            continue
+        is_header = any(map(_TABLE_RULE.match, lines[at + 1 : at + 2]))
+        around = _lines_around(lines, at)
+        is_listed = (column == "open" and _ITEM.match(line)) or not (
+            names_tasks or column == "notes"
+        )
+        is_open_row = _OPEN_CELL.search(line) and not is_header
+        if _BOX.match(line) or is_open_row or (is_listed and not around):
+            yield " ".join(" ".join([*around, line, *_lines_inside(lines, at)]).split())
+
+
+def _lines_around(lines: list[str], at: int) -> list[str]:
+    """The items that a line is nested in, from the outermost."""
+    chain = [lines[at]]
+    for line in reversed(lines[:at]):
+        if _HEADING.match(line) or not _indent(chain[0]):
+            break
+        if _indent(line) < _indent(chain[0]):
+            chain.insert(0, line)
+    return chain[:-1]
+
+
+def _lines_inside(lines: list[str], at: int) -> Iterator[str]:
+    return takewhile(lambda line: _indent(line) > _indent(lines[at]), lines[at + 1 :])
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

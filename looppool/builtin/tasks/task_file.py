@@ -28,7 +28,7 @@ _YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re
 _FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
 _TABLE_RULE = re.compile(r"\|?(?:[ :]*+-++[ :]*+\|)++[ :-]*+")
-UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
+_UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
 _VALUE = re.compile(r"[\W_]*+(\w+(?:[ \t-]\w+)*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
@@ -62,7 +62,7 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
 
 def _body_fields(lines: list[str]) -> dict[str, str]:
     fields: dict[str, str] = {}
-    lines = [line for line in lines if not UNTICKED.match(line) or _FIELD.match(line.rstrip())]
+    lines = [line for line in lines if not _UNTICKED.match(line) or _FIELD.match(line.rstrip())]
     lines = list(_one_field_a_line(lines))
     for line, following in pairwise([*lines, ""]):
         if not (field := _FIELD.match(line.rstrip())):
