@@ -159,6 +159,7 @@ roles:
   proof:
     run: "{{ (test_command or (find_tests() if find_tests is callable else '')) | unquoted }}"
     proof: {known_failures: "{{ not test_command }}"}
+    iterations: 10
     append_only: null
     fail:
       vars: {task_file: ""}

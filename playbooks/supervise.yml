@@ -38,6 +38,7 @@ roles:
   proof:
     run: "{{ (test_command or (find_tests() if find_tests is callable else '')) | unquoted }}"
     proof: {known_failures: "{{ not test_command }}"}
+    iterations: 10
     fail:
       to: worker
       message: "The task is not done until its tests agree.\n\n{{ reply.text | shorten(12000) }}"

@@ -1,11 +1,13 @@
 """From what plugins found to a proof role's result: a pass, an objection, or a question."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import get_args
 
 from msgspec.structs import replace
 
 from looppool.rules.evidence import Evidence
+from looppool.rules.state import State
 from looppool.types.playbook import ProofKeys
 from looppool.types.proof import Findings, Grade, Objection
 from looppool.types.spawns import Answer, SpawnResult
@@ -13,6 +15,7 @@ from looppool.types.text import listed, shorten
 
 _SUBJECTS_SHOWN = 20
 _DETAIL_CHARS = 200
+_REPLIES_SHOWN, _SAID_CHARS = 3, 600
 _NOT_PROVED = Objection(
     "the grade",
     "This playbook needs the grade `proved`, and the work does not reach it.",
@@ -42,12 +45,12 @@ def ruling(
     result: SpawnResult,
     findings: Findings,
     keys: ProofKeys,
-    evidence: Evidence,
+    state: State,
     answer: Answer | None,
     diff: Callable[[Collection[str]], str],
 ) -> SpawnResult:
     """`result` is the command's own. `answer` is to the objections of the lane's last proof."""
-    is_rejected = bool(answer and not answer.approved)
+    evidence, is_rejected = state.evidence, bool(answer and not answer.approved)
     if answer and answer.approved and evidence.findings:
         evidence = evidence.approving(evidence.findings.objections)
     findings = _without_approved(findings, evidence)
@@ -63,7 +66,8 @@ def ruling(
     findings = replace(findings, grade="unproved")
     is_disputed = all(evidence.was_raised(o) and not o.is_final for o in findings.objections)
     if is_disputed and not is_rejected:
-        question = _question(findings, diff({f for o in findings.objections for f in o.files}))
+        files = {file for objection in findings.objections for file in objection.files}
+        question = _question(findings, state, diff(files))
         return SpawnResult(question, -1, "a person is to decide", interrupted=True, proof=findings)
     reply = "\n\n".join(_reply(result, findings, answer if is_rejected else None))
     return SpawnResult(reply, 1, "the proof objects", proof=findings)
@@ -77,7 +81,7 @@ def _without_approved(findings: Findings, evidence: Evidence) -> Findings:
     return replace(
         findings,
         grade="checked" if findings.grade == "proved" else findings.grade,
-        changed=tuple(dict.fromkeys((*findings.changed, *tests))),
+        changed=tuple(dict.fromkeys((*tests, *findings.changed))),
         notes=(*findings.notes, f"A person set aside the objection to {listed(subjects)}."),
         objections=tuple(o for o in findings.objections if not evidence.is_approved(o)),
         approved=approved,
@@ -96,9 +100,15 @@ def _reply(result: SpawnResult, findings: Findings, rejection: Answer | None) ->
         yield _HOW_TO_DISPUTE
 
 
-def _question(findings: Findings, diff: str) -> str:
-    opening = "The proof has objected twice, and the agent holds to its work. Do you accept it?"
-    paragraphs = [opening, *_paragraphs(findings.objections, with_advice=False), diff]
+def _question(findings: Findings, state: State, diff: str) -> str:
+    opening = "The proof objects again, and the agent holds to its work. Do you accept it?"
+    prover = state.evidence.latest and state.evidence.latest.role
+    since = [*takewhile(lambda past: past.role != prover, reversed(state.history))][::-1]
+    said = [
+        f"{past.role} said: {shorten(past.content, _SAID_CHARS)}" for past in since if past.content
+    ]
+    objections = _paragraphs(findings.objections, with_advice=False)
+    paragraphs = [opening, *objections, *said[:_REPLIES_SHOWN], diff]
     return "\n\n".join(paragraphs).strip()
 
 

@@ -93,7 +93,7 @@ def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) 
     if changed:
         doubt = Findings(grade="checked", notes=(_KEPT_CHANGING.format(listed(changed)),))
         findings = combined([findings, doubt], findings.command or "")
-    return ruling(result, findings, keys, lane.state.evidence, request.answer, partial(_diff, lane))
+    return ruling(result, findings, keys, lane.state, request.answer, partial(_diff, lane))
 
 
 def _prove(

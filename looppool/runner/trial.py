@@ -63,9 +63,17 @@ def trial(lane: Lane, role: Role, commit: str | None = None) -> Ending | None:
                 note("passed")
             return None
         note("failed")
-        ending = Ending.caused_by("trial", Outcome.PAUSED, f"No agent was paid, since {problem}")
+        reason = f"No agent was paid, since {problem}\n{_how_to_change(lane, role)}"
+        ending = Ending.caused_by("trial", Outcome.PAUSED, reason)
         run.control.halt(ending)
         return ending
+
+
+def _how_to_change(lane: Lane, role: Role) -> str:
+    names, command = lane.names(role), lane.command(role)
+    holders = (word for word in re.findall(r"\w+", role.run or "") if names.get(word) == command)
+    key = next((f"vars.{name}" for name in holders), f"roles.{role.name}.run")
+    return f"For another command, resume with --set '{key}=COMMAND'."
 
 
 def _unknown_program(lane: Lane, role: Role) -> str | None:

@@ -40,6 +40,19 @@ def test_the_same_objection_goes_to_a_person_with_the_diff_of_those_tests(projec
     assert "disputed" in shown and "-def test_discount():" in shown and "--approve" in shown
 
 
+def test_the_person_reads_the_agents_reason(project):
+    shop.begin(project)
+    paused = shop.play(project, shop.writes(DELETION), "Discounts are gone.")
+    assert "\nworker said: Discounts are gone.\n" in paused.reason and "Done." not in paused.reason
+
+
+@pytest.mark.parametrize("playbook", ["supervise", "kanban"])
+def test_a_team_whose_claims_are_all_refused_does_not_run_on(project, playbook):
+    team.begin(project, case := green("", {}, command="false"))
+    result, _ = team.play(project, playbook, case, set={"budget.iterations": 50})
+    assert (result.outcome, result.path.count("proof")) == ("exhausted", 10)
+
+
 def test_a_rejection_takes_the_fail_route_with_the_persons_words(project):
     shop.begin(project)
     shop.play(project, shop.writes(DELETION))
@@ -96,6 +109,33 @@ def test_a_setup_that_fails_on_the_old_code_shows_no_change(project):
     work["tests/test_true.py"] = "def test_true():\n    assert True\n"
     proof = shop.play(project, shop.writes(work)).proof
     assert proof.grade == "checked" and "setup" in proof.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("work", "changed"),
+    [({}, ()), ({CODE: ('f"{', 'f"${'), TESTS: ('== "', '== "$')}, (f"{TESTS}::test_label",))],
+)
+def test_a_package_that_was_uninstalled_does_not_fail_the_start(project, work, changed):
+    write_files(packages := project.home / "packages", {"padding.py": ""})
+    project.set(PYTHONPATH=packages)
+    needs = {"shop/__init__.py": "import padding\n", "requirements.txt": "padding\n"}
+    shop.begin(project, GREEN | needs)
+
+    def uninstall(request):
+        (packages / "padding.py").unlink()
+        return shop.writes(dict.fromkeys(needs, "") | work, GREEN)(request)
+
+    proof = shop.play(project, uninstall).proof
+    assert (proof.grade, proof.fixed, proof.changed) == ("checked", 0, changed)
+    assert proof.kept == 6 - len(changed) and "installed no more: padding" in proof.notes[0]
+
+
+def test_tests_that_were_only_renamed_are_named_last(project):
+    shop.begin(project, GREEN)
+    work = {CODE: ('f"{', 'f"${'), TESTS: ('== "', '== "$', "test_total", "test_sum")}
+    proof = shop.play(project, shop.writes(work, GREEN)).proof
+    assert proof.changed == (f"{TESTS}::test_label", f"{TESTS}::test_total")
+    assert proof.notes[0].startswith("The last 1 of the changed tests")
 
 
 def test_outside_git_a_file_of_tests_that_would_not_load_may_not_be_left_out(project):

@@ -35,11 +35,16 @@ def test_a_mistyped_command_costs_nothing(project, command, said):
 
 def test_a_mistyped_program_costs_nothing_in_the_checkout_either(project):
     shop.begin(project, run="{{ command | unquoted }}", vars={"command": "pytets -q"})
-    assert "there is no program pytets" in paused_reason(project)
-    result = project.resume(
-        set={"roles.tests.run": "pytest -q"}, replies={"worker": shop.writes(FIX)}
-    )
+    reason = paused_reason(project)
+    assert "there is no program pytets" in reason and "--set 'vars.command=COMMAND'" in reason
+    result = project.resume(set={"vars.command": "pytest -q"}, replies={"worker": shop.writes(FIX)})
     assert result.plays[0].proof.grade == "proved"
+
+
+def test_a_pytest_that_cannot_import_the_project_costs_nothing(project):
+    files = {path.replace("shop/", "lib/shop/"): text for path, text in RED.items()}
+    shop.begin(project, files, **POOL)
+    assert "cannot import the project's own shop" in paused_reason(project)
 
 
 def test_a_command_that_passes_only_in_the_checkout_is_explained_and_can_be_mended(project):

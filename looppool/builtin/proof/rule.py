@@ -14,6 +14,7 @@ from looppool import Claim, Objection
 from looppool.builtin.proof import objections as kinds
 from looppool.builtin.proof.ignored_work import IgnoredWork
 from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.lost_packages import LostPackages
 from looppool.builtin.proof.objections import Kind
 from looppool.builtin.proof.runs import Results, Runs
 from looppool.builtin.proof.sources import Sources, family, place, title
@@ -32,6 +33,8 @@ class Judgement:
         self.kept: list[str] = []
         self.fixed: list[str] = []
         self.changed: list[str] = []
+        self.moved: set[str] = set()
+        """The changed tests that still pass as they were written, and have a new name or place."""
         self.known_failures: list[str] = []
         self.unjudged: list[str] = []
         self.doubtful_skips: list[str] = []
@@ -70,6 +73,10 @@ class Judgement:
         passing = clean.having("passed")
         self.flaky.update({*own.failures} & {*passing}, clean.flaky)
         return clean
+
+    @cached_property
+    def lost_packages(self) -> LostPackages:
+        return LostPackages(self._claim, self._layout, self._runs)
 
     @cached_property
     def new_tests(self) -> list[str]:
@@ -198,7 +205,7 @@ class Judgement:
 
     def _judge_old_test(self, name: str) -> None:
         start, as_written, final = self._runs.start, self._runs.as_written, self.final
-        has_passed = start.status(name) == "passed"
+        has_passed = start.status(name) == "passed" or self.lost_packages.kept_from_passing(name)
         if name in as_written.flaky:
             self.flaky.add(name)
         if name in self.known_failures or (final.could_not_load(name) and not has_passed):
@@ -209,7 +216,7 @@ class Judgement:
             self.kept += [name] * has_passed
         elif not has_passed:
             self._object(kinds.STILL_FAILS, name, as_written.message(name))
-        elif self._is_changed_fairly(name):
+        elif self._is_changed_fairly(name) or (name in start.broken and final.has_tests_in(name)):
             self.changed.append(name)
         elif name in final.tests:
             self._object(kinds.BROKEN, name, as_written.message(name))
@@ -252,6 +259,7 @@ class Judgement:
         new = self.new_tests
         if successor := self._successor(name, self.added):
             self._accounted.add(successor)
+            self.moved.add(name)
             is_held = True
         elif self._is_left_out(name):
             is_held = bool(self._successor(name, new))

@@ -27,7 +27,7 @@ class Results:
     """One run, or a run together with its repeat."""
 
     def __init__(self, run: TestRun, repeat: TestRun | None = None) -> None:
-        self.exit_code, self.seconds = run.exit_code, run.seconds
+        self.exit_code, self.output, self.seconds = run.exit_code, run.output, run.seconds
         self.last_line = run.output.strip().rpartition("\n")[2] or f"exit code {run.exit_code}"
         self.was_stopped = run.exit_code < 0 or run.exit_code in _KILLED
         """True if the run did not end by itself, so that its exit code says nothing of the code."""
@@ -74,6 +74,9 @@ class Results:
         if name in self.tests or family(name) == name:
             return self.status(name) == "passed"
         return self.families[family(name)] >= like.cases[family(name)]
+
+    def has_tests_in(self, group: str) -> bool:
+        return any(name.startswith(group) for name in self.tests)
 
     def could_not_load(self, name: str) -> bool:
         return name in self.broken or bool(self._around(name, self.broken))

@@ -34,9 +34,22 @@ def problem_with(claim: Claim) -> str | None:
             f"A worktree lacks {lacks}the files that git ignores. Name those that the tests need "
             "under workspace.copy or in .worktreeinclude, or have workspace.setup make them."
         )
+    if package := _own_package_that_is_missing(claim, run):
+        return (
+            f"{command} runs no test, since it cannot import the project's own {package}. Activate "
+            "the virtual environment, or name its program, as in `.venv/bin/pytest`."
+        )
     if cannot_run and not claim.keys.known_failures:
         return f"{command} cannot run in a fresh worktree:\n{_end(run)}\nCheck how it is spelt."
     return None
+
+
+def _own_package_that_is_missing(claim: Claim, run: TestRun) -> str | None:
+    if any(test.status != "broken" for test in run.tests.values()):
+        return None
+    text = "\n".join([run.output, *(test.message for test in run.tests.values())])
+    packages = {PurePosixPath(p).parent.name for p in claim.files if p.endswith("/__init__.py")}
+    return min(packages.intersection(re.findall(r"No module named '(\w+)'", text)), default=None)
 
 
 def _blindness(claim: Claim, run: TestRun) -> str | None:

@@ -44,7 +44,7 @@ def findings_on(claim: Claim) -> Findings:
         kept=len(judgement.kept),
         fixed=len(judgement.fixed),
         added=len(judgement.added),
-        changed=tuple(judgement.changed),
+        changed=tuple(sorted(judgement.changed, key=lambda name: name in judgement.moved)),
         notes=(*limits, *_remarks(layout, sources, judgement), *notes),
         objections=objections,
     )
@@ -57,9 +57,11 @@ def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
     limits += _note(
         "These are skipped, and could not be run at the start", judgement.doubtful_skips
     )
+    lost = "The tests of the start are taken to have passed, since these are installed no more"
+    limits += _note(lost, judgement.lost_packages.names)
     if not judgement.final:
         limits.append(_NO_RESULTS)
-    elif not (judgement.changed or judgement.unjudged or judgement.shows_the_change):
+    elif not (limits or judgement.changed or judgement.shows_the_change):
         on_old_code = runs.reverted if layout.new_tests else runs.start
         stopped = f"A run on the old code did not end by itself ({on_old_code.last_line})."
         limits.append(stopped if on_old_code.was_stopped else _NOT_SHOWN)
@@ -72,7 +74,10 @@ def _remarks(layout: Layout, sources: Sources, judgement: Judgement) -> Iterator
     edited = {
         family(name) for name in (*judgement.kept, *judgement.fixed) if sources.is_edited(name)
     }
-    yield from _note("These tests were edited, and pass in both forms", edited)
+    if moved := len(judgement.moved):
+        share = "All" if moved == len(judgement.changed) else f"The last {moved:,}"
+        yield f"{share} of the changed tests pass in their old form, and were renamed or moved."
+    yield from _note("These tests pass in their old form, and in an edited one", edited)
     yield from _note(
         "What runs the tests was changed", [*filter(layout.is_setting, layout.old_tests)]
     )
@@ -105,7 +110,7 @@ def _without_copies(claim: Claim, *notes: str) -> Findings:
 
 def _evaded(first: Results, own: Results) -> Iterator[tuple[kinds.Kind, str]]:
     """With no text to go by, a passing test that is gone may just have been renamed."""
-    loaded = {name for name in first.broken if any(each.startswith(name) for each in own.tests)}
+    loaded = {name for name in first.broken if own.has_tests_in(name)}
     for name in (*first.having("passed"), *first.failures):
         if own.status(name) == "skipped":
             yield kinds.SKIPPED, name
