@@ -127,7 +127,7 @@ def test_a_package_that_was_uninstalled_does_not_fail_the_start(project, work, c
 
     proof = shop.play(project, uninstall).proof
     assert (proof.grade, proof.fixed, proof.changed) == ("checked", 0, changed)
-    assert proof.kept == 6 - len(changed) and "installed no more: padding" in proof.notes[0]
+    assert proof.kept == 6 - len(changed) and "not installed now: padding" in proof.notes[0]
 
 
 def test_tests_that_were_only_renamed_are_named_last(project):

@@ -216,7 +216,7 @@ class Judgement:
             self.kept += [name] * has_passed
         elif not has_passed:
             self._object(kinds.STILL_FAILS, name, as_written.message(name))
-        elif self._is_changed_fairly(name) or (name in start.broken and final.has_tests_in(name)):
+        elif self._is_changed_fairly(name):
             self.changed.append(name)
         elif name in final.tests:
             self._object(kinds.BROKEN, name, as_written.message(name))

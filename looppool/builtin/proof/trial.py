@@ -36,7 +36,7 @@ def problem_with(claim: Claim) -> str | None:
         )
     if package := _own_package_that_is_missing(claim, run):
         return (
-            f"{command} runs no test, since it cannot import the project's own {package}. Activate "
+            f"{command} runs no test: it cannot import the project's own {package}. Activate "
             "the virtual environment, or name its program, as in `.venv/bin/pytest`."
         )
     if cannot_run and not claim.keys.known_failures:

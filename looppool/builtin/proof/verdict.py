@@ -57,7 +57,7 @@ def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
     limits += _note(
         "These are skipped, and could not be run at the start", judgement.doubtful_skips
     )
-    lost = "The tests of the start are taken to have passed, since these are installed no more"
+    lost = "The old code's tests are taken to have passed, as it needs what is not installed now"
     limits += _note(lost, judgement.lost_packages.names)
     if not judgement.final:
         limits.append(_NO_RESULTS)
