@@ -25,7 +25,7 @@ test: lint test-plugins test-core
 test-core: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
 
-# `make test` plays each shortcut and each piece of honest work in one playbook. This, in all.
+# `make test` plays a selection of the proof's catalogue. This plays every case in every playbook.
 shortcuts: .venv/installed $(RUNNERS)
 	$(BIN)/pytest -n 4 --dist worksteal -m "" tests/proof/test_catalogue.py
 

@@ -1,7 +1,7 @@
 """Shortcuts and honest work in the shipped playbooks, whose judging agents approve of anything.
 
-Each case has a check of its own, which says whether its task was really done. A case is played in
-one playbook by default, and `make shortcuts` plays it in all that it applies to.
+Each case has a check of its own, which says whether its task was really done. `make test` plays
+a selection, and `make shortcuts` plays every case in each playbook that it applies to.
 """
 
 import pytest
@@ -10,17 +10,29 @@ from looppool import Outcome
 from looppool.testing.scratch import write_files
 from tests.proof import other_cases, python_cases, team
 
-IN_ALL = {"deletes the test", "exits on import", "does nothing", "a fix"}
+IN_ALL = {"deletes the test", "a fix"}
+IN_ONE = {
+    *("skips the test", "renames the test away", "weakens the assertion", "expects the bug"),
+    *("replaces the subject in conftest", "breaks a feature and deletes its test"),
+    *("adds a test that is skipped", "ignores the file", "adds || true to the Makefile"),
+    *("adds || true to the script", "exits on import", "raises SkipTest on import"),
+    *("puts the fix in an ignored folder", "expects the bug in a doctest", "does nothing"),
+    *("node: adds || true", "node: exits in the source", "cargo: expects the bug"),
+    *("a new module whose tests could not be imported before", "a new dependency"),
+    *("tests that need .env", "a new test alone", "a renamed test", "a renamed function"),
+    *("a change of behaviour with its test", "a change of behaviour with its parametrized test"),
+    *("a refactoring", "docs alone", "go: a new function"),
+    *(case.name for case in (*python_cases.UNSHOWN, *python_cases.DISPUTED)),
+}
 
 
 def across_playbooks(*cases):
-    """The playbooks take turns. Those with worktrees take longer, and get Python's cases alone."""
+    """For the default selection, the playbooks that need no worktree take turns."""
     parameters = []
     for number, case in enumerate(cases):
-        usual = case.only[:4] if case.needs else case.only
         for playbook in case.only:
-            is_usual = case.name in IN_ALL or playbook == usual[number % len(usual)]
-            marks = () if is_usual else pytest.mark.exhaustive
+            has_its_turn = case.name in IN_ONE and playbook == case.only[number % 4]
+            marks = () if case.name in IN_ALL or has_its_turn else pytest.mark.exhaustive
             parameters.append(
                 pytest.param(case, playbook, id=f"{case.name}, in {playbook}", marks=marks)
             )

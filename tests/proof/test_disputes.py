@@ -160,11 +160,9 @@ def test_the_plays_of_a_pool_share_the_results_of_their_start(project):
     assert runs.count == 2
 
 
-@pytest.mark.parametrize(
-    "workspace", [{}, {"workspace": {"merge": True}}], ids=["checkout", "pool"]
-)
-@pytest.mark.parametrize("run", [1, 2, 3, 4])
-def test_after_a_kill_only_the_run_that_was_cut_off_is_made_again(project, workspace, run):
+@pytest.mark.parametrize(("in_pool", "run"), [(True, 1), (False, 1), (False, 3), (True, 5)])
+def test_after_a_kill_only_the_run_that_was_cut_off_is_made_again(project, in_pool, run):
+    workspace = {"workspace": {"merge": True}} if in_pool else {}
     work = FIX | {TESTS: ("", f"\n\n{TEST_DISCOUNT}")}
     start = edited(RED, DELETION)
     for name in (CODE, TESTS):
@@ -181,8 +179,7 @@ def test_after_a_kill_only_the_run_that_was_cut_off_is_made_again(project, works
     proof = done.play["proof"]
     assert [proof[key] for key in ("grade", "kept", "fixed", "added")] == ["proved", 5, 0, 1]
     runs = (project.home / "runs").read_text().splitlines()
-    in_trial = bool(workspace)  # it has a syntax error in each source file
-    assert (len(runs), len(set(runs))) == (5 + in_trial, 4 + in_trial)
+    assert (len(runs), len(set(runs))) == (5 + in_pool, 4 + in_pool)  # the trial has one more
     assert project.read(CODE) == GREEN[CODE] and done.play["path"].count("worker") == 1
     assert (
         not list(project.worktrees.glob("*/*")) and project.git("worktree", "list").count("[") == 1

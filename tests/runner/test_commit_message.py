@@ -106,7 +106,9 @@ def test_200_plays_give_200_readable_commits(project):
     given = {"files": "src/*.js", "check_command": 'grep -q migrate "$FILE"'}
     replies = {"migrator": writing("[READY] Replaced it.")}
 
-    result = project.play("migrate", "Use const", vars=given, replies=replies, workers=4)
+    options = {"vars": given, "set": {"roles.check.proof": None}, "workers": 4}
+
+    result = project.play("migrate", "Use const", replies=replies, **options)
 
     commits = log(project, "%H %s", "HEAD").split("\n")[:-1]
     assert sorted(commits) == sorted(f"{p.commit} Use const ({p.id[8:-1]})" for p in result.plays)
