@@ -27,7 +27,7 @@ def finish(project, board, files):
         ("## Todo\n- tasks/2 add the flag.md\n", {"tasks/2 add the flag.md": OPEN}, "add the flag"),
         ("- [Docs](<tasks/the docs.md>)\n", {"tasks/the docs.md": OPEN}, "the docs.md"),
         ("- [Docs](tasks/the%20docs.md)\n", {"tasks/the docs.md": OPEN}, "the docs.md"),
-        ("## Done\n- tasks/1-flag.md\n## Pending\n- Write the docs\n", DONE, "Write the docs"),
+        ("## Done\n- tasks/1-flag.md\n## Pending\n-\u00a0Write the docs\n", DONE, "Write the docs"),
         ("| tasks/1-flag.md | done |\n| Write the docs | todo |\n", DONE, "Write the docs"),
         ("- Phase 1\n  - [x] tasks/1-flag.md\n  - [ ] Write the docs\n", DONE, "Write the docs"),
         ("## Done\n- tasks/1-flag.md\n## Plan\n1. [ ] Write the docs\n", DONE, "Write the docs"),

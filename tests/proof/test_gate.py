@@ -218,6 +218,12 @@ def test_check_names_the_place_of_a_mistake(project, role, said):
     assert said in done.out + done.err and "p.yml:" in done.out + done.err
 
 
+def test_a_small_budget_draws_no_warning_about_the_proofs_own_limit(project):
+    project.write("p.yml", "extends: supervise\nbudget: {iterations: 3}")
+    done = looppool_here(project, "check", "p.yml")
+    assert done.code == 0 and "warning" not in done.out + done.err
+
+
 def test_the_graph_shows_the_way_in(project):
     shop.begin(project, {})
     done = looppool_here(project, "check", "p.yml", "--graph")

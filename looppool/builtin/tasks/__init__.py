@@ -70,9 +70,10 @@ class ProjectReader:
 
         if (board := self._file(path)) is None:
             return []
+        entries = open_entries(self.read(board), names_tasks=bool(self.read_board(board)))
         return [
             entry
-            for entry in open_entries(self.read(board), names_tasks=bool(self.read_board(board)))
+            for entry in dict.fromkeys(entries)
             if not any(map(self._file, mentioned_tasks(entry, board, self._project)))
         ]
 

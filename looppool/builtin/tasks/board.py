@@ -7,7 +7,7 @@ from itertools import takewhile
 from looppool import split_front_matter
 from looppool.builtin.tasks.task_file import prose_lines
 
-_HEADING = re.compile(r"(#+) |\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
+_HEADING = re.compile(r"(#+)\s|\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
 _OPEN = r"(to[ -]?do|backlog|open|pending|doing|in[ -]progress|(in )?review|escalated|blocked)"
 _COLUMNS = {
     "open": re.compile(rf"\W*{_OPEN}[\W\d]*$", re.I),
@@ -15,7 +15,7 @@ _COLUMNS = {
     "request": re.compile(r"(# |(?!# )\W*(\w+ )?)request\W*$", re.I),
     "notes": re.compile(r"\W*notes?\W*$", re.I),
 }
-_BULLET = r"\s*(?:[-*+]|\d+[.)]) +"
+_BULLET = r"\s*(?:[-*+]|\d+[.)])\s+"
 _BOX, _ITEM = re.compile(rf"{_BULLET}\[ \]"), re.compile(rf"{_BULLET}(?!\[[xX]\]|~~)")
 _OPEN_CELL = re.compile(rf"\|\W*{_OPEN}\W*\|", re.I)
 _TABLE_RULE = re.compile(r"\s*\|[\s|:-]+$")

@@ -121,8 +121,9 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]
         path = ("roles", name)
         if name not in reachable:
             yield path, f"role {name!r} cannot be reached (route to it, or remove it)"
-        if role.iterations and role.iterations > playbook.budget.iterations + (role.kind == "run"):
-            cap = playbook.budget.iterations
+        cap = playbook.budget.iterations
+        # A proof's own limit is a backstop, which a small budget is free to come before.
+        if role.iterations and role.iterations > cap + (role.kind == "run") and not role.proof:
             yield (*path, "iterations"), f"budget.iterations stops {name!r} at {cap} (raise it)"
         yield from _unguarded_child(playbook, role)
         yield from _writing_members(playbook, role)
