@@ -63,7 +63,8 @@ def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
         limits.append(_NO_RESULTS)
     elif not (limits or judgement.changed or judgement.shows_the_change):
         on_old_code = runs.reverted if layout.new_tests else runs.start
-        stopped = f"A run on the old code did not end by itself ({on_old_code.last_line})."
+        why = on_old_code.last_line.partition(" (")[0]  # the advice after it is for a role's run
+        stopped = f"A run on the old code did not end by itself: {why}."
         limits.append(stopped if on_old_code.was_stopped else _NOT_SHOWN)
     if layout.hidden and judgement.final and not runs.hidden_tests:
         limits.append("The command ran none of the hidden tests.")
