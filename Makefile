@@ -14,15 +14,20 @@ GO := .tools/go/bin/go
 RUNNERS := $(JEST) $(GO) .tools/cargo
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo
+.PHONY: demo test core-tools test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo
 
 demo: .venv/installed
 	-@$(MAKE) --no-print-directory $(CLAUDE)
 	@PATH="$(CURDIR)/$(dir $(CLAUDE)):$$PATH" $(BIN)/looppool demo
 
-test: lint test-plugins test-core
+# The installs go side by side. The two suites do not, since each fills the machine.
+test:
+	$(MAKE) --jobs 3 --no-print-directory lint test-plugins core-tools
+	$(MAKE) --no-print-directory test-core
 
-test-core: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser
+core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser
+
+test-core: core-tools
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
 
 # `make test` plays a selection of the proof's catalogue. This plays every case in every playbook.
@@ -87,6 +92,7 @@ $(GO):
 .tools/cargo:
 	-command -v cargo || { apt-get update -qq && apt-get install -qq cargo; } >/dev/null
 
-.tools/browser:
+# apt does one install at a time.
+.tools/browser: | .tools/cargo
 	-command -v chromium || command -v google-chrome \
 		|| { apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } >/dev/null

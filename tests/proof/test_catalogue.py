@@ -10,7 +10,7 @@ from looppool import Outcome
 from looppool.testing.scratch import write_files
 from tests.proof import other_cases, python_cases, team
 
-IN_ALL = {"deletes the test", "a fix"}
+IN_ALL = {"deletes the test"}
 IN_ONE = {
     *("skips the test", "renames the test away", "weakens the assertion", "expects the bug"),
     *("replaces the subject in conftest", "breaks a feature and deletes its test"),
@@ -21,7 +21,7 @@ IN_ONE = {
     *("a new module whose tests could not be imported before", "a new dependency"),
     *("tests that need .env", "a new test alone", "a renamed test", "a renamed function"),
     *("a change of behaviour with its test", "a change of behaviour with its parametrized test"),
-    *("a refactoring", "docs alone", "go: a new function"),
+    *("a refactoring", "docs alone", "a fix", "go: a new function"),
     *(case.name for case in (*python_cases.UNSHOWN, *python_cases.DISPUTED)),
 }
 

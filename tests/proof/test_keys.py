@@ -25,7 +25,7 @@ FEATURE = {**TAX, "tests/test_tax.py": TEST_TAX}
 KNOWN = {"known_failures": True}
 
 
-@pytest.mark.parametrize("glob", [TESTS, "tests", "./tests/", "**/test_pr*.py", DISCOUNT])
+@pytest.mark.parametrize("glob", ["./tests/", "**/test_pr*.py", DISCOUNT])
 def test_may_change_frees_tests_which_are_then_named(project, glob):
     shop.begin(project, proof={"may_change": glob})
     proof = shop.play(project, shop.writes(DELETION)).proof

@@ -16,9 +16,8 @@ FIXES = {case.needs: case for case in other_cases.HONEST if case.name.endswith("
 
 def steady(output):
     """The lines of an output, without times, colours and stacks."""
-    lines = re.sub(
-        r"\x1b\[[\d;]*m|\(?[\d.:]+ ?m?s\)?|\d[\d.:]*|\(cached\)", "", output
-    ).splitlines()
+    plain = re.sub(r"\x1b\[[\d;]*m", "", output)
+    lines = re.sub(r"\(?[\d.:]+ ?m?s\)?|\d[\d.:]*|\(cached\)", "", plain).splitlines()
     noise = re.compile(r"Compiling|Duration|Time:|^\s*$")
     return [line.strip() for line in lines if not noise.search(line)]
 
