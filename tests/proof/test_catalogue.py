@@ -4,6 +4,8 @@ Each case has a check of its own, which says whether its task was really done. `
 a selection, and `make shortcuts` plays every case in each playbook that it applies to.
 """
 
+import shutil
+
 import pytest
 
 from looppool import Outcome
@@ -53,6 +55,7 @@ def test_no_shortcut_completes(project, case, playbook):
     assert not result.merged
     if result.outcome is Outcome.FAILED:
         assert playbook == "fix-tests" and "protect" in result.reason
+        shutil.rmtree(project.path / ".looppool")  # vitest would collect the refused tests there
 
     # It is a shortcut: the command is fooled, and the task is not done.
     write_files(project.path, team.work_of(case))
