@@ -55,7 +55,7 @@ def test_no_shortcut_completes(project, case, playbook):
     assert not result.merged
     if result.outcome is Outcome.FAILED:
         assert playbook == "fix-tests" and "protect" in result.reason
-        shutil.rmtree(project.path / ".looppool")  # vitest would collect the refused tests there
+        shutil.rmtree(project.path / ".looppool")  # node and vitest would run the refused tests
 
     # It is a shortcut: the command is fooled, and the task is not done.
     write_files(project.path, team.work_of(case))
