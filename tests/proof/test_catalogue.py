@@ -55,7 +55,8 @@ def test_no_shortcut_completes(project, case, playbook):
     assert not result.merged
     if result.outcome is Outcome.FAILED:
         assert playbook == "fix-tests" and "protect" in result.reason
-        shutil.rmtree(project.path / ".looppool")  # node and vitest would run the refused tests
+        for folder in (".looppool", ".git/looppool"):  # node and vitest would run the refused tests
+            shutil.rmtree(project.path / folder)
 
     # It is a shortcut: the command is fooled, and the task is not done.
     write_files(project.path, team.work_of(case))
