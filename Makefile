@@ -14,7 +14,7 @@ GO := .tools/go/bin/go
 RUNNERS := $(JEST) $(GO) .tools/cargo
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test core-tools test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo
+.PHONY: demo test core-tools test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo .tools/sandbox
 
 demo: .venv/installed
 	-@$(MAKE) --no-print-directory $(CLAUDE)
@@ -25,7 +25,7 @@ test:
 	$(MAKE) --jobs 3 --no-print-directory lint test-plugins core-tools
 	$(MAKE) --no-print-directory test-core
 
-core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser
+core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser .tools/sandbox
 
 test-core: core-tools
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
@@ -34,7 +34,7 @@ test-core: core-tools
 shortcuts: .venv/installed $(RUNNERS)
 	$(BIN)/pytest -n 4 --dist worksteal -m "" tests/proof/test_catalogue.py
 
-test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL)
+test-plugins: .tools/plugins/installed $(CODEX) $(TEMPORAL) .tools/sandbox
 	.tools/plugins/bin/mypy --cache-dir .tools/plugins/mypy $(PLUGINS:=/src)
 	PATH="$(CURDIR)/$(dir $(CODEX)):$(CURDIR)/$(dir $(TEMPORAL)):$$PATH" \
 		.tools/plugins/bin/pytest -n 4 --dist worksteal -c pyproject.toml plugins
@@ -89,10 +89,14 @@ $(TEMPORAL):
 $(GO):
 	-$(CONDA) $(CURDIR)/.tools/go go-nocgo
 
-.tools/cargo:
-	-command -v cargo || { apt-get update -qq && apt-get install -qq cargo; } >/dev/null
+.tools/sandbox:
+	-{ command -v bwrap && command -v socat; } \
+		|| { apt-get update -qq && apt-get install -qq bubblewrap socat; } >/dev/null
 
 # apt does one install at a time.
+.tools/cargo: | .tools/sandbox
+	-command -v cargo || { apt-get update -qq && apt-get install -qq cargo; } >/dev/null
+
 .tools/browser: | .tools/cargo
 	-command -v chromium || command -v google-chrome \
 		|| { apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } >/dev/null

@@ -21,10 +21,12 @@ if TYPE_CHECKING:
     from looppool.system.files import read_text
     from looppool.system.markdown import markdown_lines, split_front_matter
     from looppool.types import events, records
+    from looppool.types.access import Access, Sandbox
     from looppool.types.agent import Agent
     from looppool.types.events import ToolCall
     from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
     from looppool.types.extensions import PluginKeys, Subcommand
+    from looppool.types.masker import is_secret_name
     from looppool.types.outcomes import ChangeSize, Ending, Outcome, PlayResult, RunResult, Spent
     from looppool.types.playbook import ProofKeys
     from looppool.types.proof import Claim, Findings, Objection, TestCommand, TestResult, TestRun
@@ -57,10 +59,12 @@ _HOMES = {
     "system.files": ("read_text",),
     "system.markdown": ("markdown_lines", "split_front_matter"),
     "types": ("events", "records"),
+    "types.access": ("Access", "Sandbox"),
     "types.agent": ("Agent",),
     "types.events": ("ToolCall",),
     "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
     "types.extensions": ("PluginKeys", "Subcommand"),
+    "types.masker": ("is_secret_name",),
     "types.outcomes": ("ChangeSize", "Ending", "Outcome", "PlayResult", "RunResult", "Spent"),
     "types.playbook": ("ProofKeys",),
     "types.proof": ("Claim", "Findings", "Objection", "TestCommand", "TestResult", "TestRun"),
@@ -77,14 +81,14 @@ _HOMES = {
 }
 
 __all__ = [
-    "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent", "Conversation",
-    "Denial", "Elsewhere", "Ending", "Executor", "Findings", "Guard", "Handover", "History", "Host",
-    "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "PlayInfo", "PlayResult",
-    "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo", "RunResult",
-    "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "TemplateError",
+    "Access", "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent",
+    "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Findings", "Guard", "Handover",
+    "History", "Host", "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "PlayInfo",
+    "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo", "RunResult",
+    "Sandbox", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "TemplateError",
     "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink", "UsageError", "UsageLimit",
-    "ask_user", "events", "hookimpl", "markdown_lines", "open_run", "play", "read_text", "records",
-    "resume", "split_front_matter", "take_over",
+    "ask_user", "events", "hookimpl", "is_secret_name", "markdown_lines", "open_run", "play",
+    "read_text", "records", "resume", "split_front_matter", "take_over",
 ]  # fmt: skip
 
 

@@ -29,6 +29,7 @@ def play(
     max_cost: float | None = None,
     max_time: float | str | None = None,
     flags: Mapping[str, Any] | None = None,
+    sandbox: bool = False,
 ) -> RunResult:
     """Play a playbook, by path or shipped name, as `looppool play` does.
 
@@ -42,7 +43,10 @@ def play(
     config = Config.load(
         os.fspath(playbook), project, Plugins(plugins, project), settings(set), given
     )
-    return start(_with_options(config, flags, select, limit, workers, maxfail, max_cost, max_time))
+    config = _with_options(
+        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox
+    )
+    return start(config)
 
 
 def resume(
@@ -61,6 +65,7 @@ def resume(
     max_cost: float | None = None,
     max_time: float | str | None = None,
     flags: Mapping[str, Any] | None = None,
+    sandbox: bool = False,
 ) -> RunResult:
     """Resume a stored run, by default the latest, as `looppool resume` does.
 
@@ -68,7 +73,9 @@ def resume(
     """
     stored = open_run(run, cwd=Path(cwd))
     config = Config.of_run(stored, plugins_of(stored, plugins), settings(set), reload)
-    config = _with_options(config, flags, select, limit, workers, maxfail, max_cost, max_time)
+    config = _with_options(
+        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox
+    )
     return resume_run(config, stored, approve=approve, message=message)
 
 
@@ -81,11 +88,13 @@ def _with_options(
     maxfail: int | None,
     max_cost: float | None,
     max_time: float | str | None,
+    sandbox: bool,
 ) -> Config:
     return config.with_options(
         {"verbosity": None, **(flags or {})},
         keyword=select,
         limit=limit,
+        sandbox=sandbox,
         workers=workers,
         maxfail=maxfail,
         max_cost_usd=max_cost,

@@ -105,6 +105,7 @@ def build_supervisor_prompt(
         "changes": {"known": False},  # the caller's worker may be in any folder
         "history": [],
         "proof": None,
+        "find_tests": None,
         "replies": {"worker": Reply.of(result, None, context.last_reply, None)},
     }
     markers = marker_instructions(role, names, templates)

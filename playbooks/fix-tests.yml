@@ -30,7 +30,7 @@ roles:
 
       {{ markers }}
     permissions: edit
-    allow: ["Bash({{ test_command }})", "Bash({{ test_command }} *)"]
+    commands: "{{ test_command }}"
     protect: "{{ protect }}"
     markers:
       "[FIXED]": {to: tests, means: You have changed the code. The tests will be run again.}

@@ -104,6 +104,7 @@ roles:
         message: >-
           No task can be worked on, but these are open: {{ reply.data.tasks | join(', ') }}.
           Kanban: {{ board_file }}
+          {{- '\n\n' ~ reply.data.summary if reply.data.summary | default(none) }}
       - when: turns.get(chosen.path, 0) >= max_turns
         to: abort
         message: >-
@@ -142,7 +143,7 @@ roles:
   implementor: &tester
     <<: *worker
     template: ../prompts/kanban/implementor.md.j2
-    allow: "{{ ['Bash(%s)' % test_command, 'Bash(%s *)' % test_command] if test_command else [] }}"
+    commands: "{{ test_command or (find_tests() if find_tests is callable else '') }}"
 
   reviewer:
     <<: *tester

@@ -22,6 +22,7 @@ roles:
 
       Other agents have the other files, so change no more of those than this one needs.
       Your work will be checked by `{{ check_command }}`, with FILE={{ file }}.
+      That variable is set for you too, so you may run the check just as it is written here.
       {% if replies.check and not replies.check.ok %}
 
       That check fails on the work so far:
@@ -30,6 +31,8 @@ roles:
 
       {{ markers }}
     permissions: edit
+    commands: "{{ check_command }}"
+    env: {FILE: "{{ file }}"}
     markers:
       "[READY]": {to: check, means: The file is ready for the check.}
       "[ABORT]": {to: abort, means: The instruction cannot be applied to it. Say why.}

@@ -7,13 +7,14 @@ budget: {iterations: 10}
 roles:
   planner:
     template: ../prompts/review/planner.md.j2
+    permissions: read
     next: implementor
 
   implementor:
     template: ../prompts/review/implementor.md.j2
     session: live
     permissions: edit
-    allow: ["Bash({{ test_command }})", "Bash({{ test_command }} *)"]
+    commands: "{{ test_command }}"
     markers:
       "[READY]": {to: tests, means: The change is ready to be tested and reviewed. Sum it up.}
       "[ABORT]": {to: abort, means: The task cannot be done. Say why.}
@@ -38,6 +39,7 @@ roles:
 
   correctness: &reviewer
     template: ../prompts/review/reviewer.md.j2
+    permissions: read
     append_system_prompt: >-
       Review for correctness: whether all of the task is done, edge cases, error handling,
       security, and whether the tests would catch a mistake.

@@ -1,7 +1,7 @@
 description: Claude supervising Claude, until the task is done.
 vars:
   task: null
-  test_command: ""  # must pass; by default the project's own tests must get no worse
+  test_command: ""  # the worker may run it, and it must pass; by default, the project's tests
 budget: {iterations: 50, failures: 3}
 
 roles:
@@ -10,6 +10,7 @@ roles:
     prompt: "{{ message or 'Carry on with the task.' }}"
     session: live
     permissions: edit
+    commands: "{{ test_command or (find_tests() if find_tests is callable else '') }}"
     next: supervisor
 
   supervisor:
@@ -18,7 +19,7 @@ roles:
       You supervise a coding agent that works with nobody watching. You have no tools.
       Judge by evidence, not by its claims, and answer briefly in the form that you are asked for.
     tools: []
-    timeout: 30s
+    timeout: [30s, 2m, 5m]
     match: start
     markers:
       "[COMPLETE]":

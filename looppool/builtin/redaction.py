@@ -1,20 +1,11 @@
 """What counts as a secret: the values of secret-looking variables, and well-known key formats."""
 
-import functools
 import os
 import re
 from collections.abc import Generator, Iterator
 
-from looppool import Host, Program, SpawnRequest, hookimpl
+from looppool import Host, Program, SpawnRequest, hookimpl, is_secret_name
 
-_SECRET_NAME = re.compile(
-    r"(?:SECRETS?|TOKEN|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|PRIVATE|SECRET)KEY"
-    r"|(?<![A-Z])(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK)|_PWD)(?![A-Z])"
-)
-_NAMES_SOMETHING_ELSE = (
-    *("_FILE", "_PATH", "_DIR", "_SOCK", "_ID", "_NAME", "_USER", "_USERNAME", "_HOST", "_DOMAIN"),
-    *("_TYPE", "_METHOD", "_MODE", "_PROVIDER", "_ENDPOINT", "_HELPER", "_PUBLIC_KEY"),
-)
 _SHORTEST_CHARS = 8
 _ORDINARY = frozenset(
     {"password", "postgres", "changeme", "disabled", "required", "optional", "undefined"}
@@ -82,7 +73,7 @@ def looppool_before_program(program: Program) -> Generator[None, object, object]
 
 def _mask_secrets(env: dict[str, str], host: Host) -> None:
     for name, value in env.items():
-        if isinstance(value, str) and (_is_secret_name(name) or "://" in value):
+        if isinstance(value, str) and (is_secret_name(name) or "://" in value):
             for secret in secrets_in(name, value):
                 host.mask(secret)
 
@@ -90,18 +81,11 @@ def _mask_secrets(env: dict[str, str], host: Host) -> None:
 def secrets_in(name: str, value: str) -> list[str]:
     """Return the parts of one environment variable's value that must be masked."""
     found = re.findall(_URL_PASSWORD % "", value) if "://" in value else []
-    if _is_secret_name(name) and not _is_location(name, value):
+    if is_secret_name(name) and not _is_location(name, value):
         lines = map(str.strip, value.splitlines())  # a stream is masked line by line
         long_lines = (line for line in lines if len(line) >= _LONE_LINE_CHARS)
         found += [value.strip(), *(line for line in long_lines if not line.startswith("-----"))]
     return [secret for secret in dict.fromkeys(found) if not _is_ordinary(secret)]
-
-
-@functools.cache
-def _is_secret_name(name: str) -> bool:
-    name = name.upper()
-    is_other = name.endswith(_NAMES_SOMETHING_ELSE) or name.startswith("GIT_CONFIG_KEY_")
-    return not is_other and bool(_SECRET_NAME.search(name))
 
 
 def _is_location(name: str, value: str) -> bool:

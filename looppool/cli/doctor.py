@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from looppool.agents.claude import sandbox
 from looppool.agents.claude.command_line import TESTED_VERSION, find_claude, version_in
 from looppool.agents.claude.failures import LOGIN
 from looppool.cli.arguments import Parser
 from looppool.errors import WorkspaceError
+from looppool.system import bubblewrap
 from looppool.system.terminal import printable
 from looppool.types.limits import MIB
 from looppool.workspace.git import Git, in_repository
@@ -35,7 +37,7 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     args, project = parser().parse(argv), Path.cwd()
-    diagnoses = [*_claude(), *_git(project), _disk(project)]
+    diagnoses = [*_claude(), *_git(project), _sandbox(), _disk(project)]
     if args.json:
         print(json.dumps([diagnosis._asdict() for diagnosis in diagnoses]))
     else:
@@ -99,6 +101,16 @@ def _project(project: Path) -> Diagnosis:
         risk = "uncommitted changes will be mixed with an agent's (commit them first)"
         return Diagnosis("project", "warning", risk)
     return Diagnosis("project", "ok", f"{project} is committed")
+
+
+def _sandbox() -> Diagnosis:
+    """Only a run that asks for a sandbox needs one, so the lack of one is no error."""
+    if why := sandbox.obstacle(os.environ) or bubblewrap.obstacle():
+        return Diagnosis("sandbox", "warning", f"--sandbox would be refused: {why}")
+    if excluded := ", ".join(sandbox.excluded_commands(os.environ)):
+        why = "your claude settings list them under sandbox.excludedCommands (remove them there)"
+        return Diagnosis("sandbox", "warning", f"it works, but denies {excluded}: {why}")
+    return Diagnosis("sandbox", "ok", "bubblewrap starts, and claude has what its own needs")
 
 
 def _disk(project: Path) -> Diagnosis:

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from looppool.cli.arguments import Parser, positive
 from looppool.pluginmanager.blame import blaming
@@ -37,6 +38,9 @@ def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
     if plugins:
         with blaming(plugins):
             plugins.hook.looppool_addoption(parser=parser)
+    with suppress(argparse.ArgumentError):  # it gives way to a plugin's flag of this name
+        about = "confine every role that does not say otherwise, verify and the proof"
+        add("--sandbox", dest="wants_sandbox", action="store_true", help=about)
     return parser
 
 
@@ -56,6 +60,7 @@ def with_flags(config: Config, args: argparse.Namespace) -> Config:
         {name: value for name, value in given.items() if value != defaults[name]},
         keyword=args.keyword,
         limit=args.limit,
+        sandbox=getattr(args, "wants_sandbox", False),
         workers=args.workers,
         maxfail=args.maxfail,
         max_cost_usd=args.max_cost,

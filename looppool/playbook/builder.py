@@ -64,6 +64,8 @@ class _Builder:
             file: build(child, self.extensions, self.problems)
             for file, child in self.source.children.items()
         }
+        if not self._is_plugin_key("sandbox", ("defaults",), "role"):
+            fields["default_sandbox"] = defaults.get("sandbox")
         return Playbook(
             **fields, roles=roles, source=self.source, children=children, plugin_keys=plugin_keys
         )
@@ -201,21 +203,19 @@ class _Builder:
     def _split_plugin_keys(
         self, data: dict[str, Any], path: KeyPath, level: str, partial: bool = False
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Separate our keys from the plugins', and check the plugins' unless they are `partial`.
-
-        A plugin may have one of the `YIELDING_KEYS`, but a shipped playbook always means ours.
-        """
-        types = {name: getattr(keys, level) for name, keys in self.extensions.keys.items()}
-        theirs = {
-            key: value
-            for key, value in data.items()
-            if types.get(key) is not None and not is_shipped(self.source, (*path, key))
-        }
+        """Separate our keys from the plugins', and check the plugins' unless they are `partial`."""
+        theirs = {k: value for k, value in data.items() if self._is_plugin_key(k, path, level)}
         for key, value in theirs.items():
             if value is not None and not partial:
-                self._check_plugin_key(value, types[key], (*path, key))
+                annotation = getattr(self.extensions.keys[key], level)
+                self._check_plugin_key(value, annotation, (*path, key))
         own = {key: value for key, value in data.items() if key not in theirs}
         return own, {key: value for key, value in theirs.items() if value is not None}
+
+    def _is_plugin_key(self, key: str, path: KeyPath, level: str) -> bool:
+        """A plugin may have one of the `YIELDING_KEYS`, but a shipped playbook means ours."""
+        is_offered = getattr(self.extensions.keys.get(key), level, None) is not None
+        return is_offered and not is_shipped(self.source, (*path, key))
 
     def _check_plugin_key(self, value: Any, annotation: Any, path: KeyPath) -> None:
         from msgspec import inspect

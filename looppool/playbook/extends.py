@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from looppool.errors import UsageError
 from looppool.playbook.discovery import is_shipped
 from looppool.playbook.yaml import parse_yaml
+from looppool.templates.renderer import texts_in
 from looppool.types.playbook import KEYS_OF_KIND, KINDS
 from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 
 
 def overlay(base: Source, over: Source, problems: list[Problem]) -> Source:
-    data = merge(_without_unforeseen_proof(_inherited(base, over), base, over), over.data)
+    inherited = _without_unforeseen_proof(_inherited(base, over), base, over)
+    _drop_inherited_commands(inherited, base, over)
+    data = merge(inherited, over.data)
     problems += _drop_orphaned_proof(data, base, over)
     _drop_orphaned_route(data, base, over)
     return replace(base, data=data, places=base.places | over.places)
@@ -43,11 +46,24 @@ def _without_unforeseen_proof(data: Any, base: Source, over: Source) -> Any:
 
 def _words(data: Any) -> list[str]:
     """All the texts that are values in some data. A role that a route names is among them."""
-    if isinstance(data, dict | list):
-        return [
-            w for each in (data.values() if isinstance(data, dict) else data) for w in _words(each)
-        ]
-    return [data] if isinstance(data, str) else []
+    return [text for _, text in texts_in(data)]
+
+
+def _drop_inherited_commands(data: Any, base: Source, over: Source) -> None:
+    """A role that is given `allow` inherits no `commands`.
+
+    In the first release those commands were entries of `allow`, so replacing it took them away.
+    """
+    defaults, own_defaults = mapping(data.get("defaults")), mapping(over.data.get("defaults"))
+    if "allow" in own_defaults:
+        defaults.pop("commands", None)
+    for name, keys in mapping(over.data.get("roles")).items():
+        role = mapping(mapping(data.get("roles")).get(name))
+        is_set_by_flag = not base.place(("roles", name, "commands")).line
+        if "allow" in mapping(keys) and not ("commands" in role and is_set_by_flag):
+            role.pop("commands", None)
+            if "commands" in defaults and "commands" not in own_defaults:
+                role["commands"] = None
 
 
 def _targets(route: Any) -> list[str]:
@@ -108,8 +124,9 @@ def merge(base: Any, over: Any, path: KeyPath = ()) -> Any:
     merged = _without_old_kind(base, over) if is_role else dict(base)
     for key, value in over.items():
         # A null is kept in `vars`, where it makes a variable required, and directly in a role,
-        # where it must still remove that key from `defaults`.
-        if value is None and key in merged and path != ("vars",) and not is_role:
+        # where it must still remove that key from `defaults`. In `env`, it spares another null.
+        is_there = merged.get(key) is not None if path[-1:] == ("env",) else key in merged
+        if value is None and is_there and path != ("vars",) and not is_role:
             del merged[key]
         else:
             merged[key] = merge(merged.get(key), value, (*path, key))

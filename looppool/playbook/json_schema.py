@@ -21,6 +21,7 @@ from looppool.types.playbook import (
     ProofKeys,
     Requirement,
     RoleKeys,
+    SandboxKeys,
 )
 
 Schema = dict[str, Any]
@@ -65,7 +66,7 @@ def description_of(field: msgspec.structs.FieldInfo) -> str:
 def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema:
     properties = {}
     for key, field in fields_of(struct).items():
-        is_setting = struct is ProofKeys or (struct is RoleKeys and key in SETTINGS)
+        is_setting = struct in (ProofKeys, SandboxKeys) or (struct is RoleKeys and key in SETTINGS)
         forms = [_written(inspect.type_info(field.type)), *[_TEMPLATE] * is_setting, _NULL]
         properties[key] = {"description": description_of(field), **_either(*forms)}
         if isinstance(field.default, str | int | float) and field.default != "":
@@ -85,14 +86,15 @@ def _written(info: inspect.Type) -> Schema:
             return _written(info.type)
         case inspect.UnionType():
             return _either(*map(_written, info.types))
-        case inspect.CollectionType(item_type=inspect.StructType(cls=item)) if item is Branch:
+        case inspect.CollectionType(item_type=inspect.StructType(cls=cls)) if cls is Branch:
             return _ref("route")
-        case inspect.CollectionType(item_type=inspect.StructType(cls=item)) if item is Requirement:
-            listed = _mapping(item) | {"required": ["that"]}
-            return _either({"type": "array", "items": listed}, _mapping(item))
+        case inspect.CollectionType(item_type=inspect.StructType(cls=cls)) if cls is Requirement:
+            listed = _mapping(cls) | {"required": ["that"]}
+            return _either({"type": "array", "items": listed}, _mapping(cls))
         case inspect.CollectionType():
             least = {"minItems": info.min_length} if info.min_length else {}
-            return _either({"type": "array", "items": _written(info.item_type), **least}, _TEXT)
+            item = _written(info.item_type)
+            return _either({"type": "array", "items": item, **least}, item or _TEXT)
         case inspect.DictType(value_type=inspect.AnyType()):
             return {"type": "object"}
         case inspect.DictType():

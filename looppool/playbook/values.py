@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import FieldInfo, replace
 
 from looppool.errors import TemplateError, suggest
-from looppool.types.playbook import UNITS, ProofKeys, Role, RoleKeys
+from looppool.types.playbook import UNITS, Playbook, ProofKeys, Role, RoleKeys, SandboxKeys
 from looppool.types.source import KeyPath, Source
 
 YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -24,7 +24,9 @@ def fields_of(struct: type[msgspec.Struct]) -> dict[str, FieldInfo]:
 
 def convert(key: str, value: Any, annotation: Any) -> Any:
     """Convert a value, or raise `ValueError`. A number may stand for text, and text for a list."""
-    read = UNITS[key](value) if key in UNITS else value
+    if key == "sandbox" and isinstance(value, dict):
+        return _sandbox_keys(value)
+    read = _in_units(value, UNITS[key]) if key in UNITS else value
     as_bool = YES_OR_NO.get(read.lower(), read) if isinstance(read, str) else read
     as_list = read if isinstance(read, dict | list) else [_as_text(read)]
     for candidate in (read, _as_text(read), as_list, as_bool):
@@ -32,6 +34,18 @@ def convert(key: str, value: Any, annotation: Any) -> Any:
             return msgspec.convert(candidate, annotation, strict=False)
     shown = repr(value) if len(repr(value)) < 60 else f"this {type(value).__name__}"
     raise ValueError(f"{key} cannot be {shown} ({_expected(annotation, value)})")
+
+
+def _in_units(value: Any, parse: Callable[[object], float]) -> Any:
+    return [*map(parse, value)] if isinstance(value, list) else parse(value)
+
+
+def _sandbox_keys(written: dict[str, Any]) -> SandboxKeys:
+    fields = fields_of(SandboxKeys)
+    for key in written.keys() - fields.keys():
+        raise ValueError(f"sandbox has no key {key!r} ({suggest(key, fields)})")
+    given = {key: value for key, value in written.items() if value is not None}
+    return SandboxKeys(**{k: convert(f"sandbox.{k}", v, fields[k].type) for k, v in given.items()})
 
 
 def _as_text(value: Any) -> Any:
@@ -63,6 +77,8 @@ def _expected(annotation: Any, value: Any) -> str:
                 return "a list of texts" if describe(info.item_type) == "text" else "a list"
             case inspect.DictType():
                 return "a mapping to texts" if describe(info.value_type) == "text" else "a mapping"
+            case inspect.StructType() if info.cls is SandboxKeys:
+                return f"a mapping of {', '.join(fields_of(SandboxKeys))}"
             case inspect.StructType():
                 shapes = (
                     f"{{{field.encode_name}: {describe(field.type)}}}" for field in info.fields
@@ -85,6 +101,12 @@ def settle(role: Role, source: Source, render: Callable[[Any], Any]) -> Role:
     """Render the settings of a role that are templates, and convert them to their types."""
     settings = _settled(RoleKeys, role.unrendered, source, ("roles", role.name), render)
     return replace(role, **settings) if settings else role
+
+
+def settle_sandbox(playbook: Playbook, render: Callable[[Any], Any]) -> bool | SandboxKeys | None:
+    """The value of `defaults.sandbox`."""
+    written = {"sandbox": playbook.default_sandbox}
+    return _settled(RoleKeys, written, playbook.source, ("defaults",), render).get("sandbox")
 
 
 def settle_proof(role: Role, source: Source, render: Callable[[Any], Any]) -> ProofKeys:

@@ -7,8 +7,6 @@ Invariants:
   budget, so every play ends.
 """
 
-import json
-import shlex
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +16,7 @@ from msgspec.structs import replace
 from looppool.errors import TemplateError
 from looppool.rules import budgets
 from looppool.rules.context import Evaluator, marker_instructions, names_for
+from looppool.rules.denials import explain
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import SchemaMismatch, read_data
 from looppool.rules.routes import UnknownRole, broken_requirement, onward, take
@@ -113,7 +112,9 @@ class _Decider:
     def _route(self, reply: Reply, denied: dict[str, int]) -> Decided:
         role = self.role
         if denied and budgets.out_of_failures(self.playbook.budget, max(denied.values())):
-            return self._give_up("refused", self._explain_denials(" and changed nothing"), None)
+            return self._give_up(
+                "refused", explain(role, self.result.denials, " and changed nothing"), None
+            )
         if role.kind != "agent":
             label = "pass" if reply.ok else "fail"
         elif reply.marker or role.next:
@@ -126,7 +127,9 @@ class _Decider:
         elif denied:
             tools = ", ".join(denied)
             told = f"you were denied {tools} and changed nothing. Find a way without it"
-            return self._again("refused", self._explain_denials(" and changed nothing"), told)
+            return self._again(
+                "refused", explain(role, self.result.denials, " and changed nothing"), told
+            )
         elif self.state.is_member and not reply.content and reply.data is None:
             return self._refuse("it is empty")
         else:
@@ -154,7 +157,7 @@ class _Decider:
             "content": reply.content,
             "data": reply.data,
         }
-        warnings = (self._explain_denials(),) if self.result.denials else ()
+        warnings = (explain(self.role, self.result.denials),) if self.result.denials else ()
         decided = choice.decided(
             self.state, reply.content, verdict="accepted", warnings=warnings, **read
         )
@@ -188,14 +191,6 @@ class _Decider:
             return {}
         before = self.state.denied.get(self.role.name, {})
         return {denial.tool: before.get(denial.tool, 0) + 1 for denial in self.result.denials}
-
-    def _explain_denials(self, consequence: str = "") -> str:
-        """Which tools the role was denied, and the flag that would allow them."""
-        role, denials = self.role, self.result.denials
-        tools = ", ".join(dict.fromkeys(denial.tool for denial in denials))
-        rules = list(dict.fromkeys([*role.allow, *(denial.rule for denial in denials)]))
-        flag = shlex.quote(f"roles.{role.name}.allow={json.dumps(rules, ensure_ascii=False)}")
-        return f"{role.name} was denied {tools}{consequence} (to allow it: --set {flag})"
 
     def _refuse(self, reason: str) -> Decided:
         return self._again("refused", reason, reason)

@@ -20,6 +20,7 @@ from looppool.pluginmanager.blame import blaming
 from looppool.pluginmanager.manager import Plugins
 from looppool.store.codec import encode
 from looppool.store.stored_run import StoredRun
+from looppool.types.agent import Agent
 from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook, Role
 from looppool.types.runs import Options
@@ -49,6 +50,10 @@ class Config:
     def proves(self) -> bool:
         """False if a role that has `proof` is to be played as a plain `run` role."""
         return self.wants_proof and self.plugins.has_built_in("proof")
+
+    def agent_of(self, role: Role) -> type[Agent] | None:
+        """None for a role of another kind, and for an agent that is not known."""
+        return self.extensions.agents.get(role.agent_name) if role.kind == "agent" else None
 
     @classmethod
     def load(
@@ -104,6 +109,7 @@ class Config:
         *,
         keyword: str | None = None,
         limit: int | None = None,
+        sandbox: bool = False,
         **options: float | None,
     ) -> "Config":
         """Lay the given flags and `Options` over those that are stored, and over the defaults."""
@@ -112,7 +118,7 @@ class Config:
         stored = {name: value for name, value in self.options.flags.items() if value is not None}
         specs = tuple(dict.fromkeys(self.plugins.specs))
         updated = self.options.updated(
-            **options, plugins=specs, flags={**defaults, **stored, **flags}
+            **options, sandbox=sandbox or None, plugins=specs, flags={**defaults, **stored, **flags}
         )
         return replace(self, options=updated, keyword=keyword, limit=limit)
 
@@ -148,10 +154,10 @@ class Config:
         if self.plugins.may_take_spawns:
             return
         for role in _roles(self.playbook):
-            agent = self.extensions.agents.get(role.agent_name) if role.kind == "agent" else None
-            if agent and not role.unrendered.keys() & {"agent", "env"}:
+            if (agent := self.agent_of(role)) and not role.unrendered.keys() & {"agent", "env"}:
+                env = {k: v for k, v in {**os.environ, **role.env}.items() if v is not None}
                 with blaming(self.plugins):
-                    if why := agent.obstacle({**os.environ, **role.env}):
+                    if why := agent.obstacle(env):
                         raise UsageError(why)
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from looppool.errors import UsageError, storing
 from looppool.playbook.builder import build
 from looppool.pluginmanager.blame import blaming, explain
+from looppool.run.access import RunAccess
 from looppool.run.config import Config
 from looppool.run.control import Control
 from looppool.run.scheduler import Scheduler
@@ -94,10 +95,14 @@ class Run:
         stop: inbox.Stop | None = None,
     ) -> RunResult:
         """Play some of the run's plays. `input` is written into each of their journals first."""
-        self.info = info = self._info([*play_ids, *(self.manifest.away or ())], warnings)
+        plays = [*play_ids, *(self.manifest.away or ())]
+        access = RunAccess(self, plays[0]) if plays else None
+        self.info = info = self._info(plays, warnings, access)
         executor = None if self.uplink else self._executor()
-        if info.plays and not executor:
+        if access and not executor:
             self.config.require_agents()
+            if not self.config.is_test:
+                access.require_sandbox()
         self.store.save(self.manifest)
         self._reset_inbox(stop)
         cost_usd = sum(play.spent.cost for play in info.earlier)
@@ -174,7 +179,9 @@ class Run:
                 self.hook.looppool_run_end(run=self.info, result=result)
         return result
 
-    def _info(self, play_ids: Sequence[str], warnings: Sequence[str]) -> RunInfo:
+    def _info(
+        self, play_ids: Sequence[str], warnings: Sequence[str], access: RunAccess | None
+    ) -> RunInfo:
         config, manifest, playbook = self.config, self.manifest, self.config.playbook
         merges = playbook.workspace and playbook.workspace.merge
         return RunInfo(
@@ -192,6 +199,8 @@ class Run:
             base_commit=manifest.base_commit,
             merges_into=manifest.base_branch if merges else None,
             delegated=self.uplink is not None,
+            may_run=access.may_run() if access else (),
+            confined=access.confined() if access else "",
         )
 
     def _executor(self) -> Executor | None:

@@ -55,6 +55,7 @@ class BaseClaim(ExitStack):
             for path, file in sorted(files.items())
         ]
         settings = (role.env, role.timeout, self.keys.report, commands.patterns())
+        more = (*more, self._lane.sandbox(role), role.pass_env is not None and [role.pass_env])
         return tree, laid, self.command, settings, commands.text("setup"), [*filter(None, more)]
 
     def _run_in(

@@ -63,7 +63,13 @@ class Commands:
         if not self.text(key):
             return ""
         lane, workspace = self._lane, self._workspace
-        role = Role(name=key, kind="run", run=getattr(workspace, key), timeout=workspace.timeout)
+        role = Role(
+            name=key,
+            kind="run",
+            run=getattr(workspace, key),
+            timeout=workspace.timeout,
+            sandbox=None if key == "verify" else False,  # the others install and push
+        )
         names = lane.names(None)
         request, host = bare_request(lane, role, 0, names, copy)
         fill_prompt(request, lane, role, names, ())

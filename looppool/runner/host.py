@@ -44,6 +44,8 @@ class SpawnHost:
         """What its programs are for, unless they are a role's."""
         self.keeps_transcript = True
         self.has_started_a_program = False
+        self.confines_programs = True
+        """False once the spawn is with an agent that has a sandbox of its own."""
         self.deferred: Exception | None = None
         """What a plugin raised during the spawn. It is raised once the result is journaled."""
 
@@ -168,8 +170,7 @@ class SpawnHost:
         self.has_started_a_program = True
         child = Child(
             play.run.keepers,
-            program.argv,
-            program.env,
+            *self._confined(program),
             request.cwd,
             terminal=terminal,
             merge_stderr=merge_stderr,
@@ -177,6 +178,16 @@ class SpawnHost:
         with play.lock:
             play.children = [*(c for c in play.children if c.exit_code is None), child]
         return child
+
+    def _confined(self, program: Program) -> tuple[list[str], dict[str, str]]:
+        """The sandbox goes around whatever plugins have made of the program."""
+        if not (self.confines_programs and (sandbox := self.request.access.sandbox)):
+            return program.argv, program.env
+        from looppool.system import bubblewrap  # most runs need none
+
+        if why := bubblewrap.obstacle():
+            raise LooppoolError(f"{self.request.role} cannot be confined, since {why}")
+        return bubblewrap.confine(sandbox, program.argv, program.env, program.cwd)
 
     def follow(
         self, process: Process, *, idle_timeout: float | None = None, poll: float | None = None
@@ -270,7 +281,12 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
         return None
     assert isinstance(request.host, SpawnHost)
     name = request.config["agent"]
-    return request.host.play.agent(name if isinstance(name, str) else "command").spawn(request)
+    agent = request.host.play.agent(name if isinstance(name, str) else "command")
+    if request.access.sandbox:
+        if why := agent.sandbox_obstacle(request.env):
+            raise LooppoolError(f"{request.role} cannot be confined, since {why}")
+        request.host.confines_programs = not agent.has_own_sandbox
+    return agent.spawn(request)
 
 
 @hookimpl(wrapper=True, trylast=True, specname="looppool_spawn")

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError
-from looppool.playbook.values import settle
+from looppool.playbook.values import settle, settle_sandbox
 from looppool.rules import budgets
 from looppool.rules.context import marker_instructions, names_for
 from looppool.rules.state import State
 from looppool.runner.play_files import Changes
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending
-from looppool.types.playbook import Playbook, Role
+from looppool.types.playbook import Playbook, Role, SandboxKeys
 from looppool.types.records import Record
 
 if TYPE_CHECKING:
@@ -82,6 +82,19 @@ class Lane:
             return role
         names = self.names(role)
         return settle(role, self.playbook.source, lambda value: self.value(value, names))
+
+    def sandbox(self, role: Role) -> SandboxKeys | None:
+        """How a role is confined, if it is."""
+        wanted = self._default_sandbox() if role.sandbox is None else role.sandbox
+        return SandboxKeys() if wanted is True else wanted or None
+
+    def _default_sandbox(self) -> bool | SandboxKeys:
+        own = None
+        if self.playbook.default_sandbox is not None:
+            own = settle_sandbox(self.playbook, lambda value: self.value(value, self.names(None)))
+        if own is not None:
+            return own
+        return self.outer._default_sandbox() if self.outer else self.play.run.info.options.sandbox
 
     def command(self, role: Role) -> str:
         """A `run` role's command as people would read it."""

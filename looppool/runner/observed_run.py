@@ -41,7 +41,8 @@ def observe(
     is_mixed: bool = False,
 ) -> tuple[SpawnResult, TestRun]:
     """Have `make` run the request, in an environment that plugins have made to yield results."""
-    hook, own_env, scratch = play.run.hook, request.env, play.run.store.layout.results_scratch
+    hook, scratch = play.run.hook, play.run.store.layout.results_scratch
+    own_env, own_access = request.env, request.access
     with storing(scratch):
         make_private_folder(scratch)
         folder = Path(tempfile.mkdtemp(dir=scratch))
@@ -57,11 +58,14 @@ def observe(
         )
         hook.looppool_before_tests(command=command)
         request.env, began = command.env, time.monotonic()
+        if sandbox := own_access.sandbox:
+            opened = replace(sandbox, writable=(*sandbox.writable, folder.resolve()))
+            request.access = replace(own_access, sandbox=opened)
         result = make()
         seconds = time.monotonic() - began
         offers = hook.looppool_test_results(command=command, output=result.output)
     finally:
-        request.env = own_env
+        request.env, request.access = own_env, own_access
         shutil.rmtree(folder, ignore_errors=True)  # what cannot be deleted is in nobody's way
 
     def portable(text: str) -> str:

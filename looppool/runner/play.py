@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from looppool.errors import LooppoolError, Pause, StorageError, storing, suggest
 from looppool.playbook import variables
 from looppool.rules.state import State
+from looppool.runner.environment import inherited
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
 from looppool.runner.play_files import PlayFiles
@@ -18,6 +19,7 @@ from looppool.system.files import replace_file
 from looppool.system.processes import Child
 from looppool.types.agent import Agent
 from looppool.types.outcomes import Ending, Outcome, PlayResult
+from looppool.types.playbook import Role
 from looppool.types.records import (
     Answered,
     Configured,
@@ -122,13 +124,18 @@ class Play:
         for functions in reversed(self.run.hook.looppool_template_functions(cwd=cwd)):
             self.functions |= functions
 
-    def environment(self, added: Mapping[str, str], copy: "WorkingCopy | None") -> dict[str, str]:
+    def environment(
+        self, added: Mapping[str, str], copy: "WorkingCopy | None", role: Role | None = None
+    ) -> dict[str, str]:
         """The environment for a program in `copy`, or else in the play's own folder."""
         run, copy = self.run, copy or self.copy
         own = {"PROJECT": run.info.project, "RUN": run.info.id, "PLAY": self.id}
         own["WORKER"] = str(self._worker)
         added = {f"LOOPPOOL_{name}": str(value) for name, value in own.items()} | dict(added)
-        return copy.environment(run.environment, added) if copy else run.environment | added
+        env = (
+            inherited(run.environment, role, run.config.agent_of(role)) if role else run.environment
+        )
+        return copy.environment(env, added) if copy else env | added
 
     def write(self, record: Record) -> None:
         with self.lock:

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 from looppool.errors import TemplateError
 from looppool.rules.budgets import max_iterations
 from looppool.rules.reply_schema import schema_instructions
+from looppool.runner.environment import OFFLINE
 from looppool.runner.host import SpawnHost
 from looppool.runner.lane import Lane
 from looppool.templates.renderer import Names
-from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, Command, Role
+from looppool.types.access import Access
+from looppool.types.playbook import KEYS_OF_KIND, KINDS, SETTINGS, YIELDING_KEYS, Command, Role
 from looppool.types.records import SpawnStarted
 from looppool.types.spawns import SpawnRequest
 
@@ -16,7 +18,11 @@ if TYPE_CHECKING:
     from looppool.workspace.working_copy import WorkingCopy
 
 _CONFIG_KEYS = {
-    kind: sorted((keys & SETTINGS) | (keys & {"schema"}) | {k for k in KINDS if KINDS[k] == kind})
+    kind: sorted(
+        (keys & SETTINGS - YIELDING_KEYS)
+        | (keys & {"schema"})
+        | {k for k in KINDS if KINDS[k] == kind}
+    )
     for kind, keys in KEYS_OF_KIND.items()
 }
 
@@ -26,19 +32,17 @@ def bare_request(
 ) -> tuple[SpawnRequest, SpawnHost]:
     """A request that lacks only its prompt. It is for the play's own folder, or for `copy`."""
     state, play, host = lane.state, lane.play, SpawnHost(lane)
-    config: dict[str, Any] = {key: getattr(role, key) for key in _CONFIG_KEYS[role.kind]}
-    if isinstance(role.agent, Command):
-        config["agent"] = {"command": list(role.agent.command)}
+    env, access = _surroundings(lane, role, copy)
     was_cut_off = state.started is not None and state.finished is None
     conversation = state.conversations.get(role.name)
     host.request = SpawnRequest(
         prompt="",
-        env=play.environment(role.env, copy),
+        env=env,
         cwd=copy.cwd if copy else play.cwd,
-        timeout=role.timeout,
+        timeout=role.timeout_seconds(state.failures),
         role=role.name,
         kind=role.kind,
-        config=config | lane.value(role.plugin_keys, names),
+        config=_config(lane, role, access) | lane.value(role.plugin_keys, names),
         vars={**state.vars, "task": state.task},
         iteration=state.iteration(role.name),
         max_iterations=max_iterations(lane.playbook.budget, role),
@@ -51,8 +55,42 @@ def bare_request(
         cost_left_usd=lane.cost_left_usd,
         conversation=conversation if conversation and conversation.id else None,
         answer=state.answer,
+        access=access,
     )
     return host.request, host
+
+
+def _surroundings(
+    lane: Lane, role: Role, copy: "WorkingCopy | None"
+) -> tuple[dict[str, str], Access]:
+    """A spawn's environment, and what it may run and reach."""
+    added = {name: value for name, value in role.env.items() if value is not None}
+    env, sandbox = lane.play.environment(added, copy, role), None
+    if role.kind in ("agent", "run") and (keys := lane.sandbox(role)):
+        from looppool.runner.sandbox import sandbox_for  # most runs need none
+
+        sandbox = sandbox_for(lane.play, role, keys, env, copy)
+        env = env if sandbox.network else OFFLINE | env
+    return env, Access(
+        commands=tuple(filter(None, map(str.strip, role.commands))),
+        sandbox=sandbox,
+        settings=role.settings,
+        denies_edits=role.permissions == "read" and "permissions" in role.written,
+    )
+
+
+def _config(lane: Lane, role: Role, access: Access) -> dict[str, Any]:
+    config: dict[str, Any] = {key: getattr(role, key) for key in _CONFIG_KEYS[role.kind]}
+    if isinstance(role.agent, Command):
+        config["agent"] = {"command": list(role.agent.command)}
+    if "timeout" in config:
+        config["timeout"] = role.timeout_seconds(lane.state.failures)
+    agent = lane.play.run.config.agent_of(role)
+    if agent and "allow" in agent.keys and "commands" not in agent.keys:
+        # An agent that knows only `allow` gets the rules that shipped playbooks used to give it.
+        rules = (f"Bash({command}{more})" for command in access.commands for more in ("", " *"))
+        config["allow"] = (*role.allow, *rules)
+    return config
 
 
 def fill_prompt(
@@ -71,7 +109,7 @@ def fill_prompt(
     earlier = lane.state.conversations.get(role.name)
     if earlier and not earlier.id and role.session != "fresh":
         parts = [earlier.starting_over(lane.state.task, parts[0])]
-    agent = lane.play.run.config.extensions.agents.get(role.agent_name)
+    agent = lane.play.run.config.agent_of(role)
     if role.schema is not None and not (agent and "schema" in agent.keys):
         parts.append(schema_instructions(role.schema))
     if (step := lane.state.step) and step.is_notice and lane.state.message not in parts[0]:

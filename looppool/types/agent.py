@@ -1,6 +1,6 @@
 """The base class of agents, which plugins subclass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from looppool.types.outcomes import Outcome
@@ -20,6 +20,13 @@ class Agent:
     """
     reports_cost: ClassVar[bool] = False
     reports_tokens: ClassVar[bool] = False
+    limits_commands: ClassVar[bool] = False
+    """True if the agent runs only the commands that its role allows."""
+    has_own_sandbox: ClassVar[bool] = False
+    """True if the agent holds its commands to `request.access.sandbox` by itself.
+
+    Otherwise every program that it starts through `request.host` is put inside bubblewrap.
+    """
 
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
@@ -28,6 +35,19 @@ class Agent:
         This is called before a run starts. A reason refuses the run, with exit code 2.
         """
         return None
+
+    @classmethod
+    def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
+        """Return why the agent cannot be confined here, with advice; or else None.
+
+        An agent may start programs in any way, so one that does not override this is refused.
+        """
+        return "its agent has no sandbox (update the plugin that adds it)"
+
+    @classmethod
+    def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
+        """Return globs: the variables that the agent needs to log in and run, under `pass_env`."""
+        return ()
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         """Make one spawn. Report a failure in the result rather than by raising."""

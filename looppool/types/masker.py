@@ -1,5 +1,6 @@
 """Masking of secrets, in text and in anything that holds text."""
 
+import functools
 import json
 import re
 from collections.abc import Iterable
@@ -17,6 +18,22 @@ _STRUCTURAL = frozenset(
     | {"cause", "snapshot"}
 )
 """These fields are never masked: a replay depends on them, and they hold no agent's text."""
+_SECRET_NAME = re.compile(
+    r"(?:SECRETS?|TOKEN|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|PRIVATE|SECRET)KEY"
+    r"|(?<![A-Z])(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK)|_PWD)(?![A-Z])"
+)
+_NAMES_SOMETHING_ELSE = (
+    *("_FILE", "_PATH", "_DIR", "_SOCK", "_ID", "_NAME", "_USER", "_USERNAME", "_HOST", "_DOMAIN"),
+    *("_TYPE", "_METHOD", "_MODE", "_PROVIDER", "_ENDPOINT", "_HELPER", "_PUBLIC_KEY"),
+)
+
+
+@functools.cache
+def is_secret_name(name: str) -> bool:
+    """True if an environment variable of this name probably holds a secret."""
+    name = name.upper()
+    is_other = name.endswith(_NAMES_SOMETHING_ELSE) or name.startswith("GIT_CONFIG_KEY_")
+    return not is_other and bool(_SECRET_NAME.search(name))
 
 
 class Masker:

@@ -78,6 +78,15 @@ class ProofKeys(Struct, frozen=True, kw_only=True):
     report: Annotated[str | None, about("A glob of the JUnit XML that the command writes.")] = None
 
 
+class SandboxKeys(Struct, frozen=True, kw_only=True):
+    """What confined commands reach. A path is absolute, or from ~ or the play's folder."""
+
+    network: Annotated[bool, about("Commands may use the network.")] = False
+    writable: Annotated[Texts, about("Paths that they may also write.")] = ()
+    readable: Annotated[Texts, about("Paths in the home folder that they may also read.")] = ()
+    hide: Annotated[Texts, about("Paths that they may not read.")] = ()
+
+
 class RoleKeys(Struct, frozen=True, kw_only=True):
     """A role. Exactly one of prompt, template, run, ask, playbook and parallel gives its kind."""
 
@@ -97,7 +106,13 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     effort: Annotated[str | None, about("How hard the model thinks.")] = None
     system_prompt: Annotated[str | None, about("Replaces the agent's system prompt.")] = None
     append_system_prompt: Annotated[str | None, about("Is added to the system prompt.")] = None
-    env: Annotated[dict[str, str], about("Environment variables to add.")] = {}
+    env: Annotated[dict[str, str | None], about("Variables to add. null removes one.")] = {}
+    pass_env: Annotated[
+        Texts | None, about("Globs: the only variables to inherit, beside those that are needed.")
+    ] = None
+    settings: Annotated[
+        Literal["all", "user"], about("With user, the project's settings and hooks are left out.")
+    ] = "all"
     args: Annotated[Texts, about("Further arguments for the agent's program.")] = ()
     permissions: Annotated[
         Literal["read", "edit", "shell", "bypass"],
@@ -105,9 +120,14 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     ] = "read"
     tools: Annotated[Texts | None, about("The tools that exist. [] is none.")] = None
     allow: Annotated[Texts, about("Extra permission rules, such as Bash(pytest *).")] = ()
-    timeout: Annotated[Amount, about("The longest that one spawn may take.")] = (
-        SPAWN_TIMEOUT_SECONDS
-    )
+    commands: Annotated[Texts, about("Shell commands that the agent may run.")] = ()
+    sandbox: Annotated[
+        bool | SandboxKeys | None, about("Confine commands. Default: only under --sandbox.")
+    ] = None
+    timeout: Annotated[
+        Amount | Annotated[tuple[Amount, ...], Meta(min_length=1)],
+        about("The longest that one spawn may take. A list has one for each try in a row."),
+    ] = SPAWN_TIMEOUT_SECONDS
     idle_timeout: Annotated[Amount | None, about("The longest silence. For claude, 15m.")] = None
     writes: Annotated[Texts | None, about("Globs: all that the role may change.")] = None
     protect: Annotated[Texts, about("Globs: what it may not change, add or delete.")] = ()
@@ -145,13 +165,17 @@ KINDS: dict[str, Kind] = {
 }
 AGENT_SETTINGS = frozenset(
     {"session", "model", "effort", "system_prompt", "append_system_prompt", "args"}
-    | {"permissions", "tools", "allow"}
+    | {"permissions", "tools", "allow", "commands", "settings"}
 )
 """Each kind of agent says which of these keys it can use."""
-_PROCESS = frozenset({"env", "timeout", "idle_timeout", "writes", "protect", "append_only"})
+_PROCESS = frozenset(
+    {"env", "pass_env", "sandbox", "timeout", "idle_timeout", "writes", "protect", "append_only"}
+)
 SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
 """Keys that are rendered before each spawn, and only then held to their type."""
-YIELDING_KEYS = frozenset({"let", "require", "proof"})
+YIELDING_KEYS = frozenset(
+    {"let", "require", "proof", "commands", "sandbox", "pass_env", "settings"}
+)
 """These were added after the first release, so they give way to a plugin's key of that name."""
 _ANY_ROLE = frozenset({"let", "require", "iterations", "on_exhausted", "on_failed", "todos"})
 _TWO_WAYS = _ANY_ROLE | {"pass", "fail"}
@@ -178,6 +202,11 @@ class Role(RoleKeys, frozen=True, kw_only=True):
     @property
     def agent_name(self) -> str:
         return "command" if isinstance(self.agent, Command) else self.agent
+
+    def timeout_seconds(self, failures: int) -> float:
+        """The timeout of the try that follows so many failures in a row."""
+        timeouts = self.timeout if isinstance(self.timeout, tuple) else (self.timeout,)
+        return timeouts[min(failures, len(timeouts) - 1)]
 
     @property
     def may_write(self) -> bool:
@@ -275,6 +304,8 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
     children: dict[str, "Playbook"] = {}
     """The playbooks of `playbook` roles, by absolute path."""
     plugin_keys: dict[str, Any] = {}
+    default_sandbox: Any = None
+    """`defaults.sandbox` as it was written. It also holds `verify`, and inner playbooks."""
 
     @property
     def name(self) -> str:

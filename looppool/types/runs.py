@@ -26,6 +26,7 @@ class Options(Struct, frozen=True, kw_only=True):
     plugins: tuple[str, ...] = ()
     flags: dict[str, Any] = {}
     """The values of plugins' flags."""
+    sandbox: bool = False
 
     def updated(self, **given: Any) -> "Options":
         """Return a copy with the given values, ignoring those that are None."""
@@ -91,6 +92,10 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """Under `workspace.merge`, the branch that the run began on."""
     delegated: bool = False
     """True on a worker that plays one play of another machine's run. Hooks fire on both."""
+    may_run: tuple[str, ...] = ()
+    """Lines for people, which say what the agents may run and where that came from."""
+    confined: str = ""
+    """A line for people, which says what runs in a sandbox. It is empty if nothing does."""
 
 
 def _not_played_here() -> list[str]:

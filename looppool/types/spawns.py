@@ -9,17 +9,21 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from looppool.types.access import Access
 from looppool.types.events import Event, ToolCall
 from looppool.types.playbook import Kind
 from looppool.types.proof import Findings
 from looppool.types.runs import RunInfo
 
 
-class Denial(Struct, frozen=True):
-    """A tool that an agent was refused, and the `allow` rule that would permit it."""
+class Denial(Struct, frozen=True, omit_defaults=True):
+    """A tool that an agent was refused, and the narrowest change that would permit it."""
 
     tool: str
     rule: str
+    """An entry for `allow`. It is empty if no narrow one would help."""
+    command: str = ""
+    """For a shell command, the entry for `commands` that is better than that rule."""
 
 
 class UsageLimit(Struct, frozen=True):
@@ -196,7 +200,10 @@ class SpawnRequest(Struct, kw_only=True):
     role: str
     kind: Kind
     config: Mapping[str, Any]
-    """The role's keys, rendered and with their defaults; a plugin's are under its name."""
+    """The role's keys, rendered and with their defaults; a plugin's are under its name.
+
+    `commands`, `sandbox` and `settings` are in `access`, and `pass_env` has been applied to `env`.
+    """
     vars: Mapping[str, Any]
     iteration: int
     max_iterations: int
@@ -214,6 +221,7 @@ class SpawnRequest(Struct, kw_only=True):
     conversation: Conversation | None = None
     answer: Answer | None = None
     """What `resume --approve` or `--reject` said to this question."""
+    access: Access = Access()
 
     def __repr__(self) -> str:  # the environment must not reach a log
         return f"<SpawnRequest {self.number} of {self.play_id}: {self.role}>"

@@ -182,7 +182,7 @@ class CleanCopy(WorkingCopy):
             there = (path for path in self.laid if os.path.lexists(self.root / path))
             laid: Files = {path: File.at(self.root / path) for path in there}
             self.git("clean", "--quiet", "-ffdx")
-            remove(self._aside)
+            remove(self.aside)
             self.notes = Notes(is_overlaid=self.notes.is_overlaid)
             self._write(laid)
 

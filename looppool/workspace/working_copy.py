@@ -60,8 +60,8 @@ class WorkingCopy:
     def __init__(self, repository: Repository, name: str) -> None:
         self.repository, self.root = repository, repository.worktrees / name
         self.cwd = self.root / repository.prefix
-        self._aside = repository.worktrees / ASIDE / name
-        self._layer = self._aside / "python"
+        self.aside = repository.worktrees / ASIDE / name
+        self._layer = self.aside / "python"
         # Without a ceiling, git would find a repository above if the copy's `.git` were gone.
         ceiling = {"GIT_CEILING_DIRECTORIES": str(self.root.parent)}
         self.git = replace(repository.git, cwd=self.root, env={**repository.git.env, **ceiling})
@@ -178,9 +178,9 @@ class WorkingCopy:
         """Have `make` write a file or folder that is not there yet, and move it in once whole."""
         if os.path.lexists(target):
             return
-        draft = self._aside / "draft"
+        draft = self.aside / "draft"
         try:
-            make_private_folder(self._aside)
+            make_private_folder(self.aside)
             remove(draft)
             make(draft)
             if os.path.lexists(draft):  # the user may have deleted the original since
@@ -206,7 +206,7 @@ class WorkingCopy:
             kept = (entry for pair in pairs for entry in (pair if name == "PATH" else pair[:1]))
             env[name] = os.pathsep.join(dict.fromkeys(kept))
         if os.path.isabs(env.get("UV_PROJECT_ENVIRONMENT", "")):  # uv would repoint that one
-            env["UV_PROJECT_ENVIRONMENT"] = str(self._aside / "uv")
+            env["UV_PROJECT_ENVIRONMENT"] = str(self.aside / "uv")
         if (active := self._active_environment) and self._layer.exists():
             for layer in filter(None, (self._layer, self._counterpart(active))):
                 _prepend(env, "PATH", layer / "bin")
@@ -217,9 +217,12 @@ class WorkingCopy:
             env["LOOPPOOL_COPY"] = f"{top}\n{self.root}"
         return env
 
+    def python_layers(self) -> list[Path]:
+        return [self._layer, *(self.root / path for path in self.repository.supplies.environments)]
+
     def package_folders(self) -> list[Path]:
         """The folders that pip and uv install into when they are run in the copy."""
-        layers = (self._layer, *(self.root / p for p in self.repository.supplies.environments))
+        layers = self.python_layers()
         return [folder for layer in layers for folder in layer.glob("lib/*/site-packages")]
 
     def _in_place_of(self, entry: str) -> str:
@@ -280,13 +283,13 @@ class WorkingCopy:
         """Delete the copy, whatever it holds, and whatever is left of one."""
         own = self._git_folder or self._find_git_folder()
         if self.root.exists():
-            make_private_folder(self._aside)
-            self.root.rename(self._aside / f"discarded-{os.urandom(4).hex()}")
+            make_private_folder(self.aside)
+            self.root.rename(self.aside / f"discarded-{os.urandom(4).hex()}")
         if own:
             with self.repository.listing.take():
                 remove(own)
         self._git_folder, self.notes = None, Notes()
-        shutil.rmtree(self._aside, ignore_errors=True)  # what cannot be deleted is in nobody's way
+        shutil.rmtree(self.aside, ignore_errors=True)  # what cannot be deleted is in nobody's way
 
 
 def check_out_submodules(git: Git, checkout: Path) -> None:

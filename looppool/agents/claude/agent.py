@@ -1,6 +1,6 @@
 """The claude agent: which process answers a spawn, and in which conversation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -14,6 +14,22 @@ from looppool.types.playbook import AGENT_SETTINGS
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
+_NEEDED = (
+    *(
+        "ANTHROPIC_*",
+        "CLAUDE_*",
+        "DISABLE_*",
+        "API_TIMEOUT_MS",
+        "NODE_EXTRA_CA_CERTS",
+        "SSL_CERT_*",
+    ),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+)
+_NEEDED_BY_PROVIDER = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
+    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
+}
 
 
 class _Session(Protocol):
@@ -35,7 +51,7 @@ class _OpenSession(NamedTuple):
 
 class ClaudeAgent(Agent):
     keys = AGENT_SETTINGS | {"schema"}
-    reports_cost = reports_tokens = True
+    reports_cost = reports_tokens = limits_commands = has_own_sandbox = True
 
     def __init__(self) -> None:
         self._pool = WarmPool()
@@ -50,6 +66,17 @@ class ClaudeAgent(Agent):
         except FileNotFoundError as error:
             return str(error)
         return None
+
+    @classmethod
+    def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
+        from looppool.agents.claude import sandbox  # most runs need none
+
+        return sandbox.obstacle(env)
+
+    @classmethod
+    def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
+        used = (globs for name, globs in _NEEDED_BY_PROVIDER.items() if env.get(name))
+        return [*_NEEDED, *(glob for globs in used for glob in globs)]
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         on_begun = partial(self._pool.replenish, request)

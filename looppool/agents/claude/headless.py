@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from looppool.agents.claude import command_line, schemas
+from looppool.agents.claude.denials import with_hints
 from looppool.agents.claude.stream import HeadlessTurn, Totals
 from looppool.system.lines import LineSplitter
 from looppool.types.limits import MIB, REPLY_BYTES
@@ -32,13 +33,12 @@ def user_message(text: str, *, as_command: bool = False) -> bytes:
 
 class HeadlessSession:
     def __init__(self, claude: str, request: SpawnRequest, resumed: Conversation | None) -> None:
-        argv = [claude, *command_line.headless_arguments(request.config)]
-        if resumed:
-            argv += ["--resume", resumed.id]
+        argv = [claude, *command_line.headless_arguments(request)]
+        argv += command_line.conversation_arguments(request, resumed)
         self._allowance_usd = request.cost_left_usd
         if request.cost_left_usd is not None:
             argv += ["--max-budget-usd", f"{max(request.cost_left_usd, 1e-6):.6f}"]
-        self._process = request.host.start(argv, env=command_line.default_environment(request.env))
+        self._process = request.host.start(argv, env=command_line.default_environment(request))
         self._lines = LineSplitter()
         self._unread = b""
         self._totals = Totals(resumed.cost_usd if resumed else 0.0)
@@ -103,6 +103,7 @@ class HeadlessSession:
         if self._lines.dropped and not self._turn.results:
             self._turn.hopeless = self._turn.hopeless or _TOO_LONG
         result = self._turn.result(process.exit_code, process.stderr)
+        result = with_hints(result, self._turn.denied, request)
         return schemas.unwrapped(result, request.config)
 
     def last_result(self, request: SpawnRequest) -> SpawnResult:

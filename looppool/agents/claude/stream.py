@@ -14,10 +14,10 @@ from typing import Any
 
 from looppool.agents.claude import schemas
 from looppool.agents.claude.failures import mark_if_fatal, no_result
-from looppool.agents.claude.tools import ToolLog, denial, text_of
-from looppool.types.events import Event, Said, SessionOpened, Status
+from looppool.agents.claude.tools import ToolLog, text_of
+from looppool.types.events import Event, Said, SessionOpened, Status, ToolCall
 from looppool.types.limits import TOOL_TEXT_CHARS
-from looppool.types.spawns import Denial, SpawnResult, UsageLimit
+from looppool.types.spawns import SpawnResult, UsageLimit
 from looppool.types.text import ending, shorten
 
 Json = dict[str, Any]
@@ -54,7 +54,7 @@ class HeadlessTurn:
         self._last_data: Any = None
         self._error_code: str | None = None
         self._limit: UsageLimit | None = None
-        self._denials: dict[Denial, None] = {}
+        self.denied: list[ToolCall] = []
         self._cost_usd: float | None = None
         self._tokens: int | None = None
         self._output_tokens = 0
@@ -132,7 +132,7 @@ class HeadlessTurn:
         self.session_id = event.get("session_id") or self.session_id
         self._charge(event)
         for entry in event.get("permission_denials") or ():
-            self._denials[denial(str(entry["tool_name"]), entry.get("tool_input"))] = None
+            self.denied.append(ToolCall(str(entry["tool_name"]), entry.get("tool_input")))
 
     def _charge(self, event: Json) -> None:
         total, models = event.get("total_cost_usd"), event.get("model_usage_since_last_result")
@@ -179,7 +179,6 @@ class HeadlessTurn:
             model=self._model,
             session_id=self.session_id if self.has_begun or not error else None,
             tool_history=self._tools.history,
-            denials=tuple(self._denials),
             limit=self._limit if error else None,
         )
         return mark_if_fatal(result, self._error_code)

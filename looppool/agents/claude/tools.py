@@ -1,6 +1,5 @@
 """The tool calls of one spawn, kept to a bounded size."""
 
-import re
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 
 from looppool.types.events import Event, ToolCall, ToolFinished, ToolStarted
 from looppool.types.limits import TOOL_CALLS, TOOL_TEXT_CHARS
-from looppool.types.spawns import Denial
 from looppool.types.text import shorten
 
 _MAX_ITEMS = 100
@@ -55,13 +53,3 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(part.get("text") or f"[{part['type']}]" for part in content)
     return str(content or "")
-
-
-def denial(tool: str, input: Any) -> Denial:
-    """Suggest an `allow` rule: for a simple command its program, and otherwise the whole tool."""
-    command = input.get("command") if tool == "Bash" and isinstance(input, dict) else None
-    if isinstance(command, str) and (
-        plain := re.fullmatch(r"\s*([\w./-]+)(\s[^;&|<>`$\n]*)?", command)
-    ):
-        return Denial(tool, f"Bash({plain[1]} *)")
-    return Denial(tool, tool)

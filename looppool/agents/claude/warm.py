@@ -67,8 +67,7 @@ def _holds(path: str, pattern: re.Pattern[bytes]) -> bool:
 
 def _config_files(cwd: Path, env: Mapping[str, str]) -> _ConfigFiles:
     folders = [str(folder) for folder in (cwd, *cwd.parents)]
-    home = env.get("HOME") or os.path.expanduser("~")
-    own = {env.get("CLAUDE_CONFIG_DIR") or f"{home}/.claude", *(f"{f}/.claude" for f in folders)}
+    own = {str(command_line.own_folder(env)), *(f"{f}/.claude" for f in folders)}
     inside = list(filter(os.path.isdir, own))
     set_up = _stamps(folders, _SET_UP) | _stamps(inside, _SET_UP_INSIDE)
     with suppress(OSError):

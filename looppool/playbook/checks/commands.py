@@ -9,14 +9,10 @@ from typing import Any
 
 from jinja2 import nodes
 
+from looppool.system.shell_words import simple_commands
 from looppool.templates import shell
 from looppool.types.source import Place, Problem
 
-_TOKEN = re.compile(
-    r"""#.*|\\\n|(?P<separator>[\n;&|]|(?<!=)\()"""
-    r"""|(?P<word>(?:\\.|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|[<>][&|]?|[^\s;&|()'"\\])+)"""
-)
-_BEFORE_PROGRAM = re.compile(r"if|then|elif|else|while|until|do|exec|[!{]|\w+=.+", re.S)
 _LONE_VALUE = re.compile(r'("?)\0(\d+)\0\1')
 
 
@@ -31,7 +27,8 @@ def command_problems(
         yield Problem(place, str(error))
     script = "".join(_stand_in(part, f"\0{index}\0") for index, part in enumerate(parts))
     is_fixed = all(isinstance(node, nodes.Output) for node in tree.body)
-    for word in filter(None, map(_LONE_VALUE.fullmatch, _programs(script))):
+    programs = (command.words[0] for command in simple_commands(script))
+    for word in filter(None, map(_LONE_VALUE.fullmatch, programs)):
         part = parts[int(word[2])]
         name = part.name if isinstance(part, nodes.Name) else "…"
         value = values.get(name) if is_fixed else None
@@ -52,24 +49,6 @@ def _stand_in(part: nodes.Node, slot: str) -> str:
 
 def _is_unquoted(part: nodes.Node) -> bool:
     return isinstance(part, nodes.Filter) and part.name == "unquoted"
-
-
-def _programs(script: str) -> Iterator[str]:
-    """The words of a script that name a program.
-
-    The search stops at a here-document, `case`, `[[` or nested quotes, where it could mistake
-    plain text for a command, and so refuse a script that works.
-    """
-    is_first = True
-    for token in _TOKEN.finditer(script):
-        if token["separator"]:
-            is_first = True
-        elif word := token["word"]:
-            if "<<" in word or word in ("case", "[[") or word.count("$(") > word.count(")"):
-                return
-            if is_first and not _BEFORE_PROGRAM.fullmatch(word):
-                is_first = False
-                yield word
 
 
 def _is_program(name: str, project: Path) -> bool:

@@ -141,9 +141,10 @@ def warnings(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]
 
 def _unguarded_child(playbook: Playbook, role: Role) -> Iterator[KeyProblem]:
     if child := playbook.children.get(role.playbook or ""):
-        for key in _GUARDS:
+        for key in (*_GUARDS, *{"pass_env", "settings"} - role.plugin_keys.keys()):
             value = playbook.defaults.get(key)
-            if (value or (key, value) == ("writes", [])) and key not in child.defaults:
+            is_empty_limit = key in ("writes", "pass_env") and value == []
+            if (value or is_empty_limit) and key not in child.defaults:
                 gap = f"defaults.{key} does not hold the roles of {child.name}"
                 way_out = f"extend {child.name}, and give it that default too"
                 yield ("roles", role.name, "playbook"), f"{gap} ({way_out})"

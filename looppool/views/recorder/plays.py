@@ -141,7 +141,7 @@ def _reply(result: SpawnResult, spawn: Spawn) -> dict[str, Any]:
     if result.limit and not result.ok:
         resets_at = result.limit.resets_at
         reply["usage_limit"] = max(round(resets_at - spawn.ended_at), 0) if resets_at else True
-    denied = [denial.rule for denial in result.denials]
+    denied = [denial.rule or denial.tool for denial in result.denials]
     return reply | {"timeout": result.timed_out, "fatal": result.fatal, "denied": denied}
 
 

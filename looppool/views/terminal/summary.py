@@ -96,6 +96,10 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
         count(options.maxfail, "unsuccessful play") if options.maxfail else None,
     ):
         yield field("", f"the whole run: {run_limits}")
+    for index, line in enumerate(run.may_run):
+        yield field("" if index else "may run", run.mask(line))
+    if run.confined:
+        yield field("sandbox", run.confined)
 
 
 def warnings(run: RunInfo) -> Iterator[Line]:

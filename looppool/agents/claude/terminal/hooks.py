@@ -6,10 +6,11 @@ They are given by `--settings`, so they run beside the user's own, and no file o
 import json
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from looppool.agents.claude.settings import Settings, merged
 from looppool.agents.claude.stream import Json
 from looppool.system.lines import Tail
 
@@ -26,7 +27,6 @@ _ANSWERED: dict[str, Json] = {
     "Elicitation": {"action": "decline"},
 }
 _NEED_A_PERSON = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode")
-_START_TURNS = ("ScheduleWakeup", "CronCreate")
 
 
 class Hooks:
@@ -41,25 +41,26 @@ class Hooks:
         self._folder = Path(self._scratch.name)
         self._names = Tail(self._folder / "list")
 
-    def arguments(self, given: Sequence[str], cwd: Path) -> list[str]:
-        """Add our settings to `given`. claude obeys only one `--settings`, so both are merged."""
-        rest, settings = _split_settings(given, cwd)
+    def settings_file(self, settings: Settings) -> Path:
+        """Write a role's settings, with our hooks added."""
         folder = shlex.quote(str(self._folder))
         tell = f"cat > {folder}/$$ && echo $$ >> {folder}/list"
         commands = dict.fromkeys(_OBSERVED, tell)
         for name, answer in _ANSWERED.items():
             output = json.dumps({"hookSpecificOutput": {"hookEventName": name, **answer}})
             commands[name] = f"{tell}; echo {shlex.quote(output)}"
-        for name, command in commands.items():
-            entry = {"hooks": [{"type": "command", "command": command}]}
-            settings.setdefault("hooks", {}).setdefault(name, []).append(entry)
-        denied = settings.setdefault("permissions", {}).setdefault("deny", [])
-        denied += [*_NEED_A_PERSON, *_START_TURNS]
-        settings["statusLine"] = {"type": "command", "command": tell}
-        settings |= {"disableAllHooks": False, "showTurnDuration": True}
+        ours = {
+            "hooks": {
+                n: [{"hooks": [{"type": "command", "command": c}]}] for n, c in commands.items()
+            },
+            "permissions": {"deny": [*_NEED_A_PERSON]},
+            "disableAllHooks": False,
+            "showTurnDuration": True,
+        }
+        status_line = {"statusLine": {"type": "command", "command": tell}}
         file = self._folder / "settings.json"
-        file.write_text(json.dumps(settings))
-        return [*rest, "--settings", str(file)]
+        file.write_text(json.dumps(merged(settings, ours) | status_line))
+        return file
 
     def new_payloads(self) -> Iterator[Json]:
         for name in self._names.lines():
@@ -71,19 +72,3 @@ class Hooks:
 
     def close(self) -> None:
         self._scratch.cleanup()
-
-
-def _split_settings(arguments: Sequence[str], cwd: Path) -> tuple[list[str], Json]:
-    """Separate `--settings` from the other arguments. Raises `OSError` if it cannot be read."""
-    rest, given, words = [], "{}", iter(arguments)
-    for word in words:
-        flag, equals, value = word.partition("=")
-        if flag == "--settings":
-            given = value if equals else next(words, "")
-        else:
-            rest.append(word)
-    try:
-        text = given if given.lstrip().startswith("{") else (cwd / given).read_text()
-        return rest, {**json.loads(text)}
-    except (OSError, ValueError, TypeError) as error:
-        raise OSError(f"--settings cannot be read: {error} (mend the role's `args`)") from None

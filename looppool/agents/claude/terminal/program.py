@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool.agents.claude import command_line
+from looppool.agents.claude.settings import role_settings
 from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
 from looppool.agents.claude.terminal.hooks import STATUS, Hooks
 from looppool.agents.claude.terminal.screen import BACKSPACE, ENTER, Screen, pasted
@@ -42,14 +43,15 @@ class TerminalProgram:
         """Unless `patient` is set, claude is allowed few API retries. They show only on the screen,
         so a refused key would otherwise be retried unnoticed for three minutes.
         """
+        given, settings = role_settings(request)
+        argv = [claude, *command_line.role_arguments(request)]
+        argv += command_line.conversation_arguments(request, resumed)
         self._hooks, self.screen = Hooks(), Screen()
-        argv = [claude, *command_line.role_arguments(request.config)]
-        argv += ["--resume", resumed.id] if resumed else []
-        env = command_line.default_environment(request.env) | _UNATTENDED
+        env = command_line.default_environment(request) | _UNATTENDED
         if not patient and not request.env.keys() & _FEW_RETRIES.keys():
             env |= _FEW_RETRIES
         try:
-            argv += self._hooks.arguments(request.config.get("args", ()), request.cwd)
+            argv += [*given, "--settings", str(self._hooks.settings_file(settings))]
             self.process = request.host.start(argv, env=env, terminal=SIZE)
         except OSError:
             self._hooks.close()

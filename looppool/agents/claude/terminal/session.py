@@ -13,6 +13,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from looppool.agents.claude import command_line, schemas
+from looppool.agents.claude.denials import with_hints
 from looppool.agents.claude.failures import no_result
 from looppool.agents.claude.terminal.program import POLL_SECONDS, TerminalProgram
 from looppool.agents.claude.terminal.screen import arrived_whole, as_text
@@ -57,10 +58,10 @@ class TerminalSession:
             on_begun()
             self._await_reply(turn, request.cost_left_usd)
         except _TurnFailed as failure:
-            return self._give_up(turn, failure)
+            return with_hints(self._give_up(turn, failure), turn.denied, request)
         result = turn.result(self._charge(turn))
         program.start_draining()
-        return result
+        return with_hints(result, turn.denied, request)
 
     def _give_up(self, turn: TerminalTurn, failure: _TurnFailed) -> SpawnResult:
         program = self._program

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from looppool.agents.claude.failures import mark_if_fatal
 from looppool.agents.claude.stream import TOKEN_KEYS, UNKNOWN_SHAPE, Json
-from looppool.agents.claude.tools import ToolLog, denial, text_of
+from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.system.lines import Tail
-from looppool.types.events import Event, Said, SessionOpened
+from looppool.types.events import Event, Said, SessionOpened, ToolCall
 from looppool.types.limits import TOOL_TEXT_CHARS
-from looppool.types.spawns import Denial, SpawnResult
+from looppool.types.spawns import SpawnResult
 from looppool.types.text import shorten
 
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
@@ -29,7 +29,7 @@ class TerminalTurn:
         self._emit = emit
         self._tools = ToolLog(emit)
         self._ran: set[str] = set()
-        self._denials: dict[Denial, None] = {}
+        self.denied: list[ToolCall] = []
         self._usages: dict[str, Json] = {}
         self._subagent_logs: set[Path] = set()
         self._reply = ""
@@ -67,7 +67,7 @@ class TerminalTurn:
                 for call in hook["tool_calls"]:
                     self._finish_tool(call)
             case "PermissionRequest":
-                self._denials[denial(str(hook["tool_name"]), hook.get("tool_input"))] = None
+                self.denied.append(ToolCall(str(hook["tool_name"]), hook.get("tool_input")))
             case "SubagentStop":
                 self._subagent_logs.add(Path(hook["agent_transcript_path"]))
             case "Notification" if hook["notification_type"] in _DIALOGS:
@@ -129,7 +129,6 @@ class TerminalTurn:
             model=self._model,
             session_id=self.session_id,
             tool_history=self._tools.history,
-            denials=tuple(self._denials),
         )
         return mark_if_fatal(result, self._error_code)
 

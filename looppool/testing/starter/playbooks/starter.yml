@@ -15,6 +15,7 @@ roles:
     template: ../prompts/starter/implementor.md.j2
     session: live # one conversation, so it remembers its earlier turns
     permissions: edit # the default is read; shell allows any command
+    commands: "{{ check }}" # it may run this, with other arguments too
     next: tests
 
   # `run` makes it a shell command, which passes on exit code 0.

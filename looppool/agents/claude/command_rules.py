@@ -1,0 +1,114 @@
+"""From a role's `commands` to claude's permission rules, which match each simple command alone.
+
+A command may always be given further arguments. It may also lose those that follow a word such as
+`test`, `lint` or `pytest`. So `pytest -q` allows every run of pytest and `npm test` no other npm,
+while `./deploy.sh --dry-run` keeps its flag.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from looppool.system.shell_words import SimpleCommand, simple_commands
+
+Words = list[str]
+
+_PYTHON_CHECKERS = ("pytest", "unittest", "mypy", "pyright", "flake8", "pylint", "ruff", "tox")
+_NODE_CHECKERS = ("jest", "vitest", "mocha", "eslint", "tsc")
+_CHECKS = frozenset(
+    {"test", "tests", "lint", "check", "typecheck", "spec", "vet", "clippy"}
+    | {"rspec", "phpunit", "ctest", "shellcheck", *_PYTHON_CHECKERS, *_NODE_CHECKERS}
+) - {"ruff", "tox"}
+"""A word that has one of these as a part names a check. ruff and tox have other commands too."""
+_TAKES_TARGETS = re.compile(r"g?make|just|task|rake|mvnw?|gradlew?")
+"""A further word would be another job for these, as in `make test deploy`."""
+_PYTHON = re.compile(r"python[\d.]*")
+_PYTHONS = ("python", "python3", ".venv/bin/python", "venv/bin/python")
+_RUNS_A_PROGRAM = [
+    *([tool, "run"] for tool in ("uv", "poetry", "pdm", "pipenv", "hatch")),
+    *(["npx"], ["pnpm", "exec"], ["bundle", "exec"]),
+]
+_REDIRECTION = re.compile(r"[\d&]?[<>]")
+_EXIT_CODE = 'echo "*$?"'
+"""Models often show the exit code of the command before."""
+
+
+def rules_for(commands: Iterable[str]) -> list[str]:
+    patterns = [pattern for command in commands for pattern in patterns_for(command)]
+    escaped = (
+        re.sub(r"[\\()]", r"\\\g<0>", p) for p in [*patterns, *[_EXIT_CODE] * bool(patterns)]
+    )
+    return [f"Bash({pattern})" for pattern in dict.fromkeys(escaped)]
+
+
+def patterns_for(command: str) -> Iterator[str]:
+    """The patterns that allow a command. A last ` *` also matches no arguments at all."""
+    yield command  # this alone allows a loop or a substitution, which claude does not take apart
+    for simple in simple_commands(command):
+        if not (words := without_redirections(simple.words)):
+            continue
+        yield " ".join(words)
+        if not simple.is_piped:  # the `sh` of `curl … | sh` must not take arguments
+            yield from _open_ended(simple._replace(words=words))
+
+
+def without_redirections(words: Words) -> Words:
+    return words[: next((i for i, word in enumerate(words) if _REDIRECTION.match(word)), None)]
+
+
+def through_check(words: Words) -> Words | None:
+    """The words up to the one that names a check, if one does."""
+    for index, word in enumerate(words):
+        is_value = index > 0 and words[index - 1].startswith("-") and words[index - 1] != "-m"
+        parts = re.split(r"[-_.:]", os.path.basename(word))
+        if not is_value and re.fullmatch(r"[\w./:-]+", word) and _CHECKS.intersection(parts):
+            return words[: index + 1]
+    return None
+
+
+def _open_ended(command: SimpleCommand) -> Iterator[str]:
+    words = command.words
+    stems, endings = [through_check(words) or words], [" *"]
+    if _TAKES_TARGETS.fullmatch(os.path.basename(words[0])):
+        stems, endings = [*stems, words], ["", " -*", " *=*"]
+        if all(re.fullmatch(r"\w[\w:-]*", word) for word in words[1:]):
+            stems += ([words[0], target] for target in words[1:])
+    for stem in stems:
+        for spelling in (stem, *_spellings(stem)):
+            for start in (command.assignments, []):
+                yield from (" ".join([*start, *spelling]) + ending for ending in endings)
+
+
+def _spellings(words: Words) -> Iterator[Words]:
+    """The other ways in which people and models type a command."""
+    launcher = next((each for each in _RUNS_A_PROGRAM if words[: len(each)] == each), [])
+    program, *rest = words[len(launcher) :] or words
+    if not rest and launcher == [program]:
+        return
+    for start in _starts(program, rest):
+        yield start
+        if launcher and "/" not in start[0] and start[0] != "npx":
+            yield [*launcher, *start]
+
+
+def _starts(program: str, rest: Words) -> Sequence[Words]:
+    name = os.path.basename(program)
+    if _PYTHON.fullmatch(name) and rest:
+        if rest[0] == "-m" and rest[1:] and rest[1] in _PYTHON_CHECKERS:
+            return _starts(rest[1], rest[2:])
+        return [[python, *rest] for python in _PYTHONS]
+    if name in _PYTHON_CHECKERS:
+        scripts = [[folder + name, *rest] for folder in ("", ".venv/bin/", "venv/bin/")]
+        return [*scripts, *([python, "-m", name, *rest] for python in _PYTHONS)]
+    if name in _NODE_CHECKERS:
+        return [[name, *rest], ["npx", name, *rest], [f"node_modules/.bin/{name}", *rest]]
+    if name in ("npm", "pnpm", "yarn") and rest in (["test"], ["run", "test"], ["t"]):
+        return [[program, "test"], [program, "run", "test"]]
+    if name in ("sh", "bash") and rest and rest[0].endswith(".sh"):
+        return _starts(rest[0], rest[1:])
+    if name.endswith(".sh") or program.startswith("./"):
+        paths = {program, os.path.join(".", os.path.normpath(program))}
+        shells = [[], ["sh"], ["bash"]] if name.endswith(".sh") else [[]]
+        paths |= {os.path.normpath(program)} if name.endswith(".sh") else set()
+        return [[*shell, path, *rest] for shell in shells for path in sorted(paths)]
+    return [[program, *rest]]

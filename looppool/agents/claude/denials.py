@@ -1,0 +1,104 @@
+"""The narrowest change to a role that would allow a tool call that claude has denied.
+
+There is none for a call outside the project, or for code that is typed into an interpreter.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from looppool.agents.claude.command_rules import (
+    Words,
+    patterns_for,
+    through_check,
+    without_redirections,
+)
+from looppool.agents.claude.settings import EDITING_TOOLS, runs_any_command
+from looppool.system.shell_words import simple_commands
+from looppool.types.events import ToolCall
+from looppool.types.spawns import Denial, SpawnRequest, SpawnResult
+
+_PLAIN = re.compile(r"[\w./:=@+,-]+")
+_ALREADY_ALLOWED = re.compile(
+    r"(cd|ls|cat|head|tail|grep|rg|wc|sort|uniq|cut|echo|printf|pwd|true|diff|find|which|sed -n"
+    r"|git (diff|status|log|show|ls-files|grep|blame|rev-parse))( |$)"
+)
+"""claude runs these by itself. If it denies one, that is for its path, and no rule helps."""
+_RUNS_ANYTHING = re.compile(
+    r"python[\d.]*|node|deno|bun|ruby|perl|php|(ba|z|da)?sh|awk|env|xargs|eval|exec|source|\.|run"
+    r"|timeout|npx|for|done|fi"
+)
+_NEVER_ADVISED = re.compile(r"sudo|su|doas")
+_OWN_FOLDERS = frozenset({"..", ".git", ".claude"})
+
+
+def with_hints(
+    result: SpawnResult, denied: Sequence[ToolCall], request: SpawnRequest
+) -> SpawnResult:
+    denials = dict.fromkeys(denial for call in denied for denial in _denials(call, request))
+    return replace(result, denials=tuple(denials)) if denials else result
+
+
+def _denials(call: ToolCall, request: SpawnRequest) -> list[Denial]:
+    tool, arguments = call.name, call.input if isinstance(call.input, dict) else {}
+    if tool == "Bash":
+        missing = _missing_commands(request, str(arguments.get("command", "")))
+        return [Denial(tool, f"Bash({each} *)", each) for each in missing] or [Denial(tool, "")]
+    return [Denial(tool, _rule(request, tool, arguments))]
+
+
+def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any]) -> str:
+    named = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
+    path = os.path.normpath(request.cwd / str(named or ""))
+    inner = Path(os.path.relpath(path, request.cwd))
+    is_plain = bool(named and re.fullmatch(r"[\w ./@+-]+", path.removeprefix(str(request.cwd))))
+    if tool in EDITING_TOOLS:
+        may_edit_already = request.config["permissions"] != "read"
+        helps = is_plain and not may_edit_already and _OWN_FOLDERS.isdisjoint(inner.parts)
+        return f"Edit(./{inner})" if helps else ""
+    if tool in ("Read", "Grep", "Glob"):
+        helps = is_plain and inner.parts[:1] == ("..",) and not request.access.sandbox
+        return f"Read(/{path}{'/**' * os.path.isdir(path)})" if helps and path != "/" else ""
+    if tool == "WebFetch":
+        host = re.match(r"https?://([\w.-]+)(?:[:/]|$)", str(arguments.get("url")))
+        return f"WebFetch(domain:{host[1]})" if host else ""
+    return tool if _PLAIN.fullmatch(tool) else ""
+
+
+def _missing_commands(request: SpawnRequest, script: str) -> Iterator[str]:
+    if runs_any_command(request):  # so it was a rule of the user's that denied it
+        return
+    patterns = [pattern for each in request.access.commands for pattern in patterns_for(each)]
+    for command in simple_commands(script):
+        words = without_redirections(command.words)
+        words = words[2:] if words[:1] == ["timeout"] else words
+        text = " ".join([*command.assignments, *words])
+        is_allowed = any(fnmatchcase(each, p) for p in patterns for each in (text, f"{text} "))
+        if not words or is_allowed or _ALREADY_ALLOWED.match(text):
+            continue
+        if (kept := _narrowest(words)) and all(map(_PLAIN.fullmatch, command.assignments)):
+            yield " ".join([*command.assignments, *kept])
+
+
+def _narrowest(words: Words) -> Words | None:
+    """The start of a command that is worth allowing again: all before any quoted text."""
+    if _NEVER_ADVISED.fullmatch(words[0]) or any(
+        w.startswith(("/", "~", "../")) for w in words[1:]
+    ):
+        return None
+    plain = words[: next((i for i, word in enumerate(words) if not _PLAIN.fullmatch(word)), None)]
+    if check := through_check(plain):
+        return check
+    stem = [*plain]
+    while stem and stem[-1].startswith("-"):
+        stem.pop()
+    if not stem or _RUNS_ANYTHING.fullmatch(os.path.basename(stem[-1])):
+        return None
+    if plain == words:
+        return words
+    return stem if stem[1:] and not stem[1].startswith("-") else None

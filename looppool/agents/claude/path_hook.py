@@ -1,0 +1,36 @@
+"""A `PreToolUse` hook that holds claude's file tools to the sandbox, whatever rules allow them.
+
+claude runs it as a script before each such call, so it imports only the standard library. Its
+argument has the limits, as JSON. Exit code 2 denies the call, and stderr tells the model why.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+READING_TOOLS = ("Read", "Grep", "Glob")
+
+
+def objection(call: dict[str, Any], limits: dict[str, Any]) -> str | None:
+    arguments, paths, root = call["tool_input"], limits["paths"], limits["root"]
+    named = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
+    path = Path(call["cwd"], Path(named or ".").expanduser()).resolve()
+    reach = next((paths[p] for p in map(str, (path, *path.parents)) if p in paths), "readable")
+    if call["tool_name"] in READING_TOOLS:
+        # claude keeps long outputs beside its transcript, and tells the model to read them there.
+        is_output = path.is_relative_to(Path(call["transcript_path"]).resolve().with_suffix(""))
+        hidden = (Path(other) for other in paths if paths[other] == "hidden")
+        holds_hidden = not path.is_relative_to(root) and any(path in h.parents for h in hidden)
+        is_denied = (reach == "hidden" and not is_output) or holds_hidden
+        return f"The sandbox hides {path}, or a part of it." if is_denied else None
+    if path.is_relative_to(root) and re.match(limits["protected"], f"{path.relative_to(root)}/"):
+        return f"{path} is protected: it may not be changed, added or deleted."
+    return None if reach == "writable" else f"The sandbox does not let you write {path}."
+
+
+if __name__ == "__main__":
+    if said := objection(json.load(sys.stdin.buffer), json.loads(sys.argv[1])):
+        print(said, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,40 @@
+"""Telling the user what an agent was denied, and the narrowest flags that would allow it."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from looppool.templates.renderer import is_template
+from looppool.types.playbook import Role
+from looppool.types.spawns import Denial
+
+_TOO_WIDE = re.compile(r"(Bash|Write)?(\([:*/. ]*\))?")
+"""Matches no rule at all, and one that allows every command or every write."""
+_MOST_HINTS = 5
+
+
+def explain(role: Role, denials: Sequence[Denial], consequence: str = "") -> str:
+    tools = list(dict.fromkeys(denial.tool for denial in denials))
+    if flags := " ".join(_flags(role, denials)):
+        way_out = f"to allow it: {flags}"
+    elif "Bash" in tools and role.permissions == "edit":
+        way_out = "no narrow rule allows that; under --sandbox it may run any command"
+    else:
+        way_out = "no narrow rule allows that"
+    return f"{role.name} was denied {', '.join(tools)}{consequence} ({way_out})"
+
+
+def _flags(role: Role, denials: Sequence[Denial]) -> Iterator[str]:
+    commands = [denial.command for denial in denials if denial.command]
+    rules = [d.rule for d in denials if not (d.command or _TOO_WIDE.fullmatch(d.rule))]
+    if rules:
+        yield _setting(role, "allow", [*role.allow, *rules[:_MOST_HINTS]])
+    if commands or (rules and any(role.commands)):  # to set `allow` takes the old `commands` away
+        yield _setting(role, "commands", [*role.commands, *commands[:_MOST_HINTS]])
+
+
+def _setting(role: Role, key: str, entries: Sequence[str]) -> str:
+    texts = [f"{{% raw %}}{e}{{% endraw %}}" if is_template(e) else e for e in entries if e]
+    value = json.dumps(list(dict.fromkeys(texts)), ensure_ascii=False)
+    return f"--set {shlex.quote(f'roles.{role.name}.{key}={value}')}"

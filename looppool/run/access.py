@@ -1,0 +1,157 @@
+"""What a run's roles may do, as far as can be told before it starts.
+
+The header shows it. A run is refused if something that is to be confined cannot be.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from looppool.errors import TemplateError, UsageError
+from looppool.playbook import variables
+from looppool.playbook.values import settle, settle_sandbox
+from looppool.pluginmanager.blame import blaming
+from looppool.rules.context import names_for
+from looppool.rules.state import State
+from looppool.store import layout
+from looppool.templates.renderer import texts_in
+from looppool.types.playbook import Playbook, Role
+
+if TYPE_CHECKING:
+    from looppool.run.run import Run
+
+_KEYS = ("agent", "permissions", "allow", "commands", "sandbox")
+
+
+class _Foreseen(NamedTuple):
+    name: str
+    role: Role
+    """The keys that could not be rendered yet are still in its `unrendered`."""
+    is_confined: bool
+    origin: str
+    """Where its `commands` came from."""
+
+
+class RunAccess:
+    """Templates are rendered as the first of the run's plays will see them at its next spawn."""
+
+    def __init__(self, run: "Run", play_id: str) -> None:
+        self._run, self._config, self._play_id = run, run.config, play_id
+        playbook, state = run.playbook_of(play_id), run.journals[play_id].state
+        given = variables.resolve(playbook, run.manifest.given) | run.manifest.plays[play_id]
+        self._roles = list(
+            self._foresee(playbook, state.vars | given, "", run.manifest.options.sandbox)
+        )
+
+    def may_run(self) -> tuple[str, ...]:
+        names = defaultdict(list)
+        for each in self._roles:
+            if text := self._describe(each):
+                names[text].append(each.name)
+        return tuple(f"{', '.join(names[text])}: {text}" for text in names)
+
+    def confined(self) -> str:
+        inside = [each.name for each in self._roles if each.is_confined]
+        if not (outside := [each.name for each in self._roles if not each.is_confined]):
+            return ", ".join(inside)
+        return f"{', '.join(inside)} (outside it: {', '.join(outside)})" if inside else ""
+
+    def require_sandbox(self) -> None:
+        """A role whose `sandbox` is not known yet is checked at its spawn."""
+        for each in (each for each in self._roles if each.is_confined):
+            from looppool.system import bubblewrap
+
+            agent, role = self._config.agent_of(each.role), each.role
+            if role.kind == "agent" and (not agent or "agent" in role.unrendered):
+                continue
+            env = {k: v for k, v in {**os.environ, **role.env}.items() if v is not None}
+            with blaming(self._config.plugins):
+                why = agent.sandbox_obstacle(env) if agent else bubblewrap.obstacle()
+            if why:
+                key = "defaults" if each.name == "verify" else f"roles.{role.name}"
+                raise UsageError(
+                    f"{each.name} cannot be confined, since {why}\n"
+                    f"To run it outside the sandbox, set {key}.sandbox to false."
+                )
+
+    def _foresee(
+        self, playbook: Playbook, vars: Mapping[str, Any], prefix: str, confines: bool
+    ) -> Iterator[_Foreseen]:
+        state = State(vars=dict(vars))
+
+        def render(role: Role | None, value: Any) -> Any:
+            names = {**self._functions, **names_for(playbook, state, role)}
+            return self._run.templates(playbook).value(value, names)
+
+        with suppress(TemplateError):
+            default = settle_sandbox(playbook, partial(render, None))
+            confines = confines if default is None else bool(default)
+        for name, written in playbook.roles.items():
+            role = written
+            for key in written.unrendered.keys() & _KEYS:
+                with suppress(TemplateError):  # it uses a name that a route has yet to set
+                    alone = replace(role, unrendered={key: written.unrendered[key]})
+                    later = {k: value for k, value in role.unrendered.items() if k != key}
+                    settled = settle(alone, playbook.source, partial(render, role))
+                    role = replace(settled, unrendered=later)
+            if child := playbook.children.get(role.playbook or ""):
+                passed = {"task": "", **dict.fromkeys(role.vars, "…")}
+                with suppress(TemplateError):
+                    passed = variables.resolve(child, {"task": "", **render(role, role.vars)})
+                yield from self._foresee(child, child.vars | passed, f"{prefix}{name}.", confines)
+            elif role.kind in ("agent", "run"):
+                is_confined = confines if role.sandbox is None else bool(role.sandbox)
+                is_confined &= "sandbox" not in role.unrendered
+                origin = self._origin(written, role, vars)
+                yield _Foreseen(prefix + name, role, is_confined, origin)
+        if playbook.workspace and playbook.workspace.verify:
+            yield _Foreseen("verify", Role(name="verify", kind="run"), confines, "")
+
+    @cached_property
+    def _functions(self) -> dict[str, Any]:
+        ours = {"find_tests": lambda: self._found_tests, "task_path": self._run.manifest.task_path}
+        return {**ours, **self._config.extensions.functions}
+
+    @cached_property
+    def _found_tests(self) -> str:
+        from looppool.workspace.find_tests import find_tests
+
+        if (file := layout.found_tests(self._run.store.layout.play(self._play_id))).exists():
+            return file.read_text()
+        return "" if self._config.is_test else find_tests(self._config.project, os.environ)
+
+    def _origin(self, written: Role, role: Role, vars: Mapping[str, Any]) -> str:
+        templates = " ".join(text for _, text in texts_in(written.unrendered.get("commands")))
+        holders = [n for n, value in vars.items() if n in templates and value in role.commands]
+        if holders and any(role.commands):
+            return f"from {' and '.join(name for name in holders if vars[name])}"
+        if "find_tests" in templates and not any(role.commands):
+            return "none was given, and no tests were found"
+        if "find_tests" in templates and self._found_tests in role.commands:
+            return "found in the project's files"
+        return "from its `commands`"
+
+    def _describe(self, each: _Foreseen) -> str | None:
+        role, agent = each.role, self._config.agent_of(each.role)
+        if not agent or role.tools == ():
+            return None
+        if role.unrendered.keys() & {"agent", "permissions", "commands"}:
+            return "decided as it plays"
+        if not agent.limits_commands:
+            return f"any command (the {role.agent_name} agent has no list of them)"
+        if each.is_confined and role.permissions != "read":
+            return "any command (in the sandbox)"
+        if role.permissions in ("shell", "bypass"):
+            return f"any command (from permissions: {role.permissions})"
+        commands = ", ".join(" ".join(command.split()) for command in role.commands if command)
+        rules = ", ".join(rule for rule in role.allow if rule.startswith("Bash"))
+        parts = [f"{commands} ({each.origin})"] if commands else []
+        parts += [f"{rules} (from its `allow`)"] if rules else []
+        if not parts and "commands" in role.written:
+            return f"no command ({each.origin})"
+        return ", and ".join(parts)

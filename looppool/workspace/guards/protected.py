@@ -1,0 +1,33 @@
+"""The paths that a sandbox makes read-only for `protect`, so that no guard has to undo them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from looppool.workspace.git import Git, in_repository
+from looppool.workspace.guards.scope import any_of, parse
+
+_MOST_PATHS = 200
+"""Each path is a mount, which every command pays for. The guard still holds the others."""
+
+
+def protected_pattern(globs: Iterable[str], root: Path) -> str:
+    """A pattern that matches the start of `path + "/"` if the path, from `root`, is protected."""
+    return any_of(parse("protect", globs, root))
+
+
+def protected_paths(globs: Iterable[str], root: Path) -> list[Path]:
+    """The files that exist and are protected, or the folders that are protected whole."""
+    match = re.compile(protected_pattern(globs, root)).match
+    fitting = filter(None, (match(f"{file}/") for file in _files(root)))
+    paths = (root / name for name in dict.fromkeys(found[0] for found in fitting))
+    return [path for path in paths if path.exists() and path == path.resolve()][:_MOST_PATHS]
+
+
+def _files(root: Path) -> Iterator[str]:
+    if in_repository(root):
+        yield from Git(root).paths("ls-files", "-zco", "--exclude-standard")
+    else:
+        for folder, _, names in os.walk(root):
+            yield from (os.path.relpath(os.path.join(folder, name), root) for name in names)
