@@ -134,8 +134,8 @@ def test_300_kb_arrive_whole(project, model, session):
 @pytest.mark.parametrize(
     ("permissions", "made", "rules"),
     [
-        ("read", set(), {"Write", "Bash(python3 *)"}),
-        ("edit", {"written"}, {"Bash(python3 *)"}),
+        ("read", set(), {"Edit(./written)", "Bash(python3 touch.py *)"}),
+        ("edit", {"written"}, {"Bash(python3 touch.py *)"}),
         ("shell", {"written", "ran"}, set()),
     ],
 )

@@ -10,12 +10,17 @@ from looppool.system.lines import LineSplitter
 SAMPLES = Path(__file__).with_name("samples")
 
 
-def read(name, size=1 << 20):
+def read_turn(name, size=1 << 20):
     data, splitter, events = (SAMPLES / f"{name}.jsonl").read_bytes(), LineSplitter(), []
     turn = HeadlessTurn(events.append, Totals())
     for start in range(0, len(data), size):
         for line in splitter.feed(data[start : start + size]):
             turn.read(line)
+    return turn, events
+
+
+def read(name, size=1 << 20):
+    turn, events = read_turn(name, size)
     return turn.result(0, ""), events
 
 
@@ -43,6 +48,6 @@ def test_an_error_is_a_failure_whatever_the_exit_code(name, fatal):
 
 def test_tools_denials_data_and_limits_are_read():
     assert [call.name for call in read("write-tool")[0].tool_history] == ["Write"]
-    assert "Write" in [denial.tool for denial in read("permission-denied")[0].denials]
+    assert "Write" in [call.name for call in read_turn("permission-denied")[0].denied]
     assert read("json-schema")[0].data
     assert read("retry-watchdog-usage-limit")[0].limit.resets_at > 1e9

@@ -155,7 +155,7 @@ def test_a_denied_tool_shows_the_flag_that_allows_it(project, model):
         return "Tried." if request.tool_results else Reply(tools=[call])
 
     model(scripted(["[COMPLETE]"] * 2, worker))
-    flag = 'roles.worker.allow=["Bash(python3 *)"]'
+    flag = 'roles.worker.commands=["python3 -m venv --without-pip made"]'
 
     assert f"--set '{flag}'" in project.cli("play", "supervise", "A task").err
     assert not (project.path / "made").exists()

@@ -127,7 +127,7 @@ def test_the_same_denial_with_nothing_done_fails_and_names_the_rule(project, sta
     settings = {"budget.failures": 3, "roles.work.permissions": "edit"}
     result = project.play(ONE_ROLE, "Go", set=settings)
     assert (result.outcome, len(standin.prompts)) == ("failed", 3)
-    assert "denied Bash" in result.reason and 'roles.work.allow=["Bash(pytest' in result.reason
+    assert "denied Bash" in result.reason and 'roles.work.commands=["pytest"]' in result.reason
 
 
 def test_a_denial_is_a_warning_when_the_work_got_done(project, standin):

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from looppool.agents.claude import command_line
+from looppool.agents.claude import command_line, sandbox
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.warm import WarmPool
 from looppool.types.agent import Agent
@@ -15,14 +15,8 @@ from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
 _NEEDED = (
-    *(
-        "ANTHROPIC_*",
-        "CLAUDE_*",
-        "DISABLE_*",
-        "API_TIMEOUT_MS",
-        "NODE_EXTRA_CA_CERTS",
-        "SSL_CERT_*",
-    ),
+    *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "API_TIMEOUT_MS"),
+    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_*"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
 _NEEDED_BY_PROVIDER = {
@@ -56,6 +50,7 @@ class ClaudeAgent(Agent):
     def __init__(self) -> None:
         self._pool = WarmPool()
         self._open: dict[tuple[str, ...], _OpenSession] = {}
+        self._temporary = sandbox.TemporaryFolder()
         self._has_failed = False
         """True once a spawn has failed. From then on, claude may make its usual API retries."""
 
@@ -69,8 +64,6 @@ class ClaudeAgent(Agent):
 
     @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
-        from looppool.agents.claude import sandbox  # most runs need none
-
         return sandbox.obstacle(env)
 
     @classmethod
@@ -79,8 +72,9 @@ class ClaudeAgent(Agent):
         return [*_NEEDED, *(glob for globs in used for glob in globs)]
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
-        on_begun = partial(self._pool.replenish, request)
         try:
+            request = self._temporary.lend(request)
+            on_begun = partial(self._pool.replenish, request)
             claude = command_line.find_claude(request.env)
             if request.config["session"] == "fresh":
                 return self._pool.spawn(claude, request, on_begun)
@@ -125,6 +119,7 @@ class ClaudeAgent(Agent):
 
     def close(self, outcome: Outcome) -> None:
         with ExitStack() as closing:
+            closing.callback(self._temporary.close)
             closing.callback(self._pool.close)
             while self._open:
                 closing.callback(self._open.popitem()[1].session.close, clear=outcome.unsuccessful)

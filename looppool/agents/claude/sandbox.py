@@ -11,8 +11,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from looppool.agents.claude import command_line, path_hook
 from looppool.agents.claude.settings import EDITING_TOOLS, Settings, runs_any_command
@@ -24,6 +28,32 @@ from looppool.workspace.guards.protected import protected_pattern
 _OWN_FOLDERS = ("shell-snapshots", "skills", "plugins")
 """claude's shell starts from the first of these, and skills run scripts from the others."""
 _PATIENCE_SECONDS = 30
+
+
+class TemporaryFolder:
+    """A play's own temporary folder, in place of the one that all the user's claudes share.
+
+    It is in /tmp, since claude keeps sockets in it, whose paths must be short.
+    """
+
+    def __init__(self) -> None:
+        self._folder: TemporaryDirectory[str] | None = None
+        self._lock = threading.Lock()
+
+    def lend(self, request: SpawnRequest) -> SpawnRequest:
+        """Return a request that has the folder. One that is not confined is left as it is."""
+        if not (sandbox := request.access.sandbox):
+            return request
+        with self._lock:
+            self._folder = self._folder or TemporaryDirectory(prefix="looppool-", dir="/tmp")
+        path = Path(self._folder.name).resolve()
+        request.env.update(TMPDIR=str(path), CLAUDE_CODE_TMPDIR=str(path))
+        sandbox = replace(sandbox, writable=(*sandbox.writable, path))
+        return replace(request, access=replace(request.access, sandbox=sandbox))
+
+    def close(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
 
 
 def obstacle(env: Mapping[str, str]) -> str | None:
