@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,7 +25,9 @@ model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
-features = {{plugins = false, apps = false, shell_snapshot = false}}
+features.plugins = false
+features.apps = false
+features.shell_snapshot = false
 
 [model_providers.scripted]
 name = "scripted"
@@ -51,9 +54,20 @@ class Api(ThreadingHTTPServer):
         messages = (item for item in self.requests[number]["input"] if item.get("role") == role)
         return [part["text"] for message in messages for part in message.get("content", ())]
 
+    def told(self, number=0):
+        return "\n".join(self.texts(number, "developer"))
+
+    def tools(self):
+        return {tool.get("name", tool["type"]) for tool in self.requests[0]["tools"]}
+
+    def outputs(self):
+        """What the tools have answered in the latest conversation."""
+        items = (item for item in self.requests[-1]["input"] if "output" in item)
+        return [str(item["output"]).split("Output:\n")[-1] for item in items]
+
     @staticmethod
-    def shell(command):
-        arguments = json.dumps({"cmd": command, "login": False, "yield_time_ms": 30_000})
+    def shell(command, **more):
+        arguments = json.dumps({"cmd": command, "login": False, "yield_time_ms": 30_000} | more)
         return {"type": "function_call", "name": "exec_command", "arguments": arguments}
 
     @staticmethod
@@ -94,17 +108,25 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(scope="session")
+def homes():
+    """With a home under /tmp, codex makes no helper programs, and its sandbox may not start."""
+    with tempfile.TemporaryDirectory(prefix="looppool-codex-", dir="/var/tmp") as folder:
+        yield Path(folder).resolve()
+
+
 @pytest.fixture
-def home(tmp_path, monkeypatch):
+def home(homes, tmp_path, monkeypatch):
     """An empty home folder, and an environment that holds nothing of the user's."""
     node = Path(shutil.which("node") or "/usr/bin/node").parent
     for name in [name for name in os.environ if name != "CI" and not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
-    (tmp_path / "home/.codex").mkdir(parents=True)
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    home = Path(tempfile.mkdtemp(dir=homes), "home")
+    (home / ".codex").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", f"{node}{os.pathsep}{os.defpath}")
     monkeypatch.setenv("LOOPPOOL_CODEX", str(tmp_path / "no-codex"))
-    return tmp_path / "home"
+    return home
 
 
 @pytest.fixture
@@ -119,6 +141,25 @@ def api(home, monkeypatch):
         threading.Thread(target=api.serve_forever, args=[0.01]).start()
         yield api
         api.shutdown()
+
+
+@pytest.fixture
+def configure(api, home):
+    """Add lines to the top level of the user's config.toml."""
+
+    def configure(*lines):
+        file = home / ".codex/config.toml"
+        file.write_text("\n".join([*lines, file.read_text()]))
+
+    return configure
+
+
+@pytest.fixture
+def touch_rule(home):
+    """The user once told codex always to allow `touch`, which it then runs outside its sandbox."""
+    (home / ".codex/rules").mkdir()
+    rule = 'prefix_rule(pattern=["touch"], decision="allow")'
+    (home / ".codex/rules/default.rules").write_text(rule)
 
 
 @pytest.fixture

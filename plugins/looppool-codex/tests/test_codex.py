@@ -66,7 +66,7 @@ def test_the_keys_of_a_role_reach_the_model(play, api):
     assert request["model"] == played.spawns[0].model == "a-model"
     assert (request["reasoning"]["effort"], request["reasoning"]["summary"]) == ("high", "detailed")
     assert "You are a cat." in [request.get("instructions"), *api.texts(0, "developer")]
-    assert extra in api.texts(0, "developer")
+    assert extra in api.told()
 
 
 @pytest.mark.parametrize("tool", ["apply_patch", "shell"])
@@ -95,9 +95,7 @@ def test_permissions_decide_how_far_a_command_reaches(
 ):
     connect = f"echo >/dev/tcp/127.0.0.1/{api.server_port} && touch connected"
     api.script = [api.shell(f"touch {home}/outside; bash -c '{connect}'; true"), "Done."]
-    # The sandbox leaves temporary folders open, and this home is in one.
-    args = ["--config", "sandbox_workspace_write.exclude_slash_tmp=true"]
-    assert play(permissions=permissions, args=args).outcome == "completed"
+    assert play(permissions=permissions).outcome == "completed"
     assert (playground.path / "connected").exists() == network
     assert (home / "outside").exists() == outside
 
@@ -183,9 +181,10 @@ def test_a_lost_conversation_is_begun_again_with_its_task(play, api, home):
 
 def test_values_that_codex_cannot_use_are_warned_of_once(play, api):
     api.script = ["[AGAIN] Two", "[DONE]"]
-    played = play(session="terminal", allow=["Bash(ls *)"], markers=AGAIN)
+    played = play(session="terminal", tools=["Read"], allow=["Bash(ls *)"], markers=AGAIN)
 
-    terminal, rule = played.warnings
+    terminal, tools, rule = played.warnings
+    assert "`tools: []`" in tools
     assert "session: live" in terminal and "Bash(ls *)" in rule
     assert api.texts(1, "assistant") == ["[AGAIN] Two"]
 

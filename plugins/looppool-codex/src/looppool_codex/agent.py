@@ -3,10 +3,13 @@
 import json
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from looppool import Agent, Process, SpawnRequest, SpawnResult
-from looppool_codex import command_line, failures
+from looppool_codex import command_line, failures, trial, variables
+from looppool_codex.briefing import briefing
+from looppool_codex.permissions import only_reads
 from looppool_codex.rollout import Rollout
 from looppool_codex.stream import Turn, Usage
 
@@ -16,13 +19,23 @@ _LOST = "no rollout found"
 
 class CodexAgent(Agent):
     keys = command_line.KEYS
-    reports_tokens = True
+    reports_tokens = has_own_sandbox = True
+    limits_commands = False
+    """codex's rules cannot deny all other commands, and run an allowed one outside its sandbox."""
 
     def __init__(self) -> None:
         self._warned: set[str] = set()
 
+    @classmethod
+    def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
+        return trial.obstacle(env)
+
+    @classmethod
+    def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
+        return variables.needed(env)
+
     def spawn(self, request: SpawnRequest) -> SpawnResult:
-        for warning in command_line.passed_over(request.config):
+        for warning in command_line.passed_over(request):
             if warning not in self._warned:
                 self._warned.add(warning)
                 request.host.warn(warning)
@@ -48,6 +61,9 @@ def _converse(request: SpawnRequest) -> SpawnResult:
 
 def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
     turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
+    told = briefing(request).encode()
+    if thread and told and told != request.host.load(f"codex/{thread}.md"):
+        prompt = f"{told.decode()}\n\n{prompt}"  # a thread keeps its first developer instructions
     with tempfile.TemporaryDirectory(prefix="looppool-codex-") as scratch:
         process = request.host.start(command_line.argv(request, thread, Path(scratch)))
         try:
@@ -59,6 +75,9 @@ def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnR
     rollout.read(turn.thread)
     usage = _charge(request, turn.thread, turn.usage or rollout.usage)
     error = turn.failure(process.exit_code, process.stderr)
+    if turn.thread and request.config["session"] != "fresh" and not (thread and error):
+        request.host.save(f"codex/{turn.thread}.md", told)
+    would_edit_help = only_reads(request.config) and request.config["tools"] != ()
     advice = failures.way_out(error or "")
     return SpawnResult(
         output="" if error else turn.reply,
@@ -69,7 +88,7 @@ def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnR
         model=rollout.model or request.config["model"],
         session_id=turn.thread,
         tool_history=tuple(turn.tools),
-        denials=rollout.denials if command_line.only_reads(request.config) else (),
+        denials=rollout.denials if would_edit_help else (),
         limit=failures.usage_limit(error or ""),
         fatal=advice is not None,
     )

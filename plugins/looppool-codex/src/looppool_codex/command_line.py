@@ -1,41 +1,46 @@
-"""Finding the codex program, and building its arguments from a role's keys."""
+"""Building codex's arguments and its message from a role's keys."""
 
 import json
-import os
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from looppool import SpawnRequest
+from looppool_codex import settings
+from looppool_codex.briefing import briefing
+from looppool_codex.filesystem import left_writable
+from looppool_codex.permissions import WRITING_RULES, with_permissions
+from looppool_codex.program import find_codex
 from looppool_codex.schemas import is_strict
 
 Config = Mapping[str, Any]
 
 KEYS = frozenset(
     {"session", "model", "effort", "system_prompt", "append_system_prompt", "args"}
-    | {"permissions", "allow", "schema"}
+    | {"permissions", "tools", "allow", "commands", "settings", "schema"}
 )
-_WRITING_RULES = frozenset({"Edit", "Write"})
 
 
 def argv(request: SpawnRequest, thread: str | None, scratch: Path) -> list[str]:
     """Build the command. The prompt goes on stdin, and files that codex needs go in `scratch`."""
-    config = request.config
-    arguments = [_find_codex(request.env), "exec", *_permissions(config)]
+    config, loaded = request.config, settings.loaded(request)
+    arguments = [find_codex(request.env), "exec"]
     if config["model"]:
         arguments.append(f"--model={config['model']}")
     if config["effort"]:
-        arguments += _setting("model_reasoning_effort", config["effort"])
+        arguments += settings.as_arguments({"model_reasoning_effort": config["effort"]})
     if config["system_prompt"]:
         (file := scratch / "instructions.md").write_text(config["system_prompt"], "utf-8")
-        arguments += _setting("model_instructions_file", str(file))
-    if config["append_system_prompt"]:
-        arguments += _setting("developer_instructions", config["append_system_prompt"])
+        arguments += settings.as_arguments({"model_instructions_file": str(file)})
     if is_strict(config["schema"]):
         (file := scratch / "schema.json").write_text(json.dumps(config["schema"]))
         arguments += ["--output-schema", str(file)]
-    arguments += [*config["args"], "--json", "--skip-git-repo-check"]
+    arguments += with_permissions(request, loaded, scratch)
+    if ours := [*filter(None, [briefing(request), config["append_system_prompt"]])]:
+        # codex has no way to add to this setting, so the user's own text is given again.
+        text = "\n\n".join([str(loaded.get("developer_instructions", "")), *ours]).lstrip("\n")
+        arguments += settings.as_arguments({"developer_instructions": text})
+    arguments += ["--json", "--skip-git-repo-check"]
     return [*arguments, "resume", thread, "-"] if thread else [*arguments, "-"]
 
 
@@ -46,45 +51,18 @@ def message(prompt: str, config: Config) -> str:
     return prompt if prompt.strip() else "(The message is empty.)"
 
 
-def only_reads(config: Config) -> bool:
-    return config["permissions"] == "read" and _WRITING_RULES.isdisjoint(config["allow"])
-
-
-def passed_over(config: Config) -> Iterator[str]:
-    """Yield warnings about values that mean something only to another agent."""
+def passed_over(request: SpawnRequest) -> Iterator[str]:
+    """Yield warnings about what codex cannot do as the role asks."""
+    config = request.config
     if config["session"] == "terminal":
         yield "codex has no terminal session, so it plays as with `session: live`"
+    if config["tools"]:
+        yield "codex passes over a list of tools (it knows only `tools: []`)"
     for rule in config["allow"]:
-        if rule not in _WRITING_RULES:
+        if rule not in WRITING_RULES:
             yield f"codex passes over the allow rule {rule!r} (it knows only Edit and Write)"
-
-
-def _permissions(config: Config) -> list[str]:
-    if config["permissions"] == "bypass":
-        return ["--dangerously-bypass-approvals-and-sandbox"]
-    return [
-        *("--sandbox", "read-only" if only_reads(config) else "workspace-write"),
-        *_setting("approval_policy", "never"),
-        *_setting("sandbox_workspace_write.network_access", config["permissions"] == "shell"),
-    ]
-
-
-def _setting(key: str, value: str | bool) -> list[str]:
-    """codex reads the value as TOML, whose strings are like JSON's except that DEL is escaped."""
-    written = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    return ["--config", f"{key}={written}"]
-
-
-def _find_codex(env: Mapping[str, str]) -> str:
-    chosen = env.get("LOOPPOOL_CODEX")
-    if found := shutil.which(chosen or "codex", path=env.get("PATH")):
-        return os.path.abspath(found)
-    if chosen:
-        raise FileNotFoundError(
-            f"$LOOPPOOL_CODEX is {chosen}, where there is no program "
-            "(point it at codex, or unset it)"
+    if (sandbox := request.access.sandbox) and (paths := left_writable(sandbox)):
+        yield (
+            f"codex's sandbox cannot make a path such as {paths[0]} read-only, "
+            "so changes to it are only undone afterwards"
         )
-    raise FileNotFoundError(
-        "codex was not found at $LOOPPOOL_CODEX or on PATH "
-        "(install it with `npm install -g @openai/codex`)"
-    )

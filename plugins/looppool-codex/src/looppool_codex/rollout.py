@@ -6,23 +6,25 @@ Its format is not promised, so whatever cannot be read is left unknown.
 
 import json
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from looppool import Denial
+from looppool_codex.program import codex_home
 from looppool_codex.stream import UNKNOWN_SHAPE, Json, Usage
 
-_PATCH_REFUSED = re.compile(r"(Script error:\n)?patch rejected: writing is blocked")
+_PATCH_REFUSED = re.compile(r"(Script error:\n)?patch rejected: writing (is blocked|outside)")
 _COMMAND_FAILED = re.compile(r'^Process exited with code [1-9]|"exit_code":[1-9]', re.M)
-_WRITE_REFUSED = re.compile(r"Read-only file system|Operation not permitted")
+_WRITE_REFUSED = "Read-only file system" if sys.platform == "linux" else "Operation not permitted"
+"""On Linux the other message is for the network, which `Edit` would not open."""
 
 
 class Rollout:
     def __init__(self, env: Mapping[str, str], resumed: str | None) -> None:
         """Create this before the turn, so that it can skip the entries of earlier turns."""
-        home = env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex")
-        self._sessions = Path(home, "sessions")
+        self._sessions = codex_home(env) / "sessions"
         file = self._find(resumed)
         self._offset = file.stat().st_size if file else 0
         self.model: str | None = None
@@ -54,7 +56,7 @@ class Rollout:
     def _note_refusal(self, text: str) -> None:
         if _PATCH_REFUSED.match(text):
             denial = Denial("apply_patch", "Edit")
-        elif _COMMAND_FAILED.search(text) and _WRITE_REFUSED.search(text):
+        elif _COMMAND_FAILED.search(text) and _WRITE_REFUSED in text:
             denial = Denial("shell", "Edit")
         else:
             return

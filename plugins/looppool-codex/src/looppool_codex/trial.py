@@ -1,0 +1,75 @@
+"""Trying codex's sandbox once, before a role depends on it."""
+
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from looppool import Sandbox
+from looppool_codex.program import codex_home, find_codex
+from looppool_codex.sandbox import sandbox_settings
+from looppool_codex.settings import as_arguments
+
+_TESTED_VERSION = (0, 177, 3)
+_PATIENCE_SECONDS = 60
+_PROBE = """
+import _socket, sys
+try:
+    _socket.socket().connect(("127.0.0.1", int(sys.argv[1])))
+except OSError:
+    print("offline")
+else:
+    sys.exit("a command reached a server outside it")
+"""
+_passed: set[tuple[str, Path]] = set()
+
+
+def obstacle(env: Mapping[str, str]) -> str | None:
+    try:
+        setup = (find_codex(env), codex_home(env))
+        if setup not in _passed and (why := _try(setup[0], env)):
+            return why
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    _passed.add(setup)
+    return None
+
+
+def _try(codex: str, env: Mapping[str, str]) -> str | None:
+    with (
+        tempfile.TemporaryDirectory(prefix="looppool-codex-") as scratch,
+        socket.create_server(("127.0.0.1", 0)) as server,
+    ):
+        folder = Path(scratch).resolve()
+        version = re.search(r"(\d+)\.(\d+)\.(\d+)", _run([codex, "--version"], env, folder).stdout)
+        if version and tuple(map(int, version.groups())) < _TESTED_VERSION:
+            return (
+                f"codex {version[0]} is old, and may ignore parts of its sandbox "
+                "(update it with `npm install -g @openai/codex`)"
+            )
+        sandbox = Sandbox(hidden=(codex_home(env).resolve(),))
+        settings = as_arguments(sandbox_settings(sandbox, env, folder, may_write=False))
+        probe = [sys.executable, "-ISc", _PROBE, str(server.getsockname()[1])]
+        done = _run([codex, "sandbox", *settings, "--", *probe], env, folder)
+    if done.stdout.split() == ["offline"]:
+        return None
+    said = " ".join(done.stderr.split())[-600:] or f"exit code {done.returncode}"
+    return (
+        f"codex's sandbox does not work: {said} (mend what it names; on Linux, bubblewrap must be "
+        "allowed to make user namespaces, which Ubuntu 24.04 and containers forbid by default)"
+    )
+
+
+def _run(argv: list[str], env: Mapping[str, str], cwd: Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        argv,
+        env=env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=_PATIENCE_SECONDS,
+    )
