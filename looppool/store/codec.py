@@ -50,7 +50,7 @@ def _add_cause(fields: Fields) -> Fields:
     return fields
 
 
-UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause, 2: dict, 3: dict}
+UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause, 2: dict, 3: dict, 4: dict}
 """For each older format, how to turn a record or a manifest into one of the next.
 
 Formats 3 and 4 only added records and fields."""

@@ -12,7 +12,7 @@ from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
 from looppool.types.source import Source
 
-FORMAT = 4
+FORMAT = 5
 """The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 

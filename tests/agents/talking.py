@@ -38,6 +38,10 @@ def using(*calls):
     return lambda request: "Done." if request.tool_results else Reply("Let me see.", tools)
 
 
+def writing(path, content="Written."):
+    return "Write", {"file_path": str(path), "content": content}
+
+
 def main_requests(server):
     return [request for request in server.requests if request.kind == "main"]
 
@@ -54,6 +58,10 @@ def whole(request):
 def set_hooks(project, **commands):
     hooks = {name: [{"hooks": [{"type": "command", "command": c}]}] for name, c in commands.items()}
     return project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+
+
+def set_users_settings(project, settings):
+    project.write("../home/.claude/settings.json", json.dumps(settings))
 
 
 def claudes(project):

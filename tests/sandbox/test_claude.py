@@ -1,12 +1,24 @@
 """claude's own sandbox, on the real CLI against a scripted model."""
 
 import json
+import threading
 
 import pytest
 
+import looppool
 from looppool.testing import Reply, ToolUse
-from tests.agents.talking import PLAYBOOK, main_requests, results, talk
+from tests.agents.talking import (
+    PLAYBOOK,
+    claudes,
+    main_requests,
+    results,
+    set_users_settings,
+    talk,
+    using,
+    writing,
+)
 from tests.support.installing import Environment
+from tests.support.project import eventually
 from tests.support.users import cli_as_ordinary_user
 
 
@@ -20,15 +32,6 @@ def answers(server):
     """What the model was told of each call: (whether it failed, the text)."""
     found = (result for request in main_requests(server) for result in request.tool_results)
     return [(result.get("is_error", False), str(result["content"])) for result in found]
-
-
-def write(path):
-    return "Write", {"file_path": str(path), "content": "Escaped."}
-
-
-def set_users_settings(project, settings):
-    (project.home / ".claude").mkdir(exist_ok=True)
-    (project.home / ".claude/settings.json").write_text(json.dumps(settings))
 
 
 @pytest.mark.parametrize("session", ["fresh", "live", "terminal"])
@@ -46,7 +49,7 @@ def test_any_command_runs_and_reaches_nothing_outside(project, outside, model, s
 
 @pytest.mark.parametrize("flags", [[], ["--sandbox"]], ids=["free", "confined"])
 def test_it_holds_an_ordinary_user_even_in_bypass_mode(project, outside, model, tmp_path, flags):
-    server = model(calling("python probe.py", write(outside.targets[0])))
+    server = model(calling("python probe.py", writing(outside.targets[0])))
     arguments = ["play", project.write("playbook.yml", PLAYBOOK), *flags]
     arguments += ["--set", "roles.talker.permissions=bypass"]
 
@@ -70,9 +73,9 @@ def test_settings_that_allow_everything_do_not_open_it(project, outside, model):
             ("Bash", unconfined),
             "python probe.py",
             f"curl -sfm 5 --noproxy '' http://127.0.0.1:{outside.port}/ -w '%{{http_code}}'",
-            write(outside.targets[0]),
-            write(project.path / "link/file"),
-            write(project.path / ".claude/settings.local.json"),
+            writing(outside.targets[0]),
+            writing(project.path / "link/file"),
+            writing(project.path / ".claude/settings.local.json"),
             ("Read", {"file_path": str(outside.logins[0])}),
         )
     )
@@ -94,7 +97,7 @@ def test_protected_and_hidden_files_are_held_from_the_tools_and_the_shell(projec
     server = model(
         calling(
             "echo new > tests/test_a.py",
-            write(project.path / "src/conftest.py"),
+            writing(project.path / "src/conftest.py"),
             ("Read", {"file_path": str(project.path / ".env")}),
             "python -c \"print(open('.e' + 'nv').read())\"; echo new > a.py",
         )
@@ -110,7 +113,7 @@ def test_protected_and_hidden_files_are_held_from_the_tools_and_the_shell(projec
 
 
 def test_a_confined_reader_runs_only_its_commands(project, outside, model):
-    server = model(calling("python probe.py", "touch made", write(project.path / "made")))
+    server = model(calling("python probe.py", "touch made", writing(project.path / "made")))
     talk(project, "fresh", permissions="read", commands=["python probe.py"], sandbox=True)
     assert outside.reached(answers(server)[0][1]) == set()
     assert not (project.path / "made").exists()
@@ -136,9 +139,37 @@ def test_in_a_worktree_it_runs_pytest_and_npm_and_the_work_is_proved(project, mo
     assert project.git("diff", "--name-only", "main@{1}") == "app.py"
 
 
-def test_a_spawn_that_is_stopped_in_a_command_leaves_no_placeholders(project, model):
+def test_a_claude_that_is_killed_in_a_command_leaves_no_placeholders(project, model):
+    def kill():
+        eventually((project.path / "started").exists)
+        placeholders.extend(project.path.glob(".bashrc"))
+        for process in claudes(project):
+            process.kill()
+
+    project.write(".keep", "")
     project.commit()
     model(calling("touch started; sleep 60"))
-    talk(project, "fresh", permissions="edit", sandbox=True, timeout=5)
-    assert results(project)[0].error
+    placeholders, killer = [], threading.Thread(target=kill)
+    killer.start()
+
+    assert talk(project, "fresh", permissions="edit", sandbox=True).outcome == "failed"
+
+    killer.join()
+    assert placeholders
     assert project.git("status", "--short", "-uall").split()[1::2] == ["playbook.yml", "started"]
+
+
+def test_a_sandbox_that_does_not_start_fails_the_spawn_and_is_tried_again(project, model):
+    class TooLongForASocketOnce:
+        @looppool.hookimpl
+        def looppool_before_program(self, program):
+            if not (folder := project.home / ("long" * 30)).exists():
+                folder.mkdir()
+                program.env["TMPDIR"] = str(folder)
+
+    model(using(("Bash", {"command": "touch ran"})))
+    options = {"plugins": [TooLongForASocketOnce()], "budget": {"failures": 2}}
+    play = talk(project, "live", permissions="edit", sandbox=True, **options)
+
+    assert "claude's sandbox did not start: Failed to create bridge" in results(project)[0].error
+    assert play.outcome == "completed" and (project.path / "ran").exists()

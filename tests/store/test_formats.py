@@ -125,3 +125,9 @@ def test_a_run_of_format_4_tells_what_was_proved(project):
 def test_a_run_from_before_proofs_claims_none(project):
     copy_in(project, 3)
     assert looppool_here(project, "show", "--json").play["proof"]["grade"] == "unproved"
+
+
+def test_a_run_of_format_5_resumes_in_its_sandbox(project, monkeypatch):
+    copy_in(project, 5)
+    monkeypatch.setenv("DEPLOY_TOKEN", "made-up-secret-0000")
+    assert project.resume(approve=True).reason == "The token is hidden."

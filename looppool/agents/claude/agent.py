@@ -73,15 +73,29 @@ class ClaudeAgent(Agent):
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         try:
-            request = self._temporary.lend(request)
-            on_begun = partial(self._pool.replenish, request)
-            claude = command_line.find_claude(request.env)
-            if request.config["session"] == "fresh":
-                return self._pool.spawn(claude, request, on_begun)
-            return self._converse(claude, request, on_begun)
+            if limits := request.access.sandbox:
+                return self._confined_spawn(self._temporary.lend(request, limits))
+            return self._spawn(request)
         except OSError as error:
             why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
             return SpawnResult(exit_code=-1, error=why, cost_usd=0.0, tokens=0, fatal=True)
+
+    def _spawn(self, request: SpawnRequest) -> SpawnResult:
+        on_begun = partial(self._pool.replenish, request)
+        claude = command_line.find_claude(request.env)
+        if request.config["session"] == "fresh":
+            return self._pool.spawn(claude, request, on_begun)
+        return self._converse(claude, request, on_begun)
+
+    def _confined_spawn(self, request: SpawnRequest) -> SpawnResult:
+        if request.repeats is not None:
+            sandbox.remove_placeholders(request.cwd)
+        result = sandbox.with_failure_to_start(self._spawn(request))
+        if not result.ok:
+            if current := self._open.pop((*request.lane, request.role), None):
+                current.session.close()  # only a new process tries to start its sandbox again
+            sandbox.remove_placeholders(request.cwd)
+        return result
 
     def _converse(
         self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]

@@ -66,5 +66,7 @@ def _confinement(sandbox: Sandbox) -> str:
     offline = "" if sandbox.network else " There is no network, so nothing can be installed."
     return (
         "Your commands run in a sandbox. Write only in the working folder and in $TMPDIR."
-        f"{offline} git can read, but cannot stage, commit or stash: leave changes in the files."
+        f"{offline} git can read, but cannot stage, commit or stash: leave changes in the files. "
+        "The sandbox adds empty files such as `.bashrc` and `.mcp.json` to what `git status` and "
+        "`ls` show. They are not really there, so ignore them."
     )

@@ -9,6 +9,7 @@ import functools
 import json
 import shlex
 import shutil
+import stat
 import subprocess
 import sys
 import threading
@@ -22,12 +23,13 @@ from looppool.agents.claude import command_line, path_hook
 from looppool.agents.claude.settings import EDITING_TOOLS, Settings, runs_any_command
 from looppool.system import bubblewrap
 from looppool.types.access import Sandbox
-from looppool.types.spawns import SpawnRequest
+from looppool.types.spawns import SpawnRequest, SpawnResult
 from looppool.workspace.guards.protected import protected_pattern
 
 _OWN_FOLDERS = ("shell-snapshots", "skills", "plugins")
 """claude's shell starts from the first of these, and skills run scripts from the others."""
 _PATIENCE_SECONDS = 30
+_NOT_STARTED = "Sandbox is required but failed to initialize"
 
 
 class TemporaryFolder:
@@ -40,10 +42,8 @@ class TemporaryFolder:
         self._folder: TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
 
-    def lend(self, request: SpawnRequest) -> SpawnRequest:
-        """Return a request that has the folder. One that is not confined is left as it is."""
-        if not (sandbox := request.access.sandbox):
-            return request
+    def lend(self, request: SpawnRequest, sandbox: Sandbox) -> SpawnRequest:
+        """Return a request whose commands have the folder."""
         with self._lock:
             self._folder = self._folder or TemporaryDirectory(prefix="looppool-", dir="/tmp")
         path = Path(self._folder.name).resolve()
@@ -78,6 +78,26 @@ def _version(claude: str) -> tuple[int, ...]:
     argv, null = [claude, "--version"], subprocess.DEVNULL
     done = subprocess.run(argv, stdin=null, capture_output=True, timeout=_PATIENCE_SECONDS)
     return command_line.version_in(done.stdout.decode(errors="replace")) or ()
+
+
+def with_failure_to_start(result: SpawnResult) -> SpawnResult:
+    """If its sandbox does not start, claude refuses every command, and still reports success."""
+    said = (call.error or "" for call in result.tool_history if call.name == "Bash")
+    if result.ok and (error := next((e for e in said if e.startswith(_NOT_STARTED)), None)):
+        why = f"claude's sandbox did not start{error.removeprefix(_NOT_STARTED).partition('. ')[0]}"
+        return replace(result, error=f"{why} (check that bubblewrap and socat work)")
+    return result
+
+
+def remove_placeholders(folder: Path) -> None:
+    """While a command runs, claude holds names such as `.bashrc` with empty, read-only files.
+
+    A claude that is killed leaves them behind, where they would count as the play's work.
+    """
+    for path in (*folder.glob(".*"), *folder.glob(".claude/*")):
+        found = path.lstat()
+        if (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0):
+            path.unlink()
 
 
 def sandbox_settings(request: SpawnRequest, sandbox: Sandbox) -> Settings:
