@@ -64,7 +64,9 @@ def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnR
     told = briefing(request).encode()
     if thread and told and told != request.host.load(f"codex/{thread}.md"):
         prompt = f"{told.decode()}\n\n{prompt}"  # a thread keeps its first developer instructions
-    with tempfile.TemporaryDirectory(prefix="looppool-codex-") as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="looppool-codex-", ignore_cleanup_errors=True
+    ) as scratch:
         process = request.host.start(command_line.argv(request, thread, Path(scratch)))
         try:
             process.write(command_line.message(prompt, request.config).encode(errors="replace"))
