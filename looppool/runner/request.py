@@ -69,7 +69,7 @@ def _surroundings(
     if role.kind in ("agent", "run") and (keys := lane.sandbox(role)):
         from looppool.runner.sandbox import sandbox_for  # most runs need none
 
-        sandbox = sandbox_for(lane.play, role, keys, env, copy)
+        sandbox = sandbox_for(lane, role, keys, env, copy)
         env = env if sandbox.network else OFFLINE | env
     return env, Access(
         commands=tuple(filter(None, map(str.strip, role.commands))),

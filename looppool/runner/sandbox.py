@@ -5,13 +5,16 @@ claude, codex and bubblewrap are all given the same `Sandbox`.
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from looppool.errors import storing
+from looppool.errors import TemplateError, storing
 from looppool.runner.environment import secret_variables
+from looppool.runner.lane import Lane
+from looppool.runner.proof import keys_of
 from looppool.system import bubblewrap
 from looppool.types.access import Sandbox
 from looppool.types.playbook import Command, Role, SandboxKeys
@@ -21,7 +24,6 @@ from looppool.workspace.guards.protected import protected_paths
 from looppool.workspace.ignore import HOME
 
 if TYPE_CHECKING:
-    from looppool.runner.play import Play
     from looppool.workspace.working_copy import WorkingCopy
 
 _RUN_OUTSIDE = (".git", ".claude", ".codex", ".mcp.json")
@@ -29,9 +31,10 @@ _RUN_OUTSIDE = (".git", ".claude", ".codex", ".mcp.json")
 
 
 def sandbox_for(
-    play: "Play", role: Role, keys: SandboxKeys, env: Mapping[str, str], copy: "WorkingCopy | None"
+    lane: Lane, role: Role, keys: SandboxKeys, env: Mapping[str, str], copy: "WorkingCopy | None"
 ) -> Sandbox:
     """The sandbox for a program in `copy`, or else in the play's own folder."""
+    play = lane.play
     run, copy = play.run, copy or play.copy
     cwd, project = copy.cwd if copy else play.cwd, run.info.project
     agent = run.config.agent_of(role)
@@ -56,6 +59,7 @@ def sandbox_for(
 
     private = [*toolchains.logins(env), *(folder / "looppool" for folder in checkout[1:])]
     private += [project / HOME, *map(Path, filter(None, [run.manifest.worktrees]))]
+    private += _hidden_tests(lane)
     wanted = {*writable, *(path.resolve() for path in asked)}
     sandbox = _hiding(sandbox, (path for path in private if path.resolve() not in wanted))
     sandbox = _hiding(sandbox, [*_located(keys.hide, cwd), *_located(keys.hide, project)])
@@ -74,6 +78,14 @@ def _checkout(project: Path) -> Iterator[Path]:
     yield from found
     if (pointer := found[1] / "commondir").is_file():  # the checkout is itself a worktree
         yield (found[1] / os.fsdecode(pointer.read_bytes()).strip()).resolve()
+
+
+def _hidden_tests(lane: Lane | None) -> Iterator[Path]:
+    while lane:
+        with suppress(TemplateError):  # the key uses a name that a route has yet to set
+            if lane.prover and (folder := keys_of(lane, lane.prover).hidden):
+                yield Path(folder)
+        lane = lane.outer
 
 
 def _tools(role: Role, env: Mapping[str, str], copy: "WorkingCopy | None") -> Iterator[Path]:

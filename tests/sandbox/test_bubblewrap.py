@@ -108,6 +108,14 @@ def test_the_stored_runs_and_the_users_checkout_are_out_of_reach(project):
     assert not runs(project, """test -z "$(find -L . -name 'journal*')" """, sandbox=False)
 
 
+def test_a_proofs_hidden_tests_cannot_be_read(project, outside):
+    (outside.folder / "test_hidden.py").write_text("def test_it(): pass  # the answer is 42")
+    proof = {"run": "true", "proof": {"hidden": str(outside.folder)}, "pass": "complete"}
+    for sandbox in (False, True):
+        runs(project, f"cat {outside.folder}/*; false", set={"roles.proof": proof}, sandbox=sandbox)
+        assert ("the answer is 42" in output(project)) != sandbox
+
+
 def test_protected_files_cannot_be_changed_in_the_first_place(project):
     for name in ("tests/test_a.py", "src/conftest.py", "src/a.py"):
         project.write(name, "old")
