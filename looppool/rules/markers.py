@@ -21,7 +21,7 @@ def read_markers(text: str, markers: Collection[str], match: str) -> MarkedText:
     longest_first = sorted(markers, key=len, reverse=True)
     if match == "start":
         if marker := _leading_marker(text, longest_first):
-            return MarkedText((marker,), text[len(marker) :].strip())
+            return MarkedText((marker,), _after(marker, text).strip())
         return MarkedText((), text)
     if not any(marker in text for marker in markers):
         return MarkedText((), text)
@@ -38,15 +38,21 @@ def read_markers(text: str, markers: Collection[str], match: str) -> MarkedText:
 def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:
     """The marker that begins a line, and the rest of the line."""
     if marker := _leading_marker(line, markers):
-        return marker, line[len(marker) :].lstrip(" \t")
+        return marker, _after(marker, line).lstrip(" \t")
     decoration = _DECORATION.match(line)
     assert decoration, "every part of the pattern is optional"
     emphasis = decoration[1] or ""
     plain = line[decoration.end() :]
     for text in (plain, plain.replace(emphasis[::-1], "", 1)):
         if marker := _leading_marker(text, markers):
-            return marker, text[len(marker) :].replace(emphasis[::-1], "", 1).lstrip(" \t")
+            return marker, _after(marker, text).replace(emphasis[::-1], "", 1).lstrip(" \t")
     return None
+
+
+def _after(marker: str, text: str) -> str:
+    """Models copy the colon that `instructions` puts after a marker such as `[DONE]`."""
+    rest = text[len(marker) :]
+    return re.sub(r"\A:(?=\s)", "", rest) if marker.endswith("]") else rest
 
 
 def _leading_marker(text: str, markers: list[str]) -> str | None:

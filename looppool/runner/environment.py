@@ -12,7 +12,14 @@ _NEEDED = (
     *("XDG_*", "VIRTUAL_ENV", "LOOPPOOL_*"),
 )
 """Every program gets these, whatever `pass_env` says."""
-OFFLINE = {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
+OFFLINE = {
+    "UV_NO_SYNC": "1",
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
 """These have tools use what is installed, where they would else wait for a network, or fail."""
 
 

@@ -11,6 +11,8 @@ MARKERS = ["[COMPLETE]", "[CONTINUE]", "DONE"]
     [
         ("[COMPLETE] All there", "All there"),
         ("I checked.\n[COMPLETE] All there\nBye", "I checked.\nAll there\nBye"),
+        ("[COMPLETE]: All there", "All there"),
+        ("[COMPLETE]::1 answers", "::1 answers"),
         ("**[COMPLETE]** All there", "All there"),
         ("**[COMPLETE] All there**", "All there"),
         ("## _[COMPLETE]_", ""),

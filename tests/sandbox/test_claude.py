@@ -135,6 +135,7 @@ def test_in_a_worktree_it_runs_pytest_and_npm_and_the_work_is_proved(project, mo
 
     (_, tested), (_, shown), (was_refused, _) = answers(server)
     assert "1 passed" in tested and "+ANSWER=42" in shown and was_refused
+    assert "violation" not in shown, "npm did not look for an update"
     assert (play.merged, play.proof.grade) == (True, "proved")
     assert project.git("diff", "--name-only", "main@{1}") == "app.py"
 

@@ -36,7 +36,7 @@ def _rights(request: SpawnRequest) -> Iterator[str]:
     if rules := config.get("allow"):
         yield f"These permission rules allow more: {', '.join(rules)}"
     if access.sandbox:
-        yield _confinement(access.sandbox)
+        yield " ".join(_confinement(access.sandbox, config["permissions"] != "read"))
     if protected := config.get("protect"):
         yield f"Do not change, add or delete these, since that is undone: {', '.join(protected)}"
 
@@ -62,11 +62,12 @@ def _listed(request: SpawnRequest) -> str:
     return "\n".join(f"    {command}" for command in request.access.commands)
 
 
-def _confinement(sandbox: Sandbox) -> str:
-    offline = "" if sandbox.network else " There is no network, so nothing can be installed."
-    return (
-        "Your commands run in a sandbox. Write only in the working folder and in $TMPDIR."
-        f"{offline} git can read, but cannot stage, commit or stash: leave changes in the files. "
-        "The sandbox adds empty files such as `.bashrc` and `.mcp.json` to what `git status` and "
-        "`ls` show. They are not really there, so ignore them."
-    )
+def _confinement(sandbox: Sandbox, may_edit: bool) -> Iterator[str]:
+    yield "Your commands run in a sandbox."
+    if not sandbox.network:
+        yield "There is no network, so nothing can be installed."
+    if may_edit:
+        yield "Write only in the working folder and in $TMPDIR."
+        yield "git can read, but cannot stage, commit or stash: leave changes in the files."
+    yield "`git status` and `ls` show empty files such as `.bashrc` and `.mcp.json`."
+    yield "They are the sandbox's own, so ignore them."
