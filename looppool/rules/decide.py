@@ -41,14 +41,17 @@ def decide(
     *,
     refusal: str | None = None,
     chance: float = 0.5,
+    is_inner: bool = False,
 ) -> Decided:
     """Decide what follows the spawn in `state.finished`.
 
     `refusal` is a plugin's reason to refuse the reply. `chance` is a random number from 0 to 1,
-    which varies the length of a wait.
+    which varies the length of a wait. `is_inner` is true in the playbook of a `playbook` role.
     """
     assert state.finished and state.step, "there is a result to decide on"
-    decider = _Decider(playbook, role, state, state.step, state.finished, evaluate, chance)
+    decider = _Decider(
+        playbook, role, state, state.step, state.finished, evaluate, chance, is_inner
+    )
     return replace(decider.decide(refusal), role=role.name, spawn=state.finished.spawn)
 
 
@@ -75,6 +78,7 @@ class _Decider:
     finished: SpawnFinished
     evaluate: Evaluator
     chance: float
+    is_inner: bool
 
     @property
     def result(self) -> SpawnResult:
@@ -112,9 +116,7 @@ class _Decider:
     def _route(self, reply: Reply, denied: dict[str, int]) -> Decided:
         role = self.role
         if denied and budgets.out_of_failures(self.playbook.budget, max(denied.values())):
-            return self._give_up(
-                "refused", explain(role, self.result.denials, " and changed nothing"), None
-            )
+            return self._give_up("refused", self._explain_denials(" and changed nothing"), None)
         if role.kind != "agent":
             label = "pass" if reply.ok else "fail"
         elif reply.marker or role.next:
@@ -127,9 +129,7 @@ class _Decider:
         elif denied:
             tools = ", ".join(denied)
             told = f"you were denied {tools} and changed nothing. Find a way without it"
-            return self._again(
-                "refused", explain(role, self.result.denials, " and changed nothing"), told
-            )
+            return self._again("refused", self._explain_denials(" and changed nothing"), told)
         elif self.state.is_member and not reply.content and reply.data is None:
             return self._refuse("it is empty")
         else:
@@ -157,7 +157,7 @@ class _Decider:
             "content": reply.content,
             "data": reply.data,
         }
-        warnings = (explain(self.role, self.result.denials),) if self.result.denials else ()
+        warnings = (self._explain_denials(),) if self.result.denials else ()
         decided = choice.decided(
             self.state, reply.content, verdict="accepted", warnings=warnings, **read
         )
@@ -180,6 +180,10 @@ class _Decider:
                     raise
                 names[name] = None
         return names
+
+    def _explain_denials(self, consequence: str = "") -> str:
+        file = f"the playbook {self.playbook.name}" if self.is_inner else None
+        return explain(self.role, self.result.denials, consequence, file)
 
     def _denied(self, reply: Reply) -> dict[str, int]:
         """For each denied tool, how many spawns in a row were denied it and got nothing done.

@@ -14,10 +14,17 @@ _TOO_WIDE = re.compile(r"(Bash|Write)?(\([:*/. ]*\))?")
 _MOST_HINTS = 5
 
 
-def explain(role: Role, denials: Sequence[Denial], consequence: str = "") -> str:
+def explain(role: Role, denials: Sequence[Denial], consequence: str, file: str | None) -> str:
+    """`file` is the role's playbook if that is an inner one, which no flag reaches."""
     tools = list(dict.fromkeys(denial.tool for denial in denials))
-    if flags := " ".join(_flags(role, denials)):
-        way_out = f"to allow it: {flags}"
+    keys = {key: _as_json(entries) for key, entries in _changes(role, denials)}
+    if keys and file:
+        way_out = f"to allow it, in {file}: {' and '.join(f'{k}: {keys[k]}' for k in keys)}"
+    elif keys:
+        flags = (f"--set {shlex.quote(f'roles.{role.name}.{k}={keys[k]}')}" for k in keys)
+        way_out = f"to allow it: {' '.join(flags)}"
+    elif any(denial.by_sandbox for denial in denials):
+        way_out = "the sandbox holds it; its keys `writable` and `readable` open more"
     elif "Bash" in tools and role.permissions == "edit":
         way_out = "no narrow rule allows that; under --sandbox it may run any command"
     else:
@@ -25,16 +32,15 @@ def explain(role: Role, denials: Sequence[Denial], consequence: str = "") -> str
     return f"{role.name} was denied {', '.join(tools)}{consequence} ({way_out})"
 
 
-def _flags(role: Role, denials: Sequence[Denial]) -> Iterator[str]:
+def _changes(role: Role, denials: Sequence[Denial]) -> Iterator[tuple[str, list[str]]]:
     commands = [denial.command for denial in denials if denial.command]
     rules = [d.rule for d in denials if not (d.command or _TOO_WIDE.fullmatch(d.rule))]
     if rules:
-        yield _setting(role, "allow", [*role.allow, *rules[:_MOST_HINTS]])
+        yield "allow", [*role.allow, *rules[:_MOST_HINTS]]
     if commands or (rules and any(role.commands)):  # to set `allow` takes the old `commands` away
-        yield _setting(role, "commands", [*role.commands, *commands[:_MOST_HINTS]])
+        yield "commands", [*role.commands, *commands[:_MOST_HINTS]]
 
 
-def _setting(role: Role, key: str, entries: Sequence[str]) -> str:
+def _as_json(entries: Sequence[str]) -> str:
     texts = [f"{{% raw %}}{e}{{% endraw %}}" if is_template(e) else e for e in entries if e]
-    value = json.dumps(list(dict.fromkeys(texts)), ensure_ascii=False)
-    return f"--set {shlex.quote(f'roles.{role.name}.{key}={value}')}"
+    return json.dumps(list(dict.fromkeys(texts)), ensure_ascii=False)

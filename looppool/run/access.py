@@ -32,7 +32,8 @@ class _Foreseen(NamedTuple):
     name: str
     role: Role
     """The keys that could not be rendered yet are still in its `unrendered`."""
-    is_confined: bool
+    is_confined: bool | None
+    """None if that is decided as it plays."""
     origin: str
     """Where its `commands` came from."""
 
@@ -57,9 +58,12 @@ class RunAccess:
 
     def confined(self) -> str:
         inside = [each.name for each in self._roles if each.is_confined]
-        if not (outside := [each.name for each in self._roles if not each.is_confined]):
-            return ", ".join(inside)
-        return f"{', '.join(inside)} (outside it: {', '.join(outside)})" if inside else ""
+        others = {
+            "outside it": [each.name for each in self._roles if each.is_confined is False],
+            "decided as it plays": [each.name for each in self._roles if each.is_confined is None],
+        }
+        notes = [f"({what}: {', '.join(names)})" for what, names in others.items() if names]
+        return " ".join([", ".join(inside), *notes]) if inside else ""
 
     def require_sandbox(self) -> None:
         """A role whose `sandbox` is not known yet is checked at its spawn."""
@@ -80,21 +84,27 @@ class RunAccess:
                 )
 
     def _foresee(
-        self, playbook: Playbook, vars: Mapping[str, Any], prefix: str, confines: bool
+        self, playbook: Playbook, vars: Mapping[str, Any], prefix: str, confines: bool | None
     ) -> Iterator[_Foreseen]:
-        state = State(vars=dict(vars))
+        routes = [playbook.start, *(r for e in playbook.roles.values() for r in e.routes.values())]
+        changing = {name for route in routes for branch in route for name in branch.vars}
+        state = State(vars={name: vars[name] for name in vars.keys() - changing})
+
+        def names(role: Role | None) -> dict[str, Any]:
+            return {**self._functions, **names_for(playbook, state, role)}
 
         def render(role: Role | None, value: Any) -> Any:
-            names = {**self._functions, **names_for(playbook, state, role)}
-            return self._run.templates(playbook).value(value, names)
+            return self._run.templates(playbook).value(value, names(role))
 
-        with suppress(TemplateError):
+        try:
             default = settle_sandbox(playbook, partial(render, None))
             confines = confines if default is None else bool(default)
+        except TemplateError:
+            confines = None
         for name, written in playbook.roles.items():
             role = written
             for key in written.unrendered.keys() & _KEYS:
-                with suppress(TemplateError):  # it uses a name that a route has yet to set
+                with suppress(TemplateError):  # it uses a name that a route sets
                     alone = replace(role, unrendered={key: written.unrendered[key]})
                     later = {k: value for k, value in role.unrendered.items() if k != key}
                     settled = settle(alone, playbook.source, partial(render, role))
@@ -106,11 +116,15 @@ class RunAccess:
                 yield from self._foresee(child, child.vars | passed, f"{prefix}{name}.", confines)
             elif role.kind in ("agent", "run"):
                 is_confined = confines if role.sandbox is None else bool(role.sandbox)
-                is_confined &= "sandbox" not in role.unrendered
+                is_confined = None if "sandbox" in role.unrendered else is_confined
                 origin = self._origin(written, role, vars)
                 yield _Foreseen(prefix + name, role, is_confined, origin)
-        if playbook.workspace and playbook.workspace.verify:
-            yield _Foreseen("verify", Role(name="verify", kind="run"), confines, "")
+        for key, is_confined in {"setup": False, "verify": confines, "publish": False}.items():
+            if command := getattr(playbook.workspace, key, None):
+                with suppress(TemplateError):
+                    command = self._run.templates(playbook).command(command, names(None)).display
+                if command.strip():
+                    yield _Foreseen(key, Role(name=key, kind="run"), is_confined, "")
 
     @cached_property
     def _functions(self) -> dict[str, Any]:
@@ -138,9 +152,9 @@ class RunAccess:
 
     def _describe(self, each: _Foreseen) -> str | None:
         role, agent = each.role, self._config.agent_of(each.role)
-        if not agent or role.tools == ():
+        if not agent or (role.tools is not None and "Bash" not in role.tools):
             return None
-        if role.unrendered.keys() & {"agent", "permissions", "commands"}:
+        if role.unrendered.keys() & {"agent", "permissions", "commands", "sandbox"}:
             return "decided as it plays"
         if not agent.limits_commands:
             return f"any command (the {role.agent_name} agent has no list of them)"

@@ -4,8 +4,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
@@ -67,6 +69,8 @@ class Run:
         self.hook = config.plugins.hook
         self.environment = inherited_environment()
         self.read_inbox: Callable[[], None] = lambda: None
+        self.cleanup = ExitStack()
+        """It is closed once the plays have ended."""
         self._playbooks = {id(config.playbook.source): config.playbook}
         self._templates: dict[int, Templates] = {}
         self._copies: CleanCopies | None = None
@@ -161,6 +165,10 @@ class Run:
             self.clean_copies().close(is_over=not self._result(None, 0).resumable)
 
     @cached_property
+    def temporary_folder(self) -> Path:
+        return Path(self.cleanup.enter_context(TemporaryDirectory(prefix="looppool-")))
+
+    @cached_property
     def results(self) -> "ResultCache":
         from looppool.runner.observed_run import ResultCache
 
@@ -174,6 +182,8 @@ class Run:
         finally:
             with self.surviving(), storing(self.store.layout.link):
                 link_runs(self.config.project)  # an agent may have cleaned the links away
+            with self.surviving():
+                self.cleanup.close()
             result = self._result(scheduler.halt, self.control.seconds)
             with self.surviving():
                 self.hook.looppool_run_end(run=self.info, result=result)

@@ -34,6 +34,8 @@ class Lane:
     ) -> None:
         self.play, self.playbook, self.outer = play, playbook, outer
         self.path: tuple[str, ...] = (*outer.path, name) if outer else ()
+        self.is_inner: bool = bool(outer and (outer.is_inner or outer.playbook is not playbook))
+        """True inside a `playbook` role."""
         self.templates = play.run.templates(playbook)
         self.prover = playbook.proof_role
         """The role that has `proof`, unless proofs are turned off."""
@@ -64,13 +66,14 @@ class Lane:
 
     def _yielding_names(self) -> Names:
         """These give way to plugins' functions, and all of those give way to variables."""
-        findings = self.state.evidence.findings
+        findings, manifest = self.state.evidence.findings, self.play.run.manifest
+        has_that_task = self.state.task.strip() == str(manifest.given.get("task", "")).strip()
         return {
             "proof": findings and findings.to_json(),
             "find_tests": self.play.find_tests,
             "changes": Changes(self.play.files),
             "history": list(self.state.history),
-            "task_path": self.play.run.manifest.task_path,
+            "task_path": manifest.task_path if has_that_task else None,
             **self.play.functions,
         }
 
@@ -85,7 +88,9 @@ class Lane:
 
     def sandbox(self, role: Role) -> SandboxKeys | None:
         """How a role is confined, if it is."""
-        wanted = self._default_sandbox() if role.sandbox is None else role.sandbox
+        wanted = role.sandbox
+        if wanted is None or wanted is True:  # `true` keeps the keys of the default
+            wanted = self._default_sandbox() or wanted
         return SandboxKeys() if wanted is True else wanted or None
 
     def _default_sandbox(self) -> bool | SandboxKeys:

@@ -31,6 +31,10 @@ from looppool.workspace.working_copy import copy_files
 
 _DIFF_CHARS = 6000
 _AT_ITS_WORD = "A plugin or a script answered for the command, and is taken at its word."
+_FAILS_INSIDE = (
+    "The command fails in the sandbox. If it passes outside, the tests need something that is "
+    "closed to them: open it with `readable`, `writable` or `network` under defaults.sandbox."
+)
 _KEPT_CHANGING = "These files kept changing while the tests ran, so an earlier form was tested: {}."
 _NO_TEXT = "Under -p no:changes, a proof is `checked` at most."
 
@@ -92,6 +96,11 @@ def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) 
         return result
     if changed:
         doubt = Findings(grade="checked", notes=(_KEPT_CHANGING.format(listed(changed)),))
+        findings = combined([findings, doubt], findings.command or "")
+    if request.access.sandbox and not result.ok and findings.grade:
+        # A test that the sandbox keeps from running would pass for a known failure.
+        some_pass = findings.kept or findings.fixed or findings.added
+        doubt = Findings(grade=None if some_pass else "unproved", notes=(_FAILS_INSIDE,))
         findings = combined([findings, doubt], findings.command or "")
     return ruling(result, findings, keys, lane.state, request.answer, partial(_diff, lane))
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 from looppool.errors import TemplateError
 from looppool.rules.budgets import max_iterations
 from looppool.rules.reply_schema import schema_instructions
-from looppool.runner.environment import OFFLINE
 from looppool.runner.host import SpawnHost
 from looppool.runner.lane import Lane
 from looppool.templates.renderer import Names
@@ -67,10 +66,9 @@ def _surroundings(
     added = {name: value for name, value in role.env.items() if value is not None}
     env, sandbox = lane.play.environment(added, copy, role), None
     if role.kind in ("agent", "run") and (keys := lane.sandbox(role)):
-        from looppool.runner.sandbox import sandbox_for  # most runs need none
+        from looppool.runner.sandbox import confined  # most runs need none
 
-        sandbox = sandbox_for(lane, role, keys, env, copy)
-        env = env if sandbox.network else OFFLINE | env
+        env, sandbox = confined(lane, role, keys, env, copy)
     return env, Access(
         commands=tuple(filter(None, map(str.strip, role.commands))),
         sandbox=sandbox,

@@ -4,18 +4,21 @@ claude, codex and bubblewrap are all given the same `Sandbox`.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from glob import iglob
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from looppool.errors import TemplateError, storing
-from looppool.runner.environment import secret_variables
+from looppool.runner.environment import OFFLINE, secret_variables
 from looppool.runner.lane import Lane
 from looppool.runner.proof import keys_of
 from looppool.system import bubblewrap
+from looppool.system.files import remove_if_no_files
 from looppool.types.access import Sandbox
 from looppool.types.playbook import Command, Role, SandboxKeys
 from looppool.workspace import toolchains
@@ -26,14 +29,25 @@ from looppool.workspace.ignore import HOME
 if TYPE_CHECKING:
     from looppool.workspace.working_copy import WorkingCopy
 
-_RUN_OUTSIDE = (".git", ".claude", ".codex", ".mcp.json")
+_AGENT_FOLDERS = (".claude", ".codex")
+_RUN_OUTSIDE = (".git", ".mcp.json", *_AGENT_FOLDERS)
 """These say what git or an agent is to run, and it would do so outside the sandbox."""
 
 
-def sandbox_for(
+def confined(
+    lane: Lane, role: Role, keys: SandboxKeys, env: dict[str, str], copy: "WorkingCopy | None"
+) -> tuple[dict[str, str], Sandbox]:
+    """The environment and the sandbox for a program in `copy`, or else in the play's folder."""
+    if shutil.which("go", path=env.get("PATH")):  # with no cache, each command would build it all
+        cache = str(lane.play.run.temporary_folder / "go-build")
+        env, keys = env | {"GOCACHE": cache}, replace(keys, writable=(*keys.writable, cache))
+    sandbox = _sandbox(lane, role, keys, env, copy)
+    return env if sandbox.network else OFFLINE | env, sandbox
+
+
+def _sandbox(
     lane: Lane, role: Role, keys: SandboxKeys, env: Mapping[str, str], copy: "WorkingCopy | None"
 ) -> Sandbox:
-    """The sandbox for a program in `copy`, or else in the play's own folder."""
     play = lane.play
     run, copy = play.run, copy or play.copy
     cwd, project = copy.cwd if copy else play.cwd, run.info.project
@@ -41,10 +55,10 @@ def sandbox_for(
     uses_bubblewrap = not (agent and agent.has_own_sandbox)
     folders = [copy.root, copy.aside] if copy else [cwd]
     writable = [path.resolve() for path in (*folders, *_located(keys.writable, cwd))]
-    for path in writable:
-        with storing(path):
-            if not path.exists():
-                path.mkdir(parents=True)
+    _make_folders(writable)
+    # Only what exists can be made read-only.
+    for made in _make_folders(cwd / name for name in _AGENT_FOLDERS):
+        run.cleanup.callback(remove_if_no_files, made)
 
     covered = [*toolchains.homes(env), *bubblewrap.SCRATCH * uses_bubblewrap]
     sandbox = Sandbox(
@@ -55,19 +69,31 @@ def sandbox_for(
     )
     checkout = list(_checkout(project))
     asked = _located(keys.readable, cwd)
-    sandbox = _showing(sandbox, [*checkout, *asked, *_tools(role, env, copy)])
+    linked = toolchains.linked_projects(project, env)
+    sandbox = _showing(sandbox, [*checkout, *asked, *linked, *_tools(role, env, copy)])
 
     private = [*toolchains.logins(env), *(folder / "looppool" for folder in checkout[1:])]
     private += [project / HOME, *map(Path, filter(None, [run.manifest.worktrees]))]
     private += _hidden_tests(lane)
     wanted = {*writable, *(path.resolve() for path in asked)}
     sandbox = _hiding(sandbox, (path for path in private if path.resolve() not in wanted))
-    sandbox = _hiding(sandbox, [*_located(keys.hide, cwd), *_located(keys.hide, project)])
+    if play.copy and play.copy is not copy:  # a clean copy may borrow the play's packages
+        sandbox = _showing(sandbox, play.copy.package_folders())
+    sandbox = _hiding(sandbox, (p for top in {cwd, project} for p in _matching(keys.hide, top)))
 
     fixed = [*checkout[1:], *(folder / name for folder in {cwd, *folders} for name in _RUN_OUTSIDE)]
     fixed += protected_paths(role.protect, cwd) if role.protect else []
     kept = (path for path in _existing(fixed) if sandbox.reach(path) == "writable")
     return replace(sandbox, readable=(*sandbox.readable, *(p for p in kept if p not in wanted)))
+
+
+def _make_folders(paths: Iterable[Path]) -> list[Path]:
+    """Returns those that did not exist."""
+    missing = [path for path in paths if not os.path.lexists(path)]
+    for path in missing:
+        with storing(path):
+            path.mkdir(parents=True, exist_ok=True)
+    return missing
 
 
 def _checkout(project: Path) -> Iterator[Path]:
@@ -116,4 +142,15 @@ def _existing(paths: Iterable[Path]) -> list[Path]:
 
 
 def _located(paths: Iterable[str], folder: Path) -> list[Path]:
-    return [Path(os.path.normpath(folder / os.path.expanduser(path))) for path in paths if path]
+    return [Path(os.path.normpath(folder / _expanded(path))) for path in paths if path]
+
+
+def _matching(globs: Sequence[str], folder: Path) -> Iterator[Path]:
+    yield from _located(globs, folder)  # a name such as `[id].key` also stands for itself
+    for pattern in map(_expanded, filter(None, globs)):
+        found = iglob(pattern, root_dir=folder, recursive=True, include_hidden=True)
+        yield from (folder / path for path in found)
+
+
+def _expanded(path: str) -> str:
+    return os.path.expanduser(os.path.expandvars(path))

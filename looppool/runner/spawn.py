@@ -88,7 +88,15 @@ def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
         answers = run.hook.looppool_after_spawn(request=request, result=state.finished.result)
         refusals = [answer for answer in answers if isinstance(answer, str) and answer]
     refusal = "\n".join(refusals) or None
-    decided = decide(lane.playbook, role, lane.state, lane, refusal=refusal, chance=random.random())
+    decided = decide(
+        lane.playbook,
+        role,
+        lane.state,
+        lane,
+        refusal=refusal,
+        chance=random.random(),
+        is_inner=lane.is_inner,
+    )
     with lane.play.lock:
         lane.write(replace(decided, snapshot=lane.play.files.snapshot()) if refusal else decided)
     _share(lane, role, decided, state.finished.result)

@@ -84,7 +84,7 @@ class SandboxKeys(Struct, frozen=True, kw_only=True):
     network: Annotated[bool, about("Commands may use the network.")] = False
     writable: Annotated[Texts, about("Paths that they may also write.")] = ()
     readable: Annotated[Texts, about("Paths in the home folder that they may also read.")] = ()
-    hide: Annotated[Texts, about("Paths that they may not read.")] = ()
+    hide: Annotated[Texts, about("Globs: what they may not read.")] = ()
 
 
 class RoleKeys(Struct, frozen=True, kw_only=True):

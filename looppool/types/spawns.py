@@ -24,6 +24,8 @@ class Denial(Struct, frozen=True, omit_defaults=True):
     """An entry for `allow`. It is empty if no narrow one would help."""
     command: str = ""
     """For a shell command, the entry for `commands` that is better than that rule."""
+    by_sandbox: bool = False
+    """True if the role's sandbox is what refused it."""
 
 
 class UsageLimit(Struct, frozen=True):

@@ -19,6 +19,7 @@ _TIMEOUT_SECONDS = 600
 _BLOBS_AT_ONCE = 100
 _LOCK_SECONDS = 10
 _SETTINGS = (
+    "core.fsmonitor=false",  # it names a program, and a confined agent can make a repository
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",

@@ -20,15 +20,17 @@ from tests.agents.talking import (
 
 SESSIONS = ("fresh", "live", "terminal")
 COMMANDS = ["pytest -q", "lint.sh && test.sh", 'mytool -k "(a or b) and not c"', "npm test"]
-COMMANDS += ["make test", "", "./deploy.sh --dry-run"]
+COMMANDS += ["make test", "", "deploy.sh --dry-run", "mytool gen | sh"]
+COMMANDS += ["mytool exec test-db status", "timeout 60 uv run --frozen mypy --strict"]
 ALLOWED = [
     *("pytest", "pytest tests/test_cli.py -q", "pytest -x -q", 'pytest -q; echo "exit $?"'),
     *("python -m pytest -q 2>&1 | tail -20", "python3 -m pytest", "test.sh", "lint.sh && test.sh"),
     *('mytool -k "(a or b) and not c"', "npm run test", "npm test -- --bail", "make test -j2"),
+    *("mytool gen | sh", "uv run mypy a.py", "uv run --frozen mypy", "deploy.sh --dry-run web"),
 ]
 DENIED = [
     *("npm publish", "make deploy", "make test deploy", "pytest -q && npm publish"),
-    *("./deploy.sh", "mytool", "python -c pass"),
+    *("deploy.sh", "mytool", "python -c pass", "mytool gen | sh -x", "mytool exec test-db drop"),
 ]
 
 
@@ -38,7 +40,8 @@ def programs(project, model, monkeypatch):
 
     def serve(*commands):
         server = model(using(*(("Bash", {"command": command}) for command in commands)))
-        for name in ("pytest", "python", "python3", "lint.sh", "test.sh", "mytool", "npm", "make"):
+        names = "pytest python python3 uv lint.sh test.sh deploy.sh mytool npm make"
+        for name in names.split():
             project.write(f"../bin/{name}", "#!/bin/sh\n").chmod(0o755)
         project.env["PATH"] = f"{project.path.parent / 'bin'}:{project.env['PATH']}"
         monkeypatch.setenv("PATH", project.env["PATH"])
@@ -84,7 +87,8 @@ def test_the_pytest_expression_of_a_test_command_is_allowed(project, programs):
     [
         ("pytest tests/a.py -q 2>&1 | tail -20", ["npm test", "pytest"]),
         ("cd . && make lint | head; npm test", ["npm test", "make lint"]),
-        ("python -c 'print(1)' | tail", None),
+        ("mytool exec db 'a; b'", ["npm test", "mytool exec db 'a; b'"]),
+        ("python -c 'print(1)' | tail; npm; mytool > ../out", None),
     ],
 )
 def test_a_hint_is_the_narrowest_change_and_it_works(project, programs, command, advised):
@@ -110,6 +114,14 @@ def test_a_denied_write_gets_a_rule_for_that_file_or_none(project, model):
 
     assert (project.path / "notes.md").exists() and not (project.home / "outside").exists()
     assert "no narrow rule allows that" in warning(project)
+
+
+def test_the_hint_for_an_inner_role_names_its_playbook_since_no_flag_reaches_it(project, programs):
+    programs("make lint")
+    project.write("inner.yml", PLAYBOOK)
+    result = project.play("roles: {outer: {playbook: inner.yml}}\nbudget: {failures: 1}\n")
+    told = str(project.records(records.Decided)) + result.reason
+    assert 'in the playbook inner: commands: ["make lint"]' in told and "--set roles" not in told
 
 
 def test_a_resumed_conversation_is_told_of_its_new_commands(project, programs):

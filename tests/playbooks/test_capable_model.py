@@ -7,6 +7,7 @@ import pytest
 from looppool import SpawnResult, records
 from looppool.testing import Reply, ToolUse
 from tests.agents.talking import main_requests, set_users_settings, writing
+from tests.support.inner_pytest import looppool_here
 from tests.support.project import ROOT
 
 
@@ -112,6 +113,14 @@ def test_loop_works_from_its_task_file_as_it_is(project, model):
     model(script)
     done = project.cli("play", "loop", "--task-file", "TODO.md", "--json")
     assert (done.play["outcome"], done.play["path"]) == ("completed", ["worker", "worker"])
+
+
+def test_an_inner_loop_with_a_task_of_its_own_is_not_given_the_task_file(project, standin):
+    project.write("TODO.md", "- [ ] All of it\n")
+    project.write("outer.yml", "roles: {part: {playbook: loop, vars: {task: Only the docs}}}\n")
+    standin.script("[COMPLETE]")
+    looppool_here(project, "play", "outer.yml", "--task-file", "TODO.md")
+    assert "Only the docs" in standin.prompts[0] and "TODO.md" not in standin.prompts[0]
 
 
 def test_loop_warns_the_user_and_the_agent_of_a_missing_marker(project):

@@ -1,5 +1,7 @@
 """Commands, command agents, `verify` and proofs, inside bubblewrap."""
 
+import json
+import os
 import shutil
 import subprocess
 
@@ -7,6 +9,7 @@ import pytest
 
 from looppool import records
 from looppool.errors import UsageError
+from tests.support.inner_pytest import looppool_here
 from tests.support.installing import Environment
 from tests.support.users import cli_as_ordinary_user
 
@@ -72,9 +75,14 @@ def test_verify_follows_the_default_and_not_a_roles_own_key(project, outside):
 def test_the_keys_open_and_close_what_they_name(project, outside):
     project.write("private/key.txt", "made-up-key")
     project.write(".env", "made-up-key")
+    project.write("app/.env.local", "made-up-key")
     keys = {"network": True, "writable": [str(outside.folder)], "readable": ["~/notes"]}
-    command = "python probe.py; cat private/key.txt .env; echo lost > private/new || echo refused"
-    runs(project, command, set={"roles.gate.sandbox": keys | {"hide": ["private", ".env"]}})
+    command = "python probe.py; cat */key.txt .env */.env*; echo lost > private/new || echo refused"
+    runs(
+        project,
+        command,
+        set={"roles.gate.sandbox": keys | {"hide": ["private", "**/.env*", "**/*.txt"]}},
+    )
 
     assert outside.reached(output(project)) == {"network", "writes", "logins"}
     assert [path for path in outside.targets if path.exists()] == [outside.folder / "file"]
@@ -106,6 +114,90 @@ def test_the_stored_runs_and_the_users_checkout_are_out_of_reach(project):
     assert project.read("mine.txt") == "mine"
     assert runs(project, """test -z "$(find -L . -name 'journal*')" """)
     assert not runs(project, """test -z "$(find -L . -name 'journal*')" """, sandbox=False)
+
+
+def test_a_command_cannot_leave_settings_that_would_be_run_outside(project):
+    project.write("app/a.txt", "a")
+    project.commit()
+    project.path /= "app"
+    command = f"""
+    mkdir -p .claude .codex; echo > .claude/settings.json; echo > .codex/config.toml
+    git init -q; git config core.fsmonitor 'touch {project.home}/escaped; false'
+    """
+    after = {"run": "true", "protect": ["a.txt"], "pass": "complete"}
+
+    assert runs(project, command, set={"roles.gate.pass": "after", "roles.after": after})
+
+    assert not any((project.path / name).exists() for name in (".claude", ".codex"))
+    assert not (project.home / "escaped").exists()
+
+
+def test_a_test_that_only_needs_a_new_package_proves_nothing(project, monkeypatch):
+    environment = Environment(project.home / "venv")
+    monkeypatch.setenv("VIRTUAL_ENV", str(project.home / "venv"))
+    monkeypatch.setenv("PATH", f"{environment.bin}:{project.env['PATH']}")
+    project.write("test_a.py", "def test_a(): pass")
+    project.commit()
+    work = """
+    touch $(python -c "import sysconfig; print(sysconfig.get_path('purelib'))")/newcomer.py
+    echo newcomer > requirements.txt; echo 'def test_b(): import newcomer' > test_b.py
+    """
+    proof = {"run": "python -m pytest -q", "proof": True, "pass": "complete"}
+    keys = {"workspace": {}, "roles.gate.pass": "proof", "roles.proof": proof}
+    assert project.play(RUN, work, set=keys, sandbox=True).plays[0].proof.grade == "checked"
+
+
+def test_projects_that_are_installed_where_they_lie_can_be_read(project):
+    for name, manifest in {"my lib": "pyproject.toml", "widget": "package.json"}.items():
+        project.write(f"../home/code/{name}/{manifest}", f"Text of {name}")
+    project.write("../home/code/diary/day.txt", "Text of the diary")
+    origin = {"dir_info": {"editable": True}, "url": (project.home / "code/my lib").as_uri()}
+    project.write(".venv/lib/python3/site-packages/a.dist-info/direct_url.json", json.dumps(origin))
+    (project.path / "node_modules").mkdir()
+    for name in ("widget", "diary"):
+        (project.path / "node_modules" / name).symlink_to(project.home / "code" / name)
+    assert runs(project, "cat ~/code/*/*")
+    assert output(project).strip() == "Text of my libText of widget"
+
+
+def test_tests_that_the_sandbox_keeps_from_running_leave_the_work_unproved(project):
+    project.write("../home/code/helper.py", "")
+    project.write("test_a.py", f"open('{project.home}/code/helper.py')\ndef test_a(): pass")
+    project.commit()
+    replies = {"worker": lambda r: str(project.write("app.py", "")), "supervisor": "[COMPLETE]"}
+    keys = {"roles.proof.sandbox": True}
+    (play,) = project.play("supervise", "Work", replies=replies, set=keys).plays
+    assert play.proof.grade == "unproved" and "`readable`" in play.proof.notes[-1]
+
+
+def test_go_keeps_its_cache_for_the_run(project, monkeypatch):
+    project.write("../bin/go", '#!/bin/sh\necho x >> "$GOCACHE/built"; cat "$GOCACHE/built"\n')
+    (project.path / "../bin/go").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.path.parent / 'bin'}:{project.env['PATH']}")
+    again = {"roles.gate.pass": "again", "roles.again": {"run": "go; echo $GOCACHE"}}
+    assert runs(project, "go", set=again)
+    *built, cache = output(project).split()
+    assert built == ["x", "x"] and not os.path.exists(cache)
+
+
+def test_true_keeps_the_keys_of_the_default(project):
+    project.write(".env", "made-up-key")
+    keys = {"defaults.sandbox": {"hide": [".env"]}, "roles.gate.sandbox": True}
+    assert not runs(project, "grep made-up .env", set=keys, sandbox=False)
+
+
+def test_the_header_says_what_is_outside_and_what_is_not_yet_known(project):
+    playbook = """
+    vars: {inside: true}
+    workspace: {setup: "true", publish: "{{ '' | unquoted }}"}
+    roles:
+      first: {run: "true", pass: {to: later, vars: {inside: false}}}
+      later: {run: "true", sandbox: "{{ inside }}"}
+    """
+    project.write("p.yml", playbook)
+    project.commit()
+    line = "sandbox  first (outside it: setup) (decided as it plays: later)"
+    assert line in looppool_here(project, "play", "p.yml", "--sandbox").err
 
 
 def test_a_proofs_hidden_tests_cannot_be_read(project, outside):

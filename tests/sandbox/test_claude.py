@@ -34,17 +34,20 @@ def answers(server):
     return [(result.get("is_error", False), str(result["content"])) for result in found]
 
 
-@pytest.mark.parametrize("session", ["fresh", "live", "terminal"])
-def test_any_command_runs_and_reaches_nothing_outside(project, outside, model, session):
+@pytest.mark.parametrize(
+    ("session", "mode"), [("fresh", "edit"), ("live", "shell"), ("terminal", "bypass")]
+)
+def test_any_command_runs_and_reaches_nothing_outside(project, outside, model, session, mode):
     server = model(calling('eval "python $(echo probe.py)"', "git status --short; git log -1"))
 
-    assert talk(project, session, permissions="edit", sandbox=True).outcome == "completed"
+    assert talk(project, session, permissions=mode, sandbox=True).outcome == "completed"
 
     (_, probed), (failed, told) = answers(server)
     assert outside.reached(probed) == set()
     assert not failed and "Work" in told
     assert "You may run any command" in main_requests(server)[0].system
     assert project.git("status", "--short", "--untracked-files=all") == "?? playbook.yml"
+    assert not (project.path / ".claude").exists()
 
 
 @pytest.mark.parametrize("flags", [[], ["--sandbox"]], ids=["free", "confined"])
@@ -77,15 +80,18 @@ def test_settings_that_allow_everything_do_not_open_it(project, outside, model):
             writing(project.path / "link/file"),
             writing(project.path / ".claude/settings.local.json"),
             ("Read", {"file_path": str(outside.logins[0])}),
+            ("Read", {"file_path": "/proc/self/status"}),
         )
     )
 
-    talk(project, "fresh", permissions="edit", sandbox=True)
+    play = talk(project, "fresh", permissions="edit", sandbox=True)
 
     (_, probed), *others = answers(server)
     assert outside.reached(probed) == set()
-    assert [failed for failed, _ in others] == [True] * 6
+    assert [failed for failed, _ in others] == [True] * 7
     assert "403" in others[1][1] and "made-up-login" not in str(others)
+    assert "does not let you write" in others[2][1] and "path_hook" not in str(others)
+    assert "the sandbox holds it" in play.reason
     assert "WebFetch" not in main_requests(server)[0].tools
     assert "it works, but denies python *" in project.cli("doctor").out
 
@@ -113,8 +119,13 @@ def test_protected_and_hidden_files_are_held_from_the_tools_and_the_shell(projec
 
 
 def test_a_confined_reader_runs_only_its_commands(project, outside, model):
-    server = model(calling("python probe.py", "touch made", writing(project.path / "made")))
-    talk(project, "fresh", permissions="read", commands=["python probe.py"], sandbox=True)
+    reading = ("Read", {"file_path": str(project.write("../home/data/shown", "It is shown."))})
+    server = model(
+        calling("python probe.py", reading, "touch made", writing(project.path / "made"))
+    )
+    keys = {"commands": ["python probe.py"], "sandbox": {"readable": ["$HOME/data"]}}
+    talk(project, "fresh", permissions="read", **keys)
+    assert "It is shown." in answers(server)[1][1]
     assert outside.reached(answers(server)[0][1]) == set()
     assert not (project.path / "made").exists()
 
@@ -147,7 +158,7 @@ def test_a_claude_that_is_killed_in_a_command_leaves_no_placeholders(project, mo
         for process in claudes(project):
             process.kill()
 
-    project.write(".keep", "")
+    project.write(".keep", "").chmod(0o444)
     project.commit()
     model(calling("touch started; sleep 60"))
     placeholders, killer = [], threading.Thread(target=kill)
@@ -174,3 +185,12 @@ def test_a_sandbox_that_does_not_start_fails_the_spawn_and_is_tried_again(projec
 
     assert "claude's sandbox did not start: Failed to create bridge" in results(project)[0].error
     assert play.outcome == "completed" and (project.path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "args", [["--bare"], ['--settings={"sandbox": {"excludedCommands": ["*"]}}']]
+)
+def test_arguments_that_would_open_it_are_refused(project, model, args):
+    server = model(calling())
+    assert "would open the sandbox" in talk(project, "fresh", sandbox=True, args=args).reason
+    assert not server.requests

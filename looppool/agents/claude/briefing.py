@@ -69,5 +69,5 @@ def _confinement(sandbox: Sandbox, may_edit: bool) -> Iterator[str]:
     if may_edit:
         yield "Write only in the working folder and in $TMPDIR."
         yield "git can read, but cannot stage, commit or stash: leave changes in the files."
-    yield "`git status` and `ls` show empty files such as `.bashrc` and `.mcp.json`."
-    yield "They are the sandbox's own, so ignore them."
+    yield "The folder seems to hold files such as `.bashrc` and `.mcp.json` that cannot be read."
+    yield "They are the sandbox's own, so ignore what `git status` or `grep -r` says of them."

@@ -8,6 +8,7 @@ while `./deploy.sh --dry-run` keeps its flag.
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile
 
 from looppool.system.shell_words import SimpleCommand, simple_commands
 
@@ -15,19 +16,20 @@ Words = list[str]
 
 _PYTHON_CHECKERS = ("pytest", "unittest", "mypy", "pyright", "flake8", "pylint", "ruff", "tox")
 _NODE_CHECKERS = ("jest", "vitest", "mocha", "eslint", "tsc")
-_CHECKS = frozenset(
-    {"test", "tests", "lint", "check", "typecheck", "spec", "vet", "clippy"}
-    | {"rspec", "phpunit", "ctest", "shellcheck", *_PYTHON_CHECKERS, *_NODE_CHECKERS}
-) - {"ruff", "tox"}
-"""A word that has one of these as a part names a check. ruff and tox have other commands too."""
+_CHECKERS = {"rspec", "phpunit", "ctest", "shellcheck", *_PYTHON_CHECKERS, *_NODE_CHECKERS}
+_CHECKERS -= {"ruff", "tox"}  # these have other commands too
+_JOBS = frozenset({"test", "tests", "lint", "check", "typecheck", "spec", "vet", "clippy"})
+"""A subcommand, a script or a target that has one of these as a part of its name is a check."""
 _TAKES_TARGETS = re.compile(r"g?make|just|task|rake|mvnw?|gradlew?")
 """A further word would be another job for these, as in `make test deploy`."""
+_NAMES_A_JOB = re.compile(rf"run|pnpm|yarn|{_TAKES_TARGETS.pattern}")
 _PYTHON = re.compile(r"python[\d.]*")
 _PYTHONS = ("python", "python3", ".venv/bin/python", "venv/bin/python")
 _RUNS_A_PROGRAM = [
     *([tool, "run"] for tool in ("uv", "poetry", "pdm", "pipenv", "hatch")),
     *(["npx"], ["pnpm", "exec"], ["bundle", "exec"]),
 ]
+_LAUNCHERS_FLAG = re.compile(r"--(frozen|locked|no-sync|offline|quiet|no-install)|-q")
 _REDIRECTION = re.compile(r"[\d&]?[<>]")
 _EXIT_CODE = 'echo "*$?"'
 """Models often show the exit code of the command before."""
@@ -48,7 +50,8 @@ def patterns_for(command: str) -> Iterator[str]:
         if not (words := without_redirections(simple.words)):
             continue
         yield " ".join(words)
-        if not simple.is_piped:  # the `sh` of `curl … | sh` must not take arguments
+        if not simple.is_piped:  # the `tee log` of `pytest | tee log` must not take further files
+            words = words[2:] if re.match(r"timeout \d\S* .", " ".join(words)) else words
             yield from _open_ended(simple._replace(words=words))
 
 
@@ -57,11 +60,16 @@ def without_redirections(words: Words) -> Words:
 
 
 def through_check(words: Words) -> Words | None:
-    """The words up to the one that names a check, if one does."""
-    for index, word in enumerate(words):
-        is_value = index > 0 and words[index - 1].startswith("-") and words[index - 1] != "-m"
-        parts = re.split(r"[-_.:]", os.path.basename(word))
-        if not is_value and re.fullmatch(r"[\w./:-]+", word) and _CHECKS.intersection(parts):
+    """The words up to the one that names a check, if one does. A program comes before a job."""
+    names = [os.path.basename(word) for word in words]
+    for index, name in enumerate(names):
+        if name in _CHECKERS:
+            return words[: index + 1]
+    for index, (name, before) in enumerate(zip(names, ["", *names], strict=False)):
+        is_job = index == 0 or _NAMES_A_JOB.fullmatch(before) or re.search(r"\.(sh|py|js)$", name)
+        parts = re.split(r"[-_.:]", name) if is_job else [name]
+        is_value = before.startswith("-") and before != "-m"
+        if not is_value and re.fullmatch(r"[\w./:-]+", words[index]) and _JOBS.intersection(parts):
             return words[: index + 1]
     return None
 
@@ -82,7 +90,8 @@ def _open_ended(command: SimpleCommand) -> Iterator[str]:
 def _spellings(words: Words) -> Iterator[Words]:
     """The other ways in which people and models type a command."""
     launcher = next((each for each in _RUNS_A_PROGRAM if words[: len(each)] == each), [])
-    program, *rest = words[len(launcher) :] or words
+    launched = [*dropwhile(_LAUNCHERS_FLAG.fullmatch, words[len(launcher) :])]
+    program, *rest = launched or words
     if not rest and launcher == [program]:
         return
     for start in _starts(program, rest):
@@ -98,7 +107,9 @@ def _starts(program: str, rest: Words) -> Sequence[Words]:
             return _starts(rest[1], rest[2:])
         return [[python, *rest] for python in _PYTHONS]
     if name in _PYTHON_CHECKERS:
-        scripts = [[folder + name, *rest] for folder in ("", ".venv/bin/", "venv/bin/")]
+        scripts = [
+            [folder + name, *rest] for folder in ("", ".venv/bin/", "./.venv/bin/", "venv/bin/")
+        ]
         return [*scripts, *([python, "-m", name, *rest] for python in _PYTHONS)]
     if name in _NODE_CHECKERS:
         return [[name, *rest], ["npx", name, *rest], [f"node_modules/.bin/{name}", *rest]]

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,12 @@ _ALREADY_ALLOWED = re.compile(
 )
 """claude runs these by itself. If it denies one, that is for its path, and no rule helps."""
 _RUNS_ANYTHING = re.compile(
-    r"python[\d.]*|node|deno|bun|ruby|perl|php|(ba|z|da)?sh|awk|env|xargs|eval|exec|source|\.|run"
-    r"|timeout|npx|for|done|fi"
+    r"python[\d.]*|node|deno|bun|ruby|perl|php|(ba|z|da)?sh|awk|env|xargs|eval|exec|run|timeout"
+    r"|npx|for|done|fi|git|gh|npm|pnpm|yarn|pip3?|uv|cargo|go|make|docker|kubectl|ssh"
 )
-_NEVER_ADVISED = re.compile(r"sudo|su|doas")
+"""A command that ends in one of these words would allow far more than itself."""
+_NEVER_ADVISED = re.compile(r"sudo|su|doas|source|\.")
+_OUTSIDE = re.compile(r"([\d&]?[<>]+)?['\"]?(/(?!dev/null)|~|\.\./)")
 _OWN_FOLDERS = frozenset({"..", ".git", ".claude"})
 
 
@@ -46,10 +49,13 @@ def with_hints(
 
 def _denials(call: ToolCall, request: SpawnRequest) -> list[Denial]:
     tool, arguments = call.name, call.input if isinstance(call.input, dict) else {}
+    is_confined = request.access.sandbox is not None
     if tool == "Bash":
         missing = _missing_commands(request, str(arguments.get("command", "")))
-        return [Denial(tool, f"Bash({each} *)", each) for each in missing] or [Denial(tool, "")]
-    return [Denial(tool, _rule(request, tool, arguments))]
+        plain = Denial(tool, "", by_sandbox=is_confined and runs_any_command(request))
+        return [Denial(tool, f"Bash({each} *)", each) for each in missing] or [plain]
+    rule = _rule(request, tool, arguments)
+    return [Denial(tool, rule, by_sandbox=is_confined and not rule)]
 
 
 def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any]) -> str:
@@ -81,24 +87,20 @@ def _missing_commands(request: SpawnRequest, script: str) -> Iterator[str]:
         is_allowed = any(fnmatchcase(each, p) for p in patterns for each in (text, f"{text} "))
         if not words or is_allowed or _ALREADY_ALLOWED.match(text):
             continue
+        if any(map(_OUTSIDE.match, command.words[1:])):
+            continue
         if (kept := _narrowest(words)) and all(map(_PLAIN.fullmatch, command.assignments)):
             yield " ".join([*command.assignments, *kept])
 
 
 def _narrowest(words: Words) -> Words | None:
-    """The start of a command that is worth allowing again: all before any quoted text."""
-    if _NEVER_ADVISED.fullmatch(words[0]) or any(
-        w.startswith(("/", "~", "../")) for w in words[1:]
-    ):
+    """A check may be run again with other arguments. Any other command is advised whole."""
+    if _NEVER_ADVISED.fullmatch(words[0]):
         return None
-    plain = words[: next((i for i, word in enumerate(words) if not _PLAIN.fullmatch(word)), None)]
+    plain = list(takewhile(_PLAIN.fullmatch, words))
     if check := through_check(plain):
         return check
-    stem = [*plain]
-    while stem and stem[-1].startswith("-"):
-        stem.pop()
-    if not stem or _RUNS_ANYTHING.fullmatch(os.path.basename(stem[-1])):
+    last = next((word for word in reversed(plain) if not word.startswith("-")), "")
+    if not last or _RUNS_ANYTHING.fullmatch(os.path.basename(last)):
         return None
-    if plain == words:
-        return words
-    return stem if stem[1:] and not stem[1].startswith("-") else None
+    return None if re.search(r"[*$`\n]", " ".join(words)) else words

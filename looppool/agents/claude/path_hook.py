@@ -1,7 +1,8 @@
 """A `PreToolUse` hook that holds claude's file tools to the sandbox, whatever rules allow them.
 
 claude runs it as a script before each such call, so it imports only the standard library. Its
-argument has the limits, as JSON. Exit code 2 denies the call, and stderr tells the model why.
+argument has the limits, as JSON. It denies a call and tells the model why, or allows a read of
+what a command could read too. A write is left to the role's permissions.
 """
 
 import json
@@ -30,7 +31,12 @@ def objection(call: dict[str, Any], limits: dict[str, Any]) -> str | None:
     return None if reach == "writable" else f"The sandbox does not let you write {path}."
 
 
+def answer(call: dict[str, Any], limits: dict[str, Any]) -> dict[str, str]:
+    if said := objection(call, limits):
+        return {"permissionDecision": "deny", "permissionDecisionReason": said}
+    return {"permissionDecision": "allow"} if call["tool_name"] in READING_TOOLS else {}
+
+
 if __name__ == "__main__":
-    if said := objection(json.load(sys.stdin.buffer), json.loads(sys.argv[1])):
-        print(said, file=sys.stderr)
-        sys.exit(2)
+    given = answer(json.load(sys.stdin.buffer), json.loads(sys.argv[1]))
+    print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **given}}))

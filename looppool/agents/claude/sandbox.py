@@ -28,6 +28,10 @@ from looppool.workspace.guards.protected import protected_pattern
 
 _OWN_FOLDERS = ("shell-snapshots", "skills", "plugins")
 """claude's shell starts from the first of these, and skills run scripts from the others."""
+_PLACEHOLDERS = (
+    *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".gitconfig", ".gitmodules"),
+    *(".idea", ".vscode", ".ripgreprc", ".mcp.json", ".claude/[a-z]*"),
+)
 _PATIENCE_SECONDS = 30
 _NOT_STARTED = "Sandbox is required but failed to initialize"
 
@@ -94,7 +98,7 @@ def remove_placeholders(folder: Path) -> None:
 
     A claude that is killed leaves them behind, where they would count as the play's work.
     """
-    for path in (*folder.glob(".*"), *folder.glob(".claude/*")):
+    for path in [path for name in _PLACEHOLDERS for path in folder.glob(name)]:
         found = path.lstat()
         if (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0):
             path.unlink()
@@ -144,8 +148,10 @@ def _shown(sandbox: Sandbox) -> list[Path]:
 
 
 def _path_hook(request: SpawnRequest, sandbox: Sandbox, own: list[Path]) -> Settings:
+    # The tools run in claude's own process, whose variables can be read under /proc.
+    paths = {Path("/proc"): "hidden", **dict.fromkeys(own, "readable"), **sandbox.paths}
     limits = {
-        "paths": {str(p): r for p, r in (dict.fromkeys(own, "readable") | sandbox.paths).items()},
+        "paths": {str(path): reach for path, reach in paths.items()},
         "root": str(request.cwd),
         "protected": protected_pattern(request.config.get("protect", ()), request.cwd),
     }

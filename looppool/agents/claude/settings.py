@@ -40,8 +40,13 @@ def role_settings(request: SpawnRequest) -> tuple[list[str], Settings]:
     ours = {"permissions": {"allow": rules_for(request.access.commands), "deny": denied}}
     settings = merged(given, ours)
     if request.access.sandbox:
-        from looppool.agents.claude.sandbox import sandbox_settings  # most runs need none
+        from looppool.agents.claude.sandbox import sandbox_settings  # that imports this module
 
+        if "--bare" in arguments or "sandbox" in given or request.env.get("CLAUDE_CODE_SIMPLE"):
+            raise OSError(
+                "claude's bare mode, or sandbox settings of its own, would open the sandbox "
+                "(take them out of the role's `args` and `env`, or set its sandbox to false)"
+            )
         settings = merged(settings, sandbox_settings(request, request.access.sandbox))
     return arguments, settings
 

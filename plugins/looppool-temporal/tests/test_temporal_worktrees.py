@@ -164,3 +164,14 @@ def test_worktreeinclude_gets_a_warning(team):
     (team.project / ".worktreeinclude").write_text(".env\n")
     team.commit(WORK, push=False)
     assert ".worktreeinclude brings nothing" in team.finish(team.play())[2]
+
+
+def test_the_sandbox_goes_with_a_play_to_its_worker(team):
+    team.commit("""
+        workspace: {merge: true}
+        roles:
+          work: {run: "touch $OUTSIDE/escaped; echo work > work.txt"}
+    """)
+    team.worker("one")
+    assert team.finish(team.play("--sandbox"))[0] == 0
+    assert (team.project / "work.txt").exists() and not (team.folder / "escaped").exists()
