@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.installing import Environment
 from tests.support.project import ROOT
 
 _PROGRAMS = {
@@ -14,11 +15,18 @@ _PROGRAMS = {
     "cargo": shutil.which("cargo"),
 }
 _RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
-_UNUSED_PLUGINS = ("looppool", "xdist", "xdist.looponfail", "timeout")
+
+
+@pytest.fixture(scope="session")
+def users_environment(tmp_path_factory):
+    """The proof starts pytest hundreds of times here, and it starts sooner than in our own."""
+    environment = Environment(tmp_path_factory.mktemp("venv").resolve())
+    environment.add_pytest_command()
+    return environment
 
 
 @pytest.fixture
-def project(project, monkeypatch):
+def project(project, monkeypatch, users_environment):
     """`project.set` changes the user's environment, and `project.use` adds a toolchain to it."""
 
     def set(**variables):
@@ -35,5 +43,6 @@ def project(project, monkeypatch):
         set(RUSTUP_HOME=_RUSTUP_HOME, npm_config_update_notifier="false")
 
     project.set, project.use = set, use
-    set(PYTEST_ADDOPTS=" ".join(f"-p no:{name}" for name in _UNUSED_PLUGINS))  # they are slow
+    set(PATH=f"{users_environment.bin}{os.pathsep}{project.env['PATH']}")
+    set(PYTEST_ADDOPTS="-p no:unraisableexception")  # it ends each run by collecting garbage
     return project

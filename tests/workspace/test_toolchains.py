@@ -125,13 +125,9 @@ def python_changes(package):
 
 
 def pip_environment(path, *installs):
-    """It has a `pytest` command, which unlike `python -m` does not look in the current folder."""
     environment = Environment(path)
     environment.install(*installs)
-    (environment.bin / "pytest").write_text(
-        f"#!{environment.python}\nimport sys, pytest\nsys.exit(pytest.console_main())\n"
-    )
-    (environment.bin / "pytest").chmod(0o755)
+    environment.add_pytest_command()
     return environment
 
 
