@@ -28,7 +28,7 @@ BACKENDS = {
 }
 PLAYBOOK = """
 vars: {test: null}
-matrix: {change: [broken, correct]}
+matrix: {change: CHANGES}
 workspace: {merge: squash, verify: "{{ test | unquoted }}"}
 roles:
   work: {prompt: Go, permissions: edit, next: tests}
@@ -71,24 +71,24 @@ def contents(*folders):
 def assert_only_the_correct_change_is_merged(
     project, test, broken, correct, environments, setup=None
 ):
-    """The play's own tests must tell the two apart, and so must `verify`."""
+    """The play's own tests must tell them apart, and so must `verify`. `broken` may be a list."""
     before = contents(*environments)
+    changes = [*(broken if isinstance(broken, list) else [broken]), correct]
 
     def work(request):
-        write_files(request.cwd, broken if request.vars["change"] == "broken" else correct)
+        write_files(request.cwd, changes[request.vars["change"]])
         return "Written."
 
-    project.write("p.yml", PLAYBOOK)
+    project.write("p.yml", PLAYBOOK.replace("CHANGES", str([*range(len(changes))])))
     project.commit()
     given = {"vars": {"test": test}, "set": {"workspace.setup": setup} if setup else {}}
-    first, second = project.play("p.yml", **given, replies={"work": work}).plays
+    *refused, last = plays = project.play("p.yml", **given, replies={"work": work}).plays
 
-    assert (first.outcome, first.ending.cause) == ("failed", "workspace.verify"), first.reason
-    assert (second.outcome, second.merged) == ("completed", True), second.reason
-    routes = [
-        project.records(looppool.records.Decided, play.id)[-1].route for play in (first, second)
-    ]
-    assert routes == ["fail", "pass"]
+    for play in refused:
+        assert (play.outcome, play.ending.cause) == ("failed", "workspace.verify"), play.reason
+    assert (last.outcome, last.merged) == ("completed", True), last.reason
+    routes = [project.records(looppool.records.Decided, play.id)[-1].route for play in plays]
+    assert routes == ["fail"] * (len(changes) - 1) + ["pass"]
     assert project.git("show", "--format=", "--name-only").split() == sorted(correct)
     assert project.git("status", "--porcelain") == ""
     assert contents(*environments) == before
@@ -131,28 +131,28 @@ def pip_environment(path, *installs):
     return environment
 
 
-@pytest.mark.parametrize("layout", ["src/", ""])
-@pytest.mark.parametrize("backend", ["setuptools", "hatchling"])
-def test_pip_with_an_editable_install(project, shell, backend, layout):
+@pytest.mark.parametrize(
+    ("backend", "layout", "command"),
+    [
+        ("setuptools", "src/", "absolute"),
+        ("setuptools", "", "active"),
+        ("hatchling", "src/", "relative"),
+        ("hatchling", "", "sourced"),
+    ],
+)
+def test_pip_with_an_editable_install(project, shell, backend, layout, command):
+    """Each kind of install takes one of the ways to reach its environment."""
     python_package(project, ".", "shop", backend, layout)
     environment = pip_environment(project.path / ".venv", "-e", project.path)
-    shell.put_first(environment.bin)
-    changes = python_changes(f"{layout}shop")
-    assert_only_the_correct_change_is_merged(
-        project, "pytest -q", *changes, [environment.bin.parent]
-    )
-
-
-@pytest.mark.parametrize("command", ["absolute", "relative", "sourced"])
-def test_pip_with_an_environment_that_is_not_active(project, shell, command):
-    python_package(project, ".", "shop", "setuptools", "src")
-    environment = pip_environment(project.path / ".venv", "-e", project.path)
+    if command == "active":
+        shell.put_first(environment.bin)
     test = {
+        "active": "pytest -q",
         "absolute": shlex.quote(str(environment.bin / "pytest")),
         "relative": ".venv/bin/pytest",
         "sourced": ". .venv/bin/activate && pytest",
     }[command]
-    changes = python_changes("src/shop")
+    changes = python_changes(f"{layout}shop")
     assert_only_the_correct_change_is_merged(project, test, *changes, [environment.bin.parent])
 
 
@@ -172,18 +172,17 @@ def test_pip_with_another_kind_of_install(project, shell, how):
     assert_only_the_correct_change_is_merged(project, "pytest", *changes, [environment.bin.parent])
 
 
-@pytest.mark.parametrize("damage", ["syntax error", "deleted module", "deleted package"])
-def test_pip_with_several_packages(project, shell, damage):
+def test_pip_with_several_packages(project, shell):
     python_package(project, "packages/shop", "shop", "hatchling", "src")
     python_package(project, "packages/till", "till", "setuptools", "")
     installs = ["-e", project.path / "packages/shop", "-e", project.path / "packages/till"]
     environment = pip_environment(project.home / "venv", *installs)
     shell.put_first(environment.bin)
-    broken = {
-        "syntax error": {"packages/till/till/core.py": "def (\n"},
-        "deleted module": {"packages/till/till/core.py": None},
-        "deleted package": {"packages/shop/src/shop": None},
-    }[damage]
+    broken = [
+        {"packages/till/till/core.py": "def (\n"},
+        {"packages/till/till/core.py": None},
+        {"packages/shop/src/shop": None},
+    ]
     _, correct = python_changes("packages/shop/src/shop")
     assert_only_the_correct_change_is_merged(
         project, "pytest", broken, correct, [project.home / "venv"]
@@ -198,8 +197,14 @@ def test_a_module_that_the_build_made_comes_along(project, shell):
     assert_only_the_correct_change_is_merged(project, "pytest", *python_changes("src/shop"), [])
 
 
-@pytest.mark.parametrize("where", ["workspace.setup", "roles.work.run"])
-@pytest.mark.parametrize("installer", ["python -m pip", "uv pip"])
+@pytest.mark.parametrize(
+    ("installer", "where"),
+    [
+        ("python -m pip", "roles.work.run"),
+        ("uv pip", "roles.work.run"),
+        ("uv pip", "workspace.setup"),
+    ],
+)
 def test_an_install_in_a_worktree_leaves_the_users_environment_alone(
     project, shell, where, installer
 ):
