@@ -7,6 +7,7 @@ import pytest
 
 from looppool import records
 from looppool.system.lock import is_held
+from tests.support.inner_pytest import looppool_here
 from tests.support.pool import GIT, agent, branches, files, kill_once, killed, playbook, warnings
 from tests.support.project import eventually, finish
 
@@ -334,7 +335,7 @@ def test_a_kill_just_after_any_record_loses_nothing_and_repeats_no_spawn(project
 
 
 def assert_resume_finishes(project):
-    done = project.cli("resume", "--json")
+    done = looppool_here(project, "resume", "--json")
     assert (done.code, done.play["commit"]) == (0, project.git("rev-parse", "HEAD")), done.err
     assert (len(lines(project, "spawns")), len(lines(project, "sent"))) == (2, 1)
     assert project.read("app") == "both\n" and files(project) == {"app", "new", "other"}
