@@ -45,7 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
     gc.set_threshold(_GC_THRESHOLD)
     try:
-        return _command(name)(arguments)
+        command = _command(name)
+        if argv is None and name in COMMANDS:  # the process is ours, and has loaded no plugin yet
+            gc.freeze()  # or the exit would search all that was imported for garbage
+        return command(arguments)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `looppool show | head`
