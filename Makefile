@@ -1,7 +1,9 @@
 # Every target sets up what it needs: a virtual environment, and pinned programs under .tools/.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := pip install --quiet --disable-pip-version-check
+# Most installed modules are never imported, so Python is left to compile those that are.
+PIP := pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 NPM := npm install --silent --no-package-lock --no-audit --no-fund
 PLUGINS := $(wildcard plugins/looppool-*)
 
