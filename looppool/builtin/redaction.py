@@ -39,7 +39,7 @@ _FORMATS = (
     r"pypi-AgE[\w-]{50,}",
     _key("eyJ", r"[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}"),  # a JSON Web Token
     # A private key: its lines of base64, however they are quoted or numbered.
-    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?:.{5,160}?[A-Za-z0-9+/]{40,}+)++"
+    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?>(?:.{5,160}?[A-Za-z0-9+/]{40,}+)+)"
     r"(?:.{0,100}?-----END [A-Z ]+-----)?",
     r"Bearer (?P<secret>(?=[\w.~+/-]*\d)[\w.~+/-]{24,}=*)",
     _URL_PASSWORD % r"(?![$<{%])(?=[^\s/@]{0,400}\d)",  # unless it is a placeholder

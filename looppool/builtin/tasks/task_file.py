@@ -22,12 +22,13 @@ _SPELLINGS = {
 _CLOSED = ("done", "cancelled")
 
 _KEY = "|".join(key.replace(" ", "[ _-]") for keys in _KEYS.values() for key in keys)
-_MARKS = r"(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*+"
+# Before 3.11.5, Python gets `(?:…)*+` wrong, so an atomic group stands for it here.
+_MARKS = r"(?>(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*)"
 """The Markdown punctuation of lists, headings, tables and emphasis that may precede a field."""
 _YAML_FIELD = re.compile(rf"^([ \t]*)[\"']?({_KEY})[\"']?[ \t]*:(.*)", re.I | re.M)
 _FIELD = re.compile(rf"{_MARKS}({_KEY})[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
-_TABLE_RULE = re.compile(r"\|?(?:[ :]*+-++[ :]*+\|)++[ :-]*+")
+_TABLE_RULE = re.compile(r"\|?(?>(?:[ :]*+-++[ :]*+\|)+)[ :-]*+")
 _UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
 _VALUE = re.compile(r"[\W_]*+(\w+(?:[ \t-]\w+)*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
