@@ -28,6 +28,7 @@ from looppool.types.playbook import (
     Role,
     RoleKeys,
     Route,
+    SandboxKeys,
     Workspace,
 )
 from looppool.types.source import KeyPath, Problem, Source
@@ -131,7 +132,8 @@ class _Builder:
         fields, values = fields_of(struct), {}
         for key, value in data.items():
             if key not in fields:
-                self._complain((*path, key), f"unknown key {key!r} ({suggest(key, fields)})")
+                advice = _where_it_belongs(key, struct) or suggest(key, fields)
+                self._complain((*path, key), f"unknown key {key!r} ({advice})")
             elif key in late and _has_template(value):
                 values[key] = value
             elif value is not None:
@@ -246,3 +248,11 @@ def _entries(value: Any, path: KeyPath) -> dict[KeyPath, Any]:
 
 def _has_template(value: Any) -> bool:
     return any(is_template(text) for _, text in texts_in(value))
+
+
+def _where_it_belongs(key: str, struct: type) -> str | None:
+    if struct is PlaybookKeys and key in SETTINGS:
+        return "put it under defaults, or in a role"
+    if struct is RoleKeys and key in fields_of(SandboxKeys):
+        return "put it under sandbox"
+    return None

@@ -89,6 +89,7 @@ def test_the_header_says_what_agents_may_run_and_why(project, standin, arguments
     ("keys", "said"),
     [
         ("sandbox: {netwrok: true}", "did you mean 'network'"),
+        ("network: true", "put it under sandbox"),
         ("sandbox: strict", "true or false"),
         ("settings: project", "choose from all, user"),
         ("timeout: []", "timeout"),
@@ -99,3 +100,8 @@ def test_a_mistake_in_a_key_is_named_with_its_line(project, keys, said):
     project.write("p.yml", f"roles:\n  work:\n    prompt: Go\n    next: complete\n    {keys}\n")
     done = looppool_here(project, "check", "p.yml")
     assert done.code and "p.yml:5" in done.out + done.err and said in done.out + done.err
+
+
+def test_a_sandbox_at_the_top_is_shown_its_place(project):
+    project.write("p.yml", f"sandbox: true\n{SHOW}")
+    assert "put it under defaults" in looppool_here(project, "check", "p.yml").err
