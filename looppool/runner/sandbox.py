@@ -48,6 +48,7 @@ def confined(
 def _sandbox(
     lane: Lane, role: Role, keys: SandboxKeys, env: Mapping[str, str], copy: "WorkingCopy | None"
 ) -> Sandbox:
+    """Hide the home folder, show what work needs, hide what is private, and fix what must stay."""
     play = lane.play
     run, copy = play.run, copy or play.copy
     cwd, project = copy.cwd if copy else play.cwd, run.info.project
