@@ -134,7 +134,7 @@ def test_300_kb_arrive_whole(project, model, session):
 @pytest.mark.parametrize(
     ("permissions", "made", "rules"),
     [
-        ("read", set(), {"Edit(./written)", "Bash(python3 touch.py *)"}),
+        ("read", set(), {"Bash(python3 touch.py *)"}),  # it is not offered Write at all
         ("edit", {"written"}, {"Bash(python3 touch.py *)"}),
         ("shell", {"written", "ran"}, set()),
     ],
@@ -149,7 +149,7 @@ def test_permissions_decide_and_nobody_is_asked(project, model, session, permiss
     (result,) = results(project)
     assert result.output == "Done."
     assert {denial.rule for denial in result.denials} == rules
-    assert sum(call.error is not None for call in result.tool_history) == len(rules)
+    assert sum(call.error is not None for call in result.tool_history) == 2 - len(made)
     assert {name for name in ("written", "ran") if (project.path / name).exists()} == made
 
 
