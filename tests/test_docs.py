@@ -86,8 +86,7 @@ def test_the_plugin_tutorial_gives_an_installed_and_tested_plugin(project, tmp_p
             environment.install(project.path / args[-1])
             return Finished(0, "", "")
         command = [environment.python, "-m", program, *args]
-        env = project.env | {"PYTEST_DEBUG_TEMPROOT": str(project.home)}
-        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, env=project.env, capture_output=True, text=True)
         return Finished(done.returncode, done.stdout, done.stderr)
 
     for language, block in blocks("plugins.md"):

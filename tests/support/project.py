@@ -48,6 +48,8 @@ class Project:
             "LANG": "C.UTF-8",
             "LOOPPOOL_CLAUDE": str(home / "no-claude"),
             "GIT_CONFIG_NOSYSTEM": "1",
+            # An inner pytest would otherwise spend minutes deleting an earlier suite's folders.
+            "PYTEST_DEBUG_TEMPROOT": str(home),
         }
 
     def write(self, name, text):
