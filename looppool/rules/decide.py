@@ -182,8 +182,8 @@ class _Decider:
         return names
 
     def _explain_denials(self, consequence: str = "") -> str:
-        file = f"the playbook {self.playbook.name}" if self.is_inner else None
-        return explain(self.role, self.result.denials, consequence, file)
+        inner = self.playbook.name if self.is_inner else None
+        return explain(self.role, self.result.denials, consequence, inner)
 
     def _denied(self, reply: Reply) -> dict[str, int]:
         """For each denied tool, how many spawns in a row were denied it and got nothing done.

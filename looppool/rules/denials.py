@@ -14,12 +14,13 @@ _TOO_WIDE = re.compile(r"(Bash|Write)?(\([:*/. ]*\))?")
 _MOST_HINTS = 5
 
 
-def explain(role: Role, denials: Sequence[Denial], consequence: str, file: str | None) -> str:
-    """`file` is the role's playbook if that is an inner one, which no flag reaches."""
+def explain(role: Role, denials: Sequence[Denial], consequence: str, inner: str | None) -> str:
+    """`inner` names the role's playbook if that is an inner one, which no flag reaches."""
     tools = list(dict.fromkeys(denial.tool for denial in denials))
     keys = {key: _as_json(entries) for key, entries in _changes(role, denials)}
-    if keys and file:
-        way_out = f"to allow it, in {file}: {' and '.join(f'{k}: {keys[k]}' for k in keys)}"
+    if keys and inner:
+        lines = (f"{key}: {value}" for key, value in keys.items())
+        way_out = f"to allow it, in the playbook {inner}: {' and '.join(lines)}"
     elif keys:
         flags = (f"--set {shlex.quote(f'roles.{role.name}.{k}={keys[k]}')}" for k in keys)
         way_out = f"to allow it: {' '.join(flags)}"

@@ -66,16 +66,23 @@ class Lane:
 
     def _yielding_names(self) -> Names:
         """These give way to plugins' functions, and all of those give way to variables."""
-        findings, manifest = self.state.evidence.findings, self.play.run.manifest
-        has_that_task = self.state.task.strip() == str(manifest.given.get("task", "")).strip()
+        findings = self.state.evidence.findings
         return {
             "proof": findings and findings.to_json(),
             "find_tests": self.play.find_tests,
             "changes": Changes(self.play.files),
             "history": list(self.state.history),
-            "task_path": manifest.task_path if has_that_task else None,
+            "task_path": self._task_path(),
             **self.play.functions,
         }
+
+    def _task_path(self) -> str | None:
+        """A lane that has been given another task does not get the file of the run's."""
+        manifest = self.play.run.manifest
+        if not manifest.task_path:
+            return None
+        has_that_task = self.state.task.strip() == str(manifest.given.get("task", "")).strip()
+        return manifest.task_path if has_that_task else None
 
     def role(self, name: str) -> Role:
         """A role with its settings rendered for the spawn that is to come."""

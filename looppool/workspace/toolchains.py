@@ -5,11 +5,12 @@ packages that are installed in it are shown again, to be read.
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
+
+from looppool.workspace.python_site.sitecustomize import local_installs
 
 _TOOLS = (
     *(".gitconfig", ".config/git/config", ".config/git/ignore", ".config/git/attributes"),
@@ -39,8 +40,6 @@ _LOGIN_VARIABLES = (
     *("KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
     *("NPM_CONFIG_USERCONFIG", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"),
 )
-
-_EDITABLE = re.compile(r'(?s)(?=.*"editable": ?true).*"url": ?"file://([^"]*)"')
 _MANIFESTS = ("pyproject.toml", "setup.py", "package.json")
 
 
@@ -83,9 +82,10 @@ def installation(programs: Path) -> Iterator[Path]:
 def linked_projects(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     """The other projects that one uses where they lie, by `pip install -e` or a link of npm's."""
     prefixes = [project / ".venv", project / "venv", *(p.parent for p in _paths_in(env, "PATH"))]
-    records = (f for p in {*prefixes} for f in p.glob("lib/*/site-packages/*/direct_url.json"))
-    urls = (_EDITABLE.match(record.read_text(errors="replace")) for record in records)
-    folders = [Path(unquote(url[1])) for url in urls if url]
+    folders: list[Path] = []
+    for site in (site for prefix in {*prefixes} for site in prefix.glob("lib/*/site-packages")):
+        with suppress(ValueError):  # the record of an install is damaged, which shows nothing
+            folders += (Path(f) for _, f, is_editable in local_installs(str(site)) if is_editable)
     packages = (*project.glob("node_modules/*"), *project.glob("node_modules/@*/*"))
     folders += (package.resolve() for package in packages if package.is_symlink())
     return (f for f in folders if any(os.path.isfile(f / name) for name in _MANIFESTS))

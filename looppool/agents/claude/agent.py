@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from looppool.agents.claude import command_line, sandbox
+from looppool.agents.claude import command_line, confined_spawn
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.warm import WarmPool
 from looppool.types.agent import Agent
@@ -50,7 +50,7 @@ class ClaudeAgent(Agent):
     def __init__(self) -> None:
         self._pool = WarmPool()
         self._open: dict[tuple[str, ...], _OpenSession] = {}
-        self._temporary = sandbox.TemporaryFolder()
+        self._temporary = confined_spawn.TemporaryFolder()
         self._has_failed = False
         """True once a spawn has failed. From then on, claude may make its usual API retries."""
 
@@ -64,6 +64,8 @@ class ClaudeAgent(Agent):
 
     @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
+        from looppool.agents.claude import sandbox  # most runs need none
+
         return sandbox.obstacle(env)
 
     @classmethod
@@ -73,8 +75,8 @@ class ClaudeAgent(Agent):
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         try:
-            if limits := request.access.sandbox:
-                return self._confined_spawn(self._temporary.lend(request, limits))
+            if sandbox := request.access.sandbox:
+                return self._confined_spawn(self._temporary.lend(request, sandbox))
             return self._spawn(request)
         except OSError as error:
             why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
@@ -89,12 +91,12 @@ class ClaudeAgent(Agent):
 
     def _confined_spawn(self, request: SpawnRequest) -> SpawnResult:
         if request.repeats is not None:
-            sandbox.remove_placeholders(request.cwd)
-        result = sandbox.with_failure_to_start(self._spawn(request))
+            confined_spawn.remove_placeholders(request.cwd)
+        result = confined_spawn.with_failure_to_start(self._spawn(request))
         if not result.ok:
             if current := self._open.pop((*request.lane, request.role), None):
                 current.session.close()  # only a new process tries to start its sandbox again
-            sandbox.remove_placeholders(request.cwd)
+            confined_spawn.remove_placeholders(request.cwd)
         return result
 
     def _converse(

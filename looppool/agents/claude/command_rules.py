@@ -51,12 +51,16 @@ def patterns_for(command: str) -> Iterator[str]:
             continue
         yield " ".join(words)
         if not simple.is_piped:  # the `tee log` of `pytest | tee log` must not take further files
-            words = words[2:] if re.match(r"timeout \d\S* .", " ".join(words)) else words
-            yield from _open_ended(simple._replace(words=words))
+            yield from _open_ended(simple._replace(words=without_timeout(words)))
 
 
 def without_redirections(words: Words) -> Words:
     return words[: next((i for i, word in enumerate(words) if _REDIRECTION.match(word)), None)]
+
+
+def without_timeout(words: Words) -> Words:
+    """claude looks past a `timeout 60` before a command."""
+    return words[2:] if re.match(r"timeout \d\S* .", " ".join(words)) else words
 
 
 def through_check(words: Words) -> Words | None:

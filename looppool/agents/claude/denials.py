@@ -18,6 +18,7 @@ from looppool.agents.claude.command_rules import (
     patterns_for,
     through_check,
     without_redirections,
+    without_timeout,
 )
 from looppool.agents.claude.settings import EDITING_TOOLS, runs_any_command
 from looppool.system.shell_words import simple_commands
@@ -81,8 +82,7 @@ def _missing_commands(request: SpawnRequest, script: str) -> Iterator[str]:
         return
     patterns = [pattern for each in request.access.commands for pattern in patterns_for(each)]
     for command in simple_commands(script):
-        words = without_redirections(command.words)
-        words = words[2:] if words[:1] == ["timeout"] else words
+        words = without_timeout(without_redirections(command.words))
         text = " ".join([*command.assignments, *words])
         is_allowed = any(fnmatchcase(each, p) for p in patterns for each in (text, f"{text} "))
         if not words or is_allowed or _ALREADY_ALLOWED.match(text):

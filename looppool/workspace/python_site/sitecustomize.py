@@ -19,7 +19,7 @@ _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 def redirect(checkout: str, copy: str) -> None:
     moves = {checkout: copy}
     for site in [entry for entry in sys.path if entry.endswith("-packages")]:
-        for info, folder, is_editable in _local_installs(site):
+        for info, folder, is_editable in local_installs(site):
             if _is_in(folder, copy):
                 # `pip install .` took the files as they were then.
                 if not is_editable and _is_pure_python(os.path.join(site, info)):
@@ -46,7 +46,7 @@ def redirect(checkout: str, copy: str) -> None:
                 paths[:] = map(moved, paths)
 
 
-def _local_installs(site: str) -> list[tuple[str, str, bool]]:
+def local_installs(site: str) -> list[tuple[str, str, bool]]:
     """For each install from a folder: its `.dist-info`, that folder, and if it is editable."""
     installs = []
     for entry in os.listdir(site) if os.path.isdir(site) else ():
