@@ -1,5 +1,6 @@
 """A lane: one line of spawns within a play, with the playbook and the state that it goes by."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -94,19 +95,27 @@ class Lane:
         return settle(role, self.playbook.source, lambda value: self.value(value, names))
 
     def sandbox(self, role: Role) -> SandboxKeys | None:
-        """How a role is confined, if it is."""
-        wanted = role.sandbox
-        if wanted is None or wanted is True:  # `true` keeps the keys of the default
-            wanted = self._default_sandbox() or wanted
-        return SandboxKeys() if wanted is True else wanted or None
+        """How a role is confined, if it is.
 
-    def _default_sandbox(self) -> bool | SandboxKeys:
-        own = None
+        The nearest level that has a value decides, and the nearest that has keys gives them. But
+        what any level hides stays hidden.
+        """
+        if role.sandbox is False:
+            return None
+        levels = [each for each in (role.sandbox, *self._default_sandboxes()) if each is not None]
+        if levels[0] is False:
+            return None
+        keys = [each for each in levels if isinstance(each, SandboxKeys)] or [SandboxKeys()]
+        return replace(keys[0], hide=tuple(sorted({glob for each in keys for glob in each.hide})))
+
+    def _default_sandboxes(self) -> Iterator[bool | SandboxKeys | None]:
+        """This playbook's default, those of the playbooks around it, and last `--sandbox`."""
         if self.playbook.default_sandbox is not None:
-            own = settle_sandbox(self.playbook, lambda value: self.value(value, self.names(None)))
-        if own is not None:
-            return own
-        return self.outer._default_sandbox() if self.outer else self.play.run.info.options.sandbox
+            yield settle_sandbox(self.playbook, lambda value: self.value(value, self.names(None)))
+        if self.outer:
+            yield from self.outer._default_sandboxes()
+        else:
+            yield self.play.run.info.options.sandbox
 
     def command(self, role: Role) -> str:
         """A `run` role's command as people would read it."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from looppool.errors import TemplateError, storing
+from looppool.errors import LooppoolError, TemplateError, storing
 from looppool.runner.environment import OFFLINE, secret_variables
 from looppool.runner.lane import Lane
 from looppool.runner.proof import keys_of
@@ -55,8 +55,9 @@ def _sandbox(
     agent = run.config.agent_of(role)
     uses_bubblewrap = not (agent and agent.has_own_sandbox)
     folders = [copy.root, copy.aside] if copy else [cwd]
-    writable = [path.resolve() for path in (*folders, *_located(keys.writable, cwd))]
-    _make_folders(writable)
+    _make_folders(folders)
+    opened = [_writable(role, path, cwd) for path in keys.writable if path]
+    writable = [path.resolve() for path in (*folders, *opened)]
     # Only what exists can be made read-only.
     for made in _make_folders(cwd / name for name in _AGENT_FOLDERS):
         run.cleanup.callback(remove_if_no_files, made)
@@ -86,6 +87,21 @@ def _sandbox(
     fixed += protected_paths(role.protect, cwd) if role.protect else []
     kept = (path for path in _existing(fixed) if sandbox.reach(path) == "writable")
     return replace(sandbox, readable=(*sandbox.readable, *(p for p in kept if p not in wanted)))
+
+
+def _writable(role: Role, written: str, cwd: Path) -> Path:
+    """Only what exists can be opened, so a path that is missing is made, as a folder."""
+    (path,) = _located([written], cwd)
+    if os.path.lexists(path):
+        return path
+    problem = f"{role.name}: {written} under sandbox.writable cannot be made"
+    if _expanded(written).startswith("$"):
+        raise LooppoolError(f"{problem}: its variable is not set (set it, or mend the path)")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise LooppoolError(f"{problem}: {error} (mend the path)") from None
+    return path
 
 
 def _make_folders(paths: Iterable[Path]) -> list[Path]:

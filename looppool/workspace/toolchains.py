@@ -6,7 +6,7 @@ packages that are installed in it are shown again, to be read.
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,11 +58,24 @@ def logins(env: Mapping[str, str]) -> Iterator[Path]:
 
 def toolchains(env: Mapping[str, str]) -> Iterator[Path]:
     """The paths that programs need. Some may not exist."""
-    yield from (home / name for home in homes(env) for name in _TOOLS)
+    own = homes(env)
+    yield from (home / name for home in own for name in _TOOLS)
     yield from _paths_in(env, *_TOOL_VARIABLES)
     yield Path(__file__).parents[1]  # the probes of a proof, and the hook of a worktree
     for folder in (*_paths_in(env, "PATH"), Path(sys.executable).parent):
         yield from installation(folder)
+        yield from _linked_programs(folder, own)
+
+
+def _linked_programs(folder: Path, own: Sequence[Path]) -> Iterator[Path]:
+    """What the links in a folder of programs lead to, where that is in one of the `own` homes."""
+    if not os.access(folder, os.R_OK) or not folder.is_dir():
+        return
+    starts = tuple(f"{home}{os.sep}" for home in own)
+    for link in filter(os.DirEntry.is_symlink, os.scandir(folder)):
+        target = os.path.normpath(os.path.join(folder, os.readlink(link)))
+        if target.startswith(starts) and os.path.isfile(program := Path(target)):
+            yield from installation(program.parent) if program.parent.name == "bin" else [program]
 
 
 def installation(programs: Path) -> Iterator[Path]:

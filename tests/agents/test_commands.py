@@ -27,6 +27,7 @@ ALLOWED = [
     *("python -m pytest -q 2>&1 | tail -20", "python3 -m pytest", "test.sh", "lint.sh && test.sh"),
     *('mytool -k "(a or b) and not c"', "npm run test", "npm test -- --bail", "make test -j2"),
     *("mytool gen | sh", "uv run mypy a.py", "uv run --frozen mypy", "deploy.sh --dry-run web"),
+    "npm t",
 ]
 DENIED = [
     *("npm publish", "make deploy", "make test deploy", "pytest -q && npm publish"),
@@ -74,6 +75,20 @@ def test_a_command_runs_in_its_usual_spellings_and_no_other_does(project, progra
     assert len(result.tool_history) == len(ALLOWED + DENIED) and denied(result) == set(DENIED)
     told = main_requests(server)[0].system
     assert all(text in told for text in ("nobody is watching", "Do not try it again", *COMMANDS))
+
+
+def test_a_virtual_environment_may_be_named_by_any_path_and_is_not_activated(project, programs):
+    folder = project.path / ".venv/bin"
+    allowed = [f"{folder}/pytest -x", f"{folder}/python -m pytest", "./.venv/bin/python3 -m pytest"]
+    others = [f"{folder}/python -c pass", "source .venv/bin/activate && pytest"]
+    for name in ("pytest", "python", "python3", "activate"):
+        project.write(f".venv/bin/{name}", "#!/bin/sh\n").chmod(0o755)
+    server = programs(*allowed, *others)
+
+    talk(project, "fresh", permissions="edit", commands=[".venv/bin/pytest"])
+
+    assert denied(results(project)[0]) == set(others)
+    assert "`source`" in main_requests(server)[0].system
 
 
 def test_the_pytest_expression_of_a_test_command_is_allowed(project, programs):

@@ -186,6 +186,39 @@ def test_true_keeps_the_keys_of_the_default(project):
     assert not runs(project, "grep made-up .env", set=keys, sandbox=False)
 
 
+@pytest.mark.parametrize("place", ["defaults", "roles.gate"])
+@pytest.mark.parametrize("inner", ["true", "{hide: [b.key]}", "{network: true}"])
+def test_what_an_outer_playbook_hides_stays_hidden(project, place, inner):
+    project.write(".env", "outer-key")
+    project.write("b.key", "inner-key")
+    playbook = {"roles": {"gate": {"run": "cat .env b.key; true"}}, "defaults": {}}
+    keys = playbook["defaults"] if place == "defaults" else playbook["roles"]["gate"]
+    keys["sandbox"] = "INNER"
+    project.write("inner.yml", json.dumps(playbook).replace('"INNER"', inner))
+
+    project.play("defaults: {sandbox: {hide: [.env]}}\nroles: {part: {playbook: inner.yml}}\n")
+
+    assert "outer-key" not in output(project)
+    assert ("inner-key" in output(project)) == ("b.key" not in inner)
+
+
+def test_a_roles_hide_adds_to_the_defaults(project):
+    project.write(".env", "made-up-key")
+    project.write("b.key", "made-up-key")
+    keys = {"defaults.sandbox": {"hide": [".env"]}, "roles.gate.sandbox": {"hide": ["b.key"]}}
+    assert runs(project, "! grep -s made-up .env b.key", set=keys)
+
+
+@pytest.mark.parametrize(
+    ("path", "said"), [("$NOT_SET/x", "variable is not set"), ("a.txt/x", "Not a directory")]
+)
+def test_a_writable_path_that_cannot_be_made_is_named(project, path, said):
+    project.write("a.txt", "")
+    result = project.play(RUN, "true", set={"roles.gate.sandbox": {"writable": [path]}})
+    assert all(text in result.reason for text in ("sandbox.writable", path, said))
+    assert not (project.path / "$NOT_SET").exists()
+
+
 def test_the_header_says_what_is_outside_and_what_is_not_yet_known(project):
     playbook = """
     vars: {inside: true}
@@ -250,6 +283,18 @@ def test_npm_and_tools_in_the_home_folder_run(project, monkeypatch):
     project.write("package.json", '{"scripts": {"test": "lint && node --test"}}')
     project.write("a.test.js", "require('node:test')('it works', () => {})")
     assert runs(project, "npm test") and "it works" in output(project)
+
+
+def test_a_link_on_the_path_shows_its_program_and_nothing_beside_it(project, monkeypatch):
+    project.write("../home/opt/tool/lib/data", "Text of the tool")
+    project.write("../home/dotfiles/diary", "Text of the diary")
+    (tools := project.home / ".local/bin").mkdir(parents=True)
+    for name, shown in {"opt/tool/bin/tool": "opt/tool/lib", "dotfiles/own": "dotfiles"}.items():
+        program = project.write(f"../home/{name}", f"#!/bin/sh\ngrep -rh ^Text ~/{shown}; true")
+        program.chmod(0o755)
+        (tools / program.name).symlink_to(f"../../{name}")
+    monkeypatch.setenv("PATH", f"{tools}:{project.env['PATH']}")
+    assert runs(project, "tool && own") and output(project).strip() == "Text of the tool"
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,12 @@ def test_protected_and_hidden_files_are_held_from_the_tools_and_the_shell(projec
     assert project.git("diff", "--name-only") == "a.py"
 
 
+def test_the_sandbox_is_not_blamed_for_a_file_that_claude_itself_denies(project, model):
+    model(calling(writing(project.path / ".husky/pre-commit")))
+    play = talk(project, "fresh", permissions="edit", sandbox=True)
+    assert "denied Write" in play.reason and "no narrow rule" in play.reason
+
+
 def test_a_confined_reader_runs_only_its_commands(project, outside, model):
     reading = ("Read", {"file_path": str(project.write("../home/data/shown", "It is shown."))})
     server = model(

@@ -12,11 +12,12 @@ _UNATTENDED = (
 )
 _PLAINLY = (
     "Type a command plainly, from the working folder. A pipe into `tail` or `grep` is fine. If "
-    "you add a shell variable, `$(…)` or a path outside that folder, the whole line is denied."
+    "you add a shell variable, `$(…)`, `source` or a path outside that folder, the whole line is "
+    "denied. Then type it once more without that."
 )
 _DENIED = (
-    "What is denied stays denied. Do not try it again, or in other words. Carry on without it, "
-    "and say in your reply what you could not do or check."
+    "A tool or a plain command that is denied stays denied. Do not try it again, or in other "
+    "words. Carry on without it, and say in your reply what you could not do or check."
 )
 
 

@@ -7,8 +7,10 @@ while `./deploy.sh --dry-run` keeps its flag.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from itertools import dropwhile
+from pathlib import Path
 
 from looppool.system.shell_words import SimpleCommand, simple_commands
 
@@ -24,7 +26,8 @@ _TAKES_TARGETS = re.compile(r"g?make|just|task|rake|mvnw?|gradlew?")
 """A further word would be another job for these, as in `make test deploy`."""
 _NAMES_A_JOB = re.compile(rf"run|pnpm|yarn|{_TAKES_TARGETS.pattern}")
 _PYTHON = re.compile(r"python[\d.]*")
-_PYTHONS = ("python", "python3", ".venv/bin/python", "venv/bin/python")
+_ENVIRONMENTS = (".venv/bin/", "venv/bin/")
+_PYTHONS = [folder + name for folder in ("", *_ENVIRONMENTS) for name in ("python", "python3")]
 _RUNS_A_PROGRAM = [
     *([tool, "run"] for tool in ("uv", "poetry", "pdm", "pipenv", "hatch")),
     *(["npx"], ["pnpm", "exec"], ["bundle", "exec"]),
@@ -35,16 +38,30 @@ _EXIT_CODE = 'echo "*$?"'
 """Models often show the exit code of the command before."""
 
 
-def rules_for(commands: Iterable[str]) -> list[str]:
-    patterns = [pattern for command in commands for pattern in patterns_for(command)]
-    escaped = (
-        re.sub(r"[\\()]", r"\\\g<0>", p) for p in [*patterns, *[_EXIT_CODE] * bool(patterns)]
-    )
-    return [f"Bash({pattern})" for pattern in dict.fromkeys(escaped)]
+def rules_for(commands: Sequence[str], cwd: Path) -> list[str]:
+    return [f"Bash({_escaped(pattern)})" for pattern in patterns_for(commands, cwd)]
 
 
-def patterns_for(command: str) -> Iterator[str]:
-    """The patterns that allow a command. A last ` *` also matches no arguments at all."""
+def _escaped(pattern: str) -> str:
+    return re.sub(r"[\\()]", r"\\\g<0>", pattern)
+
+
+def patterns_for(commands: Sequence[str], cwd: Path) -> list[str]:
+    """The patterns that allow the commands. A last ` *` also matches no arguments at all."""
+    patterns = [pattern for command in commands for pattern in _patterns(command)]
+    patterns += [each for pattern in patterns for each in _other_paths(pattern, cwd)]
+    return [*dict.fromkeys(patterns), _EXIT_CODE] if patterns else []
+
+
+def _other_paths(pattern: str, cwd: Path) -> Iterator[str]:
+    """Models also name a program of the virtual environment from `./`, or by its whole path."""
+    if pattern.startswith(_ENVIRONMENTS):
+        program, space, rest = pattern.partition(" ")
+        yield f"./{pattern}"
+        yield shlex.quote(f"{cwd}/{program}") + space + rest
+
+
+def _patterns(command: str) -> Iterator[str]:
     yield command  # this alone allows a loop or a substitution, which claude does not take apart
     for simple in simple_commands(command):
         if not (words := without_redirections(simple.words)):
@@ -111,14 +128,12 @@ def _starts(program: str, rest: Words) -> Sequence[Words]:
             return _starts(rest[1], rest[2:])
         return [[python, *rest] for python in _PYTHONS]
     if name in _PYTHON_CHECKERS:
-        scripts = [
-            [folder + name, *rest] for folder in ("", ".venv/bin/", "./.venv/bin/", "venv/bin/")
-        ]
+        scripts = [[folder + name, *rest] for folder in ("", *_ENVIRONMENTS)]
         return [*scripts, *([python, "-m", name, *rest] for python in _PYTHONS)]
     if name in _NODE_CHECKERS:
         return [[name, *rest], ["npx", name, *rest], [f"node_modules/.bin/{name}", *rest]]
     if name in ("npm", "pnpm", "yarn") and rest in (["test"], ["run", "test"], ["t"]):
-        return [[program, "test"], [program, "run", "test"]]
+        return [[program, "test"], [program, "run", "test"], [program, "t"]]
     if name in ("sh", "bash") and rest and rest[0].endswith(".sh"):
         return _starts(rest[0], rest[1:])
     if name.endswith(".sh") or program.startswith("./"):

@@ -50,18 +50,25 @@ def with_hints(
 
 def _denials(call: ToolCall, request: SpawnRequest) -> list[Denial]:
     tool, arguments = call.name, call.input if isinstance(call.input, dict) else {}
-    is_confined = request.access.sandbox is not None
+    sandbox = request.access.sandbox
     if tool == "Bash":
         missing = _missing_commands(request, str(arguments.get("command", "")))
-        plain = Denial(tool, "", by_sandbox=is_confined and runs_any_command(request))
+        plain = Denial(tool, "", by_sandbox=bool(sandbox) and runs_any_command(request))
         return [Denial(tool, f"Bash({each} *)", each) for each in missing] or [plain]
+    path = Path(os.path.normpath(request.cwd / _named_path(arguments)))
     rule = _rule(request, tool, arguments)
-    return [Denial(tool, rule, by_sandbox=is_confined and not rule)]
+    # claude itself denies edits of some files that the sandbox leaves open, such as git's hooks.
+    is_held = sandbox and sandbox.reach(path) != "writable"
+    return [Denial(tool, rule, by_sandbox=bool(is_held) and not rule)]
+
+
+def _named_path(arguments: dict[str, Any]) -> str:
+    return str(next(filter(None, map(arguments.get, ("file_path", "notebook_path", "path"))), ""))
 
 
 def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any]) -> str:
-    named = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
-    path = os.path.normpath(request.cwd / str(named or ""))
+    named = _named_path(arguments)
+    path = os.path.normpath(request.cwd / named)
     inner = Path(os.path.relpath(path, request.cwd))
     is_plain = bool(named and re.fullmatch(r"[\w ./@+-]+", path.removeprefix(str(request.cwd))))
     if tool in EDITING_TOOLS:
@@ -80,7 +87,7 @@ def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any]) -> str:
 def _missing_commands(request: SpawnRequest, script: str) -> Iterator[str]:
     if runs_any_command(request):  # so it was a rule of the user's that denied it
         return
-    patterns = [pattern for each in request.access.commands for pattern in patterns_for(each)]
+    patterns = patterns_for(request.access.commands, request.cwd)
     for command in simple_commands(script):
         words = without_timeout(without_redirections(command.words))
         text = " ".join([*command.assignments, *words])

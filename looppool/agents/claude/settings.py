@@ -37,8 +37,8 @@ def role_settings(request: SpawnRequest) -> tuple[list[str], Settings]:
     denied = [t for t in _OUTLAST_THE_SPAWN if not (t in tools or is_asked_for(request, t))]
     if request.access.denies_edits and not any(is_asked_for(request, t) for t in EDITING_TOOLS):
         denied += EDITING_TOOLS
-    ours = {"permissions": {"allow": rules_for(request.access.commands), "deny": denied}}
-    settings = merged(given, ours)
+    allowed = rules_for(request.access.commands, request.cwd)
+    settings = merged(given, {"permissions": {"allow": allowed, "deny": denied}})
     if request.access.sandbox:
         from looppool.agents.claude.sandbox import sandbox_settings  # that imports this module
 
