@@ -206,7 +206,7 @@ def test_a_roles_hide_adds_to_the_defaults(project):
     project.write(".env", "made-up-key")
     project.write("b.key", "made-up-key")
     keys = {"defaults.sandbox": {"hide": [".env"]}, "roles.gate.sandbox": {"hide": ["b.key"]}}
-    assert runs(project, "! grep -s made-up .env b.key", set=keys)
+    assert runs(project, "! grep -s made-up .env && ! grep -s made-up b.key", set=keys)
 
 
 @pytest.mark.parametrize(
