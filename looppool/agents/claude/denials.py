@@ -20,6 +20,7 @@ from looppool.agents.claude.command_rules import (
     without_redirections,
     without_timeout,
 )
+from looppool.agents.claude.path_hook import READING_TOOLS, named_path
 from looppool.agents.claude.settings import EDITING_TOOLS, runs_any_command
 from looppool.system.shell_words import simple_commands
 from looppool.types.events import ToolCall
@@ -55,27 +56,22 @@ def _denials(call: ToolCall, request: SpawnRequest) -> list[Denial]:
         missing = _missing_commands(request, str(arguments.get("command", "")))
         plain = Denial(tool, "", by_sandbox=bool(sandbox) and runs_any_command(request))
         return [Denial(tool, f"Bash({each} *)", each) for each in missing] or [plain]
-    path = Path(os.path.normpath(request.cwd / _named_path(arguments)))
-    rule = _rule(request, tool, arguments)
+    path = os.path.normpath(request.cwd / str(named_path(arguments)))
+    rule = _rule(request, tool, arguments, path)
     # claude itself denies edits of some files that the sandbox leaves open, such as git's hooks.
-    is_held = sandbox and sandbox.reach(path) != "writable"
+    is_held = sandbox and sandbox.reach(Path(path)) != "writable"
     return [Denial(tool, rule, by_sandbox=bool(is_held) and not rule)]
 
 
-def _named_path(arguments: dict[str, Any]) -> str:
-    return str(next(filter(None, map(arguments.get, ("file_path", "notebook_path", "path"))), ""))
-
-
-def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any]) -> str:
-    named = _named_path(arguments)
-    path = os.path.normpath(request.cwd / named)
+def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any], path: str) -> str:
     inner = Path(os.path.relpath(path, request.cwd))
-    is_plain = bool(named and re.fullmatch(r"[\w ./@+-]+", path.removeprefix(str(request.cwd))))
+    # A call that names no path has the play's folder, of which nothing is left to match.
+    is_plain = bool(re.fullmatch(r"[\w ./@+-]+", path.removeprefix(str(request.cwd))))
     if tool in EDITING_TOOLS:
         may_edit_already = request.config["permissions"] != "read"
         helps = is_plain and not may_edit_already and _OWN_FOLDERS.isdisjoint(inner.parts)
         return f"Edit(./{inner})" if helps else ""
-    if tool in ("Read", "Grep", "Glob"):
+    if tool in READING_TOOLS:
         helps = is_plain and inner.parts[:1] == ("..",) and not request.access.sandbox
         return f"Read(/{path}{'/**' * os.path.isdir(path)})" if helps and path != "/" else ""
     if tool == "WebFetch":

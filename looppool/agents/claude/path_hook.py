@@ -14,10 +14,15 @@ from typing import Any
 READING_TOOLS = ("Read", "Grep", "Glob")
 
 
-def objection(call: dict[str, Any], limits: dict[str, Any]) -> str | None:
-    arguments, paths, root = call["tool_input"], limits["paths"], limits["root"]
+def named_path(arguments: dict[str, Any]) -> str:
+    """The path that a tool's call names. It is empty if there is none."""
     named = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
-    path = Path(call["cwd"], Path(named or ".").expanduser()).resolve()
+    return named or ""
+
+
+def objection(call: dict[str, Any], limits: dict[str, Any]) -> str | None:
+    paths, root = limits["paths"], limits["root"]
+    path = Path(call["cwd"], Path(named_path(call["tool_input"])).expanduser()).resolve()
     reach = next((paths[p] for p in map(str, (path, *path.parents)) if p in paths), "readable")
     if call["tool_name"] in READING_TOOLS:
         # claude keeps long outputs beside its transcript, and tells the model to read them there.
