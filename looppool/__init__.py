@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from looppool.system.markdown import markdown_lines, split_front_matter
     from looppool.types import events, records
     from looppool.types.access import Access, Sandbox
-    from looppool.types.agent import Agent
+    from looppool.types.agent import Agent, Payer
     from looppool.types.events import ToolCall
     from looppool.types.executors import Elsewhere, Executor, Handover, Uplink
     from looppool.types.extensions import PluginKeys, Subcommand
@@ -60,7 +60,7 @@ _HOMES = {
     "system.markdown": ("markdown_lines", "split_front_matter"),
     "types": ("events", "records"),
     "types.access": ("Access", "Sandbox"),
-    "types.agent": ("Agent",),
+    "types.agent": ("Agent", "Payer"),
     "types.events": ("ToolCall",),
     "types.executors": ("Elsewhere", "Executor", "Handover", "Uplink"),
     "types.extensions": ("PluginKeys", "Subcommand"),
@@ -83,12 +83,12 @@ _HOMES = {
 __all__ = [
     "Access", "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent",
     "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Findings", "Guard", "Handover",
-    "History", "Host", "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "PlayInfo",
-    "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo", "RunResult",
-    "Sandbox", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand", "TemplateError",
-    "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink", "UsageError", "UsageLimit",
-    "ask_user", "events", "hookimpl", "is_secret_name", "markdown_lines", "open_run", "play",
-    "read_text", "records", "resume", "split_front_matter", "take_over",
+    "History", "Host", "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "Payer",
+    "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo",
+    "RunResult", "Sandbox", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
+    "TemplateError", "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink", "UsageError",
+    "UsageLimit", "ask_user", "events", "hookimpl", "is_secret_name", "markdown_lines", "open_run",
+    "play", "read_text", "records", "resume", "split_front_matter", "take_over",
 ]  # fmt: skip
 
 

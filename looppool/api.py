@@ -1,6 +1,7 @@
 """Playing and resuming from Python."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from looppool.run.resume import resume as resume_run
 from looppool.run.start import start
 from looppool.store.stored_run import open_run
 from looppool.types.outcomes import RunResult
-from looppool.types.units import parse_duration
+from looppool.types.units import next_time_of_day, parse_duration
 
 
 def play(
@@ -30,6 +31,7 @@ def play(
     max_time: float | str | None = None,
     flags: Mapping[str, Any] | None = None,
     sandbox: bool = False,
+    until: str | None = None,
 ) -> RunResult:
     """Play a playbook, by path or shipped name, as `looppool play` does.
 
@@ -44,7 +46,7 @@ def play(
         os.fspath(playbook), project, Plugins(plugins, project), settings(set), given
     )
     config = _with_options(
-        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox
+        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox, until
     )
     return start(config)
 
@@ -66,6 +68,7 @@ def resume(
     max_time: float | str | None = None,
     flags: Mapping[str, Any] | None = None,
     sandbox: bool = False,
+    until: str | None = None,
 ) -> RunResult:
     """Resume a stored run, by default the latest, as `looppool resume` does.
 
@@ -74,7 +77,7 @@ def resume(
     stored = open_run(run, cwd=Path(cwd))
     config = Config.of_run(stored, plugins_of(stored, plugins), settings(set), reload)
     config = _with_options(
-        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox
+        config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox, until
     )
     return resume_run(config, stored, approve=approve, message=message)
 
@@ -89,11 +92,13 @@ def _with_options(
     max_cost: float | None,
     max_time: float | str | None,
     sandbox: bool,
+    until: str | None,
 ) -> Config:
     return config.with_options(
         {"verbosity": None, **(flags or {})},
         keyword=select,
         limit=limit,
+        until=None if until is None else next_time_of_day(until, time.time()),
         sandbox=sandbox,
         workers=workers,
         maxfail=maxfail,

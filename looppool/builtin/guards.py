@@ -38,7 +38,8 @@ class Guards:
         if not _is_guarded(request.config):
             return None
         refusal = self._guard(request, request.cwd).judge(request)
-        if refusal and (result.interrupted or result.limit or result.fatal):
+        is_held_up = not result.ok and (result.limit or result.outage or result.declined)
+        if refusal and (result.interrupted or result.fatal or is_held_up):
             request.host.warn(f"{request.role}: {refusal}")  # its verdict names the other cause
         return refusal
 

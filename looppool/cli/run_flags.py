@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config
 from looppool.system.terminal import Outlet, printable
 from looppool.types.outcomes import RunResult
-from looppool.types.units import parse_duration, parse_money
+from looppool.types.units import next_time_of_day, parse_duration, parse_money
 
 
 def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
@@ -38,7 +39,12 @@ def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
     if plugins:
         with blaming(plugins):
             plugins.hook.looppool_addoption(parser=parser)
-    with suppress(argparse.ArgumentError):  # it gives way to a plugin's flag of this name
+    # These give way to plugins' flags of the same names.
+    with suppress(argparse.ArgumentError):
+        moment = positive(lambda text: next_time_of_day(text, time.time()))
+        about = "as --max-time, by the time of day; it is not kept for resume"
+        add("--until", dest="until_moment", metavar="TIME", type=moment, help=about)
+    with suppress(argparse.ArgumentError):
         about = "confine every role that does not say otherwise, verify and the proof"
         add("--sandbox", dest="wants_sandbox", action="store_true", help=about)
     return parser
@@ -60,6 +66,7 @@ def with_flags(config: Config, args: argparse.Namespace) -> Config:
         {name: value for name, value in given.items() if value != defaults[name]},
         keyword=args.keyword,
         limit=args.limit,
+        until=getattr(args, "until_moment", None),
         sandbox=getattr(args, "wants_sandbox", False),
         workers=args.workers,
         maxfail=args.maxfail,

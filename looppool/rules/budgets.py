@@ -1,5 +1,7 @@
 """Budgets. A budget only refuses the next spawn, so a reply that was paid for is still routed."""
 
+import time
+
 from looppool.types.outcomes import Ending, Outcome, Spent
 from looppool.types.playbook import Budget, Role
 from looppool.types.spawns import UsageLimit
@@ -9,6 +11,7 @@ _MAX_BACKOFF_SECONDS = 60.0
 _RESET_SLACK_SECONDS = 30.0
 _BLIND_WAIT_SECONDS = (300.0, 1800.0)
 """The first and the longest wait for a usage limit that names no time."""
+_OUTAGE_WAIT_SECONDS = (4.0, 180.0)
 
 
 def max_iterations(budget: Budget, role: Role) -> int:
@@ -45,6 +48,27 @@ def stalled(budget: Budget, spawns: int) -> Ending | None:
     return None
 
 
+def out_of_spawns(budget: Budget, spawns: int) -> Ending | None:
+    if budget.spawns is not None and spawns >= budget.spawns:
+        return _exhausted(f"made {spawns} of {budget.spawns} agent spawns", "budget.spawns")
+    return None
+
+
+def limit_too_long(reason: str, resets_at: float | None, allowed_seconds: float) -> Ending:
+    """The pause for a usage limit that outlasts `budget.wait`."""
+    when = "later"
+    if resets_at:
+        when = time.strftime("after %Y-%m-%d %H:%M %Z", time.localtime(resets_at))
+    allowed = format_duration(allowed_seconds)
+    why = f"usage limit, beyond budget.wait of {allowed}: {reason} (resume {when})"
+    return Ending(Outcome.PAUSED, why)
+
+
+def outage_too_long(reason: str, allowed_seconds: float) -> Ending:
+    why = f"outage, beyond budget.wait of {format_duration(allowed_seconds)}: {reason}"
+    return Ending.caused_by("outage", Outcome.PAUSED, why)
+
+
 def _exhausted(problem: str, key: str, cap: int = 0) -> Ending:
     return Ending.caused_by(key, Outcome.EXHAUSTED, problem, cap)
 
@@ -55,6 +79,12 @@ def backoff_seconds(failures: int, chance: float) -> float:
     `chance` is a random number from 0 to 1, which keeps plays from all retrying at once.
     """
     return min(2.0 ** min(failures - 1, 10), _MAX_BACKOFF_SECONDS) * (1 + chance) / 2
+
+
+def outage_seconds(lasted: float, chance: float) -> float:
+    """How long to sleep before the next probe: up to half as long as the outage has lasted."""
+    first, longest = _OUTAGE_WAIT_SECONDS
+    return min(max(lasted / 2, first), longest) * (3 + chance) / 4
 
 
 def limit_seconds(limit: UsageLimit, now: float, waited: float, chance: float) -> float:

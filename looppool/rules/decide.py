@@ -7,9 +7,8 @@ Invariants:
   budget, so every play ends.
 """
 
-import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -27,10 +26,18 @@ from looppool.types.playbook import Playbook, Role
 from looppool.types.records import Decided, SpawnFinished, Step, Verdict
 from looppool.types.spawns import Reply, SpawnResult, UsageLimit
 from looppool.types.text import shorten
-from looppool.types.units import format_duration
 
 _NEVER_RAN = (126, 127)
 _REASON_CHARS = 2000
+
+
+class Patience(NamedTuple):
+    """What a decision to wait goes by, beyond the lane's own state."""
+
+    allowed_seconds: float
+    """The least `budget.wait` of the lane's playbook and of those around it."""
+    outage_seconds: float
+    """How long the run as a whole has been waiting out an outage of the role's agent."""
 
 
 def decide(
@@ -42,6 +49,7 @@ def decide(
     refusal: str | None = None,
     chance: float = 0.5,
     is_inner: bool = False,
+    patience: Patience | None = None,
 ) -> Decided:
     """Decide what follows the spawn in `state.finished`.
 
@@ -49,8 +57,9 @@ def decide(
     which varies the length of a wait. `is_inner` is true in the playbook of a `playbook` role.
     """
     assert state.finished and state.step, "there is a result to decide on"
+    patience = patience or Patience(playbook.budget.wait, 0.0)
     decider = _Decider(
-        playbook, role, state, state.step, state.finished, evaluate, chance, is_inner
+        playbook, role, state, state.step, state.finished, evaluate, chance, is_inner, patience
     )
     return replace(decider.decide(refusal), role=role.name, spawn=state.finished.spawn)
 
@@ -79,6 +88,7 @@ class _Decider:
     evaluate: Evaluator
     chance: float
     is_inner: bool
+    patience: Patience
 
     @property
     def result(self) -> SpawnResult:
@@ -91,6 +101,11 @@ class _Decider:
             return self._again("refused", refusal, refusal) if refusal else self._read()
         if self.result.limit:
             return self._postpone(self.result.limit, failure, refusal)
+        if self.result.outage:
+            return self._sit_out(failure, refusal)
+        if self.result.declined:
+            ending = Ending.caused_by("policy", Outcome.PAUSED, f"{self.role.name}: {failure}")
+            return replace(self._hold("failed", failure, refusal), ending=ending)
         if self.result.fatal:  # The other plays of a pool would fail too, so they are paused.
             outcome = Outcome.PAUSED if self.state.pooled else Outcome.FAILED
             return replace(self._hold("failed", failure, refusal), ending=Ending(outcome, failure))
@@ -221,16 +236,20 @@ class _Decider:
     def _postpone(self, limit: UsageLimit, reason: str, told: str | None) -> Decided:
         now, waited = self.finished.at, self.state.waited_seconds
         seconds = budgets.limit_seconds(limit, now, waited, self.chance)
-        left = self.playbook.budget.wait - waited
+        left = self.patience.allowed_seconds - waited - self.state.outage_seconds
         held = self._hold("postponed", reason, told)
         if left >= 1 and (limit.resets_at or now) - now <= left:
             return replace(held, delay_seconds=min(seconds, left))
-        when = "later"
-        if limit.resets_at and limit.resets_at > now:
-            when = time.strftime("after %Y-%m-%d %H:%M %Z", time.localtime(limit.resets_at))
-        allowed = format_duration(self.playbook.budget.wait)
-        why = f"usage limit, beyond budget.wait of {allowed}: {reason} (resume {when})"
-        return replace(held, ending=Ending(Outcome.PAUSED, why))
+        reset = limit.resets_at if (limit.resets_at or now) > now else None
+        ending = budgets.limit_too_long(reason, reset, self.patience.allowed_seconds)
+        return replace(held, ending=ending)
+
+    def _sit_out(self, reason: str, told: str | None) -> Decided:
+        allowed, held = self.patience.allowed_seconds, self._hold("postponed", reason, told)
+        lasted = max(self.state.outage_seconds, self.patience.outage_seconds)
+        if (left := allowed - lasted - self.state.waited_seconds) < 1:
+            return replace(held, ending=budgets.outage_too_long(reason, allowed))
+        return replace(held, delay_seconds=min(budgets.outage_seconds(lasted, self.chance), left))
 
     def _hold(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
         """Decide to repeat the step, without counting an iteration or a failure."""

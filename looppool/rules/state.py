@@ -19,7 +19,7 @@ from looppool.types import records
 from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
 from looppool.types.source import Source
-from looppool.types.spawns import Answer, Conversation, Reply
+from looppool.types.spawns import Answer, Conversation, Reply, SpawnResult
 from looppool.types.text import shorten
 
 HISTORY_REPLIES = 50
@@ -66,7 +66,11 @@ class State(Struct, frozen=True, kw_only=True):
     own_spent: Spent = Spent()
     written_off: bool = False
     """True once the spawn that was cut off has been counted in `own_spent`."""
+    agent_spawns: int = 0
+    """The agent spawns of this lane and of all inside it, but for those turned away unpaid."""
     waited_seconds: float = 0.0
+    outage_seconds: float = 0.0
+    """These two are the time lost to usage limits and to outages since a spawn ran its course."""
     wait: records.Waiting | None = None
     """The wait that is due before the next spawn."""
 
@@ -176,6 +180,10 @@ def apply(state: State, record: Record) -> State:
 def _apply_in(state: State, lane: tuple[str, ...], record: Record) -> State:
     if isinstance(record, Decided) and record.verdict not in ("postponed", "cut_off"):
         state = _count_stall(state, state.lane(lane).finished)
+    elif isinstance(record, SpawnStarted) and record.kind == "agent":
+        state = replace(state, agent_spawns=state.agent_spawns + 1)
+    elif isinstance(record, SpawnFinished) and record.was_turned_away:
+        state = replace(state, agent_spawns=state.agent_spawns - 1)
     if not lane:
         return _apply_here(state, record)
     name = lane[0]
@@ -299,6 +307,9 @@ def _finish(state: State, record: SpawnFinished) -> State:
     result = record.result
     if result.session_id:
         state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
+    if (known := state.conversations.get(record.role)) and state.started:
+        known = _after_turn(known, state.started.prompt, result)
+        state = replace(state, conversations={**state.conversations, record.role: known})
     if result.proof:  # one that is interrupted holds a question
         evidence = state.evidence.after_spawn(record)
         state = replace(state, evidence=evidence, answer=None, is_asking=result.interrupted)
@@ -311,11 +322,19 @@ def _finish(state: State, record: SpawnFinished) -> State:
 
 
 def _converse(state: State, role: str, session_id: str, cost_usd: float) -> State:
-    known = state.conversations.get(role)
-    opening = known.opening if known else state.started.prompt if state.started else ""
-    earlier = known.cost_usd if known and known.id == session_id else 0.0
-    conversation = Conversation(session_id, opening, earlier + cost_usd)
+    known = state.conversations.get(role) or Conversation("")
+    opening = known.opening or (state.started.prompt if state.started else "")
+    same = known if known.id == session_id else Conversation(session_id)
+    conversation = replace(same, opening=opening, cost_usd=same.cost_usd + cost_usd)
     return replace(state, conversations={**state.conversations, role: conversation})
+
+
+def _after_turn(conversation: Conversation, prompt: str, result: SpawnResult) -> Conversation:
+    """A conversation that has gone bad loses its id, and its opening too if that was the cause."""
+    if result.broken or result.declined:
+        return Conversation("", "" if conversation.opening == prompt else conversation.opening)
+    is_owed_the_task = result.compacted or (conversation.compacted and not result.ok)
+    return replace(conversation, compacted=is_owed_the_task)
 
 
 def _follow(state: State, record: Decided) -> State:
@@ -323,11 +342,8 @@ def _follow(state: State, record: Decided) -> State:
         state = _count(state, state.finished, record)
     if state.evidence.graded and record.step:  # its work was handed back
         state = replace(state, evidence=replace(state.evidence, graded=None))
-    limit = record.verdict == "postponed"
-    until = record.at + record.delay_seconds
-    wait = records.Waiting(until=until, reason=record.reason or "", limit=limit)
     return replace(
-        state,
+        _note_wait(state, record),
         vars=state.vars | record.vars if record.vars else state.vars,
         step=record.step,
         conclusion=record.ending,
@@ -335,9 +351,21 @@ def _follow(state: State, record: Decided) -> State:
         started=None,
         finished=None,
         failures=record.failures,
-        wait=wait if record.delay_seconds else None,
-        waited_seconds=state.waited_seconds + record.delay_seconds * limit,
     )
+
+
+def _note_wait(state: State, record: Decided) -> State:
+    if not (seconds := record.delay_seconds):
+        return replace(state, wait=None)
+    wait = records.Waiting(until=record.at + seconds, reason=record.reason or "")
+    if record.verdict != "postponed":
+        return replace(state, wait=wait)
+    if not (state.finished and state.finished.result.outage) or state.finished.result.limit:
+        waited = state.waited_seconds + seconds
+        return replace(state, wait=replace(wait, limit=True), waited_seconds=waited)
+    # Each further try counts whole, or a spawn that works and then fails could go on for days.
+    lasted = state.outage_seconds + seconds + state.finished.seconds * bool(state.outage_seconds)
+    return replace(state, wait=replace(wait, outage=True), outage_seconds=lasted)
 
 
 def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
@@ -350,7 +378,8 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
         )
         history = (*state.history[1 - HISTORY_REPLIES :], past)
         state = replace(state, reply=reply, replies={**state.replies, role: reply}, history=history)
-    return replace(state, denied={**state.denied, role: record.denied}, waited_seconds=0.0)
+    denied = {**state.denied, role: record.denied}
+    return replace(state, denied=denied, waited_seconds=0.0, outage_seconds=0.0)
 
 
 def _count_stall(state: State, finished: SpawnFinished | None) -> State:
@@ -395,4 +424,5 @@ def _resume(state: State, now: float) -> State:
         denied={},
         wait=None,
         waited_seconds=max(state.waited_seconds - unslept, 0),
+        outage_seconds=0.0,
     )

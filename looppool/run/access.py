@@ -1,4 +1,4 @@
-"""What a run's roles may do, as far as can be told before it starts.
+"""What a run's roles may do, and who pays for them, as far as can be told before it starts.
 
 The header shows it. A run is refused if something that is to be confined cannot be.
 """
@@ -18,14 +18,17 @@ from looppool.playbook.values import settle, settle_sandbox
 from looppool.pluginmanager.blame import blaming
 from looppool.rules.context import names_for
 from looppool.rules.state import State
+from looppool.runner.environment import inherited
 from looppool.store import layout
 from looppool.templates.renderer import texts_in
-from looppool.types.playbook import Playbook, Role
+from looppool.types.agent import Payer
+from looppool.types.playbook import AGENT_SETTINGS, Playbook, Role
 
 if TYPE_CHECKING:
     from looppool.run.run import Run
 
 _KEYS = ("agent", "permissions", "allow", "commands", "sandbox")
+_KEYS_OF_PAYER = ("session", "env", "pass_env", "settings", "args")
 
 
 class _Foreseen(NamedTuple):
@@ -65,6 +68,29 @@ class RunAccess:
         notes = [f"({what}: {', '.join(names)})" for what, names in others.items() if names]
         return " ".join([", ".join(inside), *notes]) if inside else ""
 
+    def payers(self) -> tuple[tuple[str, ...], list[str]]:
+        """Lines that say who pays, and the warnings that go with them."""
+        names, warnings = defaultdict(list), []
+        agents = [each for each in self._roles if each.role.kind == "agent"]
+        for each in agents:
+            if payer := self._payer(each.role):
+                names[payer.name].append(each.name)
+                warnings.append(payer.warning)
+        is_one_for_all = [len(roles) for roles in names.values()] == [len(agents)]
+        lines = names if is_one_for_all else (f"{', '.join(names[n])}: {n}" for n in names)
+        return tuple(lines), [*filter(None, dict.fromkeys(warnings))]
+
+    def _payer(self, role: Role) -> Payer | None:
+        if not (agent := self._config.agent_of(role)):
+            return None
+        if role.unrendered.keys() & {"agent", "env", "pass_env"}:
+            return Payer("decided as it plays")
+        own = {name: value for name, value in role.env.items() if value is not None}
+        env = inherited(self._run.environment, role, agent) | own
+        keys = {key: getattr(role, key) for key in AGENT_SETTINGS}
+        with blaming(self._config.plugins):
+            return agent.payer(env, keys, self._config.project)
+
     def require_sandbox(self) -> None:
         """A role whose `sandbox` is not known yet is checked at its spawn."""
         for each in (each for each in self._roles if each.is_confined):
@@ -103,7 +129,7 @@ class RunAccess:
             confines = None
         for name, written in playbook.roles.items():
             role = written
-            for key in written.unrendered.keys() & _KEYS:
+            for key in written.unrendered.keys() & {*_KEYS, *_KEYS_OF_PAYER}:
                 with suppress(TemplateError):  # it uses a name that a route sets
                     alone = replace(role, unrendered={key: written.unrendered[key]})
                     later = {k: value for k, value in role.unrendered.items() if k != key}

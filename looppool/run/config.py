@@ -41,6 +41,8 @@ class Config:
     options: Options = field(default_factory=Options)
     keyword: str | None = None
     limit: int | None = None
+    until: float | None = None
+    """The moment that `--until` names. Unlike `options`, it is not stored with the run."""
     is_test: bool = False
     """True in tests of playbooks, where a wait takes no time and `find_tests()` finds nothing."""
     wants_proof: bool = True
@@ -109,6 +111,7 @@ class Config:
         *,
         keyword: str | None = None,
         limit: int | None = None,
+        until: float | None = None,
         sandbox: bool = False,
         **options: float | None,
     ) -> "Config":
@@ -120,7 +123,7 @@ class Config:
         updated = self.options.updated(
             **options, sandbox=sandbox or None, plugins=specs, flags={**defaults, **stored, **flags}
         )
-        return replace(self, options=updated, keyword=keyword, limit=limit)
+        return replace(self, options=updated, keyword=keyword, limit=limit, until=until)
 
     def with_variants(self, plays: Iterable[Mapping[str, Any]]) -> "Config":
         """Read and check the files that each play's values from the matrix lead to, if they do."""
@@ -149,16 +152,19 @@ class Config:
         if any(not problem.warning for problem in (*self.problems, *more)):
             raise PlaybookError([*self.problems, *more])
 
-    def require_agents(self) -> None:
-        """Refuse a run whose agents cannot start, unless a plugin may make their spawns."""
-        if self.plugins.may_take_spawns:
-            return
+    def ready_agents(self) -> set[str]:
+        """The agents that can start. One that cannot refuses the run, unless plugins may spawn."""
+        ready = set()
         for role in _roles(self.playbook):
             if (agent := self.agent_of(role)) and not role.unrendered.keys() & {"agent", "env"}:
                 env = {k: v for k, v in {**os.environ, **role.env}.items() if v is not None}
                 with blaming(self.plugins):
-                    if why := agent.obstacle(env):
-                        raise UsageError(why)
+                    why = agent.obstacle(env)
+                if not why:
+                    ready.add(role.agent_name)
+                elif not self.plugins.may_take_spawns:
+                    raise UsageError(why)
+        return ready
 
 
 def _roles(playbook: Playbook) -> Iterator[Role]:

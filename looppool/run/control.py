@@ -1,5 +1,6 @@
-"""What all the plays of a run answer to: signals, `stop`, the run's budgets, and usage limits."""
+"""What all the plays of a run answer to: signals, `stop`, the run's budgets, and its waits."""
 
+import math
 import os
 import signal
 import threading
@@ -7,6 +8,7 @@ import time
 from contextlib import suppress
 
 from looppool.errors import Pause
+from looppool.run.outages import Outages
 from looppool.system.signals import Flag
 from looppool.types.executors import Uplink
 from looppool.types.outcomes import Ending, Outcome
@@ -32,6 +34,7 @@ class Control:
         self._project, self._project_status = run.project, run.project.stat()
         self._cost_usd, self._elsewhere_usd = earlier_cost_usd, 0.0
         self._began = time.time() - earlier_seconds
+        self._until = run.until or math.inf
         self._lock = threading.Lock()
         self.trial_lock = threading.Lock()
         """The play that holds this is trying the proof's command, and the others wait for it."""
@@ -41,6 +44,7 @@ class Control:
         """Once set, no further spawn starts, and plays end with this."""
         self.limit_waits: dict[str, Waiting] = {}
         """Each agent's latest usage limit. A limit that one play has met holds for every play."""
+        self.outages = Outages()
 
     def close(self) -> None:
         self._halted.close()
@@ -80,6 +84,9 @@ class Control:
             return self.halt_ending
         if longest is not None and self.seconds >= longest:
             return _exhausted(f"the run has had its {format_duration(longest)}", "--max-time")
+        if time.time() >= self._until:
+            time_of_day = time.strftime("%H:%M", time.localtime(self._until))
+            return _exhausted(f"it is past {time_of_day}, the run's --until", "--until")
         if for_agent and ceiling is not None:
             if self._uplink:
                 with self._lock:
@@ -107,7 +114,8 @@ class Control:
         return f"the project is no longer at {self._project} ({way_out})"
 
     def sleep_until(self, epoch_seconds: float) -> None:
-        """Sleep, but not past a halt or the run's `--max-time`."""
+        """Sleep, but not past a halt or the run's `--max-time` or `--until`."""
+        epoch_seconds = min(epoch_seconds, self._until)
         if self._options.max_seconds is not None:
             epoch_seconds = min(epoch_seconds, self._began + self._options.max_seconds)
         while (left := epoch_seconds - time.time()) > 0:

@@ -5,6 +5,7 @@ Where a play is played, `take_over` runs it. Its journal has one writer, which i
 and the copy at home only ever grows by what that one wrote.
 """
 
+import dataclasses
 import sys
 import time
 from collections.abc import Sequence
@@ -68,7 +69,7 @@ def take_over(
         stored = StoredRun(project, manifest.id)
         config = Config.of_run(stored, plugins_of(stored, [*_FOR_THE_USER, *plugins]))
         config.require_sound()
-        run = Run(config, store, manifest, uplink)
+        run = Run(dataclasses.replace(config, until=sent.until), store, manifest, uplink)
         run.first_worker = worker
         return run.play([play_id], input=() if again else sent.input)
 
@@ -115,6 +116,7 @@ class Parcel(Struct, frozen=True):
 
     manifest: Manifest
     input: list[AnyRecord]
+    until: float | None = None
 
 
 class RemoteScheduler:
@@ -125,7 +127,7 @@ class RemoteScheduler:
         self._readers: dict[str, codec.JournalReader] = {}
         self._order: Literal["pause", "interrupt"] | None = None
         self.ticket = int(run.manifest.taken_up * 1000)
-        self.parcel = codec.encode(Parcel(run.manifest, list(input)))
+        self.parcel = codec.encode(Parcel(run.manifest, list(input), run.info.until))
         self.away = dict.fromkeys(run.info.plays, self.ticket) | (run.manifest.away or {})
         self.halt: Ending | None = None
 

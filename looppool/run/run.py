@@ -69,6 +69,8 @@ class Run:
         self.hook = config.plugins.hook
         self.environment = inherited_environment()
         self.read_inbox: Callable[[], None] = lambda: None
+        self.ready_agents: set[str] = set()
+        """The agents that are known to have been able to start, at some time in this run."""
         self.cleanup = ExitStack()
         """It is closed once the plays have ended."""
         self._playbooks = {id(config.playbook.source): config.playbook}
@@ -104,9 +106,13 @@ class Run:
         self.info = info = self._info(plays, warnings, access)
         executor = None if self.uplink else self._executor()
         if access and not executor:
-            self.config.require_agents()
+            self.ready_agents = self.config.ready_agents()
             if not self.config.is_test:
                 access.require_sandbox()
+                payers, doubts = access.payers()
+                self.info = info = replace(info, payers=payers, warnings=(*info.warnings, *doubts))
+        elif executor:
+            self.info = info = replace(info, payers=("the login of each worker",))
         self.store.save(self.manifest)
         self._reset_inbox(stop)
         cost_usd = sum(play.spent.cost for play in info.earlier)
@@ -211,6 +217,8 @@ class Run:
             delegated=self.uplink is not None,
             may_run=access.may_run() if access else (),
             confined=access.confined() if access else "",
+            inner_budgets=playbook.inner_budgets,
+            until=config.until,
         )
 
     def _executor(self) -> Executor | None:

@@ -1,7 +1,6 @@
 """The runner's services to one spawn: `types.spawns.Host` documents the methods."""
 
 import os
-import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,24 +9,26 @@ from msgspec.structs import replace
 
 from looppool.errors import LooppoolError, storing
 from looppool.hookspecs import hookimpl
+from looppool.runner.clock import SpawnClock
 from looppool.runner.lane import Lane
+from looppool.runner.play_files import Changes
 from looppool.store import layout
 from looppool.store.codec import encode
 from looppool.store.transcripts import Transcript
 from looppool.system.files import append_file, replace_file
 from looppool.system.lines import LineSplitter
 from looppool.system.processes import Child
-from looppool.types.events import Event, SessionOpened
+from looppool.types.events import Event, Said, SessionOpened, Status, ToolStarted
 from looppool.types.limits import KIB, MIB, REPLY_BYTES
 from looppool.types.records import Connected, Warned
 from looppool.types.runs import RunInfo
-from looppool.types.spawns import Process, Program, SpawnRequest, SpawnResult
-from looppool.types.text import beginning, ending
-from looppool.types.units import format_duration
+from looppool.types.spawns import Conversation, Process, Program, SpawnRequest, SpawnResult
+from looppool.types.text import beginning, ending, listed
 
 _KEPT_OUTPUT_BYTES = 1 * MIB
 """This much of a command's output is kept: half from its start, and half from its end."""
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
+_RECAP_CHARS = 20_000
 
 
 class SpawnHost:
@@ -37,7 +38,7 @@ class SpawnHost:
         self._lane = lane
         self.play = lane.play
         self._control = lane.play.run.control
-        self._began = self._last_sign = time.monotonic()
+        self._clock = SpawnClock()
         self._cut_short: SpawnResult | None = None
         self._files: list[Transcript] = []
         self.purpose: str | None = None
@@ -62,21 +63,25 @@ class SpawnHost:
         return self._control.interrupted.raised
 
     def begin(self) -> None:
-        self._began = self._last_sign = time.monotonic()
+        self._clock = SpawnClock()
 
     def conclude(self, result: SpawnResult) -> SpawnResult:
         """A program that was stopped has not succeeded, whatever it said on its way out."""
         if cut := self._cut_short:
-            marks = {"timed_out": cut.timed_out, "interrupted": cut.interrupted}
+            marks = {
+                "timed_out": cut.timed_out,
+                "interrupted": cut.interrupted,
+                "outage": cut.outage,
+            }
             result = replace(result, exit_code=-1, error=cut.error, **marks)
         self._cut_short = None
         return result
 
     def end(self) -> float:
-        """Close the transcripts, and give the seconds that the spawn took."""
+        """Close the transcripts, and give the seconds that the spawn worked."""
         for file in self._files:
             file.close()
-        return time.monotonic() - self._began
+        return self._clock.seconds
 
     def run(
         self,
@@ -140,7 +145,7 @@ class SpawnHost:
         unwritten, is_brief = b"", True
         for chunk in self._watch(child, None, None):
             unwritten += chunk
-            is_quick = time.monotonic() - self._began < _BRIEF_SECONDS
+            is_quick = self._clock.seconds < _BRIEF_SECONDS
             if not (is_brief := is_brief and is_quick and len(unwritten) < _BRIEF_BYTES):
                 if self.keeps_transcript:
                     self._transcript.write(unwritten)
@@ -209,24 +214,19 @@ class SpawnHost:
                 seconds = self._seconds_left(idle)
                 chunk = child.read(min(seconds, poll or seconds), self._control.interrupted.fd)
             if poll is None and child.bytes_read > heard:
-                heard, self._last_sign = child.bytes_read, time.monotonic()
+                heard = child.bytes_read
+                self._clock.note_output()
             if chunk or poll:
                 yield chunk
 
     def _seconds_left(self, idle: float | None) -> float:
         """The seconds until the spawn must be cut short. If that is now, note the reason."""
-        now, timeout = time.monotonic(), self.request.timeout
-        left = self._began + timeout - now
-        quiet_left = self._last_sign + idle - now if idle else left
+        left = self._clock.seconds_left(self.request.timeout, idle)
         if self.interrupted:
             self._cut_short = SpawnResult(error="interrupted", interrupted=True)
         elif left <= 0:
-            complaint = f"timed out after {format_duration(timeout)} (raise the role's timeout)"
-            self._cut_short = SpawnResult(error=complaint, timed_out=True)
-        elif idle and quiet_left <= 0:
-            complaint = f"timed out, silent for {format_duration(idle)} (raise its idle_timeout)"
-            self._cut_short = SpawnResult(error=complaint, timed_out=True)
-        return 0 if self._cut_short else min(left, quiet_left)
+            self._cut_short = self._clock.expiry(self.request.timeout, idle)
+        return 0 if self._cut_short else left
 
     @cached_property
     def _transcript(self) -> Transcript:
@@ -243,8 +243,13 @@ class SpawnHost:
         return self._files[-1]
 
     def emit(self, event: Event) -> None:
-        self._last_sign = time.monotonic()
-        if isinstance(event, SessionOpened):
+        if isinstance(event, Status) and event.retry_seconds is not None:
+            self._note_retry(event.text, event.retry_seconds)
+        else:
+            self._clock.note_event()
+        if isinstance(event, Said | ToolStarted):
+            self._control.outages.answered(self._lane)
+        elif isinstance(event, SessionOpened):
             known = self._lane.state.conversations.get(self.request.role)
             if not known or known.id != event.session_id:
                 self._lane.write(Connected(role=self.request.role, session_id=event.session_id))
@@ -255,11 +260,24 @@ class SpawnHost:
         except Exception as error:
             self.defer(error)
 
+    def _note_retry(self, text: str, pause_seconds: float) -> None:
+        """A run that is to stop does not wait for the service to come back."""
+        self._clock.note_retry(text, pause_seconds, self._lane.wait_seconds)
+        if self._control.refusal(for_agent=False):
+            self._cut_short = self._cut_short or SpawnResult(error=text, outage=True)
+
     def defer(self, error: Exception) -> None:
         self.deferred = self.deferred or error
 
     def warn(self, text: str) -> None:
         self._lane.write(Warned(text=text))
+
+    def starting_over(self, prompt: str) -> str:
+        state, changes = self._lane.state, Changes(self.play.files)
+        earlier = state.conversations.get(self.request.role) or Conversation("")
+        shown = changes.diff.shortened(_RECAP_CHARS) or listed(changes.files)
+        so_far = f"The changes so far:\n\n{shown}" if shown else ""
+        return earlier.starting_over(state.task, prompt, so_far)
 
     def mask(self, secret: str) -> None:
         self.play.run.masker.add(secret)
@@ -280,13 +298,18 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     if request.kind != "agent":
         return None
     assert isinstance(request.host, SpawnHost)
-    name = request.config["agent"]
-    agent = request.host.play.agent(name if isinstance(name, str) else "command")
+    name = request.config["agent"] if isinstance(request.config["agent"], str) else "command"
+    agent, ready = request.host.play.agent(name), request.host.play.run.ready_agents
     if request.access.sandbox:
         if why := agent.sandbox_obstacle(request.env):
             raise LooppoolError(f"{request.role} cannot be confined, since {why}")
         request.host.confines_programs = not agent.has_own_sandbox
-    return agent.spawn(request)
+    result = agent.spawn(request)
+    if not (isinstance(result, SpawnResult) and result.fatal):
+        ready.add(name)
+    elif name in ready and agent.obstacle(request.env):  # it was there, so it may be in an update
+        return replace(result, fatal=False, outage=True)
+    return result
 
 
 @hookimpl(wrapper=True, trylast=True, specname="looppool_spawn")

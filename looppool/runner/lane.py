@@ -125,14 +125,35 @@ class Lane:
         """Why a role may not be spawned now."""
         run, for_agent = self.play.run, role.kind == "agent"
         run.read_inbox()
-        return run.control.refusal(for_agent=for_agent) or self.overspent(for_agent=for_agent)
+        if refusal := run.control.refusal(for_agent=for_agent):
+            return refusal
+        with self.play.lock:  # or two members of a `parallel` role could both take the last spawn
+            self.play.admitted.discard(self.path)
+            if not (refusal := self.overspent(for_agent=for_agent)) and for_agent:
+                self.play.admitted.add(self.path)
+        return refusal
+
+    def close(self) -> None:
+        """Give up whatever the lane was next in line for."""
+        with self.play.lock:
+            self.play.admitted.discard(self.path)
+        self.play.run.control.outages.leave(self)
 
     def overspent(self, *, for_agent: bool) -> Ending | None:
         """A lane spends from its own playbook's budget, and from those around it."""
         outer = self.outer.overspent(for_agent=for_agent) if self.outer else None
         budget, state = self.playbook.budget, self.state
-        stall = budgets.stalled(budget, state.stalled) if for_agent else None
-        return outer or budgets.overspent(budget, state.spent, for_agent=for_agent) or stall
+        ending = outer or budgets.overspent(budget, state.spent, for_agent=for_agent)
+        if ending or not for_agent:
+            return ending
+        admitted = sum(path[: len(self.path)] == self.path for path in self.play.admitted)
+        spawns = state.agent_spawns + admitted
+        return budgets.out_of_spawns(budget, spawns) or budgets.stalled(budget, state.stalled)
+
+    @property
+    def wait_seconds(self) -> float:
+        own = self.playbook.budget.wait
+        return min(own, self.outer.wait_seconds) if self.outer else own
 
     @property
     def watches_stall(self) -> bool:

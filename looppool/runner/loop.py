@@ -4,15 +4,23 @@ It keeps nothing of its own: each turn looks at the state that the journal gives
 one step that is due. So resuming a play is no different from playing it.
 """
 
+from contextlib import closing
+
 from looppool.rules.routes import begin, divert
 from looppool.runner.gate import needs_proof, note_start
 from looppool.runner.lane import Lane
 from looppool.runner.nested import play_inside
-from looppool.runner.spawn import judge, spawn, wait_if_due
+from looppool.runner.spawn import judge, spawn
+from looppool.runner.waits import wait_if_due
 from looppool.types.outcomes import Ending
 
 
 def play_lane(lane: Lane) -> Ending:
+    with closing(lane):
+        return _loop(lane)
+
+
+def _loop(lane: Lane) -> Ending:
     while not lane.state.conclusion or needs_proof(lane):
         if (state := lane.state).step is None:
             note_start(lane)

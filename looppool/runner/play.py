@@ -57,6 +57,8 @@ class Play:
         """The functions that plugins give to its templates."""
         self.children: list[Child] = []
         """The programs that may still be running."""
+        self.admitted: set[tuple[str, ...]] = set()
+        """The lanes that may spawn an agent, and have not yet journaled that spawn."""
         self._agents: dict[str, Agent] = {}
         self.lock = threading.RLock()
         self.next_number = itertools.count(self.state.spawns + 1).__next__

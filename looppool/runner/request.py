@@ -104,9 +104,13 @@ def fill_prompt(
         parts = [lane.templates.file(role.template, names)]
     else:
         parts = [lane.templates.text(role.prompt or role.ask or "", names)]
-    earlier = lane.state.conversations.get(role.name)
-    if earlier and not earlier.id and role.session != "fresh":
-        parts = [earlier.starting_over(lane.state.task, parts[0])]
+    if role.session != "fresh" and (earlier := lane.state.conversations.get(role.name)):
+        task = lane.state.task or earlier.opening
+        if not earlier.id:
+            parts = [request.host.starting_over(parts[0])]
+        elif earlier.compacted and task not in parts[0]:
+            parts.insert(0, f"Your conversation was compacted. The task is still this:\n{task}")
+            parts.insert(1, "The latest message follows.")
     agent = lane.play.run.config.agent_of(role)
     if role.schema is not None and not (agent and "schema" in agent.keys):
         parts.append(schema_instructions(role.schema))

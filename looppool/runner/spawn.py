@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError
-from looppool.rules.decide import decide
+from looppool.rules.decide import Patience, decide
 from looppool.runner.lane import Lane
 from looppool.runner.request import announcement, bare_request, fill_prompt
-from looppool.types.outcomes import Outcome
+from looppool.runner.waits import share
 from looppool.types.playbook import Role
-from looppool.types.records import Decided, SpawnFinished
+from looppool.types.records import SpawnFinished
 from looppool.types.spawns import SpawnRequest, SpawnResult
 
 
@@ -38,6 +38,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
         before = play.files.snapshot()
         facts = {"prompt": shown, "cwd": cwd, "notes": len(notes), "snapshot": before}
         lane.write(announcement(lane, role, number, names, **facts))
+        play.admitted.discard(lane.path)
 
     began_ns = time.time_ns()
     host.begin()
@@ -67,10 +68,21 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
                 snapshot=after,
             )
         )
+    if notice := _notice(role, result):
+        host.warn(notice)
     play.run.control.require_project()
     if host.deferred:
         raise host.deferred
     return request
+
+
+def _notice(role: Role, result: SpawnResult) -> str | None:
+    whose = f"the conversation of {role.name}"
+    if result.broken and role.session != "fresh":
+        return f"{whose} cannot go on: a new one gets the task and the changes so far"
+    if result.compacted:
+        return f"{whose} was compacted, so details of its earlier work may be lost"
+    return None
 
 
 def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
@@ -96,33 +108,8 @@ def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
         refusal=refusal,
         chance=random.random(),
         is_inner=lane.is_inner,
+        patience=Patience(lane.wait_seconds, run.control.outages.seconds(role.agent_name)),
     )
     with lane.play.lock:
         lane.write(replace(decided, snapshot=lane.play.files.snapshot()) if refusal else decided)
-    _share(lane, role, decided, state.finished.result)
-
-
-def _share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None:
-    """A usage limit or a failed login is the account's, so it holds for every play."""
-    control = lane.play.run.control
-    if (
-        decided.ending
-        and decided.ending.outcome is Outcome.PAUSED
-        and (result.limit or result.fatal)
-    ):
-        control.halt(decided.ending)
-    elif (wait := lane.state.wait) and wait.limit and not lane.play.run.config.is_test:
-        control.limit_waits[role.agent_name] = wait
-
-
-def wait_if_due(lane: Lane, role: Role) -> bool:
-    """Sit out a back-off or a usage limit. Returns whether any time has passed."""
-    run = lane.play.run
-    shared = run.control.limit_waits.get(role.agent_name) if role.kind == "agent" else None
-    wait = max(filter(None, (lane.state.wait, shared)), key=lambda wait: wait.until, default=None)
-    if wait is None or wait.until <= time.time():
-        return False
-    lane.write(wait)
-    if not run.config.is_test:
-        run.control.sleep_until(wait.until)
-    return not run.config.is_test
+    share(lane, role, decided, state.finished.result)

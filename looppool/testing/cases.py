@@ -40,6 +40,9 @@ class ScriptedReply(Struct, frozen=True, kw_only=True):
     """The seconds until the limit resets, or True for a limit with no reset time."""
     denied: tuple[str, ...] = ()
     fatal: bool = False
+    outage: bool = False
+    broken: bool = False
+    declined: bool = False
     interrupted: bool = False
 
 

@@ -151,7 +151,7 @@ def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
     if reply.usage_limit is not False:
         error = error or reply.text or "usage limit reached"
         limit = UsageLimit(None if reply.usage_limit is True else time.time() + reply.usage_limit)
-    if reply.fatal:
+    if reply.fatal or reply.outage or reply.broken or reply.declined:
         error = error or reply.text or "the agent cannot work"
     if reply.interrupted:
         error, exit_code = error or "interrupted", -1
@@ -169,6 +169,9 @@ def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
         denials=tuple(Denial(rule.partition("(")[0], rule) for rule in reply.denied),
         limit=limit,
         fatal=reply.fatal,
+        outage=reply.outage,
+        broken=reply.broken,
+        declined=reply.declined,
         timed_out=reply.timeout,
         interrupted=reply.interrupted,
     )

@@ -1,10 +1,21 @@
 """The base class of agents, which plugins subclass."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from looppool.types.outcomes import Outcome
 from looppool.types.spawns import SpawnRequest, SpawnResult
+
+
+class Payer(Struct, frozen=True):
+    """Who is billed for an agent's work, such as "a Max subscription"."""
+
+    name: str
+    warning: str = ""
+    """Why that may not be what the user expects, with the way out."""
 
 
 class Agent:
@@ -32,7 +43,8 @@ class Agent:
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
         """Return why no spawn could work, such as a missing program, with advice; or else None.
 
-        This is called before a run starts. A reason refuses the run, with exit code 2.
+        This is called before a run starts. A reason refuses the run, with exit code 2. It is
+        called again after a `fatal` result: a reason that is new, as in an update, is waited out.
         """
         return None
 
@@ -48,6 +60,11 @@ class Agent:
     def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
         """Return globs: the variables that the agent needs to log in and run, under `pass_env`."""
         return ()
+
+    @classmethod
+    def payer(cls, env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer | None:
+        """Return who pays for a role with these keys, for the header; or None if it is unknown."""
+        return None
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         """Make one spawn. Report a failure in the result rather than by raising."""

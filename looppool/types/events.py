@@ -36,10 +36,15 @@ class ToolFinished(Event, frozen=True):
     call: ToolCall
 
 
-class Status(Event, frozen=True):
+class Status(Event, frozen=True, omit_defaults=True):
     """A notice from the agent's program and not from its model, such as a retried request."""
 
     text: str
+    retry_seconds: float | None = None
+    """Set if a request to the service has failed, and is made again after so many seconds.
+
+    That pause, and the time since the last event, are not counted towards the role's timeout.
+    """
 
 
 AnyEvent = SessionOpened | Said | ToolStarted | ToolFinished | Status

@@ -35,6 +35,10 @@ def _way_out(cause: str) -> str:
         return "\n(answer with `looppool resume --approve` or `--reject`)"
     if cause == "trial":
         return "\n(mend that and `looppool resume`, or go on regardless with `resume --approve`)"
+    if cause == "policy":
+        return "\n(`looppool resume` sends it to a new conversation; --message adds your words)"
+    if cause in ("outage", "--until"):
+        return " (to go on, `looppool resume`)"
     if cause.startswith("--"):
         return f" (to go on, resume with a higher {cause})"
     is_budget = cause.startswith(("budget.", "roles."))
@@ -50,8 +54,9 @@ class Ending(Struct, frozen=True, omit_defaults=True):
 
     It is the key or flag of the budget that ran out, such as `budget.cost` or `--max-time`; the
     key of the command that failed, such as `workspace.verify`; `question`; `trial`, if a proof's
-    command is not fit to judge; `signal`; or `died`, if the runner died. Later releases may add
-    others, and may name causes that are now empty.
+    command is not fit to judge; `outage`; `policy`, if a model's service declined a prompt;
+    `signal`; or `died`, if the runner died. Later releases may add others, and may name causes
+    that are now empty.
     """
     cap: int = 0
     """The number of iterations that were used up, if that is the cause."""

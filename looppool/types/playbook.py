@@ -254,7 +254,10 @@ class Budget(Struct, frozen=True, kw_only=True):
     tokens: Annotated[Count | None, about("Input, cache-write and output tokens.")] = None
     time: Annotated[Amount | None, about("Working time, waits aside.")] = None
     stall: Annotated[Count | None, about("Spawns in a row that could write, and did not.")] = None
-    wait: Annotated[float, Meta(ge=0), about("The longest sleep for a usage limit.")] = 6 * 3600.0
+    wait: Annotated[float, Meta(ge=0), about("The longest wait for a limit or an outage.")] = (
+        6 * 3600.0
+    )
+    spawns: Annotated[Count | None, about("Agent spawns, with those of inner playbooks.")] = None
 
 
 class Axis(Struct, frozen=True, forbid_unknown_fields=True):
@@ -314,6 +317,16 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
     @property
     def opening(self) -> Route:
         return self.start or tuple(Branch(to=name) for name in list(self.roles)[:1])
+
+    @property
+    def inner_budgets(self) -> dict[str, Budget]:
+        """The budget of each `playbook` role, by a name such as `outer.inner`."""
+        budgets = {}
+        for name, role in self.roles.items():
+            if child := self.children.get(role.playbook or ""):
+                budgets[name] = child.budget
+                budgets |= {f"{name}.{inner}": b for inner, b in child.inner_budgets.items()}
+        return budgets
 
     @property
     def proof_role(self) -> Role | None:

@@ -13,7 +13,7 @@ from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
 
 Verdict = Literal["accepted", "refused", "failed", "postponed", "cut_off", "routed"]
-"""`postponed` means a usage limit. `routed` follows no spawn, as for `start` or `on_exhausted`."""
+"""`postponed` means a usage limit or an outage. `routed` follows no spawn, as for `start`."""
 
 
 def _tag(name: str) -> str:
@@ -103,6 +103,7 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
     kind: Kind
     result: SpawnResult
     seconds: float = 0.0
+    """The time that it worked, which leaves out an agent's retries of its service."""
     stalled: bool | None = None
     """True if the spawn changed no file. Set only under `budget.stall`, if the agent may write."""
     snapshot: str | None = None
@@ -116,6 +117,13 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
         cost, tokens, billed = self.result.cost_usd, self.result.tokens, self.kind == "agent"
         unknown = int(billed and cost is None), int(billed and tokens is None)
         return Spent(cost or 0.0, tokens or 0, self.seconds, *unknown)
+
+    @property
+    def was_turned_away(self) -> bool:
+        """True for an agent that met a usage limit or an outage before it had spent anything."""
+        result = self.result
+        is_held_up = self.kind == "agent" and not result.ok and bool(result.limit or result.outage)
+        return is_held_up and not (result.cost_usd or result.tokens or result.tool_history)
 
 
 class Decided(Record, frozen=True, kw_only=True):
@@ -150,7 +158,9 @@ class Waiting(Record, frozen=True, kw_only=True):
     until: float
     reason: str
     limit: bool = False
-    """True if the wait is for a usage limit, and False if it is a back-off after a failure."""
+    """True if the wait is for a usage limit."""
+    outage: bool = False
+    """True if it is for an outage. With neither, it is a back-off after a failure."""
 
 
 class Told(Record, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
 from looppool.types.source import Source
 
-FORMAT = 5
+FORMAT = 6
 """The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 
@@ -96,6 +96,12 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """Lines for people, which say what the agents may run and where that came from."""
     confined: str = ""
     """A line for people, which says what runs in a sandbox. It is empty if nothing does."""
+    payers: tuple[str, ...] = ()
+    """Lines for people, which say who pays for the agents."""
+    inner_budgets: Mapping[str, Budget] = {}
+    """The budgets of the `playbook` roles, by name. Each holds anew at every entry."""
+    until: float | None = None
+    """The moment that `--until` names, in epoch seconds."""
 
 
 def _not_played_here() -> list[str]:

@@ -28,10 +28,12 @@ class Denial(Struct, frozen=True, omit_defaults=True):
     """True if the role's sandbox is what refused it."""
 
 
-class UsageLimit(Struct, frozen=True):
+class UsageLimit(Struct, frozen=True, omit_defaults=True):
     """The account's allowance is used up. `resets_at` is in epoch seconds, or None if unknown."""
 
     resets_at: float | None = None
+    extra: bool = False
+    """True if requests are still served, for money. The spawn may then have succeeded."""
 
 
 class SpawnResult(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +65,16 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     """True if the spawn changed files. The runner checks only when a rule depends on it."""
     proof: Findings | None = None
     """What the proof found, if the role has one. The runner sets it, after `looppool_prove`."""
+    outage: bool = False
+    """True if it failed because its service is down, busy or out of reach. That is waited out."""
+    broken: bool = False
+    """True if every later message in its conversation would fail too. A new one is begun."""
+    declined: bool = False
+    """True if the service refused the conversation by its policy. The play waits for a person."""
+    compacted: bool = False
+    """True if the conversation was replaced by a summary. The next prompt has the task again."""
+    cached_tokens: int | None = None
+    """The input tokens that were read from a cache. They are no part of `tokens`."""
 
     @property
     def ok(self) -> bool:
@@ -76,12 +88,15 @@ class Conversation(Struct, frozen=True):
     opening: str = ""
     """The conversation's first prompt."""
     cost_usd: float = 0.0
+    compacted: bool = False
+    """True if it was compacted, and has not been given the task since."""
 
-    def starting_over(self, task: str, prompt: str) -> str:
+    def starting_over(self, task: str, prompt: str, changes: str = "") -> str:
         """Build the first prompt of a new conversation that replaces this one, if it is lost."""
         earlier = [] if self.opening in prompt else [self.opening]
         if task not in self.opening and task not in prompt:
             earlier.insert(0, task)
+        earlier += [changes] if changes else []
         note = "You began this earlier, so some of it may be done. The latest message follows."
         return "\n\n".join([*earlier, note, prompt]) if earlier else prompt
 
@@ -179,6 +194,9 @@ class Host(Protocol):
     def warn(self, text: str) -> None:
         """Show a warning, and journal it."""
 
+    def starting_over(self, prompt: str) -> str:
+        """Add the task and the play's changes to a prompt, if the role's conversation is lost."""
+
     def mask(self, secret: str) -> None:
         """Mask one more value for the rest of the run, such as one that was added to `env`."""
 
@@ -224,6 +242,8 @@ class SpawnRequest(Struct, kw_only=True):
     answer: Answer | None = None
     """What `resume --approve` or `--reject` said to this question."""
     access: Access = Access()
+    may_use_extra: bool = False
+    """True if the agent may go on into paid extra usage. A plugin may set this in place too."""
 
     def __repr__(self) -> str:  # the environment must not reach a log
         return f"<SpawnRequest {self.number} of {self.play_id}: {self.role}>"

@@ -1,7 +1,9 @@
-"""Durations and money, as people write and read them."""
+"""Durations, times of day and money, as people write and read them."""
 
 import math
 import re
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _PART = re.compile(rf"({_NUMBER})\s*(ms|s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*")
@@ -14,6 +16,16 @@ def parse_duration(value: object) -> float:
     if text and not _PART.sub("", text):
         return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
     return _finite(text, f"{value!r} is not a duration (write seconds, or 45s, 30m or 1h30m)")
+
+
+def next_time_of_day(text: str, now: float) -> float:
+    """Parse `07:00` or `7am` into the next such moment of local time, in epoch seconds."""
+    for form in ("%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"):
+        with suppress(ValueError):
+            time = datetime.strptime(text.replace(" ", ""), form).time()
+            today = datetime.combine(datetime.fromtimestamp(now), time)
+            return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+    raise ValueError(f"{text!r} is not a time of day (write one such as 07:00 or 7am)")
 
 
 def parse_money(value: object) -> float:

@@ -10,6 +10,7 @@ from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
 from looppool.types.outcomes import ChangeSize, Outcome, PlayResult, RunResult, Spent
 from looppool.types.records import Decided, SpawnFinished, SpawnStarted, Waiting
+from looppool.types.spawns import SpawnResult
 from looppool.types.units import format_duration, format_money
 
 TARGETS = {Outcome.COMPLETED: "complete", Outcome.ABORTED: "abort", Outcome.PAUSED: "pause"}
@@ -75,15 +76,22 @@ def moment(epoch_seconds: float, form: str = "%H:%M:%S") -> str:
     return time.strftime(form, time.localtime(epoch_seconds))
 
 
-def until(wait: Waiting, now: float) -> str:
-    """Say when a wait ends, with the day if that is not today."""
-    is_today = moment(wait.until, "%F") == moment(now, "%F")
-    return f"until {moment(wait.until, '%H:%M' if is_today else '%a %H:%M')}"
+def until(end: float, now: float) -> str:
+    """Say when something ends, with the day if that is not today."""
+    is_today = moment(end, "%F") == moment(now, "%F")
+    return f"until {moment(end, '%H:%M' if is_today else '%a %H:%M')}"
 
 
-def limit_wait(wait: Waiting) -> str:
-    length = format_duration(round(wait.until - wait.at))
-    return f"{length} for the usage limit, {until(wait, wait.at)} ({gist(wait.reason)})"
+def long_wait(wait: Waiting) -> str:
+    """Describe a wait for a usage limit or an outage."""
+    length = format_duration(max(round(wait.until - wait.at), 0))
+    if wait.outage:
+        return f"an outage; the next try is in {length} ({gist(wait.reason)})"
+    return f"{length} for the usage limit, {until(wait.until, wait.at)} ({gist(wait.reason)})"
+
+
+def postponement(result: SpawnResult | None) -> str:
+    return "outage" if result and result.outage and not result.limit else "usage limit"
 
 
 def is_cwd(folder: Path) -> bool:

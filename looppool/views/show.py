@@ -161,8 +161,8 @@ def _verdict(spawn: Spawn) -> list[Span]:
 
 def _aside(record: Record, lead: list[Span]) -> list[Line]:
     match record:
-        case records.Waiting(limit=True):
-            return notice("wait", format.limit_wait(record), "yellow", lead)
+        case records.Waiting(limit=True) | records.Waiting(outage=True):
+            return notice("wait", format.long_wait(record), "yellow", lead)
         case records.Waiting():
             length = format_duration(max(record.until - record.at, 0))
             return notice("wait", f"{length} before trying again", "dim", lead)
@@ -212,6 +212,7 @@ def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
         "spawns": [_spawn_json(spawn) for spawn in history.spawns],
         "waits": [
             {"at": wait.at, "until": wait.until, "usage_limit": wait.limit, "reason": wait.reason}
+            | ({"outage": True} if wait.outage else {})
             for wait in history.asides(records.Waiting)
         ],
         "notes": [told.text for told in history.asides(records.Told)],

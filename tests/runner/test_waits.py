@@ -96,16 +96,8 @@ def test_a_reset_that_has_just_passed_is_tried_again_soon(project, standin, no_s
     assert 15 <= delay <= 30
 
 
-@pytest.mark.parametrize(
-    "said",
-    [
-        "API Error: Server is temporarily limiting requests (not your usage limit)",
-        "API Error: Request rejected (429) · rate limited",
-        "API Error: Repeated 529 Overloaded errors",
-    ],
-)
-def test_a_busy_server_gets_a_back_off_with_jitter(project, standin, no_sleep, said):
-    standin.script(*[{"fail": said}] * 3, "Done.")
+def test_any_other_failure_gets_a_back_off_with_jitter(project, standin, no_sleep):
+    standin.script(*[{"fail": "Something broke"}] * 3, "Done.")
     assert project.play(ONE_CHANCE, set={"budget.failures": 4}).outcome == "completed"
     shares = [delay / 2**n for n, delay in enumerate(delays(project))]
     assert len(set(shares)) == 3 and all(0.5 <= share <= 1 for share in shares)

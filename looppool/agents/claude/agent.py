@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from looppool.agents.claude import command_line, confined_spawn
+from looppool.agents.claude.failures import not_started
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.warm import WarmPool
 from looppool.types.agent import Agent
@@ -79,8 +80,7 @@ class ClaudeAgent(Agent):
                 return self._confined_spawn(self._temporary.lend(request, sandbox))
             return self._spawn(request)
         except OSError as error:
-            why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
-            return SpawnResult(exit_code=-1, error=why, cost_usd=0.0, tokens=0, fatal=True)
+            return not_started(error)
 
     def _spawn(self, request: SpawnRequest) -> SpawnResult:
         on_begun = partial(self._pool.replenish, request)
@@ -109,7 +109,7 @@ class ClaudeAgent(Agent):
                 f"claude no longer has the conversation of {request.role}: "
                 "a new one is started, and given the task again"
             )
-            prompt = earlier.starting_over(str(request.vars["task"]), request.prompt)
+            prompt = request.host.starting_over(request.prompt)
             result = self._session(claude, request, None).turn(request, prompt, on_begun)
         self._has_failed |= not result.ok
         return result

@@ -1,5 +1,9 @@
-"""The failures of claude that a retry cannot fix, and the advice for each."""
+"""claude's failures, sorted by what can heal them: waiting, a new conversation, or only the user.
 
+Any other failure is simply tried again, and counts.
+"""
+
+import errno
 import re
 
 from msgspec.structs import replace
@@ -7,29 +11,52 @@ from msgspec.structs import replace
 from looppool.types.spawns import SpawnResult
 
 LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
+_PLAN = "renew the plan, or log in to another account"
 _BY_CODE = {
     "authentication_failed": LOGIN,
     "billing_error": "add credit to the account",
     "model_not_found": "mend the role's `model`",
+    "oauth_org_not_allowed": _PLAN,
 }
 _BY_TEXT = {
     r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": LOGIN,
     r"^Credit balance is too low": _BY_CODE["billing_error"],
+    r"disabled organization|organization has been disabled": "use another key or login",
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
     r"--json-schema is not a valid": "simplify the role's `schema`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",
 }
+OUTAGE_CODES = ("server_error", "overloaded", "rate_limit")
+_OUTAGE = re.compile(
+    r"API Error: (5\d\d|408|429|Repeated 529|Request rejected \(429|Server is temporarily"
+    r"|Overloaded|Connection|Unable to connect|Request timed out)|Request timed out"
+)
+_DECLINED = re.compile(r"API Error: .{0,200}(anthropic\.com/legal/aup|Usage Policy)")
+_BROKEN = re.compile(r"Prompt is too long|Request too large|API Error: (400|413)")
+_PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
+"""The program is being written, or the whole machine is short of something."""
 
 
 def no_result(said: str, exit_code: int | None) -> str:
     return f"{said}\nclaude ended with no result (exit code {exit_code})".lstrip()
 
 
-def mark_if_fatal(result: SpawnResult, code: str | None = None) -> SpawnResult:
-    """`code` is claude's own name for the error, where it gave one."""
+def not_started(error: OSError) -> SpawnResult:
+    why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
+    passes = error.errno in _PASSING_ERRORS
+    return SpawnResult("", -1, why, cost_usd=0.0, tokens=0, fatal=not passes, outage=passes)
+
+
+def classified(result: SpawnResult, code: str | None = None) -> SpawnResult:
+    """`code` is claude's own name for the error, where it gave one. Older versions give fewer."""
     if result.ok or result.limit:
         return result
     said = result.error or ""
+    if code in OUTAGE_CODES or (code not in _BY_CODE and _OUTAGE.match(said)):
+        return replace(result, outage=True)
     by_text = (advice for pattern, advice in _BY_TEXT.items() if re.search(pattern, said, re.M))
-    advice = _BY_CODE.get(code or "") or next(by_text, None)
-    return replace(result, fatal=True, error=f"claude: {said} ({advice})") if advice else result
+    if advice := _BY_CODE.get(code or "") or next(by_text, None):
+        return replace(result, fatal=True, error=f"claude: {said} ({advice})")
+    if result.declined or _DECLINED.match(said):
+        return replace(result, declined=True)
+    return replace(result, broken=code == "invalid_request" or bool(_BROKEN.match(said)))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from looppool.agents.claude import schemas
-from looppool.agents.claude.failures import mark_if_fatal, no_result
+from looppool.agents.claude.failures import classified, no_result
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.types.events import Event, Said, SessionOpened, Status, ToolCall
 from looppool.types.limits import TOOL_TEXT_CHARS
@@ -181,7 +181,7 @@ class HeadlessTurn:
             tool_history=self._tools.history,
             limit=self._limit if error else None,
         )
-        return mark_if_fatal(result, self._error_code)
+        return classified(result, self._error_code)
 
     def _finished_over_budget(self, final: Json) -> bool:
         """claude withholds an answer that crossed `--max-budget-usd`, though it is paid for."""

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Generator
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,9 +14,10 @@ _NAME = "usage_limits"
 
 
 class Keys(Struct):
-    """More ways in which an agent says that it has met a usage limit."""
+    """More ways in which an agent says that it has met a usage limit, and what to do at one."""
 
     patterns: list[str] = []
+    extra: Literal["wait", "use"] = "wait"
 
     def __post_init__(self) -> None:
         for pattern in self.patterns:
@@ -32,6 +34,12 @@ def looppool_keys() -> PluginKeys:
     return PluginKeys(_NAME, playbook=Keys)
 
 
+@hookimpl
+def looppool_before_spawn(request: SpawnRequest) -> None:
+    if request.host.run_info.config.get(_NAME, {}).get("extra") == "use":
+        request.may_use_extra = True
+
+
 @hookimpl(wrapper=True)
 def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnResult]:
     result = yield
@@ -45,7 +53,8 @@ def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnR
         return result
     first_line = notice.partition("\n")[0]
     error = result.error if first_line in (result.error or "") else first_line
-    return replace(result, error=error, limit=UsageLimit(reset_time(notice, time.time())))
+    limit = UsageLimit(reset_time(notice, time.time()))
+    return replace(result, error=error, limit=limit, outage=False, broken=False)
 
 
 def _may_be_limit(result: SpawnResult) -> bool:

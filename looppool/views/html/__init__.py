@@ -24,7 +24,7 @@ from looppool.types.records import Record
 from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
 from looppool.views import grades
-from looppool.views.format import count, moment, status, target_of
+from looppool.views.format import count, moment, postponement, status, target_of
 from looppool.views.history import FullHistory, playbook_of, trimmed
 from looppool.views.html import charts, diffs, route_graph
 from looppool.workspace.change_log import Changed, net
@@ -124,6 +124,7 @@ class _Page:
         environment.filters |= {
             "state": status,
             "target": target_of,
+            "postponement": postponement,
             "counted": count,
             "meaning": grades.meaning,
             "counts": grades.counts,

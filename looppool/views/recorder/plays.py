@@ -48,6 +48,7 @@ class RecordedPlay:
         if outcome is Outcome.EXHAUSTED:
             timeless = replace(state.spent, time=0.0)
             overspent = budgets.overspent(budget, timeless, for_agent=True)
+            overspent = overspent or budgets.out_of_spawns(budget, state.agent_spawns)
             return not (overspent or budgets.stalled(budget, state.stalled))
         spawns = self.history.spawns  # nor has a case a trial or a dispute, which ask too
         is_asked = state.questions() and spawns and spawns[-1].started.kind != "run"
@@ -61,7 +62,8 @@ class RecordedPlay:
     @property
     def stops_the_run(self) -> bool:
         last = self.history.spawns[-1].finished if self.history.spawns else None
-        is_account_problem = last is not None and bool(last.result.limit or last.result.fatal)
+        result = last.result if last else SpawnResult()
+        is_account_problem = bool(result.limit or result.outage or result.fatal)
         return bool(self._next) or (is_account_problem and self._ending.outcome is Outcome.PAUSED)
 
     @property
@@ -142,7 +144,8 @@ def _reply(result: SpawnResult, spawn: Spawn) -> dict[str, Any]:
         resets_at = result.limit.resets_at
         reply["usage_limit"] = max(round(resets_at - spawn.ended_at), 0) if resets_at else True
     denied = [denial.rule or denial.tool for denial in result.denials]
-    return reply | {"timeout": result.timed_out, "fatal": result.fatal, "denied": denied}
+    reply |= {key: getattr(result, key) for key in ("fatal", "outage", "broken", "declined")}
+    return reply | {"timeout": result.timed_out, "denied": denied}
 
 
 def _undone_by_resumes(history: FullHistory) -> set[int]:

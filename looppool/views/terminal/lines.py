@@ -11,7 +11,7 @@ from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome
 from looppool.types.records import Decided, SpawnFinished
-from looppool.views.format import TARGETS, flat
+from looppool.views.format import TARGETS, flat, postponement
 
 Span = tuple[str, str]
 """A text, and its style as rich names it."""
@@ -31,7 +31,6 @@ OUTCOME_STYLES = {
 _SETBACKS = {
     "refused": ("✗ refused", "yellow"),
     "failed": ("✗ failed", "red"),
-    "postponed": ("usage limit", "yellow"),
     "cut_off": ("cut off", "yellow"),
 }
 _TOOL_RESULT_ROWS = 5
@@ -133,6 +132,8 @@ def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
         return [("no answer", "yellow")]
     if decided.verdict == "cut_off" and finished and finished.result.proof:
         return [("disputed", "yellow")]
+    if decided.verdict == "postponed":
+        return [(postponement(finished.result if finished else None), "yellow")]
     spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
     if spans and decided.route != "on_failed":
         return spans

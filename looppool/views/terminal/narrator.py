@@ -57,8 +57,10 @@ class Narrator:
                     yield from self._warning(play, record.lane, warning)
             case records.Warned():
                 yield from self._warning(play, record.lane, record.text)
-            case records.Waiting(limit=True) if self._is_news(record.until):
-                yield from notice("waiting", format.limit_wait(record), "yellow")
+            case records.Waiting() if (record.limit or record.outage) and self._is_news(
+                record.until
+            ):
+                yield from notice("waiting", format.long_wait(record), "yellow")
             case records.Told() if self._detail >= Detail.SETBACKS:
                 if self._is_news((record.text, int(record.at))):
                     yield from notice("note for the next agent", record.text, "blue")

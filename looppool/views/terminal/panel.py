@@ -46,8 +46,9 @@ def _doings(play: PlayProgress, now: float) -> Iterator[list[Span]]:
             (f"$ {gist(started.prompt)}" if started.kind == "run" else activity.doing, "dim"),
         ]
     for lane, wait in play.waits.items():
-        what = "usage limit" if wait.limit else "back-off"
-        until = f"left, {format.until(wait, now)}" if wait.limit else "left"
+        what = "usage limit" if wait.limit else "outage" if wait.outage else "back-off"
+        until = f"left, {format.until(wait.until, now)}" if wait.limit else "left"
+        until = "another spawn is trying" if wait.outage and wait.until < now else until
         yield [
             (f"○ {format.role_path(lane, what)}", "bold yellow"),
             NOTHING,

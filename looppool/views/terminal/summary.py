@@ -3,14 +3,18 @@
 import math
 import os
 import shlex
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from looppool.playbook.builder import build
 from looppool.store.layout import Layout, kept_files, set_aside
 from looppool.store.stored_run import StoredRun
+from looppool.types.extensions import Extensions
 from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
 from looppool.types.proof import Findings
@@ -35,6 +39,7 @@ from looppool.views.terminal.progress import is_played_out
 
 _REASON_CHARS = 4000
 _NAMED_BRANCHES = 10
+_NAMED_BUDGETS = 5
 _NAMED_QUESTIONS = 5
 _NAMED_FOLDERS = 5
 _NAMED_FILES = 5
@@ -53,6 +58,7 @@ _ORDER = [
 def stored_info(run: StoredRun, play_ids: Iterable[str], records: Iterable[Record]) -> RunInfo:
     """Describe a stored run as hooks see a live one, under the latest budget among `records`."""
     rules = [record for record in records if isinstance(record, Configured)]
+    latest = max(rules, key=lambda record: record.at, default=None)
     return RunInfo(
         id=run.id,
         playbook=run.manifest.source.name,
@@ -60,7 +66,8 @@ def stored_info(run: StoredRun, play_ids: Iterable[str], records: Iterable[Recor
         folder=run.folder,
         plays=tuple(play_ids),
         earlier=(),
-        budget=max(rules, key=lambda record: record.at).budget if rules else Budget(),
+        budget=latest.budget if latest else Budget(),
+        inner_budgets=build(latest.source, Extensions(), []).inner_budgets if latest else {},
         options=run.manifest.options,
         config={},
         warnings=(),
@@ -80,26 +87,44 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
     size = dotted(count(len(run.plays), "play"), count(options.workers, "worker"))
     about = dotted(f" · run {run.id}", size if is_pool else None)
     yield Line([("looppool ", "bold"), (run.playbook, "bold cyan"), (about, "dim")], "whole")
+    inner = run.inner_budgets
+    has_cost_limit = options.max_cost_usd or any(b.cost for b in (budget, *inner.values()))
     play_limits = dotted(
-        count(budget.iterations, "iteration"),
+        count(budget.iterations, "iteration") + " for its own roles" * bool(inner),
         f"{count(budget.failures, 'failure')} in a row",
-        format_money(budget.cost) if budget.cost else "no cost limit",
-        count(budget.tokens, "token") if budget.tokens else None,
-        f"{format_duration(budget.time)} of work" if budget.time else None,
-        f"stall after {budget.stall}" if budget.stall else None,
+        None if has_cost_limit else "no cost limit",
+        _ceilings(budget),
         f"wait {format_duration(budget.wait)}",
     )
     yield field("budget", "each play: " * is_pool + play_limits)
+    for name, own in islice(inner.items(), _NAMED_BUDGETS):
+        limits = dotted(count(own.iterations, "iteration"), _ceilings(own))
+        yield field("", f"inside {name}, each time that it is entered: {limits}")
+    if len(inner) > _NAMED_BUDGETS:
+        yield field("", f"and {count(len(inner) - _NAMED_BUDGETS, 'more inner playbook')}")
     if run_limits := dotted(
         format_money(options.max_cost_usd) if options.max_cost_usd else None,
         f"{format_duration(options.max_seconds)} by the clock" if options.max_seconds else None,
+        format.until(run.until, time.time()) if run.until else None,
         count(options.maxfail, "unsuccessful play") if options.maxfail else None,
     ):
         yield field("", f"the whole run: {run_limits}")
+    for index, line in enumerate(run.payers):
+        yield field("" if index else "paid by", run.mask(line))
     for index, line in enumerate(run.may_run):
         yield field("" if index else "may run", run.mask(line))
     if run.confined:
         yield field("sandbox", run.confined)
+
+
+def _ceilings(budget: Budget) -> str:
+    return dotted(
+        format_money(budget.cost) if budget.cost else None,
+        count(budget.spawns, "agent spawn") if budget.spawns else None,
+        count(budget.tokens, "token") if budget.tokens else None,
+        f"{format_duration(budget.time)} of work" if budget.time else None,
+        f"stall after {budget.stall}" if budget.stall else None,
+    )
 
 
 def warnings(run: RunInfo) -> Iterator[Line]:

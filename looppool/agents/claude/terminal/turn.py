@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from looppool.agents.claude.failures import mark_if_fatal
+from looppool.agents.claude.failures import classified
 from looppool.agents.claude.stream import TOKEN_KEYS, UNKNOWN_SHAPE, Json
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.system.lines import Tail
@@ -130,7 +130,7 @@ class TerminalTurn:
             session_id=self.session_id,
             tool_history=self._tools.history,
         )
-        return mark_if_fatal(result, self._error_code)
+        return classified(result, self._error_code)
 
     def _subagent_usages(self) -> list[Json]:
         usages = {}

@@ -1,0 +1,69 @@
+"""Waiting before a spawn: for a back-off, which is a lane's own, or for a usage limit or an outage,
+which hold for every play that uses the agent.
+"""
+
+import random
+import time
+
+from looppool.rules import budgets
+from looppool.runner.lane import Lane
+from looppool.types.outcomes import Outcome
+from looppool.types.playbook import Role
+from looppool.types.records import Decided, Waiting
+from looppool.types.spawns import SpawnResult, UsageLimit
+
+_LOOK_SECONDS = 0.1
+_EXTRA = "further work would be paid extra usage, which needs `usage_limits: {extra: use}`"
+
+
+def wait_if_due(lane: Lane, role: Role) -> bool:
+    """Returns whether it waited. If it did not, and there is an outage, the spawn is the probe."""
+    own, control = lane.state.wait, lane.play.run.control
+    if lane.play.run.config.is_test:
+        if own and own.until > time.time():
+            lane.write(own)
+        return False
+    shared = control.limit_waits.get(role.agent_name) if role.kind == "agent" else None
+    waits = [wait for wait in (own, shared) if wait and not wait.outage]
+    wait = max(waits, key=lambda wait: wait.until, default=None)
+    if wait is None or wait.until <= time.time():
+        return role.kind == "agent" and _wait_for_outage(lane, role.agent_name)
+    if wait.reason == _EXTRA and wait.until - time.time() > lane.wait_seconds:
+        control.halt(budgets.limit_too_long(wait.reason, wait.until, lane.wait_seconds))
+    else:
+        lane.write(wait)
+        control.sleep_until(wait.until)
+    return True
+
+
+def _wait_for_outage(lane: Lane, agent: str) -> bool:
+    control = lane.play.run.control
+    if (wait := control.outages.wait_of(agent, lane)) is None:
+        return False
+    lane.write(wait)
+    while control.outages.wait_of(agent, lane) is wait and not control.refusal(for_agent=False):
+        control.sleep_until(time.time() + _LOOK_SECONDS)
+    return True
+
+
+def share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None:
+    """A usage limit, an outage or a failed login is the account's, so it holds for every play."""
+    control, wait, agent = lane.play.run.control, lane.state.wait, role.agent_name
+    is_paused = decided.ending and decided.ending.outcome is Outcome.PAUSED
+    if decided.ending and is_paused and (decided.verdict == "postponed" or result.fatal):
+        control.halt(decided.ending)
+    elif wait and wait.outage:
+        control.outages.report(agent, lane, wait)
+    elif wait and wait.limit:
+        control.limit_waits[agent] = wait
+    elif result.limit and result.limit.extra:  # the reply was whole, and the next one would cost
+        control.limit_waits[agent] = _wait_for_reset(result.limit)
+    if not (result.timed_out or result.interrupted):
+        control.outages.answered(lane)
+    control.outages.leave(lane)
+
+
+def _wait_for_reset(limit: UsageLimit) -> Waiting:
+    now = time.time()
+    until = now + budgets.limit_seconds(limit, now, 0.0, random.random())
+    return Waiting(until=until, reason=_EXTRA, limit=True)
