@@ -1,9 +1,11 @@
+import dataclasses
 import os
 from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
 
+from looppool.run.start import start
 from looppool.testing.model_server import ModelServer, Reply, claude_environment
 from tests.support.project import PINNED_CLAUDE, Project
 from tests.support.standin import Standin, survivors
@@ -59,3 +61,9 @@ def standin(project, tmp_path, monkeypatch):
         with suppress(psutil.Error):
             process.kill()
     assert not left
+
+
+@pytest.fixture
+def no_sleep(monkeypatch):
+    """Waits are journaled, and take no time."""
+    monkeypatch.setattr("looppool.api.start", lambda c: start(dataclasses.replace(c, is_test=True)))

@@ -9,8 +9,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from looppool.agents.claude import sandbox
-from looppool.agents.claude.command_line import TESTED_VERSION, find_claude, version_in
+from looppool.agents.claude.command_line import (
+    OLDEST_VERSION,
+    TESTED_VERSION,
+    find_claude,
+    version_in,
+)
 from looppool.agents.claude.failures import LOGIN
+from looppool.agents.claude.payer import payer
 from looppool.cli.arguments import Parser
 from looppool.errors import WorkspaceError
 from looppool.system import bubblewrap
@@ -37,7 +43,7 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     args, project = parser().parse(argv), Path.cwd()
-    diagnoses = [*_claude(), *_git(project), _sandbox(), _disk(project)]
+    diagnoses = [*_claude(project), *_git(project), _sandbox(), _disk(project)]
     if args.json:
         print(json.dumps([diagnosis._asdict() for diagnosis in diagnoses]))
     else:
@@ -45,7 +51,7 @@ def main(argv: Sequence[str]) -> int:
     return int(any(diagnosis.status == "error" for diagnosis in diagnoses))
 
 
-def _claude() -> Iterator[Diagnosis]:
+def _claude(project: Path) -> Iterator[Diagnosis]:
     try:
         claude = find_claude(os.environ)
     except FileNotFoundError as error:
@@ -55,12 +61,17 @@ def _claude() -> Iterator[Diagnosis]:
         yield Diagnosis("claude", "error", f"{claude} gave no version: {said} (install it again)")
         return
     found = f"{_dotted(version)} at {claude}"
-    if version < TESTED_VERSION:
-        older = f"older than {_dotted(TESTED_VERSION)}, which looppool is tested with"
+    if version < OLDEST_VERSION:
+        older = f"older than {_dotted(OLDEST_VERSION)}, the oldest that looppool was tried with"
         yield Diagnosis("claude", "warning", f"{found} is {older} (run `claude update`)")
     else:
-        yield Diagnosis("claude", "ok", found)
-    yield _login(claude)
+        tested = f"; looppool is tested with {_dotted(TESTED_VERSION)}"
+        yield Diagnosis("claude", "ok", found + tested * (version < TESTED_VERSION))
+    yield (login := _login(claude))
+    if login.status != "error":
+        who = payer(os.environ, {}, project)
+        text = "; ".join(filter(None, [who.name, who.warning]))
+        yield Diagnosis("paid by", "warning" if who.warning else "ok", text)
     if os.geteuid() == 0:
         refusal = "claude refuses `permissions: bypass` to root (use `shell`, or another user)"
         yield Diagnosis("user", "warning", refusal)

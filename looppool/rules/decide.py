@@ -238,7 +238,8 @@ class _Decider:
         seconds = budgets.limit_seconds(limit, now, waited, self.chance)
         left = self.patience.allowed_seconds - waited - self.state.outage_seconds
         held = self._hold("postponed", reason, told)
-        if left >= 1 and (limit.resets_at or now) - now <= left:
+        is_costly_to_probe = limit.extra and limit.resets_at is None
+        if left >= 1 and (limit.resets_at or now) - now <= left and not is_costly_to_probe:
             return replace(held, delay_seconds=min(seconds, left))
         reset = limit.resets_at if (limit.resets_at or now) > now else None
         ending = budgets.limit_too_long(reason, reset, self.patience.allowed_seconds)

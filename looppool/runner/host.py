@@ -269,8 +269,11 @@ class SpawnHost:
     def defer(self, error: Exception) -> None:
         self.deferred = self.deferred or error
 
-    def warn(self, text: str) -> None:
-        self._lane.write(Warned(text=text))
+    def warn(self, text: str, *, once: bool = False) -> None:
+        with self.play.lock:
+            if text not in self.play.told_once:
+                self.play.told_once.update([text] * once)
+                self._lane.write(Warned(text=text))
 
     def starting_over(self, prompt: str) -> str:
         state, changes = self._lane.state, Changes(self.play.files)

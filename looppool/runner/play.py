@@ -59,6 +59,8 @@ class Play:
         """The programs that may still be running."""
         self.admitted: set[tuple[str, ...]] = set()
         """The lanes that may spawn an agent, and have not yet journaled that spawn."""
+        self.told_once: set[str] = set()
+        """The warnings that are not to be repeated."""
         self._agents: dict[str, Agent] = {}
         self.lock = threading.RLock()
         self.next_number = itertools.count(self.state.spawns + 1).__next__

@@ -2,6 +2,7 @@
 which hold for every play that uses the agent.
 """
 
+import math
 import random
 import time
 
@@ -10,10 +11,9 @@ from looppool.runner.lane import Lane
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Role
 from looppool.types.records import Decided, Waiting
-from looppool.types.spawns import SpawnResult, UsageLimit
+from looppool.types.spawns import EXTRA_USAGE, SpawnResult, UsageLimit
 
 _LOOK_SECONDS = 0.1
-_EXTRA = "further work would be paid extra usage, which needs `usage_limits: {extra: use}`"
 
 
 def wait_if_due(lane: Lane, role: Role) -> bool:
@@ -28,8 +28,9 @@ def wait_if_due(lane: Lane, role: Role) -> bool:
     wait = max(waits, key=lambda wait: wait.until, default=None)
     if wait is None or wait.until <= time.time():
         return role.kind == "agent" and _wait_for_outage(lane, role.agent_name)
-    if wait.reason == _EXTRA and wait.until - time.time() > lane.wait_seconds:
-        control.halt(budgets.limit_too_long(wait.reason, wait.until, lane.wait_seconds))
+    if wait.reason == EXTRA_USAGE and wait.until - time.time() > lane.wait_seconds:
+        reset = wait.until if wait.until < math.inf else None
+        control.halt(budgets.limit_too_long(wait.reason, reset, lane.wait_seconds))
     else:
         lane.write(wait)
         control.sleep_until(wait.until)
@@ -64,6 +65,8 @@ def share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None
 
 
 def _wait_for_reset(limit: UsageLimit) -> Waiting:
+    """With no known reset it is endless, and so pauses the run: every try would be paid for."""
     now = time.time()
     until = now + budgets.limit_seconds(limit, now, 0.0, random.random())
-    return Waiting(until=until, reason=_EXTRA, limit=True)
+    until = until if limit.resets_at else math.inf
+    return Waiting(until=until, reason=EXTRA_USAGE, limit=True)

@@ -94,6 +94,8 @@ class Reply:
     output_tokens: int = 100
     delay: float = 0.0
     headers: Mapping[str, str] = field(default_factory=dict)
+    stop_reason: str | None = None  # such as `max_tokens` or `refusal`
+    cached_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,10 @@ def _message(reply: Reply, model: str) -> Json:
         "role": "assistant",
         "model": model,
         "content": content,
-        "stop_reason": "tool_use" if reply.tools else "end_turn",
+        "stop_reason": reply.stop_reason or ("tool_use" if reply.tools else "end_turn"),
         "stop_sequence": None,
-        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
+        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+        | ({"cache_read_input_tokens": reply.cached_tokens} if reply.cached_tokens else {}),
     }
 
 

@@ -28,6 +28,9 @@ class Denial(Struct, frozen=True, omit_defaults=True):
     """True if the role's sandbox is what refused it."""
 
 
+EXTRA_USAGE = "further work would be paid extra usage, which needs `usage_limits: {extra: use}`"
+
+
 class UsageLimit(Struct, frozen=True, omit_defaults=True):
     """The account's allowance is used up. `resets_at` is in epoch seconds, or None if unknown."""
 
@@ -191,8 +194,8 @@ class Host(Protocol):
     def emit(self, event: Event) -> None:
         """Tell the live view, and other plugins, what the agent is doing."""
 
-    def warn(self, text: str) -> None:
-        """Show a warning, and journal it."""
+    def warn(self, text: str, *, once: bool = False) -> None:
+        """Show a warning, and journal it. With `once`, this runner tells it only once a play."""
 
     def starting_over(self, prompt: str) -> str:
         """Add the task and the play's changes to a prompt, if the role's conversation is lost."""

@@ -1,6 +1,7 @@
 """One role, given a list of prompts in turn, on the real claude."""
 
 import json
+import time
 
 import psutil
 
@@ -62,6 +63,25 @@ def set_hooks(project, **commands):
 
 def set_users_settings(project, settings):
     project.write("../home/.claude/settings.json", json.dumps(settings))
+
+
+def subscribe(project, monkeypatch=None):
+    """Log in to a made-up subscription. Given `monkeypatch`, also take the API key away."""
+    login = {"accessToken": "sk-ant-oat01-made-up", "refreshToken": "sk-ant-ort01-made-up"}
+    login |= {"expiresAt": 4102444800000, "scopes": ["user:inference", "user:profile"]}
+    login = {"claudeAiOauth": login | {"subscriptionType": "max"}}
+    project.write("../home/.claude/.credentials.json", json.dumps(login))
+    if monkeypatch:
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        del project.env["ANTHROPIC_API_KEY"]
+
+
+def used_up(seconds, *, extra=False):
+    """The headers that tell a subscriber of a limit that resets in so many seconds."""
+    facts = {"status": "rejected", "reset": int(time.time() + seconds)}
+    facts |= {"representative-claim": "five_hour"}
+    facts |= {"overage-status": "allowed", "overage-in-use": "true"} if extra else {}
+    return {f"anthropic-ratelimit-unified-{name}": str(fact) for name, fact in facts.items()}
 
 
 def claudes(project):

@@ -1,6 +1,5 @@
 """Sleeping through usage limits."""
 
-import dataclasses
 import random
 import signal
 import time
@@ -9,7 +8,6 @@ import pytest
 
 import looppool
 from looppool import records
-from looppool.run.start import start
 from tests.support.project import eventually, finish
 
 ONE_CHANCE = """
@@ -18,12 +16,6 @@ roles:
   work: {prompt: Go}
 """
 HOUR = 3600
-
-
-@pytest.fixture
-def no_sleep(monkeypatch):
-    """Waits are journaled, and take no time."""
-    monkeypatch.setattr("looppool.api.start", lambda c: start(dataclasses.replace(c, is_test=True)))
 
 
 def delays(project):

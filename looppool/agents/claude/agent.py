@@ -3,18 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-from looppool.agents.claude import command_line, confined_spawn
+from looppool.agents.claude import command_line, compaction, confined_spawn
 from looppool.agents.claude.failures import not_started
 from looppool.agents.claude.headless import HeadlessSession
+from looppool.agents.claude.payer import payer
 from looppool.agents.claude.warm import WarmPool
-from looppool.types.agent import Agent
+from looppool.types.agent import Agent, Payer
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import AGENT_SETTINGS
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
+_REPEATED_CHARS = 2000
+_GO_ON = "The service was down for a while. Go on with the last message before this notice."
 _NEEDED = (
     *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "API_TIMEOUT_MS"),
     *("NODE_EXTRA_CA_CERTS", "SSL_CERT_*"),
@@ -51,9 +55,9 @@ class ClaudeAgent(Agent):
     def __init__(self) -> None:
         self._pool = WarmPool()
         self._open: dict[tuple[str, ...], _OpenSession] = {}
+        self._unanswered: dict[tuple[str, ...], str] = {}
+        """Long prompts that met an outage in a terminal, where they cannot be taken back."""
         self._temporary = confined_spawn.TemporaryFolder()
-        self._has_failed = False
-        """True once a spawn has failed. From then on, claude may make its usual API retries."""
 
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
@@ -74,6 +78,10 @@ class ClaudeAgent(Agent):
         used = (globs for name, globs in _NEEDED_BY_PROVIDER.items() if env.get(name))
         return [*_NEEDED, *(glob for globs in used for glob in globs)]
 
+    @classmethod
+    def payer(cls, env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer:
+        return payer(env, config, cwd)
+
     def spawn(self, request: SpawnRequest) -> SpawnResult:
         try:
             if sandbox := request.access.sandbox:
@@ -85,6 +93,7 @@ class ClaudeAgent(Agent):
     def _spawn(self, request: SpawnRequest) -> SpawnResult:
         on_begun = partial(self._pool.replenish, request)
         claude = command_line.find_claude(request.env)
+        compaction.save_task(request)
         if request.config["session"] == "fresh":
             return self._pool.spawn(claude, request, on_begun)
         return self._converse(claude, request, on_begun)
@@ -94,24 +103,33 @@ class ClaudeAgent(Agent):
             confined_spawn.remove_placeholders(request.cwd)
         result = confined_spawn.with_failure_to_start(self._spawn(request))
         if not result.ok:
-            if current := self._open.pop((*request.lane, request.role), None):
-                current.session.close()  # only a new process tries to start its sandbox again
+            self._end_session(request)  # only a new process tries to start its sandbox again
             confined_spawn.remove_placeholders(request.cwd)
         return result
 
     def _converse(
         self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]
     ) -> SpawnResult:
-        earlier = request.conversation
-        result = self._session(claude, request, earlier).turn(request, request.prompt, on_begun)
+        def turn(conversation: Conversation | None, prompt: str) -> SpawnResult:
+            return self._session(claude, request, conversation).turn(request, prompt, on_begun)
+
+        earlier, key = request.conversation, (*request.lane, request.role)
+        is_there_already = self._unanswered.pop(key, None) == request.prompt and earlier
+        result = turn(earlier, _GO_ON if is_there_already else request.prompt)
+        if earlier and command_line.SNAPSHOT_FLAG in (result.error or ""):
+            command_line.note_system_prompt(request)  # an older claude takes the new one unasked
+            result = turn(earlier, request.prompt)
         if earlier and _LOST in (result.error or ""):
             request.host.warn(
                 f"claude no longer has the conversation of {request.role}: "
-                "a new one is started, and given the task again"
+                "a new one is started, and given the task and the changes so far"
             )
-            prompt = request.host.starting_over(request.prompt)
-            result = self._session(claude, request, None).turn(request, prompt, on_begun)
-        self._has_failed |= not result.ok
+            result = turn(None, request.host.starting_over(request.prompt))
+        is_long = request.config["session"] == "terminal" and len(request.prompt) > _REPEATED_CHARS
+        if is_long and result.outage and result.session_id:
+            self._unanswered[key] = request.prompt
+        if result.broken or result.declined or (result.limit and result.limit.extra):
+            self._end_session(request)  # a process tells of extra usage only once
         return result
 
     def _session(
@@ -122,16 +140,20 @@ class ClaudeAgent(Agent):
         if current := self._open.get(key):
             if earlier and current.launch == launch and current.session.can_take(request):
                 return current.session
-            self._open.pop(key).session.close()
+            self._end_session(request)
         session: _Session
         if launch.session == "terminal":
             from looppool.agents.claude.terminal.session import TerminalSession
 
-            session = TerminalSession(claude, request, earlier, patient=self._has_failed)
+            session = TerminalSession(claude, request, earlier)
         else:
             session = HeadlessSession(claude, request, earlier)
         self._open[key] = _OpenSession(session, launch)
         return session
+
+    def _end_session(self, request: SpawnRequest) -> None:
+        if current := self._open.pop((*request.lane, request.role), None):
+            current.session.close()
 
     def close(self, outcome: Outcome) -> None:
         with ExitStack() as closing:

@@ -1,6 +1,5 @@
 """Finding the claude program, and building its arguments from a role's keys."""
 
-import hashlib
 import json
 import os
 import re
@@ -11,16 +10,20 @@ from typing import NamedTuple
 
 from looppool.agents.claude import schemas
 from looppool.agents.claude.briefing import briefing
+from looppool.agents.claude.saved import digest, file_with, name_for_role
 from looppool.agents.claude.settings import is_asked_for, role_settings
-from looppool.store import layout
-from looppool.types.spawns import Conversation, Host, SpawnRequest
+from looppool.types.limits import KIB
+from looppool.types.spawns import Conversation, SpawnRequest
 
 NOT_FOUND = (
     "claude was not found at $LOOPPOOL_CLAUDE, on PATH, or at ~/.claude/local/claude "
     "(install it with `npm install -g @anthropic-ai/claude-code`)"
 )
 TESTED_VERSION = (2, 1, 358)
+OLDEST_VERSION = (2, 1, 187)
+"""The oldest that was tried. It has no sandbox that looppool can use."""
 IDLE_TIMEOUT_SECONDS = 15 * 60.0
+SNAPSHOT_FLAG = "--system-prompt-snapshot"
 
 _PERMISSIONS = {
     "read": ["--permission-mode", "dontAsk"],
@@ -28,7 +31,9 @@ _PERMISSIONS = {
     "shell": ["--permission-mode", "acceptEdits"],
     "bypass": ["--dangerously-skip-permissions"],
 }
-_TEXT_KEYS = ("model", "effort", "system_prompt")
+_ARGUMENT_BYTES = 100 * KIB
+"""Linux allows an argument 128 KiB. Only a longer system prompt is put in a file, since claude
+would refuse that beside an `--append-system-prompt` among a role's own `args`."""
 
 
 class Launch(NamedTuple):
@@ -78,11 +83,13 @@ def role_arguments(request: SpawnRequest) -> list[str]:
     arguments = [*_PERMISSIONS[permissions]]
     if (config["session"], permissions) == ("terminal", "read"):
         arguments[-1] = "default"  # our hook denies the tools, so that it can report them
-    for key in _TEXT_KEYS:
-        if config.get(key):
-            arguments += [f"--{key.replace('_', '-')}", config[key]]
-    if added := "\n\n".join(filter(None, [briefing(request), config.get("append_system_prompt")])):
-        arguments += ["--append-system-prompt", added]
+    for key in ("model", "effort"):
+        arguments += [f"--{key}", config[key]] if config.get(key) else []
+    for flag, text in _system_prompts(request).items():
+        if len(text.encode(errors="replace")) > _ARGUMENT_BYTES:
+            arguments += [f"{flag}-file", file_with(text, request.host, "system-{}.md")]
+        elif text:
+            arguments += [flag, text]
     if request.access.settings == "user":
         arguments.append("--setting-sources=user")
     if (tools := config.get("tools")) is not None:
@@ -95,6 +102,14 @@ def role_arguments(request: SpawnRequest) -> list[str]:
     return arguments
 
 
+def _system_prompts(request: SpawnRequest) -> dict[str, str]:
+    added = filter(None, [briefing(request), request.config.get("append_system_prompt")])
+    return {
+        "--system-prompt": request.config.get("system_prompt") or "",
+        "--append-system-prompt": "\n\n".join(added),
+    }
+
+
 def headless_arguments(request: SpawnRequest) -> list[str]:
     """The prompt is sent on stdin, since a flag such as `--allowedTools` would swallow it."""
     arguments = ["-p", *role_arguments(request), "--verbose"]
@@ -102,30 +117,31 @@ def headless_arguments(request: SpawnRequest) -> list[str]:
     if schema := schemas.as_tool(request.config):
         arguments += ["--json-schema", json.dumps(schema)]
     given, settings = role_settings(request)
-    return [*arguments, "--settings", str(_saved(request.host, json.dumps(settings))), *given]
-
-
-def _saved(host: Host, settings: str) -> Path:
-    """Settings may hold a key, which a command line would show to every user of the machine."""
-    name = f"claude/settings-{_digest(settings)}.json"
-    path = layout.saved(host.folder, name)
-    return path if path.exists() else host.save(name, settings.encode())
+    # Settings may hold a key, which a command line would show to every user of the machine.
+    file = file_with(json.dumps(settings), request.host, "settings-{}.json")
+    return [*arguments, "--settings", file, *given]
 
 
 def conversation_arguments(request: SpawnRequest, resumed: Conversation | None) -> list[str]:
-    """A conversation keeps its first system prompt, which is wrong once its rights have changed."""
+    """A conversation keeps its first system prompt, unless claude is told not to."""
     if request.config["session"] == "fresh":
         return []
-    name, told = f"claude/briefing-{_digest(str([request.lane, request.role]))}", briefing(request)
     if not resumed:
-        request.host.save(name, _digest(told).encode())
+        note_system_prompt(request)
         return []
-    is_outdated = request.host.load(name) not in (None, _digest(told).encode())
-    return ["--resume", resumed.id, *["--system-prompt-snapshot", "off"] * is_outdated]
+    if request.host.load(name := name_for_role("briefing", request)) in (None, _told(request)):
+        return ["--resume", resumed.id]
+    request.host.save(name, b"changed")  # which of them claude has kept is no longer known
+    return ["--resume", resumed.id, SNAPSHOT_FLAG, "off"]
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+def note_system_prompt(request: SpawnRequest) -> None:
+    """The role's conversation has the system prompt of this request."""
+    request.host.save(name_for_role("briefing", request), _told(request))
+
+
+def _told(request: SpawnRequest) -> bytes:
+    return digest(str(_system_prompts(request))).encode()
 
 
 def default_environment(request: SpawnRequest) -> dict[str, str]:

@@ -3,11 +3,12 @@
 import json
 import re
 import time
+import uuid
 from collections.abc import Callable
 
 from looppool.agents.claude import command_line, schemas
 from looppool.agents.claude.denials import with_hints
-from looppool.agents.claude.stream import HeadlessTurn, Totals
+from looppool.agents.claude.stream import HeadlessTurn, Json, Totals
 from looppool.system.lines import LineSplitter
 from looppool.types.limits import MIB, REPLY_BYTES
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
@@ -21,13 +22,17 @@ _TOO_LONG = f"its reply, or another event, is over the limit of {REPLY_BYTES // 
 CLOSING_BLOCK = "(End of message.)"
 
 
-def user_message(text: str, *, as_command: bool = False) -> bytes:
+def user_message(text: str, *, as_command: bool = False, message_id: str = "") -> bytes:
     """Encode a prompt. claude acts on a `/command` or `@path` only in the last block of text."""
     texts = [text if text.strip() else "(The message is empty.)"]
     if not as_command and _ACTED_ON.search(text):
         texts.append(CLOSING_BLOCK)
     content = texts[0] if len(texts) == 1 else [{"type": "text", "text": t} for t in texts]
     message = {"type": "user", "message": {"role": "user", "content": content}}
+    return _line(message | ({"uuid": message_id} if message_id else {}))
+
+
+def _line(message: Json) -> bytes:
     return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
@@ -67,22 +72,28 @@ class HeadlessSession:
 
     def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
         """Answer one prompt, and keep the process open for the next."""
-        self.ask(request, prompt, on_begun, is_last=False)
+        message_id = str(uuid.uuid4())
+        self.ask(request, prompt, on_begun, message_id)
         result = self.result(request)
+        if self._turn.was_turned_away:  # or each probe would add its prompt to the conversation
+            rewind = {"subtype": "rewind_conversation", "target_message_uuid": message_id}
+            control = {"type": "control_request", "request_id": message_id, "request": rewind}
+            self._process.write(_line(control))
         if self._allowance_usd is not None:
             self._allowance_usd -= result.cost_usd or 0
         return result
 
     def ask(
-        self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None], *, is_last: bool
+        self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None], message_id: str = ""
     ) -> None:
         """Send the prompt, and read until there is a result or none can come."""
-        process = self._process
-        turn = self._turn = HeadlessTurn(request.host.emit, self._totals)
+        process, is_last = self._process, request.config["session"] == "fresh"
+        turn = HeadlessTurn(request.host.emit, self._totals, may_use_extra=request.may_use_extra)
+        self._turn = turn
         unread, self._unread, self._lines.dropped = self._unread, b"", 0
         self._read(unread)  # a background task may have begun a turn of its own
-        awaited, is_told = turn.results + turn.is_open + 1, False
-        process.write(user_message(schemas.in_words(prompt, request.config)))
+        awaited, is_told, is_stopped = turn.results + turn.is_open + 1, False, False
+        process.write(user_message(schemas.in_words(prompt, request.config), message_id=message_id))
         if is_last:
             process.close_input()
         for chunk in request.host.follow(process, idle_timeout=command_line.IDLE_TIMEOUT_SECONDS):
@@ -90,9 +101,12 @@ class HeadlessSession:
             if turn.has_begun and not is_told:
                 is_told = True
                 on_begun()
-            if turn.hopeless:
+            while turn.warnings:
+                request.host.warn(turn.warnings.pop(0), once=True)
+            if turn.must_stop:
+                is_stopped = True
                 process.stop()
-            elif turn.results >= awaited and not (is_last and turn.is_open):
+            elif turn.results >= awaited and not (is_stopped or (is_last and turn.is_open)):
                 break
 
     def result(self, request: SpawnRequest) -> SpawnResult:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from looppool.agents.claude import compaction
 from looppool.agents.claude.command_rules import rules_for
 from looppool.types.spawns import SpawnRequest
 
@@ -32,13 +33,14 @@ def role_settings(request: SpawnRequest) -> tuple[list[str], Settings]:
     """Return the role's `args` and its settings. claude obeys only one `--settings`, so one among
     the `args` is merged with ours. Raises `OSError` if that cannot be read.
     """
-    arguments, given = _split_settings(request.config.get("args", ()), request.cwd)
+    arguments, given = split_settings(request.config.get("args", ()), request.cwd)
     tools = request.config.get("tools") or ()
     denied = [t for t in _OUTLAST_THE_SPAWN if not (t in tools or is_asked_for(request, t))]
     if request.access.denies_edits and not any(is_asked_for(request, t) for t in EDITING_TOOLS):
         denied += EDITING_TOOLS
     allowed = rules_for(request.access.commands, request.cwd)
     settings = merged(given, {"permissions": {"allow": allowed, "deny": denied}})
+    settings = merged(settings, {"hooks": {"SessionStart": [compaction.hook(request)]}})
     if request.access.sandbox:
         from looppool.agents.claude.sandbox import sandbox_settings  # that imports this module
 
@@ -58,7 +60,7 @@ def merged(base: Any, over: Any) -> Any:
     return [*base, *over] if isinstance(base, list) and isinstance(over, list) else over
 
 
-def _split_settings(arguments: Sequence[str], cwd: Path) -> tuple[list[str], Settings]:
+def split_settings(arguments: Sequence[str], cwd: Path) -> tuple[list[str], Settings]:
     rest, given, words = [], "{}", iter(arguments)
     for word in words:
         flag, equals, value = word.partition("=")

@@ -12,17 +12,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from looppool.agents.claude import schemas
-from looppool.agents.claude.failures import classified, no_result
+from looppool.agents.claude import notices, schemas
+from looppool.agents.claude.command_line import OLDEST_VERSION, version_in
+from looppool.agents.claude.failures import OUTAGE_CODES, classified, no_result
+from looppool.agents.claude.reply import ReplyParts
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.types.events import Event, Said, SessionOpened, Status, ToolCall
 from looppool.types.limits import TOOL_TEXT_CHARS
-from looppool.types.spawns import SpawnResult, UsageLimit
+from looppool.types.spawns import EXTRA_USAGE, SpawnResult, UsageLimit
 from looppool.types.text import ending, shorten
 
 Json = dict[str, Any]
 
 TOKEN_KEYS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+CACHED_KEY = "cache_read_input_tokens"
 UNKNOWN_SHAPE = (
     AttributeError,
     TypeError,
@@ -34,6 +37,7 @@ UNKNOWN_SHAPE = (
 """The errors that an event of an unexpected shape can cause. They must not fail the turn."""
 
 _MODEL_TOKEN_KEYS = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
+_MODEL_CACHED_KEY = "cacheReadInputTokens"
 _LOGIN_ATTEMPTS = 2
 """The first refusal is tolerated, since claude may be about to renew an expired token."""
 
@@ -43,21 +47,26 @@ class Totals:
     """The conversation's cost so far. claude reports running totals, so a turn subtracts this."""
 
     cost_usd: float = 0.0
+    is_resumed: bool = True
+    """True until this process has reported a total of its own."""
 
 
 class HeadlessTurn:
-    def __init__(self, emit: Callable[[Event], None], totals: Totals) -> None:
-        self._emit, self._totals = emit, totals
+    def __init__(
+        self, emit: Callable[[Event], None], totals: Totals, *, may_use_extra: bool = False
+    ) -> None:
+        self._emit, self._totals, self._may_use_extra = emit, totals, may_use_extra
         self._tools = ToolLog(emit)
         self._final: Json | None = None
-        self._last_text = ""
+        self._reply = ReplyParts()
+        self._has_answered = self._goes_on = self._is_compacted = False
         self._last_data: Any = None
         self._error_code: str | None = None
         self._limit: UsageLimit | None = None
         self.denied: list[ToolCall] = []
         self._cost_usd: float | None = None
         self._tokens: int | None = None
-        self._output_tokens = 0
+        self._output_tokens = self._cached_tokens = 0
         self._model: str | None = None
         self.session_id: str | None = None
         self.has_begun = False
@@ -68,6 +77,17 @@ class HeadlessTurn:
         self.hopeless: str | None = None
         """The error to report when it is no use waiting for claude, as with a refused login."""
         self.stray_text = ""
+        self.warnings: list[str] = []
+
+    @property
+    def must_stop(self) -> bool:
+        """A reply that is whole is kept, even if it has been paid for as extra usage."""
+        return bool(self.hopeless or (self._limit and self._limit.extra and self._goes_on))
+
+    @property
+    def was_turned_away(self) -> bool:
+        """True if an outage or a limit ended the turn before the model had said anything."""
+        return self._error_code in OUTAGE_CODES and not (self._has_answered or self._is_compacted)
 
     def read(self, line: str) -> None:
         try:
@@ -83,18 +103,32 @@ class HeadlessTurn:
     def _read_system(self, event: Json) -> None:
         match event["subtype"]:
             case "init":
-                self.has_begun = self.is_open = True
-                self._model = str(event.get("model") or "") or None
-                self.session_id = str(event["session_id"])
-                self._emit(SessionOpened(self.session_id))
+                self._begin(event)
             case "hook_started" if event["hook_event"] == "SessionStart":
                 self.ran_start_hooks = True
             case "api_retry":
                 self._note_retry(event)
+            case "compact_boundary":
+                self._is_compacted = True
+                self._emit(Status(notices.COMPACTED))
+            case "model_fallback":
+                self._emit(Status(str(event["content"])))
+
+    def _begin(self, event: Json) -> None:
+        self.has_begun = self.is_open = True
+        self._model = str(event.get("model") or "") or None
+        self.session_id = str(event["session_id"])
+        self._emit(SessionOpened(self.session_id))
+        version = version_in(str(event.get("claude_code_version")))
+        if self._totals.is_resumed and version and version <= OLDEST_VERSION:
+            self._totals.cost_usd = 0.0  # its totals begin again with each process
+        failed = (each for each in event.get("mcp_servers") or () if each["status"] == "failed")
+        self.warnings += [notices.server_failed(server["name"]) for server in failed]
 
     def _note_retry(self, event: Json) -> None:
         code, status = event.get("error"), event.get("error_status") or "no answer"
-        self._emit(Status(f"API error ({status}, {code}); retry {event.get('attempt')}"))
+        text = f"API error ({status}, {code}); retry {event.get('attempt')}"
+        self._emit(Status(text, float(event.get("retry_delay_ms") or 0) / 1000))
         if limit := event.get("usage_limit"):
             self._limit = UsageLimit(_epoch(limit.get("resets_at")))
             self.hopeless = "usage limit reached"
@@ -103,31 +137,46 @@ class HeadlessTurn:
             self.hopeless = f"Invalid API key or login: {code} (HTTP {status})"
 
     def _read_rate_limit_event(self, event: Json) -> None:
-        info = event["rate_limit_info"]
-        rejected = info["status"] == "rejected"
-        self._limit = UsageLimit(_epoch(info.get("resetsAt"))) if rejected else None
+        self._limit = notices.limit_in(event["rate_limit_info"])
+        if self._limit and self._limit.extra and self._may_use_extra:
+            self._limit = None
+            self.warnings.append(notices.USING_EXTRA)
 
     def _read_assistant(self, event: Json) -> None:
         is_top_level, message = not event.get("parent_tool_use_id"), event["message"]
         if is_top_level and not self.hopeless:
             self._error_code = event.get("error")
+        if event.get("error"):  # these are claude's words, and not the model's
+            if info := (event.get("api_error_params") or {}).get("rate_limit_info"):
+                self._limit = notices.limit_in(info)  # an event tells only of a change
+            return
+        self._has_answered = True
         for block in message["content"]:
-            if is_top_level:
-                self._last_data = block.get("input") if block.get("name") == schemas.TOOL else None
             if block["type"] == "tool_use":
                 self._tools.started(str(block.get("id")), str(block["name"]), block.get("input"))
-            elif block["type"] == "text" and is_top_level:
-                self._last_text = str(block["text"])
-                self._emit(Said(shorten(self._last_text, TOOL_TEXT_CHARS)))
+            if is_top_level:
+                self._read_block(block, message.get("id"))
+
+    def _read_block(self, block: Json, message_id: object) -> None:
+        self._last_data = block.get("input") if block.get("name") == schemas.TOOL else None
+        self._goes_on = block["type"] == "tool_use" and self._last_data is None
+        if block["type"] == "tool_use":
+            self._reply.add_tool_call()
+        elif block["type"] == "text":
+            self._reply.add_text(str(block["text"]), message_id)
+            self._emit(Said(shorten(str(block["text"]), TOOL_TEXT_CHARS)))
 
     def _read_user(self, event: Json) -> None:
         for block in event["message"]["content"]:
             if block["type"] == "tool_result":
                 text, failed = text_of(block.get("content")), bool(block.get("is_error"))
                 self._tools.finished(str(block.get("tool_use_id")), text, failed=failed)
+            elif block["type"] == "text" and not event.get("parent_tool_use_id"):
+                self._goes_on = True
+                self._reply.add_message_to_model(str(block["text"]))
 
     def _read_result(self, event: Json) -> None:
-        self._final, self.is_open = event, False
+        self._final, self.is_open, self._goes_on = event, False, False
         self.results += 1
         self.session_id = event.get("session_id") or self.session_id
         self._charge(event)
@@ -142,7 +191,7 @@ class HeadlessTurn:
         elif total is not None:  # if the total has fallen, claude has reset it
             cost = float(total) - (self._totals.cost_usd if total >= self._totals.cost_usd else 0)
             self._cost_usd = round((self._cost_usd or 0) + cost, 9)
-        self._totals.cost_usd = float(total or 0)
+        self._totals.cost_usd, self._totals.is_resumed = float(total or 0), False
         if models and all("inputTokens" in usage for usage in models.values()):
             keys, usages = _MODEL_TOKEN_KEYS, models.values()
         else:
@@ -150,6 +199,7 @@ class HeadlessTurn:
         for usage in usages:
             self._tokens = (self._tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
             self._output_tokens += int(usage.get(keys[-1]) or 0)
+            self._cached_tokens += int(usage.get(CACHED_KEY) or usage.get(_MODEL_CACHED_KEY) or 0)
 
     def result(self, exit_code: int | None, stderr: str) -> SpawnResult:
         """`exit_code` is None if the process lives on, or was stopped after its result."""
@@ -161,12 +211,16 @@ class HeadlessTurn:
             error = no_result(stderr.strip() or self.stray_text, exit_code)
         elif self._finished_over_budget(final):
             data = self._last_data
-            output = self._last_text if data is None else json.dumps(data, ensure_ascii=False)
+            output = self._reply.whole() if data is None else json.dumps(data, ensure_ascii=False)
         elif final.get("is_error") or str(final.get("subtype")).startswith("error"):
             errors = "; ".join(map(str, final.get("errors") or ()))
             error = output or errors or f"claude reported {final.get('subtype')}"
         elif exit_code:
             error = f"claude exited with code {exit_code} after its result: {stderr.strip()}"
+        elif data is None:
+            output = self._reply.whole(output)
+        is_at_extra = bool(self._limit and self._limit.extra)
+        error = EXTRA_USAGE if error and is_at_extra else error
         is_free = not self.has_begun and not final and exit_code == 1  # its arguments were bad
         result = SpawnResult(
             output,
@@ -179,14 +233,17 @@ class HeadlessTurn:
             model=self._model,
             session_id=self.session_id if self.has_begun or not error else None,
             tool_history=self._tools.history,
-            limit=self._limit if error else None,
+            limit=self._limit if error or is_at_extra else None,
+            declined=bool(error) and final.get("stop_reason") == "refusal",
+            compacted=self._is_compacted,
+            cached_tokens=self._cached_tokens or None,
         )
         return classified(result, self._error_code)
 
     def _finished_over_budget(self, final: Json) -> bool:
         """claude withholds an answer that crossed `--max-budget-usd`, though it is paid for."""
         over = final.get("subtype") == "error_max_budget_usd"
-        has_spoken = final.get("stop_reason") == "end_turn" and bool(self._last_text)
+        has_spoken = final.get("stop_reason") == "end_turn" and bool(self._reply.whole())
         return over and (has_spoken or self._last_data is not None)
 
 

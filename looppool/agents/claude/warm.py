@@ -141,7 +141,7 @@ class WarmPool:
             on_begun()
 
         try:
-            process.ask(request, request.prompt, begun, is_last=True)
+            process.ask(request, request.prompt, begun)
         finally:
             role.is_at_work = False
         result = process.result(request)

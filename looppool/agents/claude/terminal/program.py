@@ -34,21 +34,18 @@ _UNATTENDED = {
     "TERM": "xterm-256color",
 }
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "2"}
+"""claude's retries show only on its screen. So the waiting is left to looppool, which can count
+it apart from the role's timeout, and a refused key is not retried unnoticed for three minutes."""
 
 
 class TerminalProgram:
-    def __init__(
-        self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
-    ) -> None:
-        """Unless `patient` is set, claude is allowed few API retries. They show only on the screen,
-        so a refused key would otherwise be retried unnoticed for three minutes.
-        """
+    def __init__(self, claude: str, request: SpawnRequest, resumed: Conversation | None) -> None:
         given, settings = role_settings(request)
         argv = [claude, *command_line.role_arguments(request)]
         argv += command_line.conversation_arguments(request, resumed)
         self._hooks, self.screen = Hooks(), Screen()
         env = command_line.default_environment(request) | _UNATTENDED
-        if not patient and not request.env.keys() & _FEW_RETRIES.keys():
+        if not request.env.keys() & _FEW_RETRIES.keys():
             env |= _FEW_RETRIES
         try:
             argv += [*given, "--settings", str(self._hooks.settings_file(settings))]

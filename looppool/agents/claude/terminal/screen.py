@@ -1,15 +1,25 @@
-"""Reading claude's screen and pasting into it. No decision depends on claude's wording."""
+"""Reading claude's screen and pasting into it.
+
+Only paid extra usage is known by claude's wording, since no hook and no log tells of it.
+"""
 
 import re
+import time
 import unicodedata
+from contextlib import suppress
 
+from looppool.types.spawns import UsageLimit
 from looppool.types.text import ending
+from looppool.types.units import next_time_of_day
 
 _KEPT_BYTES = 16384
 _QUOTED_CHARS = 600
 _PASTE_MODE = re.compile(rb"\x1b\[\?2004([hl])")
 _INVISIBLE = re.compile(r"\x1b(\[[0-?]*[mhluqcnr]|\][^\x07\x1b]*(\x07|\x1b\\)|[()].|[78=>])")
 _GAPS = re.compile(r"(\x1b\[[0-?]*[ -/]*[@-~]|[\s\x00-\x1f\u2500-\u259f])+")
+_EXTRA_USAGE = re.compile(
+    r"now using (?:extra usage|usage credits) · Your [\w -]{1,30} limit resets (.{1,30}?) \("
+)
 
 ENTER = b"\r"
 BACKSPACE = b"\x7f"
@@ -25,6 +35,7 @@ _MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
 class Screen:
     def __init__(self) -> None:
         self.takes_pastes = False
+        self.extra_usage: UsageLimit | None = None
         self._recent = b""
 
     def feed(self, chunk: bytes) -> None:
@@ -33,6 +44,8 @@ class Screen:
         self._recent += chunk
         if switches := _PASTE_MODE.findall(self._recent):
             self.takes_pastes = switches[-1] == b"h"
+        if b"resets" in self._recent and (found := _EXTRA_USAGE.search(self._words)):
+            self.extra_usage = UsageLimit(_reset(found[1]), extra=True)
         self._recent = self._recent[-_KEPT_BYTES:]
 
     def has_drawn(self, text: str) -> bool:
@@ -43,9 +56,20 @@ class Screen:
 
     @property
     def last_words(self) -> str:
-        """The latest text on the screen, for messages. Cursor movements become spaces."""
-        text = _INVISIBLE.sub("", self._recent.decode(errors="replace"))
-        return ending(_GAPS.sub(" ", text).strip(), _QUOTED_CHARS)
+        """The latest text on the screen, for messages."""
+        return ending(self._words, _QUOTED_CHARS)
+
+    @property
+    def _words(self) -> str:
+        """Cursor movements become spaces."""
+        return _GAPS.sub(" ", _INVISIBLE.sub("", self._recent.decode(errors="replace"))).strip()
+
+
+def _reset(words: str) -> float | None:
+    """claude leaves out the seconds. It names a day if the reset is far off, which is not read."""
+    with suppress(ValueError):
+        return next_time_of_day(words, time.time() - 120) + 60
+    return None
 
 
 def pasted(text: str) -> bytes:

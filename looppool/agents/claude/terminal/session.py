@@ -12,13 +12,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from looppool.agents.claude import command_line, schemas
+from looppool.agents.claude import command_line, notices, schemas
 from looppool.agents.claude.denials import with_hints
 from looppool.agents.claude.failures import no_result
+from looppool.agents.claude.payer import payer
 from looppool.agents.claude.terminal.program import POLL_SECONDS, TerminalProgram
 from looppool.agents.claude.terminal.screen import arrived_whole, as_text
 from looppool.agents.claude.terminal.turn import TerminalTurn
-from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
+from looppool.types.spawns import EXTRA_USAGE, Conversation, SpawnRequest, SpawnResult
 
 _DIALOG_SECONDS = 3.0
 _CONFIRM_SECONDS = 60.0
@@ -38,10 +39,8 @@ class _BlockedByDialog(_TurnFailed):
 
 
 class TerminalSession:
-    def __init__(
-        self, claude: str, request: SpawnRequest, resumed: Conversation | None, *, patient: bool
-    ) -> None:
-        self._program = TerminalProgram(claude, request, resumed, patient=patient)
+    def __init__(self, claude: str, request: SpawnRequest, resumed: Conversation | None) -> None:
+        self._program = TerminalProgram(claude, request, resumed)
         self._charged_usd = None if resumed else 0.0
         self._allowed_seconds: float | None = None
 
@@ -49,14 +48,14 @@ class TerminalSession:
         return self._program.is_alive
 
     def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
-        program, turn = self._program, TerminalTurn(request.host.emit)
+        program, turn = self._program, TerminalTurn(request.host)
         idle = command_line.IDLE_TIMEOUT_SECONDS
         output = request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS)
         program.stop_draining(output)
         try:
             self._inject(turn, schemas.in_words(prompt, request.config), request)
             on_begun()
-            self._await_reply(turn, request.cost_left_usd)
+            self._await_reply(turn, request)
         except _TurnFailed as failure:
             return with_hints(self._give_up(turn, failure), turn.denied, request)
         result = turn.result(self._charge(turn))
@@ -98,15 +97,29 @@ class TerminalSession:
         if self._charged_usd is None:
             self._charged_usd = program.cost_usd
 
-    def _await_reply(self, turn: TerminalTurn, cost_left_usd: float | None) -> None:
+    def _await_reply(self, turn: TerminalTurn, request: SpawnRequest) -> None:
         program, requests = self._program, self._program.requests
-        program.until(lambda: self._is_over(turn) or self._reason_to_stop(turn, cost_left_usd))
+        program.until(lambda: self._is_over(turn) or self._reason_to_stop(turn, request))
         if not self._is_over(turn):
-            raise _TurnFailed(self._reason_to_stop(turn, cost_left_usd))
+            raise _TurnFailed(self._reason_to_stop(turn, request))
         counted = requests + max(turn.requests, 1)
         program.until(lambda: program.requests >= counted, self._allow(_GRACE_SECONDS))
+        self._note_extra_usage(turn, request)
 
-    def _reason_to_stop(self, turn: TerminalTurn, cost_left_usd: float | None) -> str | None:
+    def _note_extra_usage(self, turn: TerminalTurn, request: SpawnRequest) -> None:
+        """An agent may show those words too, so they count only where a subscription pays."""
+        limit, self._program.screen.extra_usage = self._program.screen.extra_usage, None
+        if limit and "subscription" in payer(request.env, request.config, request.cwd).name:
+            if request.may_use_extra:
+                request.host.warn(notices.USING_EXTRA, once=True)
+            else:
+                turn.limit = limit
+
+    def _reason_to_stop(self, turn: TerminalTurn, request: SpawnRequest) -> str | None:
+        cost_left_usd = request.cost_left_usd
+        self._note_extra_usage(turn, request)
+        if turn.limit and turn.limit.extra and turn.goes_on:
+            return EXTRA_USAGE
         if turn.asking_since and self._has_passed(turn.asking_since):
             return self._at_dialog
         if cost_left_usd is not None and turn.is_using_tools and self._owed >= cost_left_usd:

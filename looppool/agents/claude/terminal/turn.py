@@ -8,31 +8,36 @@ Invariants:
 
 import json
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from looppool.agents.claude import notices
 from looppool.agents.claude.failures import classified
-from looppool.agents.claude.stream import TOKEN_KEYS, UNKNOWN_SHAPE, Json
+from looppool.agents.claude.reply import ReplyParts
+from looppool.agents.claude.stream import CACHED_KEY, TOKEN_KEYS, UNKNOWN_SHAPE, Json
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.system.lines import Tail
-from looppool.types.events import Event, Said, SessionOpened, ToolCall
+from looppool.types.events import Said, SessionOpened, Status, ToolCall
 from looppool.types.limits import TOOL_TEXT_CHARS
-from looppool.types.spawns import SpawnResult
+from looppool.types.spawns import Host, SpawnResult, UsageLimit
 from looppool.types.text import shorten
 
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
 
 
 class TerminalTurn:
-    def __init__(self, emit: Callable[[Event], None]) -> None:
-        self._emit = emit
-        self._tools = ToolLog(emit)
+    def __init__(self, host: Host) -> None:
+        self._emit, self._warn = host.emit, host.warn
+        self._tools = ToolLog(host.emit)
         self._ran: set[str] = set()
         self.denied: list[ToolCall] = []
         self._usages: dict[str, Json] = {}
         self._subagent_logs: set[Path] = set()
-        self._reply = ""
+        self._reply, self._parts = "", ReplyParts()
+        self._is_compacted = False
+        self.limit: UsageLimit | None = None
+        self.goes_on = False
+        """True if the model's latest message called a tool, so that a further request will come."""
         self._model: str | None = None
         self._error_code: str | None = None
         self.session_id: str | None = None
@@ -55,7 +60,7 @@ class TerminalTurn:
                 self.received, self.session_id = str(hook["prompt"]), str(hook["session_id"])
                 self._emit(SessionOpened(self.session_id))
             case "PreToolUse":
-                self.is_using_tools = True
+                self.is_using_tools = self.goes_on = True
                 self._start_tool(hook)
             case "PostToolUse":
                 self._ran.add(hook["tool_use_id"])
@@ -74,7 +79,10 @@ class TerminalTurn:
                 self.asking_since = time.monotonic()
             case "Stop":
                 self._reply = str(hook.get("last_assistant_message") or "")
-                self.stopped_at = time.monotonic()
+                self.stopped_at, self.goes_on = time.monotonic(), False
+            case "SessionStart" if hook["source"] == "compact":
+                self._is_compacted = True
+                self._emit(Status(notices.COMPACTED))
             case "StopFailure":
                 self._error_code = str(hook.get("error"))
                 self.error = str(hook.get("last_assistant_message") or self._error_code)
@@ -94,8 +102,14 @@ class TerminalTurn:
     def read_log_entry(self, entry: Json) -> None:
         if entry["type"] == "assistant":
             self._read_message(entry["message"])
+            if info := entry.get("quotaLimits"):
+                self.limit = notices.limit_in(info) or self.limit
         elif entry["type"] == "user":
             self.is_over = False  # any ending seen so far belonged to the previous turn
+            self._parts.add_message_to_model(text_of(entry["message"]["content"]))
+        elif entry["type"] == "attachment":
+            for server in entry["attachment"].get("failedMcpServers") or ():
+                self._warn(notices.server_failed(server["name"]), once=True)
         elif entry["type"] == "system":
             self._read_notice(entry)
 
@@ -104,7 +118,10 @@ class TerminalTurn:
             return
         self._usages[message["id"]], self._model = message["usage"], str(message["model"])
         for block in message["content"]:
-            if block["type"] == "text":
+            if block["type"] == "tool_use":
+                self._parts.add_tool_call()
+            elif block["type"] == "text":
+                self._parts.add_text(str(block["text"]), message["id"])
                 self._emit(Said(shorten(str(block["text"]), TOOL_TEXT_CHARS)))
 
     def _read_notice(self, entry: Json) -> None:
@@ -120,7 +137,7 @@ class TerminalTurn:
         counts = [sum(int(usage.get(key) or 0) for usage in usages) for key in TOKEN_KEYS]
         are_counted = bool(usages) or cost_usd == 0
         result = SpawnResult(
-            "" if self.error else self._reply,
+            "" if self.error else self._parts.whole(self._reply),
             1 if self.error else 0,
             self.error,
             cost_usd=cost_usd,
@@ -129,6 +146,9 @@ class TerminalTurn:
             model=self._model,
             session_id=self.session_id,
             tool_history=self._tools.history,
+            limit=self.limit,
+            compacted=self._is_compacted,
+            cached_tokens=sum(int(usage.get(CACHED_KEY) or 0) for usage in usages) or None,
         )
         return classified(result, self._error_code)
 

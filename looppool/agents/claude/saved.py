@@ -1,0 +1,22 @@
+"""The files that are kept for claude in a play's folder."""
+
+import hashlib
+from pathlib import Path
+
+from looppool.store import layout
+from looppool.types.spawns import Host, SpawnRequest
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def name_for_role(kind: str, request: SpawnRequest) -> str:
+    return f"claude/{kind}-{digest(str([request.lane, request.role]))}"
+
+
+def file_with(text: str, host: Host, name: str) -> str:
+    """Return a file that holds a text. `name` has a `{}`, for what makes it that text's own."""
+    name = f"claude/{name.format(digest(text))}"
+    path: Path = layout.saved(host.folder, name)
+    return str(path if path.exists() else host.save(name, text.encode(errors="replace")))
