@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from looppool import __version__
 from looppool.errors import LooppoolError, UsageError
 from looppool.pluginmanager.discovery import module_of
+from looppool.system import open_files
 from looppool.system.files import append_file
 from looppool.types.masker import Masker
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 def explain(error: Exception, plugins: "Plugins | None", log: Path, masker: Masker) -> str:
     """One line for the user. An exception that nobody expected leaves its traceback in `log`."""
+    if open_files.is_shortage(error):  # whoever met it need not be the one who caused it
+        return open_files.shortage()
     raised: BaseException = error
     if isinstance(error, LooppoolError):  # it may wrap what a plugin's template function raised
         raised = error.__cause__ or error

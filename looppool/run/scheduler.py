@@ -3,11 +3,15 @@
 import signal
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from looppool.errors import LooppoolError
+from looppool.run.capacity import files_per_worker, make_room_for
 from looppool.runner.play import Play
 from looppool.store import inbox
+from looppool.system import open_files
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.records import Record, Told
 
@@ -19,38 +23,63 @@ _TICK_SECONDS = 0.2
 
 class Scheduler:
     def __init__(self, run: "Run", input: Sequence[Record]) -> None:
+        """Raises `UsageError` if the workers would need more open files than they can have."""
         self._run, self._input = run, input
         self._queue = deque(run.info.plays)
         self._going: set[Play] = set()
         self._unsuccessful = 0
+        self._failure: Ending | None = None
         self._lock = threading.Lock()
         self._inbox = run.store.layout.inbox
         self.halt: Ending | None = None
         """The reason that some plays were not started, unless it was `--maxfail`."""
         run.read_inbox = self.read_inbox
+        options = run.info.options
+        self._workers = min(options.workers, len(self._queue))
+        keeps_spares = not options.flags.get("no_warm")
+        playbooks = {id(each): each for each in map(run.playbook_of, self._queue)}.values()
+        needs = (files_per_worker(each, keeps_spares=keeps_spares) for each in playbooks)
+        self._files_each = max(needs, default=1)
+        make_room_for(self._workers, self._files_each)
 
     def play_all(self) -> None:
         run = self._run
         if run.has_worktrees:  # git's objection to the repository is the run's, not a play's
             run.clean_copies()
-        count = min(run.info.options.workers, len(self._queue))
-        workers = range(run.first_worker, run.first_worker + count)
+        workers = range(run.first_worker, run.first_worker + self._workers)
         threads = [threading.Thread(None, self._work, f"worker {n}", (n,)) for n in workers]
-        for thread in threads:
-            thread.start()
+        with self._halting():
+            for thread in threads:
+                thread.start()
         for thread in threads:
             while thread.is_alive():  # a signal that lands on a worker is handled only here
                 thread.join(_TICK_SECONDS)
-                self.read_inbox()
+                with self._halting():
+                    self.read_inbox()
+        if self._queue or self._going:
+            self.halt = self.halt or self._failure
         with run.surviving():
             run.close_copies()
 
+    @contextmanager
+    def _halting(self) -> Iterator[None]:
+        """An exception only halts the run, since what the workers use must outlast them all."""
+        try:
+            yield
+        except Exception as error:
+            if not self._failure:
+                self._failure = Ending(Outcome.FAILED, self._run.explain(error))
+                self._run.control.halt(self._failure)
+
     def _work(self, worker: int) -> None:
-        while play := self._take(worker):
-            result = play.run_to_end(self._input)
-            with self._lock:
-                self._going.remove(play)
-                self._unsuccessful += bool(result.outcome and result.outcome.unsuccessful)
+        with self._halting():
+            while play := self._take(worker):
+                outcome = play.run_to_end(self._input).outcome
+                with self._lock:
+                    self._going.remove(play)
+                    self._unsuccessful += bool(outcome and outcome.unsuccessful)
+                if outcome is Outcome.FAILED and open_files.room() < self._files_each:
+                    raise LooppoolError(open_files.shortage())  # the next play would fail too
 
     def _take(self, worker: int) -> Play | None:
         run = self._run

@@ -12,8 +12,8 @@ import sys
 import termios
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -30,7 +30,8 @@ _STDERR_CHARS = 16000
 class _KeeperLink:
     def __init__(self, held_fds: Sequence[int]) -> None:
         self.channel, theirs = socket.socketpair()
-        with theirs:
+        with theirs, ExitStack() as on_failure:
+            on_failure.enter_context(self.channel)
             fds = [theirs.fileno(), *held_fds]
             search_path = [os.path.abspath(entry) for entry in sys.path if entry]
             argv = [sys.executable, "-IS", keeper.__file__, ",".join(map(str, fds)), *search_path]
@@ -38,6 +39,7 @@ class _KeeperLink:
             self.process = subprocess.Popen(
                 argv, stdin=null, stdout=null, stderr=null, pass_fds=fds, start_new_session=True
             )
+            on_failure.pop_all()
 
 
 class Keepers:
@@ -94,14 +96,11 @@ class Child:
         merge_stderr: bool = False,
     ) -> None:
         self._keepers = keepers
-        self._link = keepers.take()
         ours, theirs = _open_terminal(*terminal) if terminal else _open_pipes(merge_stderr)
         try:
-            request = [list(map(os.fspath, argv)), dict(env), os.path.abspath(cwd)]
-            self.pid = self._launch(request, theirs)
-        except BaseException:
-            _close_all(ours)
-            raise
+            with _closed_on_failure(ours):
+                request = [list(map(os.fspath, argv)), dict(env), os.path.abspath(cwd)]
+                self.pid = self._launch(request, theirs)
         finally:
             _close_all(theirs)
         self._input: int | None = ours[0]
@@ -115,6 +114,7 @@ class Child:
         self._status: int | None = None
 
     def _launch(self, request: Sequence[object], fds: list[int]) -> int:
+        self._link = self._keepers.take()
         try:
             keeper.send(self._link.channel, request, fds)
             answer, _ = keeper.receive(self._link.channel)
@@ -224,17 +224,27 @@ class Child:
 
 def _open_pipes(merge_stderr: bool) -> tuple[list[int], list[int]]:
     """Return our ends of the pipes (input first), and the program's stdin, stdout and stderr."""
-    (stdin, to_stdin), (from_stdout, stdout) = os.pipe(), os.pipe()
-    if merge_stderr:
-        return [to_stdin, from_stdout], [stdin, stdout, stdout]
-    from_stderr, stderr = os.pipe()
-    return [to_stdin, from_stdout, from_stderr], [stdin, stdout, stderr]
+    with _closed_on_failure([]) as fds:
+        for _ in range(2 if merge_stderr else 3):
+            fds += os.pipe()
+    stdin, to_stdin, *outputs = fds
+    return [to_stdin, *outputs[::2]], [stdin, outputs[1], outputs[-1]]
 
 
 def _open_terminal(rows: int, columns: int) -> tuple[list[int], list[int]]:
     ours, theirs = os.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-    return [os.dup(ours), ours], [theirs] * 3
+    with _closed_on_failure([ours, theirs]):
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+        return [os.dup(ours), ours], [theirs] * 3
+
+
+@contextmanager
+def _closed_on_failure(fds: list[int]) -> Iterator[list[int]]:
+    try:
+        yield fds
+    except BaseException:
+        _close_all(fds)
+        raise
 
 
 def _close_all(fds: list[int]) -> None:
