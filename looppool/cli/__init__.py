@@ -35,6 +35,8 @@ COMMANDS = {
     "doctor": "Check claude, its login and git before a long run.",
     "demo": "Play `supervise` against a scripted model, at no cost.",
 }
+_ENDED_BY_CTRL_C = ("play", "resume", "check")
+"""These run a user's code, and have nothing to tidy up except in a run, which handles signals."""
 USAGE_EXIT_CODE = 2
 _FAILED_EXIT_CODE = 4
 _GC_THRESHOLD = 50_000
@@ -44,6 +46,8 @@ _GC_THRESHOLD = 50_000
 def main(argv: Sequence[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
     gc.set_threshold(_GC_THRESHOLD)
+    if argv is None and name in _ENDED_BY_CTRL_C:
+        _let_ctrl_c_kill()
     try:
         command = _command(name)
         if argv is None and name in COMMANDS:  # the process is ours, and has loaded no plugin yet
@@ -56,6 +60,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except Exception as error:
         return _report(error)
+
+
+def _let_ctrl_c_kill() -> None:
+    """A plugin can catch `KeyboardInterrupt`, and a long call into C puts it off."""
+    can_be_killed = os.getpid() != 1  # the first process of a container needs a handler
+    if can_be_killed and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _command(name: str) -> _MainFunction:
