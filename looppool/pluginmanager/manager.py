@@ -37,11 +37,12 @@ BUILT_IN = {
     "guards": "guards:Guards",
     "board": "tasks",
     "proof": "proof",
+    "awake": "awake:Awake",
     "reports": "reports:Reports",
     "console": "console:Console",
 }
 """Each built-in plugin's name, as `-p no:NAME` takes it, and its place in `looppool.builtin`."""
-_YIELDING = {"proof"}
+_YIELDING = {"proof", "awake"}
 
 
 class Plugins:
@@ -96,6 +97,11 @@ class Plugins:
 
     def has_built_in(self, name: str) -> bool:
         return self._own_name(name) in self.loaded
+
+    def remove_built_in(self, name: str) -> None:
+        """Unlike `no:NAME`, this is not stored, and spares a user's plugin of that name."""
+        if self.loaded.pop(own_name := self._own_name(name), None):
+            self._manager.unregister(name=own_name)
 
     def _own_name(self, name: str) -> str:
         """A built-in plugin that is newer than the first release gives way to one of its name."""

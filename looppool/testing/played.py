@@ -75,6 +75,7 @@ def play_scripted(
 ) -> Played:
     """Call `play` to start or resume a run, with the scripted agent replacing the real ones."""
     config.plugins.add(agent, "script")  # the last to be registered is the first to be asked
+    config.plugins.remove_built_in("awake")
     config = config.with_options({"verbosity": None, **(flags or {})})
     with scratch.sealed(real_agents=bool(agent.real)):
         result = play(dataclasses.replace(config, is_test=True, wants_proof=proof))

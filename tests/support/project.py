@@ -48,6 +48,7 @@ class Project:
             "LANG": "C.UTF-8",
             "LOOPPOOL_CLAUDE": str(home / "no-claude"),
             "GIT_CONFIG_NOSYSTEM": "1",
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={home / 'bus'}",  # never the machine's own
             # An inner pytest would otherwise spend minutes deleting an earlier suite's folders.
             "PYTEST_DEBUG_TEMPROOT": str(home),
         }
