@@ -40,10 +40,9 @@ def make_room_for(workers: int, files_each: int) -> None:
 def _lanes(playbook: Playbook) -> int:
     """The most spawns that one play can have in flight."""
     inner = max(map(_lanes, playbook.children.values()), default=1)
-    groups = (
-        [playbook.roles[name] for name in role.parallel or ()] for role in playbook.roles.values()
-    )
-    return max(inner, *(sum(inner if role.playbook else 1 for role in group) for group in groups))
+    widths = {name: inner if role.playbook else 1 for name, role in playbook.roles.items()}
+    groups = (role.parallel for role in playbook.roles.values() if role.parallel)
+    return max([inner, *(sum(widths[name] for name in group) for group in groups)])
 
 
 def _claude_roles(playbook: Playbook) -> Iterator[tuple[Role, bool]]:

@@ -29,6 +29,7 @@ class Scheduler:
         self._going: set[Play] = set()
         self._unsuccessful = 0
         self._failure: Ending | None = None
+        """What the first exception outside a play has halted the run with."""
         self._lock = threading.Lock()
         self._inbox = run.store.layout.inbox
         self.halt: Ending | None = None

@@ -83,7 +83,7 @@ def _sentinel() -> Iterator[socket.socket]:
             undo.callback(signal.set_wakeup_fd, earlier)
             process = subprocess.Popen(
                 [sys.executable, "-IS", sentinel.__file__, str(os.getpid())],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL if earlier < 0 else earlier,
                 start_new_session=True,
             )
