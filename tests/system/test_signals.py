@@ -94,7 +94,7 @@ def test_before_a_run_one_ctrl_c_is_enough_even_if_a_plugin_catches_everything(s
     assert (done.code, done.err) == (-signal.SIGINT, "")
 
 
-def test_on_a_terminal_the_panel_is_erased_and_typing_shows_again(project, standin):
+def test_a_second_ctrl_c_leaves_the_terminal_with_its_cursor_and_echo(project, standin):
     write_stuck_plugin(project, "after_spawn", SLEEP)
     terminal = Terminal(project, "play", "p.yml", "-p", "stuck.py")
     try:
