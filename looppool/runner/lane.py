@@ -146,7 +146,8 @@ class Lane:
         ending = outer or budgets.overspent(budget, state.spent, for_agent=for_agent)
         if ending or not for_agent:
             return ending
-        admitted = sum(path[: len(self.path)] == self.path for path in self.play.admitted)
+        with self.play.lock:
+            admitted = sum(path[: len(self.path)] == self.path for path in self.play.admitted)
         spawns = state.agent_spawns + admitted
         return budgets.out_of_spawns(budget, spawns) or budgets.stalled(budget, state.stalled)
 

@@ -14,7 +14,9 @@ import sys
 import time
 
 _ECHO_SECONDS = 0.5
-"""Wrappers such as `npm run` pass on a signal that the terminal has also sent. That is only one."""
+"""Wrappers such as `npm run` pass on a signal that the terminal has also sent. So one that comes
+this soon after the first ends the runner only if that has not stopped in its usual time."""
+_USUAL_SECONDS = 8.0
 _PATIENCE_SECONDS = 1.0
 _SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15  # the `signal` module is slow to import
 
@@ -49,13 +51,14 @@ def _say(text: str) -> None:
 def watch(runner: int) -> None:
     """Raises `EOFError` once the run is over, or the runner has died."""
     first = _next_signal((_SIGHUP, _SIGINT, _SIGTERM))
-    _next_signal((), _ECHO_SECONDS)
     urgent = (_SIGINT, _SIGTERM)  # a terminal that is closed meanwhile is no call to hurry
+    if echo := _next_signal(urgent, _ECHO_SECONDS):
+        _next_signal((), _ECHO_SECONDS)
     second = _next_signal(urgent, _PATIENCE_SECONDS)
     if not second:
         again = "Ctrl-C again" if first == _SIGINT else "SIGTERM"
         _say(f"Stopping. {again} ends it at once, and the run can still be resumed.")
-        second = _next_signal(urgent)
+        second = _next_signal(urgent, _USUAL_SECONDS if echo else None) or echo
     _say("Ended at once. `looppool resume` takes the run up.")
     _write(0, b"!")
     for number in (second, _SIGKILL):

@@ -62,7 +62,7 @@ def test_the_probes_of_an_outage_do_not_fill_the_conversation(project, model, se
 
 
 def test_claudes_own_retries_are_not_the_roles_time(project, model, monkeypatch):
-    """Its pause before the retry is longer than both timeouts, which begin at that pause."""
+    """Once claude has started, the role has less time left than claude pauses for its retry."""
 
     class Hurry:
         @looppool.hookimpl

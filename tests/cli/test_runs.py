@@ -120,3 +120,9 @@ def test_doctor_checks_claude_its_login_and_git_and_calls_no_model(project, mode
     del project.env["ANTHROPIC_API_KEY"]
     code, found = doctor(project)
     assert (code, found["login"], server.requests) == (1, "error", [])
+
+
+@pytest.mark.parametrize(("version", "status"), [("2.1.186", "warning"), ("2.1.187", "ok")])
+def test_doctor_warns_of_a_claude_older_than_any_that_was_tried(project, version, status):
+    project.write("../home/no-claude", f"#!/bin/sh\necho {version}").chmod(0o755)
+    assert doctor(project)[1]["claude"] == status

@@ -4,7 +4,9 @@ import time
 
 import pytest
 
+import looppool
 from looppool import records
+from looppool.types.units import next_time_of_day
 from tests.support.project import eventually, finish
 
 ENDLESS = """
@@ -141,3 +143,63 @@ def test_claude_reporting_no_cost_is_unknown_too(project, standin):
     result = project.play(ENDLESS, set={"budget.iterations": 1})
     assert result.plays[0].cost_usd is None
     assert project.records(records.SpawnFinished)[0].result.cost_usd is None
+
+
+def test_spawns_caps_the_agents_of_inner_playbooks_too_and_the_header_says_so(project, standin):
+    project.write("inner.yml", ENDLESS)
+    project.write("p.yml", "roles: {nest: {playbook: inner.yml, fail: nest}}")
+    done = project.cli("play", "p.yml", "--set", "budget={iterations: 2, spawns: 4}", "--json")
+    assert (done.play["outcome"], len(standin.prompts)) == ("exhausted", 4)
+    assert "--set budget.spawns=" in done.play["reason"]
+    assert "2 iterations for its own roles" in done.err and "4 agent spawns" in done.err
+    assert "inside nest, each time that it is entered: 50 iterations" in done.err
+    project.resume(set={"budget.spawns": 5})
+    assert len(standin.prompts) == 5
+
+
+def test_the_members_of_a_parallel_role_cannot_all_take_the_last_spawn(project):
+    class Slow:
+        @looppool.hookimpl
+        def looppool_before_spawn(self):
+            time.sleep(0.1)
+
+    playbook = """
+    budget: {spawns: 2}
+    roles: {all: {parallel: [a, b, c]}, a: {prompt: Go}, b: {prompt: Go}, c: {prompt: Go}}
+    """
+    result = project.play(playbook, replies=dict.fromkeys("abc", "Fine."), plugins=[Slow()])
+    assert (result.ending.cause, len(result.plays[0].path)) == ("budget.spawns", 2)
+
+
+def test_until_ends_the_run_and_its_wait_and_is_not_kept_for_resume(project, standin, monkeypatch):
+    project.write("p.yml", "roles: {work: {prompt: Go}}")
+    standin.script({"limit": 3600}, "Done.")
+    monkeypatch.setattr("looppool.api.next_time_of_day", lambda text, now: now + 1)
+    result = project.play("p.yml", until="07:00")
+    assert (result.outcome, result.ending.cause) == ("exhausted", "--until")
+    standin.script("Done.")
+    assert project.resume().outcome == "completed"
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [("07:00", "02 07:00"), ("7am", "02 07:00"), ("11:30 PM", "01 23:30"), ("22:00", "02 22:00")],
+)
+def test_until_is_the_next_such_time_of_day(text, moment):
+    now = time.mktime((2030, 6, 1, 22, 0, 0, 0, 0, -1))
+    assert time.strftime("%d %H:%M", time.localtime(next_time_of_day(text, now))) == moment
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [
+        ([], "no cost limit"),
+        (["--max-cost", "5"], "the whole run: $5.00"),
+        (["--max-cost", "5", "--until", "7am"], "07:00"),
+        (["--until", "seven"], "'seven' is not a time of day"),
+    ],
+)
+def test_the_header_denies_no_limit_that_it_shows(project, flags, shown):
+    project.write("p.yml", "roles: {a: {run: 'true'}}")
+    said = project.cli("play", "p.yml", *flags).err
+    assert shown in said and ("no cost limit" in said) == (not flags)

@@ -131,3 +131,10 @@ def test_a_run_of_format_5_resumes_in_its_sandbox(project, monkeypatch):
     copy_in(project, 5)
     monkeypatch.setenv("DEPLOY_TOKEN", "made-up-secret-0000")
     assert project.resume(approve=True).reason == "The token is hidden."
+
+
+def test_a_run_of_format_6_resumes_after_its_outage_in_a_new_conversation(project):
+    copy_in(project, 6)
+    assert "an outage" in looppool_here(project, "show").out
+    result = project.resume(replies={"work": lambda request: f"{request.conversation}"})
+    assert (result.outcome, result.reason) == ("completed", "None")

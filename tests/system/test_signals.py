@@ -86,6 +86,13 @@ def test_a_second_signal_ends_a_stuck_runner(
     assert project.resume(plugins=["no:stuck"]).outcome == "completed"
 
 
+def test_two_in_quick_succession_end_a_stuck_runner_too(project, standin, stuck):
+    runner = stuck("play", "run_start", SLEEP)
+    runner.send_signal(signal.SIGINT)
+    runner.send_signal(signal.SIGTERM)  # the same signal twice could be delivered as one
+    assert finish(runner, timeout=60).code in (-signal.SIGINT, -signal.SIGTERM)
+
+
 @pytest.mark.parametrize("command", ["play", "check"])
 def test_before_a_run_one_ctrl_c_is_enough_even_if_a_plugin_catches_everything(stuck, command):
     runner = stuck(command, "keys", SLEEP)

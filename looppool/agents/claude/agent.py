@@ -11,6 +11,7 @@ from looppool.agents.claude.failures import not_started
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.payer import payer
 from looppool.agents.claude.warm import WarmPool
+from looppool.system import open_files
 from looppool.types.agent import Agent, Payer
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import AGENT_SETTINGS
@@ -88,6 +89,8 @@ class ClaudeAgent(Agent):
                 return self._confined_spawn(self._temporary.lend(request, sandbox))
             return self._spawn(request)
         except OSError as error:
+            if open_files.is_shortage(error):  # that is the runner's own failure
+                raise
             return not_started(error)
 
     def _spawn(self, request: SpawnRequest) -> SpawnResult:

@@ -33,7 +33,7 @@ _OUTAGE = re.compile(
 )
 _DECLINED = re.compile(r"API Error: .{0,200}(anthropic\.com/legal/aup|Usage Policy)")
 _BROKEN = re.compile(r"Prompt is too long|Request too large|API Error: (400|413)")
-_PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
+_PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM)
 """The program is being written, or the whole machine is short of something."""
 
 

@@ -1,0 +1,36 @@
+"""What a role is told after its conversation has gone bad, or has been compacted."""
+
+from looppool import SpawnResult
+
+TWO_TURNS = """
+roles:
+  work:
+    session: live
+    prompt: "{{ 'Be tidy.' if iteration == 1 else 'Turn ' ~ iteration }}"
+    next: [{when: iteration < 3, to: work}, complete]
+"""
+FINE = SpawnResult("Fine.", session_id="a")
+BROKEN = SpawnResult(exit_code=1, error="Too long", session_id="a", broken=True)
+
+
+def test_a_resume_does_not_go_back_into_a_broken_conversation(project):
+    replies = {"work": [FINE, BROKEN]}
+    assert project.play(
+        TWO_TURNS, "Paint it", replies=replies, set={"budget.failures": 1}
+    ).resumable
+    seen = []
+    project.resume(replies={"work": lambda request: seen.append(request.conversation) or "Fine."})
+    assert seen[0] is None
+    assert all(text in project.prompts("work")[2] for text in ("Paint it", "Be tidy.", "Turn 2"))
+
+
+def test_a_first_prompt_that_broke_it_is_not_brought_back_once_it_is_mended(project):
+    project.play(TWO_TURNS, replies={"work": BROKEN}, set={"budget.failures": 1})
+    project.resume(replies={"work": FINE}, set={"roles.work.prompt": "Shorter."})
+    assert project.prompts("work")[1] == "Shorter."
+
+
+def test_the_task_is_given_once_more_after_a_compaction(project):
+    compacted = SpawnResult("Fine.", session_id="a", compacted=True)
+    project.play(TWO_TURNS, "Paint it", replies={"work": [compacted, FINE]})
+    assert ["Paint it" in prompt for prompt in project.prompts("work")] == [False, True, False]
