@@ -49,9 +49,8 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
         history = FullHistory.read_through(trimmed, run, play.id)
         seconds = f"{history.seconds:.3f}"
         case = add(suite, "testcase", classname=playbook, name=play.id, time=seconds)
-        properties = add(case, "properties")
-        for name, fact in _facts(play).items():
-            add(properties, "property", name=name, value=fact)
+        for name, fact in _facts(play).items():  # Jenkins' schema allows a case no properties
+            add(properties, "property", name=f"{play.id}.{name}", value=fact)
         if tag := _TAGS.get(play.outcome):
             message = f"{play.outcome}: {play.reason}" if play.outcome else "still playing"
             add(case, tag, play.reason, message=message, type=status(play))

@@ -31,7 +31,7 @@ def test_a_play_tells_its_grade_in_the_summary_json_junit_page_and_commit(projec
         "notes": [],
     }
     found = ElementTree.parse(project.home / "j.xml").iter("property")
-    properties = {each.get("name"): each.get("value") for each in found}
+    properties = {each.get("name").partition(".")[2]: each.get("value") for each in found}
     assert (properties["proof.grade"], properties["proof.kept"]) == ("proved", "5")
     header = (project.home / "p.html").read_text().partition("</header>")[0]
     assert "<b>Proved</b> 5 tests kept · 1 fixed" in header

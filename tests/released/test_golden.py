@@ -5,6 +5,7 @@ They are never edited.
 """
 
 import json
+from xml.etree import ElementTree
 
 import pytest
 
@@ -16,7 +17,6 @@ pytestmark = pytest.mark.parametrize("name", [*ENDED, "guard", "pool"])
 TEXTS = {
     "show.txt": views.show,
     "page.txt": views.page_text,
-    "junit.xml": views.junit,
     "record.yml": views.recording,
 }
 
@@ -25,6 +25,19 @@ TEXTS = {
 def test_the_text_is_the_same(project, name, file):
     run = restore(project, name)
     assert TEXTS[file](project, run) == (HERE / "golden" / name / file).read_text()
+
+
+def test_junit_is_the_same_but_that_a_cases_properties_are_now_the_suites(project, name):
+    run = restore(project, name)
+    golden = ElementTree.parse(HERE / "golden" / name / "junit.xml").getroot()
+    for case in golden.findall("*/testcase[properties]"):
+        case.remove(own := case.find("properties"))
+        for fact in own:
+            fact.set("name", f"{case.get('name')}.{fact.get('name')}")
+        golden.find("testsuite/properties").extend(own)
+    ElementTree.indent(golden)
+    expected = ElementTree.tostring(golden, "unicode")
+    assert views.junit(project, run) == f'<?xml version="1.0" encoding="utf-8"?>\n{expected}\n'
 
 
 def test_the_json_has_all_that_it_had(project, name):

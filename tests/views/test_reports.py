@@ -98,7 +98,7 @@ def test_each_play_of_a_pool_is_a_row_in_both_formats(browser, project):
     cases = ElementTree.parse(project.path / "out/r.xml").findall("*/testcase")
     found = [(case.get("name"), *(child.tag for child in case[-2:][:1])) for case in cases]
     assert found == [
-        ("playbook[OK]", "properties"),
+        ("playbook[OK]", "system-out"),
         ("playbook[NO]", "failure"),
         ("playbook[<b>]", "error"),
         ("playbook[later]", "skipped"),
@@ -108,6 +108,38 @@ def test_each_play_of_a_pool_is_a_row_in_both_formats(browser, project):
     expect(page.locator("#plays > .rows > *")).to_have_count(4)
     page.get_by_role("button", name="aborted").click()
     expect(page.locator("#plays > .rows > :visible")).to_contain_text(["playbook[NO]"])
+
+
+JENKINS_ALLOWS = {
+    "testsuites": ("testsuite", "", "name time tests failures errors"),
+    "testsuite": ("properties testcase", "name tests failures errors", "skipped time timestamp"),
+    "properties": ("property", "", ""),
+    "property": ("", "name value", ""),
+    "testcase": ("skipped error failure system-out", "name", "classname time"),
+    "system-out": ("", "", ""),
+    **dict.fromkeys(["skipped", "error", "failure"], ("", "", "type message")),
+}
+"""For each element: its children, the attributes that it must have, and those that it may have."""
+
+
+def test_junit_has_only_what_jenkins_allows_and_each_plays_facts(project):
+    project.commit()
+    project.play(
+        PLAYBOOK + "matrix: {say: [OK, 'NO', neither, later]}\nbudget: {failures: 1}",
+        "Go",
+        replies={"worker": worker, "judge": lambda request: f"[{request.vars['say']}]"},
+        limit=3,
+        flags={"junitxml": "r.xml"},
+    )
+    report = ElementTree.parse(project.path / "r.xml")
+
+    assert {element.tag for element in report.iter()} == JENKINS_ALLOWS.keys()
+    for element in report.iter():
+        children, required, optional = (set(names.split()) for names in JENKINS_ALLOWS[element.tag])
+        assert {child.tag for child in element} <= children
+        assert required <= element.attrib.keys() <= required | optional
+    facts = {each.get("name"): each.get("value") for each in report.iter("property")}
+    assert [facts[f"playbook[{say}].outcome"] for say in ("OK", "NO")] == ["completed", "aborted"]
 
 
 def test_a_file_that_cannot_be_written_is_refused_before_the_night(project):
