@@ -106,6 +106,7 @@ class Agents:
         request.host.emit(events.ToolFinished(ToolCall("Read", asked, f"PRIVATE {SECRET}")))
         reply = self.replies.get(request.role, f"[OK] PRIVATE {SECRET}")
         known = {"cost_usd": 0.25, "tokens": 120, "output_tokens": 20, "model": "m"}
+        known["cached_tokens"] = 900
         return SpawnResult(reply, session_id="s", **known) if isinstance(reply, str) else reply
 
 
@@ -143,7 +144,8 @@ def test_a_play_is_a_trace_with_a_span_for_each_spawn_and_tool(collector):
         "gen_ai.provider.name": "anthropic",
         "gen_ai.response.model": "m",
         "gen_ai.conversation.id": "s",
-        "gen_ai.usage.input_tokens": 100,
+        "gen_ai.usage.input_tokens": 1000,
+        "gen_ai.usage.cache_read.input_tokens": 900,
         "gen_ai.usage.output_tokens": 20,
         "looppool.agent": "claude",
         "looppool.role": "reviewer",
@@ -185,6 +187,7 @@ def test_words_that_are_asked_for_are_masked(collector, monkeypatch, by):
     [
         (SpawnResult(exit_code=1), "failed", "failed"),
         (SpawnResult(exit_code=1, limit=UsageLimit()), "usage_limit", None),
+        (SpawnResult(exit_code=1, outage=True), "outage", None),
     ],
 )
 def test_a_failure_is_an_error_and_what_is_unknown_is_left_out(

@@ -70,6 +70,7 @@ def of_result(record: records.SpawnFinished) -> Attributes:
         "gen_ai.response.model": result.model,
         "gen_ai.conversation.id": result.session_id,
         "gen_ai.usage.input_tokens": _input_tokens(result),
+        "gen_ai.usage.cache_read.input_tokens": result.cached_tokens,
         "gen_ai.usage.output_tokens": result.output_tokens,
         "gen_ai.output.messages": _messages("assistant", result.output, finish_reason=finish),
         "looppool.tokens": result.tokens,
@@ -78,13 +79,22 @@ def of_result(record: records.SpawnFinished) -> Attributes:
     }
 
 
-def of_decision(record: records.Decided) -> Attributes:
+def of_decision(record: records.Decided, result: SpawnResult | None) -> Attributes:
+    held_up_by = "outage" if result and result.outage and not result.limit else "usage_limit"
     return {
         "looppool.verdict": record.verdict,
         "looppool.marker": record.marker,
         "looppool.route": record.route,
         "looppool.reason": _cut(record.reason),
-        "error.type": {"failed": "failed", "postponed": "usage_limit"}.get(record.verdict),
+        "error.type": {"failed": "failed", "postponed": held_up_by}.get(record.verdict),
+    }
+
+
+def of_wait(record: records.Waiting) -> dict[str, float]:
+    return {
+        "looppool.until": record.until,
+        "looppool.usage_limit": record.limit,
+        "looppool.outage": record.outage,
     }
 
 
@@ -102,7 +112,7 @@ def of_tool(call: ToolCall) -> Attributes:
 def _input_tokens(result: SpawnResult) -> int | None:
     if result.tokens is None or result.output_tokens is None:
         return None
-    return result.tokens - result.output_tokens
+    return result.tokens - result.output_tokens + (result.cached_tokens or 0)
 
 
 def _messages(role: str, text: str, **more: Any) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, set_span_in_context
 
-from looppool import PlayInfo, PlayResult, ToolCall, events, records
+from looppool import PlayInfo, PlayResult, SpawnResult, ToolCall, events, records
 from looppool_otel import attributes
 from looppool_otel.attributes import Attributes
 from looppool_otel.exporting import Export
@@ -21,6 +21,7 @@ class _Spawn:
     span: Span
     tools: list[tuple[ToolCall, Span]] = field(default_factory=list)
     finished_ns: int | None = None
+    result: SpawnResult | None = None
 
 
 class PlayTrace:
@@ -38,14 +39,13 @@ class PlayTrace:
                 case records.SpawnStarted():
                     self._start_spawn(record)
                 case records.SpawnFinished() if spawn:
-                    spawn.finished_ns = _ns(record.at)
+                    spawn.finished_ns, spawn.result = _ns(record.at), record.result
                     self._describe(spawn.span, attributes.of_result(record))
                 case records.Decided(spawn=int()) if spawn:
-                    self._describe(spawn.span, attributes.of_decision(record))
+                    self._describe(spawn.span, attributes.of_decision(record, spawn.result))
                     self._end_spawn(record.lane)
                 case records.Waiting():
-                    wait = {"looppool.until": record.until, "looppool.usage_limit": record.limit}
-                    self._root.add_event("looppool.waiting", wait)
+                    self._root.add_event("looppool.waiting", attributes.of_wait(record))
                 case records.Resumed():
                     self._root.set_attribute("looppool.resumed", True)
 
