@@ -152,6 +152,19 @@ def test_a_usage_limit_is_told_once_however_often_it_is_tried(service):
     assert "tries again by itself" in service.messages[0]["message"]
 
 
+@pytest.mark.parametrize(("patience", "told"), [(300, []), (0, ["outage", "outage"])])
+def test_each_outage_that_lasts_is_told_once_and_a_blip_is_not(
+    service, playground, monkeypatch, patience, told
+):
+    monkeypatch.setattr("looppool_notify.OUTAGE_SECONDS", patience)
+    down = SpawnResult("", 1, "Overloaded", outage=True)
+    playground.play(
+        "plugins: [notify]\nroles: {a: {prompt: Go, next: b}, b: {prompt: Go}}",
+        replies={"a": [down, down, down, "Done."], "b": [down, down, "Done."]},
+    )
+    assert service.headlines == [*told, "completed"]
+
+
 def test_a_pool_tells_of_its_first_pause_and_counts_the_rest(service):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost"]
     subprocess.run([*git, "init", "-q"], check=True)

@@ -1,6 +1,7 @@
 """A message when a run ends, pauses or needs a person. Apprise is imported only if it is needed."""
 
 import argparse
+import math
 import sys
 import threading
 from collections.abc import Generator, Sequence
@@ -32,6 +33,8 @@ Occasion = Literal[
 
 QUESTION_SECONDS = 2.0
 """A question is announced after this delay. If it pauses the play first, one message is enough."""
+OUTAGE_SECONDS = 300.0
+"""An outage that is over sooner than this is not worth a message."""
 
 
 @dataclass
@@ -48,6 +51,10 @@ class Notifier:
         self._settings = Settings()
         self._has_played = False
         self._told: set[str] = set()
+        self._agents: dict[tuple[str, ...], str | None] = {}
+        """The agent of each lane's latest spawn."""
+        self._outages: dict[str | None, float] = {}
+        """When each agent's outage began. It is infinite once that has been told."""
         self._lock = threading.Lock()
 
     @hookimpl
@@ -88,12 +95,25 @@ class Notifier:
             timer.cancel()
 
     @hookimpl
-    def looppool_record(self, record: records.Record) -> None:
+    def looppool_record(self, play: PlayInfo, record: records.Record) -> None:
+        lane = (play.id, *record.lane)
         match record:
+            case records.SpawnStarted():
+                self._agents[lane] = record.agent
             case records.Waiting(limit=True):
                 self._send_once(messages.usage_limit(record))
-            case records.SpawnFinished(kind="agent") if record.result.ok:
-                self._told.discard("waiting")
+            case records.SpawnFinished(kind="agent"):
+                self._note_outage(self._agents.get(lane), record)
+                if record.result.ok:
+                    self._told.discard("waiting")
+
+    def _note_outage(self, agent: str | None, record: records.SpawnFinished) -> None:
+        with self._lock:
+            if not record.result.outage:
+                self._outages.pop(agent, None)
+            elif record.at - self._outages.setdefault(agent, record.at) >= OUTAGE_SECONDS:
+                self._send(messages.outage(record, record.at - self._outages[agent]))
+                self._outages[agent] = math.inf
 
     @hookimpl
     def looppool_play_end(self, play: PlayInfo, result: PlayResult) -> None:

@@ -68,6 +68,11 @@ def usage_limit(wait: records.Waiting) -> Message:
     return Message("waiting", "usage limit", wait.reason, f"It tries again by itself at {until}.")
 
 
+def outage(spawn: records.SpawnFinished, seconds: float) -> Message:
+    facts = f"It has lasted {seconds // 60:.0f}m. The run keeps trying by itself."
+    return Message("waiting", "outage", spawn.result.error or "", facts)
+
+
 def _inert(text: str) -> str:
     """Put a zero-width space after `@`, so that an agent's @everyone notifies nobody."""
     return _MENTION.sub("@\u200b", text).encode(errors="replace").decode()
