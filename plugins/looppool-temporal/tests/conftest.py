@@ -2,14 +2,18 @@
 
 import json
 import os
+import select
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 import uuid
+from contextlib import suppress
 
 import pytest
 
@@ -18,6 +22,7 @@ AGENT = '''
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import looppool
@@ -39,6 +44,9 @@ class Scripted(looppool.Agent):
             if request.host.interrupted:
                 return looppool.SpawnResult(exit_code=-1, error="cut", interrupted=True)
             time.sleep(0.02)
+        with suppress(FileNotFoundError):
+            (OUTSIDE / f"outage-{name}").unlink()
+            return looppool.SpawnResult(exit_code=1, error="down", cost_usd=0.0, outage=True)
         (request.cwd / f"{name}.txt").write_text(worker)
         return looppool.SpawnResult("Done.", cost_usd=1.0, session_id="a-conversation")
 
@@ -84,6 +92,65 @@ def address(tmp_path_factory):
             yield f"127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+class Gateway(socketserver.ThreadingTCPServer):
+    """Stands before the server, which checks no keys, and can answer every call with an error."""
+
+    daemon_threads = True
+
+    def __init__(self, upstream):
+        super().__init__(("127.0.0.1", 0), Passage)
+        self.upstream, self.address = upstream, f"127.0.0.1:{self.server_address[1]}"
+        self.status, self.connections = None, []
+
+    def answer_with(self, status):
+        """None lets calls through again."""
+        self.status = status
+        for connection in list(self.connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+class Passage(socketserver.StreamRequestHandler):
+    HEADERS, SETTINGS, ENDS_THE_CALL = 1, 4, 5
+
+    def handle(self):
+        self.server.connections.append(self.request)
+        with suppress(OSError):
+            if status := self.server.status:
+                self.refuse(status)
+            else:
+                self.relay()
+
+    def relay(self):
+        with socket.create_connection(self.server.upstream.split(":")) as upstream:
+            ends = {self.request: upstream, upstream: self.request}
+            while data := (source := select.select(ends, [], [])[0][0]).recv(65536):
+                ends[source].sendall(data)
+
+    def refuse(self, status):
+        """Speak just enough HTTP/2 to end each call with a gRPC status."""
+        fields = [b":status", b"200", b"content-type", b"application/grpc"]
+        fields += [b"grpc-status", b"%d" % status, b"grpc-message", b"turned away"]
+        block = b"".join(b"\0" * (n % 2 == 0) + bytes([len(f)]) + f for n, f in enumerate(fields))
+        self.rfile.read(24)  # the client's greeting
+        self.send(self.SETTINGS, 0, bytes(4), b"")
+        while len(head := self.rfile.read(9)) == 9:
+            self.rfile.read(int.from_bytes(head[:3]))
+            if head[3] == self.HEADERS:
+                self.send(self.HEADERS, self.ENDS_THE_CALL, head[5:], block)
+
+    def send(self, kind, flags, stream, payload):
+        self.wfile.write(len(payload).to_bytes(3) + bytes([kind, flags]) + stream + payload)
+
+
+@pytest.fixture
+def gateway(team):
+    with Gateway(team.address) as gateway:
+        threading.Thread(target=gateway.serve_forever, args=[0.01]).start()
+        yield gateway
+        gateway.shutdown()
 
 
 class Team:

@@ -9,8 +9,16 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+from temporalio.service import RPCStatusCode as Status
 
 import looppool
+
+_PASSING = (
+    *(Status.UNAVAILABLE, Status.DEADLINE_EXCEEDED, Status.RESOURCE_EXHAUSTED, Status.ABORTED),
+    *(Status.CANCELLED, Status.INTERNAL, Status.UNKNOWN),  # a connection that breaks gives these
+)
+_REFUSALS = (Status.UNAUTHENTICATED, Status.PERMISSION_DENIED)
 
 
 def task_queue(flags: Mapping[str, Any]) -> str:
@@ -25,17 +33,32 @@ async def connect(flags: Mapping[str, Any]) -> tuple[Client, int]:
         if namespace := flags.get("temporal_namespace"):
             config["namespace"] = namespace
         client = await Client.connect(**config)
-        queue = await client.workflow_service.describe_task_queue(
-            DescribeTaskQueueRequest(
-                namespace=client.namespace,
-                task_queue=TaskQueue(name=task_queue(flags)),
-                task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
-            )
-        )
+        return client, await count_workers(client, task_queue(flags))
     except Exception as error:  # the SDK's core raises plain `RuntimeError`s
-        said = " ".join(str(error).split())[:300]
-        raise looppool.UsageError(
-            f"Temporal at {flags['temporal']} cannot be used: {said} "
-            "(check the address, --namespace, TEMPORAL_API_KEY and TEMPORAL_TLS)"
-        ) from None
-    return client, len(queue.pollers)
+        raise unusable(flags["temporal"], error) from None
+
+
+async def count_workers(client: Client, queue: str) -> int:
+    described = await client.workflow_service.describe_task_queue(
+        DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+        )
+    )
+    return len(described.pollers)
+
+
+def raise_unless_passing(client: Client, error: RPCError) -> None:
+    """Return if waiting can heal the error. Otherwise raise `UsageError`, with the way out."""
+    is_failing_over = error.status is Status.FAILED_PRECONDITION and "not active" in error.message
+    if error.status not in _PASSING and not is_failing_over:
+        raise unusable(client.service_client.config.target_host, error) from None
+
+
+def unusable(address: str, error: BaseException) -> looppool.UsageError:
+    way_out = "check the address, --namespace, TEMPORAL_API_KEY and TEMPORAL_TLS"
+    if isinstance(error, RPCError) and error.status in _REFUSALS:
+        way_out = "set TEMPORAL_API_KEY to a key that is valid for the namespace"
+    said = " ".join(str(error).split())[:300]
+    return looppool.UsageError(f"Temporal at {address} cannot be used: {said} ({way_out})")

@@ -10,19 +10,28 @@ from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, TemporalError
+from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 import looppool
 from looppool import Ending, Outcome
 from looppool_temporal.attempt import Attempt
 from looppool_temporal.claim import Superseded
-from looppool_temporal.connecting import connect, task_queue
+from looppool_temporal.connecting import (
+    connect,
+    count_workers,
+    raise_unless_passing,
+    task_queue,
+    unusable,
+)
 from looppool_temporal.workflow import ACTIVITY, Errand, PlayWorkflow, Refusal
 
 _HEARTBEAT = timedelta(seconds=10)
 """The longest time between heartbeats, and so the longest before a worker hears of `stop`."""
 _TICK_SECONDS = 0.5
+_WATCH_SECONDS = 5.0
 log = logging.getLogger("looppool.worker")
 
 
@@ -34,7 +43,12 @@ def work(args: argparse.Namespace) -> int:
         args.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise looppool.UsageError(f"{args.folder}: {error.strerror} (give --folder)") from None
-    asyncio.run(_serve(args))
+    try:
+        asyncio.run(_serve(args))
+    except RuntimeError as error:  # as for a key that may look at the task queue, but not poll it
+        if "Poll failure" not in str(error.__cause__):
+            raise
+        raise unusable(args.temporal, error.__cause__ or error) from None
     return 0
 
 
@@ -59,8 +73,22 @@ async def _serve(args: argparse.Namespace) -> None:
             disable_eager_activity_execution=True,
         ):
             log.info("waiting for plays on %s at %s, %d at once", queue, args.temporal, args.slots)
+            watch = asyncio.create_task(_watch(client, queue))
+            watch.add_done_callback(lambda _: told_to_end.set())
             await told_to_end.wait()
             log.info("handing plays back")
+    if watch.done():
+        watch.result()
+
+
+async def _watch(client: Client, queue: str) -> None:
+    """Raise once the server refuses the worker. The SDK would first poll on for a minute."""
+    while True:
+        await asyncio.sleep(_WATCH_SECONDS)
+        try:
+            await count_workers(client, queue)
+        except RPCError as error:
+            raise_unless_passing(client, error)
 
 
 class _Player:
