@@ -41,13 +41,14 @@ stream_max_retries = 0
 class Api(ThreadingHTTPServer):
     """Speaks the Responses API.
 
-    A step of its `script` is a text, an output item, a (status, error) or a function to one.
+    A step of its `script` is a text, an output item, a list of events, a (status, error) or a
+    function to one of those. Every answer has its `headers`.
     """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.requests = [], []
+        self.script, self.requests, self.keys, self.headers = [], [], [], {}
 
     def texts(self, number, role):
         """What a request holds from the user, the assistant or the developer."""
@@ -66,6 +67,16 @@ class Api(ThreadingHTTPServer):
         return [str(item["output"]).split("Output:\n")[-1] for item in items]
 
     @staticmethod
+    def said(text, **more):
+        content = [{"type": "output_text", "text": text}]
+        item = {"type": "message", "role": "assistant", "content": content, **more}
+        return {"type": "response.output_item.done", "item": item}
+
+    @staticmethod
+    def completed(**usage):
+        return {"type": "response.completed", "response": {"id": "r", "usage": USAGE | usage}}
+
+    @staticmethod
     def shell(command, **more):
         arguments = json.dumps({"cmd": command, "login": False, "yield_time_ms": 30_000} | more)
         return {"type": "function_call", "name": "exec_command", "arguments": arguments}
@@ -77,23 +88,29 @@ class Api(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        """Status 426 makes codex give up on WebSockets at once."""
+        self.answer(426 if self.path == "/v1/responses" else 404, "application/json", "{}")
+
     def do_POST(self):
-        api = self.server
-        api.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        api, body = self.server, self.rfile.read(int(self.headers["content-length"]))
+        if self.path != "/v1/responses":
+            return self.do_GET()
+        api.requests.append(json.loads(body))
+        api.keys.append(self.headers["authorization"])
         step = api.script.pop(0) if api.script else (400, {"message": "the script has run out"})
         step = step() if callable(step) else step
         if isinstance(step, tuple):
             return self.answer(step[0], "application/json", json.dumps({"error": step[1]}))
-        item = step
-        if isinstance(step, str):
-            content = [{"type": "output_text", "text": step}]
-            item = {"type": "message", "role": "assistant", "content": content}
         name = f"call_{len(api.requests)}"
-        events = [
-            {"type": "response.created", "response": {"id": name}},
-            {"type": "response.output_item.done", "item": {"call_id": name, **item}},
-            {"type": "response.completed", "response": {"id": name, "usage": USAGE}},
-        ]
+        if isinstance(step, str):
+            step = [api.said(step), api.completed()]
+        elif isinstance(step, dict):
+            done = {"type": "response.output_item.done", "item": {"call_id": name, **step}}
+            step = [done, api.completed()]
+        events = [{"type": "response.created", "response": {"id": name}}, *step]
         stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
         return self.answer(200, "text/event-stream", stream)
 
@@ -101,6 +118,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(body.encode())))
+        for header in self.server.headers.items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -166,10 +185,11 @@ def touch_rule(home):
 def play(playground, home):
     """Play one codex role with these keys. The result also has the `spawns` that it made."""
 
-    def play(task="Do it", budget=None, **keys):
+    def play(task="Do it", budget=None, plugins=(), set=None, **keys):
         role = {"agent": "codex", "prompt": "{{ message }}", **keys}
         playbook = {"plugins": ["codex"], "budget": budget or {}, "roles": {"coder": role}}
-        played = playground.play(json.dumps(playbook, indent=1), task, real=["coder"])
+        text = json.dumps(playbook, indent=1)
+        played = playground.play(text, task, real=["coder"], plugins=plugins, set=set)
         journal = played.records()
         played.spawns = [r.result for r in journal if isinstance(r, records.SpawnFinished)]
         played.warnings = [r.text for r in journal if isinstance(r, records.Warned)]

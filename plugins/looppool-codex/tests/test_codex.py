@@ -129,7 +129,10 @@ def test_tools_are_streamed_and_kept_but_never_taken_for_the_reply(playground, a
 
 
 def test_a_strict_schema_is_enforced_by_the_api_in_each_turn(play, api):
-    api.script = ['{"score": 3}', '{"score": 9}']
+    api.script = [
+        '{"score": 3}',
+        [*map(api.said, ['{"score": 1}', '{"score": 9}']), api.completed()],
+    ]
     again = {"when": "reply.data.score < 7", "to": "coder"}
     played = play(schema=STRICT, session="live", next=[again, "complete"])
 
@@ -153,7 +156,8 @@ def test_a_live_session_remembers_and_each_turn_is_charged_once(play, api):
 
     assert played.outcome == "completed"
     assert api.texts(2, "assistant") == ["[AGAIN] Two", "[AGAIN]"]
-    assert [(spawn.tokens, spawn.output_tokens) for spawn in played.spawns] == [(TOKENS, 50)] * 3
+    charged = [(spawn.tokens, spawn.output_tokens, spawn.cached_tokens) for spawn in played.spawns]
+    assert charged == [(TOKENS, 50, 300)] * 3
 
 
 def test_a_live_session_outlasts_its_runner(play, playground, api):
@@ -165,8 +169,9 @@ def test_a_live_session_outlasts_its_runner(play, playground, api):
     assert api.texts(1, "assistant") == ["[AGAIN] Two"]
 
 
-def test_a_lost_conversation_is_begun_again_with_its_task(play, api, home):
+def test_a_lost_conversation_is_begun_again_with_its_task_and_changes(play, playground, api, home):
     def lose_it():
+        playground.write({"begun.txt": "Half of it\n"})
         shutil.rmtree(home / ".codex/sessions")
         return "[AGAIN] Go on"
 
@@ -176,7 +181,7 @@ def test_a_lost_conversation_is_begun_again_with_its_task(play, api, home):
     assert played.outcome == "completed"
     assert "no longer has the conversation" in played.warnings[0]
     prompt = api.texts(1, "user")[-1]
-    assert prompt.startswith("The task") and prompt.endswith("Go on")
+    assert prompt.startswith("The task") and prompt.endswith("Go on") and "+Half of it" in prompt
 
 
 def test_values_that_codex_cannot_use_are_warned_of_once(play, api):
@@ -198,10 +203,19 @@ def test_a_failed_turn_is_charged_and_tried_again(play, api, session):
     assert [(spawn.ok, spawn.tokens) for spawn in played.spawns] == [(0, TOKENS), (1, TOKENS)]
 
 
-def test_an_error_that_codex_gets_over_is_no_failure(play, api):
+def test_an_error_that_codex_gets_over_is_no_failure_and_stops_the_roles_clock(play, api):
+    class Listener:
+        pauses = []
+
+        @looppool.hookimpl
+        def looppool_event(self, event):
+            if isinstance(event, events.Status):
+                self.pauses.append(event.retry_seconds)
+
     api.script = [(500, {"message": "oops"}), "Done."]
-    played = play(args=["--config", "model_providers.scripted.stream_max_retries=1"])
-    assert [spawn.ok for spawn in played.spawns] == [True]
+    retry = ["--config", "model_providers.scripted.stream_max_retries=1"]
+    played = play(args=retry, plugins=[Listener()])
+    assert [spawn.ok for spawn in played.spawns] == [True] and Listener.pauses == [60]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,16 @@ def test_a_missing_codex_fails_at_once_with_the_way_out(play):
     assert "$LOOPPOOL_CODEX" in played.reason
 
 
+def test_a_codex_that_is_missing_refuses_no_run_that_does_not_reach_it(playground, home):
+    played = playground.play("""
+        plugins: [codex]
+        roles:
+          look: {run: "true", fail: coder}
+          coder: {agent: codex, prompt: Go}
+    """)
+    assert played.outcome == "completed"
+
+
 def test_a_turn_that_never_completed_is_no_reply_even_with_exit_code_0(play, codex):
     codex(STARTED, SAID, then="echo crashed >&2")
     played = play(budget={"failures": 1})

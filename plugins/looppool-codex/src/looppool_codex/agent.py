@@ -1,20 +1,26 @@
 """Each spawn is one `codex exec`. A live session is a thread that the next one resumes."""
 
 import json
+import operator
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from looppool import Agent, Process, SpawnRequest, SpawnResult
-from looppool_codex import command_line, failures, trial, variables
-from looppool_codex.briefing import briefing
+from looppool import Agent, Payer, Process, SpawnRequest, SpawnResult
+from looppool_codex import command_line, failures, mcp, payers, program, trial, variables
 from looppool_codex.permissions import only_reads
 from looppool_codex.rollout import Rollout
 from looppool_codex.stream import Turn, Usage
 
 _EXIT_GRACE_SECONDS = 3.0
 _LOST = "no rollout found"
+_REPLACED = "These instructions hold from now on, in place of any earlier ones of their kind."
+_EXTRA = (
+    "codex has reached the plan's limit, and further work would spend credits "
+    "(allow that with `usage_limits: {extra: use}`)"
+)
 
 
 class CodexAgent(Agent):
@@ -27,6 +33,12 @@ class CodexAgent(Agent):
         self._warned: set[str] = set()
 
     @classmethod
+    def obstacle(cls, env: Mapping[str, str]) -> str | None:
+        """A codex that was never there refuses no run: a role may install it, or never need it."""
+        path = program.vanished(env)
+        return path and f"codex is no longer at {path} (`npm install -g @openai/codex`)"
+
+    @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
         return trial.obstacle(env)
 
@@ -34,78 +46,104 @@ class CodexAgent(Agent):
     def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
         return variables.needed(env)
 
+    @classmethod
+    def payer(cls, env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer | None:
+        return payers.payer(env, config.get("args", ()))
+
     def spawn(self, request: SpawnRequest) -> SpawnResult:
-        for warning in command_line.passed_over(request):
+        self._warn_once(request, command_line.passed_over(request))
+        try:
+            return self._converse(request)
+        except OSError as error:
+            return failures.not_started(error)
+
+    def _warn_once(self, request: SpawnRequest, warnings: Iterable[str]) -> None:
+        for warning in warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
                 request.host.warn(warning)
-        try:
-            return _converse(request)
-        except OSError as error:
-            why = f"codex could not be started: {error.strerror}" if error.strerror else str(error)
-            return SpawnResult(exit_code=-1, error=why, tokens=0, fatal=True)
+
+    def _converse(self, request: SpawnRequest) -> SpawnResult:
+        earlier = None if request.config["session"] == "fresh" else request.conversation
+        result = self._take_turn(request, request.prompt, earlier.id if earlier else None)
+        if earlier and _LOST in (result.error or ""):
+            request.host.warn(
+                f"codex no longer has the conversation of {request.role}: "
+                "a new one is started, and given the task again"
+            )
+            return self._take_turn(request, request.host.starting_over(request.prompt), None)
+        return result
+
+    def _take_turn(self, request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
+        turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
+        told = command_line.instructions(request).encode(errors="replace")
+        with tempfile.TemporaryDirectory(
+            prefix="looppool-codex-", ignore_cleanup_errors=True
+        ) as scratch:
+            command = command_line.command(request, thread, Path(scratch))
+            # A thread keeps its first developer instructions, so later ones go in a message.
+            known = request.host.load(f"codex/{thread}.md") if thread else None
+            if told and (told != known if thread else not command.has_instructions):
+                prompt = f"{_REPLACED}\n\n{told.decode()}\n\n{prompt}"
+            process = request.host.start(command.argv, env=command.env)
+            try:
+                process.write(command_line.message(prompt, request.config).encode(errors="replace"))
+                process.close_input()
+                was_stopped = _follow(request, process, turn, rollout)
+            finally:
+                process.close()
+        rollout.read(turn.thread)
+        self._warn_once(request, mcp.failures(process.stderr))
+        error = _EXTRA if was_stopped else turn.failure(process.exit_code, process.stderr)
+        if turn.thread and request.config["session"] != "fresh":
+            if rollout.is_compacted:  # a summary may have lost what came in a message
+                request.host.save(f"codex/{turn.thread}.md", b"")
+            elif not (thread and error):
+                request.host.save(f"codex/{turn.thread}.md", told)
+        return _result(request, turn, rollout, error, process.exit_code)
 
 
-def _converse(request: SpawnRequest) -> SpawnResult:
-    earlier = None if request.config["session"] == "fresh" else request.conversation
-    result = _take_turn(request, request.prompt, earlier.id if earlier else None)
-    if earlier and _LOST in (result.error or ""):
-        request.host.warn(
-            f"codex no longer has the conversation of {request.role}: "
-            "a new one is started, and given the task again"
-        )
-        prompt = earlier.starting_over(str(request.vars["task"]), request.prompt)
-        return _take_turn(request, prompt, None)
-    return result
+def _follow(request: SpawnRequest, process: Process, turn: Turn, rollout: Rollout) -> bool:
+    """Read to the turn's end, and give codex a moment to save its thread and exit.
 
-
-def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
-    turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
-    told = briefing(request).encode()
-    if thread and told and told != request.host.load(f"codex/{thread}.md"):
-        prompt = f"{told.decode()}\n\n{prompt}"  # a thread keeps its first developer instructions
-    with tempfile.TemporaryDirectory(
-        prefix="looppool-codex-", ignore_cleanup_errors=True
-    ) as scratch:
-        process = request.host.start(command_line.argv(request, thread, Path(scratch)))
-        try:
-            process.write(command_line.message(prompt, request.config).encode(errors="replace"))
-            process.close_input()
-            _follow(request, process, turn)
-        finally:
-            process.close()
-    rollout.read(turn.thread)
-    usage = _charge(request, turn.thread, turn.usage or rollout.usage)
-    error = turn.failure(process.exit_code, process.stderr)
-    if turn.thread and request.config["session"] != "fresh" and not (thread and error):
-        request.host.save(f"codex/{turn.thread}.md", told)
-    would_edit_help = only_reads(request.config) and request.config["tools"] != ()
-    advice = failures.way_out(error or "")
-    return SpawnResult(
-        output="" if error else turn.reply,
-        exit_code=max(process.exit_code or 0, 1) if error else 0,
-        error=f"codex: {error} ({advice})" if advice else error,
-        tokens=usage.tokens if usage else None,
-        output_tokens=usage.output_tokens if usage else None,
-        model=rollout.model or request.config["model"],
-        session_id=turn.thread,
-        tool_history=tuple(turn.tools),
-        denials=rollout.denials if would_edit_help else (),
-        limit=failures.usage_limit(error or ""),
-        fatal=advice is not None,
-    )
-
-
-def _follow(request: SpawnRequest, process: Process, turn: Turn) -> None:
-    """Read to the turn's end, and give codex a moment to save its thread and exit."""
+    Returns True if the turn is to be stopped midway, since it would go on into paid credits.
+    """
     for chunk in request.host.follow(process):
         turn.feed(chunk)
         if turn.is_over:
             break
+        if turn.has_just_used_a_tool and not request.may_use_extra:
+            rollout.read(turn.thread)
+            if rollout.extra:
+                return True
     deadline = time.monotonic() + _EXIT_GRACE_SECONDS
     while process.exit_code is None and (left := deadline - time.monotonic()) > 0:
         process.read(left)
     turn.feed(b"\n")
+    return False
+
+
+def _result(
+    request: SpawnRequest, turn: Turn, rollout: Rollout, error: str | None, exit_code: int | None
+) -> SpawnResult:
+    usage = _charge(request, turn.thread, turn.usage or rollout.usage)
+    usage = usage or (Usage(0, 0) if turn.was_turned_away else None)
+    would_edit_help = only_reads(request.config) and request.config["tools"] != ()
+    result = SpawnResult(
+        output="" if error else turn.reply,
+        exit_code=max(exit_code or 0, 1) if error else 0,
+        error=error,
+        tokens=usage.tokens if usage else None,
+        output_tokens=usage.output_tokens if usage else None,
+        cached_tokens=usage.cached_tokens if usage else None,
+        model=rollout.model or request.config["model"],
+        session_id=turn.thread,
+        tool_history=tuple(turn.tools),
+        denials=rollout.denials if would_edit_help else (),
+        limit=None if request.may_use_extra else rollout.extra,
+        compacted=rollout.is_compacted,
+    )
+    return failures.classified(result, rollout.error_code)
 
 
 def _charge(request: SpawnRequest, thread: str | None, total: Usage | None) -> Usage | None:
@@ -117,4 +155,4 @@ def _charge(request: SpawnRequest, thread: str | None, total: Usage | None) -> U
     request.host.save(name, json.dumps(total).encode())
     if total.tokens < before.tokens:  # codex has reset its count
         return total
-    return Usage(total.tokens - before.tokens, total.output_tokens - before.output_tokens)
+    return Usage(*map(operator.sub, total, before))

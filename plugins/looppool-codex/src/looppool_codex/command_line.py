@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from looppool import SpawnRequest
-from looppool_codex import settings
+from looppool_codex import mcp, settings
 from looppool_codex.briefing import briefing
 from looppool_codex.filesystem import left_writable
 from looppool_codex.permissions import WRITING_RULES, with_permissions
@@ -15,16 +15,32 @@ from looppool_codex.schemas import is_strict
 
 Config = Mapping[str, Any]
 
+_ARGUMENT_BYTES = 120_000
+"""Linux refuses an argument of 128 KiB, and codex reads developer instructions from no file."""
+
 KEYS = frozenset(
     {"session", "model", "effort", "system_prompt", "append_system_prompt", "args"}
     | {"permissions", "tools", "allow", "commands", "settings", "schema"}
 )
 
 
-def argv(request: SpawnRequest, thread: str | None, scratch: Path) -> list[str]:
+class Command(NamedTuple):
+    argv: list[str]
+    env: Mapping[str, str]
+    has_instructions: bool
+    """False if the role has no instructions, or if they are too long for an argument."""
+
+
+def instructions(request: SpawnRequest) -> str:
+    return "\n\n".join(filter(None, [briefing(request), request.config["append_system_prompt"]]))
+
+
+def command(request: SpawnRequest, thread: str | None, scratch: Path) -> Command:
     """Build the command. The prompt goes on stdin, and files that codex needs go in `scratch`."""
     config, loaded = request.config, settings.loaded(request)
     arguments = [find_codex(request.env), "exec"]
+    # Without a network codex would retry for ever. It is the whole run that waits instead.
+    arguments += settings.as_arguments({"features.unbounded_connection_retries": False})
     if config["model"]:
         arguments.append(f"--model={config['model']}")
     if config["effort"]:
@@ -36,12 +52,17 @@ def argv(request: SpawnRequest, thread: str | None, scratch: Path) -> list[str]:
         (file := scratch / "schema.json").write_text(json.dumps(config["schema"]))
         arguments += ["--output-schema", str(file)]
     arguments += with_permissions(request, loaded, scratch)
-    if ours := [*filter(None, [briefing(request), config["append_system_prompt"]])]:
-        # codex has no way to add to this setting, so the user's own text is given again.
-        text = "\n\n".join([str(loaded.get("developer_instructions", "")), *ours]).lstrip("\n")
-        arguments += settings.as_arguments({"developer_instructions": text})
-    arguments += ["--json", "--skip-git-repo-check"]
-    return [*arguments, "resume", thread, "-"] if thread else [*arguments, "-"]
+    arguments += (told := _as_developer(instructions(request), loaded))
+    arguments += settings.as_arguments(hidden := mcp.hiding_the_log(request, loaded))
+    arguments += ["--json", "--skip-git-repo-check", *(["resume", thread] if thread else []), "-"]
+    return Command(arguments, mcp.LOGGING if hidden else {}, has_instructions=bool(told))
+
+
+def _as_developer(ours: str, loaded: settings.Settings) -> list[str]:
+    """codex has no way to add to this setting, so the user's own text is given again."""
+    text = f"{loaded.get('developer_instructions', '')}\n\n{ours}".lstrip("\n")
+    words = settings.as_arguments({"developer_instructions": text})
+    return words if ours and len(words[-1].encode(errors="replace")) <= _ARGUMENT_BYTES else []
 
 
 def message(prompt: str, config: Config) -> str:

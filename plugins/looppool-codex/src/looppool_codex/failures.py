@@ -1,16 +1,27 @@
-"""Which of codex's failures are worth waiting out, and which no retry can fix."""
+"""codex's failures, sorted by what can heal them: waiting, a new thread, or only the user.
 
+Any other failure is simply tried again, and counts.
+"""
+
+import errno
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from looppool import UsageLimit
+from msgspec.structs import replace
+
+from looppool import SpawnResult, UsageLimit
 
 _WAYS_OUT = {
-    r"status 401|Missing environment variable|Not logged in|refresh token": (
+    r"status 401|Missing environment variable|Not logged in|refresh token|login is required": (
         "log in with `codex login`, or set CODEX_API_KEY"
     ),
-    r"^Quota exceeded|insufficient_quota": "add credit to the account",
+    r"[Dd]eactivated|^To use Codex with your ChatGPT plan|usage_not_included": (
+        "renew the plan, or log in to another account"
+    ),
+    r"out of credits": "add credit to the account, or resume once the plan's limit has reset",
+    r"^Quota exceeded|insufficient_quota|status 402": "add credit to the account",
+    r"hit your spend cap|reached its spend limit": "raise the account's limit on spending",
     r"[Tt]he model .* does not exist|model is not supported": "mend the role's `model`",
     r"invalid_json_schema": "mend the role's `schema`",
     r"input_too_large": "shorten the prompt",
@@ -18,6 +29,17 @@ _WAYS_OUT = {
         "mend the role's keys or codex's config.toml, or update codex"
     ),
 }
+_SERVER_ERROR = re.compile(r"(unexpected status|exceeded retry limit, last status:) (5..|408|429)")
+_OUTAGE = re.compile(
+    r"stream disconnected|Connection failed|Error while reading the server response"
+    r"|request timed out|rate limit exceeded|We.re currently experiencing high demand"
+    r"|Selected model is at capacity|[\w-]+ capacity (is )?unavailable"
+)
+_DECLINED_CODE = re.compile(r"invalid_prompt|policy")
+_DECLINED = re.compile(r"reason: content_filter|flagged (for possible|as potentially)")
+_BROKEN = re.compile(r"^\s*\{|ran out of room|status 413|Request too large")
+"""A request that the API finds invalid, as for a tool call with no output, is quoted as JSON."""
+_PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
 _LIMIT = re.compile(r"hit your (usage|spend) (limit|cap)", re.I)
 _RESET = re.compile(
     r"try again at (?:(?P<month>\w{3}) (?P<day>\d+)\w\w, (?P<year>\d{4}) )?"
@@ -27,14 +49,31 @@ _RESET = re.compile(
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-def way_out(error: str) -> str | None:
-    """Return advice for the user if trying again cannot help, or else None."""
-    return next((way for sign, way in _WAYS_OUT.items() if re.search(sign, error, re.M)), None)
+def not_started(error: OSError) -> SpawnResult:
+    why = f"codex could not be started: {error.strerror}" if error.strerror else str(error)
+    passes = error.errno in _PASSING_ERRORS
+    return SpawnResult(exit_code=-1, error=why, tokens=0, fatal=not passes, outage=passes)
 
 
-def usage_limit(error: str) -> UsageLimit | None:
-    if not _LIMIT.search(error):
-        return None
+def classified(result: SpawnResult, code: str) -> SpawnResult:
+    """`code` is codex's own name for the error. Only that tells a refusal in unknown words."""
+    if not (said := result.error):
+        return result
+    if _SERVER_ERROR.match(said):  # it may quote a proxy's page, whose words mean nothing
+        return replace(result, outage=True)
+    for sign, way_out in _WAYS_OUT.items():
+        if re.search(sign, said, re.M):
+            return replace(result, fatal=True, limit=None, error=f"codex: {said} ({way_out})")
+    if _LIMIT.search(said):
+        return replace(result, limit=_usage_limit(said))
+    if _DECLINED_CODE.search(code) or _DECLINED.search(said):
+        return replace(result, declined=True, limit=None)
+    if _BROKEN.search(said):
+        return replace(result, broken=True)
+    return replace(result, outage=bool(_OUTAGE.match(said)))
+
+
+def _usage_limit(error: str) -> UsageLimit:
     with suppress(ValueError):
         if found := _RESET.search(error):
             return UsageLimit(_reset(found).timestamp())

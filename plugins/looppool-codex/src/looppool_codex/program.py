@@ -3,13 +3,18 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+
+_last_found: dict[str | None, str] = {}
+"""Where codex was last found, for each value of `$LOOPPOOL_CODEX`."""
 
 
 def find_codex(env: Mapping[str, str]) -> str:
     chosen = env.get("LOOPPOOL_CODEX")
     if found := shutil.which(chosen or "codex", path=env.get("PATH")):
-        return os.path.abspath(found)
+        _last_found[chosen] = path = os.path.abspath(found)
+        return path
     if chosen:
         raise FileNotFoundError(
             f"$LOOPPOOL_CODEX is {chosen}, where there is no program "
@@ -19,6 +24,14 @@ def find_codex(env: Mapping[str, str]) -> str:
         "codex was not found at $LOOPPOOL_CODEX or on PATH "
         "(install it with `npm install -g @openai/codex`)"
     )
+
+
+def vanished(env: Mapping[str, str]) -> str | None:
+    """Return the path of a codex that was found earlier and is now missing, as in an update."""
+    with suppress(FileNotFoundError):
+        find_codex(env)
+    path = _last_found.get(env.get("LOOPPOOL_CODEX"))
+    return path if path and not shutil.which(path) else None
 
 
 def codex_home(env: Mapping[str, str]) -> Path:

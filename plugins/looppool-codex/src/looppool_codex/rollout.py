@@ -1,5 +1,6 @@
 """Reading a rollout, which is codex's log of a thread. Only it has the model, what codex's sandbox
-refused, and the tokens of a turn that failed or was cut off.
+refused, compaction, the state of the plan's limits, the name of an error, and the tokens of a turn
+that failed or was cut off.
 
 Its format is not promised, so whatever cannot be read is left unknown.
 """
@@ -7,11 +8,12 @@ Its format is not promised, so whatever cannot be read is left unknown.
 import json
 import re
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from looppool import Denial
+from looppool import Denial, UsageLimit
 from looppool_codex.program import codex_home
 from looppool_codex.stream import UNKNOWN_SHAPE, Json, Usage
 
@@ -25,17 +27,24 @@ class Rollout:
     def __init__(self, env: Mapping[str, str], resumed: str | None) -> None:
         """Create this before the turn, so that it can skip the entries of earlier turns."""
         self._sessions = codex_home(env) / "sessions"
-        file = self._find(resumed)
-        self._offset = file.stat().st_size if file else 0
+        self._file = self._find(resumed)
+        self._offset = self._file.stat().st_size if self._file else 0
         self.model: str | None = None
         self.usage: Usage | None = None
         self.denials: tuple[Denial, ...] = ()
+        self.error_code = ""
+        self.is_compacted = False
+        self.extra: UsageLimit | None = None
+        """Set if the plan's allowance is used up, and the account has credits to go on with."""
 
     def read(self, thread: str | None) -> None:
-        if file := self._find(thread):
-            with suppress(OSError), file.open("rb") as lines:
+        """Read the whole lines that are new. codex may still be writing."""
+        self._file = self._file or self._find(thread)
+        if self._file:
+            with suppress(OSError), self._file.open("rb") as lines:
                 lines.seek(self._offset)
-                for line in lines:
+                for line in (line for line in lines if line.endswith(b"\n")):
+                    self._offset += len(line)
                     with suppress(*UNKNOWN_SHAPE):
                         self._read(json.loads(line))
 
@@ -46,7 +55,13 @@ class Rollout:
         payload = entry["payload"]
         if entry["type"] == "turn_context":
             self.model = str(payload["model"])
+        elif entry["type"] == "compacted":
+            self.is_compacted = True
+        elif payload["type"] == "task_complete":
+            self.error_code = str(payload["error"]["codex_error_info"])
         elif payload["type"] == "token_count":
+            with suppress(*UNKNOWN_SHAPE):
+                self.extra = _extra(payload["rate_limits"])
             self.usage = Usage.of(payload["info"]["total_token_usage"])
         elif payload["type"] in ("function_call_output", "custom_tool_call_output"):
             output = payload["output"]
@@ -61,3 +76,11 @@ class Rollout:
         else:
             return
         self.denials = tuple(dict.fromkeys([*self.denials, denial]))
+
+
+def _extra(limits: Json) -> UsageLimit | None:
+    windows = filter(None, [limits["primary"], limits["secondary"]])
+    resets = [window["resets_at"] for window in windows if window["used_percent"] >= 100]
+    is_paid = limits["credits"]["has_credits"] and not limits["credits"]["unlimited"]
+    reset = max(resets, default=0)
+    return UsageLimit(reset, extra=True) if is_paid and reset > time.time() else None

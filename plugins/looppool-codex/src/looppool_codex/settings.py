@@ -30,17 +30,29 @@ def distrust(request: SpawnRequest) -> Settings:
 
 def loaded(request: SpawnRequest) -> Settings:
     """What codex takes from its files and from the role's `args`, merged in codex's order."""
-    args, home = request.config["args"], codex_home(request.env)
-    files = [_SYSTEM_FILE]
-    if "--ignore-user-config" not in args:
-        files.append(home / "config.toml")
-    files += (home / f"{name}.config.toml" for name in _values(args, "-p", "--profile"))
-    users = [*map(_read, files)]
-    given = [*map(_override, _values(args, "-c", "--config")), distrust(request)]
+    args = request.config["args"]
+    users, given = _chosen_files(request.env, args), [*_overrides(args), distrust(request)]
     projects = table(reduce(_merged, [*users, *given]), "projects")
     trusted = _trusted(request.cwd.resolve(), projects, by_default="--trust" in args)
     local = (_read(folder / ".codex/config.toml") for folder in trusted)
     return reduce(_merged, [*users, *local, *given])
+
+
+def of_user(env: Mapping[str, str], args: Sequence[str]) -> Settings:
+    """The same without a project's files, from which codex takes no provider."""
+    return reduce(_merged, [*_chosen_files(env, args), *_overrides(args)])
+
+
+def _chosen_files(env: Mapping[str, str], args: Sequence[str]) -> list[Settings]:
+    files, home = [_SYSTEM_FILE], codex_home(env)
+    if "--ignore-user-config" not in args:
+        files.append(home / "config.toml")
+    files += (home / f"{name}.config.toml" for name in _values(args, "-p", "--profile"))
+    return [*map(_read, files)]
+
+
+def _overrides(args: Sequence[str]) -> Iterator[Settings]:
+    return map(_override, _values(args, "-c", "--config"))
 
 
 def users_files(env: Mapping[str, str]) -> Iterator[Settings]:

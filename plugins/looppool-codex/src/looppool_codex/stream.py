@@ -2,7 +2,7 @@
 
 Invariants:
 - Only `turn.completed` is success. An `error` event may be a retry that then works.
-- The reply is the last message, and never a tool's output.
+- The reply is the last run of messages that no other work parts, and never a tool's output.
 - A line that is not an event, or an event that is not known, is passed over.
 """
 
@@ -19,17 +19,20 @@ Json = dict[str, Any]
 UNKNOWN_SHAPE = (ValueError, TypeError, KeyError, AttributeError)
 _TOOL_CALLS = 200
 _TEXT_CHARS = 4000
+_RETRY_SECONDS = 60.0
+"""codex does not say how long it pauses before a retry. Its next event ends the pause early."""
 
 
 class Usage(NamedTuple):
     tokens: int
     output_tokens: int
+    cached_tokens: int = 0
 
     @classmethod
     def of(cls, usage: Json) -> "Usage":
         """codex counts what was read from the cache as input, and looppool does not."""
-        fresh = int(usage["input_tokens"]) - int(usage.get("cached_input_tokens", 0))
-        return cls(fresh + int(usage["output_tokens"]), int(usage["output_tokens"]))
+        cached, output = int(usage.get("cached_input_tokens", 0)), int(usage["output_tokens"])
+        return cls(int(usage["input_tokens"]) - cached + output, output, cached)
 
 
 class Turn:
@@ -39,11 +42,22 @@ class Turn:
         self._running: set[str] = set()
         self._error: str | None = None
         self._is_complete = False
+        self._parts: list[str] = []
+        self._is_answering = False
         self.is_over = False
+        self.has_just_used_a_tool = False
         self.thread: str | None = None
-        self.reply = ""
         self.usage: Usage | None = None
         self.tools: deque[ToolCall] = deque(maxlen=_TOOL_CALLS)
+
+    @property
+    def reply(self) -> str:
+        return "\n\n".join(self._parts)
+
+    @property
+    def was_turned_away(self) -> bool:
+        """True if the turn failed before the model had said or done anything."""
+        return self.is_over and not (self._is_complete or self._parts or self.tools)
 
     def feed(self, chunk: bytes) -> None:
         *ends, rest = chunk.split(b"\n")
@@ -63,6 +77,7 @@ class Turn:
         return f"{said}\ncodex ended with no result (exit code {exit_code})".lstrip()
 
     def _read(self, event: Json) -> None:
+        self.has_just_used_a_tool = False
         match event["type"]:
             case "thread.started":
                 self.thread = str(event["thread_id"])
@@ -73,7 +88,8 @@ class Turn:
                 self._complete(event["item"])
             case "error":
                 self._error = str(event["message"])
-                self._emit(events.Status(_shortened(self._error)))
+                pause = _RETRY_SECONDS if self._error.startswith("Reconnecting") else None
+                self._emit(events.Status(_shortened(self._error), pause))
             case "turn.failed":
                 self.is_over = True
                 self._error = str(event["error"]["message"])
@@ -88,8 +104,7 @@ class Turn:
 
     def _complete(self, item: Json) -> None:
         if item["type"] == "agent_message":
-            self.reply = str(item["text"])
-            self._emit(events.Said(_shortened(self.reply)))
+            self._hear(str(item["text"]), is_aside=item.get("phase") == "commentary")
         elif item["type"] == "error":
             self._emit(events.Status(_shortened(item["message"])))
         elif call := _call(item):
@@ -97,6 +112,17 @@ class Turn:
             self._running.remove(item["id"])
             self.tools.append(_finished(call, item))
             self._emit(events.ToolFinished(self.tools[-1]))
+            self._is_answering, self.has_just_used_a_tool = False, True
+
+    def _hear(self, text: str, *, is_aside: bool) -> None:
+        if not text.strip():
+            return
+        if is_aside or not self._is_answering:
+            self._parts.clear()
+        if text not in self._parts:  # a request that is retried may give a part again
+            self._parts.append(text)
+        self._is_answering = not is_aside
+        self._emit(events.Said(_shortened(text)))
 
 
 def _call(item: Json) -> ToolCall | None:
