@@ -65,8 +65,8 @@ def _claude(project: Path) -> Iterator[Diagnosis]:
         older = f"older than {_dotted(OLDEST_VERSION)}, the oldest that looppool was tried with"
         yield Diagnosis("claude", "warning", f"{found} is {older} (run `claude update`)")
     else:
-        tested = f"; looppool is tested with {_dotted(TESTED_VERSION)}"
-        yield Diagnosis("claude", "ok", found + tested * (version < TESTED_VERSION))
+        lacks = f"; `session: terminal` and the sandbox need {_dotted(TESTED_VERSION)}"
+        yield Diagnosis("claude", "ok", found + lacks * (version < TESTED_VERSION))
     yield (login := _login(claude))
     if login.status != "error":
         who = payer(os.environ, {}, project)

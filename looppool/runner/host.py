@@ -303,15 +303,21 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     assert isinstance(request.host, SpawnHost)
     name = request.config["agent"] if isinstance(request.config["agent"], str) else "command"
     agent, ready = request.host.play.agent(name), request.host.play.run.ready_agents
+
+    def has_vanished() -> bool:
+        """An agent that was there earlier in the run may be in the middle of an update."""
+        return name in ready and bool(agent.obstacle(request.env))
+
     if request.access.sandbox:
         if why := agent.sandbox_obstacle(request.env):
+            if has_vanished():
+                return SpawnResult("", -1, why, cost_usd=0.0, tokens=0, outage=True)
             raise LooppoolError(f"{request.role} cannot be confined, since {why}")
         request.host.confines_programs = not agent.has_own_sandbox
     result = agent.spawn(request)
-    if not (isinstance(result, SpawnResult) and result.fatal):
-        ready.add(name)
-    elif name in ready and agent.obstacle(request.env):  # it was there, so it may be in an update
-        return replace(result, fatal=False, outage=True)
+    if isinstance(result, SpawnResult) and result.fatal:
+        return replace(result, fatal=False, outage=True) if has_vanished() else result
+    ready.add(name)
     return result
 
 

@@ -55,6 +55,7 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
             message = f"{play.outcome}: {play.reason}" if play.outcome else "still playing"
             add(case, tag, play.reason, message=message, type=status(play))
         lines = [*map(_line, history.spawns), f"{status(play)}: {play.reason}"]
+        lines += [f"proof.grade: {play.proof.grade}"] if play.proof else []
         add(case, "system-out", "\n".join(lines))
     why = f"not started: {result.halt.reason}" if result.halt else "not started"
     for play_id in result.pending:

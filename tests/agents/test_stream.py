@@ -1,10 +1,12 @@
 """Streams that the real CLI has printed."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from looppool.agents.claude.stream import HeadlessTurn, Totals
+from looppool.agents.claude.charges import Totals
+from looppool.agents.claude.stream import HeadlessTurn
 from looppool.system.lines import LineSplitter
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -51,3 +53,12 @@ def test_tools_denials_data_and_limits_are_read():
     assert "Write" in [call.name for call in read_turn("permission-denied")[0].denied]
     assert read("json-schema")[0].data
     assert read("retry-watchdog-usage-limit")[0].limit.resets_at > 1e9
+
+
+@pytest.mark.parametrize(("version", "cost"), [("2.1.187", 3), ("2.1.358", 2)])
+def test_the_totals_of_an_old_claude_begin_again_when_it_resumes(version, cost):
+    turn = HeadlessTurn(lambda event: None, Totals(1))
+    begun = {"type": "system", "subtype": "init", "session_id": "a", "claude_code_version": version}
+    for event in (begun, {"type": "result", "result": "Done.", "total_cost_usd": 3}):
+        turn.read(json.dumps(event))
+    assert turn.result(0, "").cost_usd == cost

@@ -34,3 +34,12 @@ def test_the_task_is_given_once_more_after_a_compaction(project):
     compacted = SpawnResult("Fine.", session_id="a", compacted=True)
     project.play(TWO_TURNS, "Paint it", replies={"work": [compacted, FINE]})
     assert ["Paint it" in prompt for prompt in project.prompts("work")] == [False, True, False]
+
+
+def test_an_old_claude_is_not_given_a_flag_that_it_refuses(project, standin, monkeypatch):
+    refusal = "echo \"error: unknown option '--system-prompt-snapshot'\" >&2; exit 1"
+    script = f'#!/bin/sh\ncase "$*" in *-snapshot*) {refusal};; esac\nexec {standin.path} "$@"\n'
+    (old := project.write("../old-claude", script)).chmod(0o755)
+    monkeypatch.setenv("LOOPPOOL_CLAUDE", str(old))
+    result = project.play(TWO_TURNS, set={"roles.work.system_prompt": "Turn {{ iteration }}"})
+    assert (result.outcome, len(result.plays[0].path)) == ("completed", 3)

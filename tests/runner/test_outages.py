@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import looppool
-from looppool import SpawnResult, events, records
+from looppool import ClaudeAgent, SpawnResult, events, records
 from looppool.rules import budgets
 from tests.support.inner_pytest import looppool_here
 from tests.support.project import eventually, finish
@@ -146,8 +146,12 @@ def test_a_run_that_is_to_stop_does_not_sit_through_retries(project, standin):
     assert project.play(ONE_CHANCE, plugins=[Stopper()]).reason == "stopped by `looppool stop`"
 
 
-@pytest.mark.parametrize("session", ["fresh", "live"])
-def test_a_claude_that_is_missing_for_a_while_is_waited_for(project, standin, short_waits, session):
+@pytest.mark.parametrize("keys", [{}, {"session": "live"}, {"sandbox": True}], ids=str)
+def test_a_claude_that_is_missing_for_a_while_is_waited_for(
+    project, standin, short_waits, monkeypatch, keys
+):
+    monkeypatch.setattr(ClaudeAgent, "sandbox_obstacle", ClaudeAgent.obstacle)
+
     class Update:
         @looppool.hookimpl
         def looppool_before_spawn(self, request):
@@ -157,7 +161,7 @@ def test_a_claude_that_is_missing_for_a_while_is_waited_for(project, standin, sh
                 aside.rename(standin.path)
 
     aside = standin.path.with_name("aside")
-    result = project.play(ONE_CHANCE, set={"roles.work.session": session}, plugins=[Update()])
+    result = project.play(ONE_CHANCE, set={"roles.work": keys}, plugins=[Update()])
     assert (result.outcome, len(result.plays[0].path)) == ("completed", 5)
 
 

@@ -21,7 +21,7 @@ NOT_FOUND = (
 )
 TESTED_VERSION = (2, 1, 358)
 OLDEST_VERSION = (2, 1, 187)
-"""The oldest that was tried. It has no sandbox that looppool can use."""
+"""The oldest that was tried. Only its headless sessions work, and only unconfined."""
 IDLE_TIMEOUT_SECONDS = 15 * 60.0
 SNAPSHOT_FLAG = "--system-prompt-snapshot"
 

@@ -7,8 +7,9 @@ import uuid
 from collections.abc import Callable
 
 from looppool.agents.claude import command_line, schemas
+from looppool.agents.claude.charges import Totals
 from looppool.agents.claude.denials import with_hints
-from looppool.agents.claude.stream import HeadlessTurn, Json, Totals
+from looppool.agents.claude.stream import HeadlessTurn, Json
 from looppool.system.lines import LineSplitter
 from looppool.types.limits import MIB, REPLY_BYTES
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult

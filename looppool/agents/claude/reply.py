@@ -1,5 +1,7 @@
 """A reply that came in parts. claude reports only the last, which may even be empty."""
 
+from collections.abc import Mapping
+
 _CUT_OFF = "Output token limit hit"
 
 
@@ -11,9 +13,10 @@ class ReplyParts:
         self._message_id: object = None
         self._was_cut_off = False
 
-    def add_text(self, text: str, message_id: object) -> None:
+    def add_text(self, text: str, message: Mapping[str, object]) -> None:
         if not text.strip():
             return
+        message_id = message.get("id")
         if message_id and message_id == self._message_id:
             is_joined = self._parts[-1][-1].isspace() or text[0].isspace()
             self._parts.append(text if is_joined else f"\n{text}")
@@ -21,13 +24,13 @@ class ReplyParts:
             self._parts.append(text)
         else:
             self._parts = [text]
-        self._message_id, self._was_cut_off = message_id, False
+        self._message_id, self._was_cut_off = message_id, message.get("stop_reason") == "max_tokens"
 
     def add_tool_call(self) -> None:
         self._message_id, self._was_cut_off = None, False
 
     def add_message_to_model(self, text: str) -> None:
-        """claude asks the model for the rest of a reply that has reached `max_tokens`."""
+        """Headless, only claude's request for the rest shows that a text was cut off."""
         is_in_a_text = self._was_cut_off or self._message_id is not None
         self._message_id, self._was_cut_off = None, is_in_a_text and text.startswith(_CUT_OFF)
 

@@ -9,10 +9,10 @@ Invariants:
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from looppool.agents.claude import notices, schemas
+from looppool.agents.claude.charges import Charge, Totals
 from looppool.agents.claude.command_line import OLDEST_VERSION, version_in
 from looppool.agents.claude.failures import OUTAGE_CODES, classified, no_result
 from looppool.agents.claude.reply import ReplyParts
@@ -24,8 +24,6 @@ from looppool.types.text import ending, shorten
 
 Json = dict[str, Any]
 
-TOKEN_KEYS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
-CACHED_KEY = "cache_read_input_tokens"
 UNKNOWN_SHAPE = (
     AttributeError,
     TypeError,
@@ -36,19 +34,8 @@ UNKNOWN_SHAPE = (
 )
 """The errors that an event of an unexpected shape can cause. They must not fail the turn."""
 
-_MODEL_TOKEN_KEYS = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
-_MODEL_CACHED_KEY = "cacheReadInputTokens"
 _LOGIN_ATTEMPTS = 2
 """The first refusal is tolerated, since claude may be about to renew an expired token."""
-
-
-@dataclass
-class Totals:
-    """The conversation's cost so far. claude reports running totals, so a turn subtracts this."""
-
-    cost_usd: float = 0.0
-    is_resumed: bool = True
-    """True until this process has reported a total of its own."""
 
 
 class HeadlessTurn:
@@ -64,9 +51,7 @@ class HeadlessTurn:
         self._error_code: str | None = None
         self._limit: UsageLimit | None = None
         self.denied: list[ToolCall] = []
-        self._cost_usd: float | None = None
-        self._tokens: int | None = None
-        self._output_tokens = self._cached_tokens = 0
+        self._charge = Charge(totals)
         self._model: str | None = None
         self.session_id: str | None = None
         self.has_begun = False
@@ -120,7 +105,7 @@ class HeadlessTurn:
         self.session_id = str(event["session_id"])
         self._emit(SessionOpened(self.session_id))
         version = version_in(str(event.get("claude_code_version")))
-        if self._totals.is_resumed and version and version <= OLDEST_VERSION:
+        if self._totals.is_inherited and version and version <= OLDEST_VERSION:
             self._totals.cost_usd = 0.0  # its totals begin again with each process
         failed = (each for each in event.get("mcp_servers") or () if each["status"] == "failed")
         self.warnings += [notices.server_failed(server["name"]) for server in failed]
@@ -155,15 +140,15 @@ class HeadlessTurn:
             if block["type"] == "tool_use":
                 self._tools.started(str(block.get("id")), str(block["name"]), block.get("input"))
             if is_top_level:
-                self._read_block(block, message.get("id"))
+                self._read_block(block, message)
 
-    def _read_block(self, block: Json, message_id: object) -> None:
+    def _read_block(self, block: Json, message: Json) -> None:
         self._last_data = block.get("input") if block.get("name") == schemas.TOOL else None
         self._goes_on = block["type"] == "tool_use" and self._last_data is None
         if block["type"] == "tool_use":
             self._reply.add_tool_call()
         elif block["type"] == "text":
-            self._reply.add_text(str(block["text"]), message_id)
+            self._reply.add_text(str(block["text"]), message)
             self._emit(Said(shorten(str(block["text"]), TOOL_TEXT_CHARS)))
 
     def _read_user(self, event: Json) -> None:
@@ -179,27 +164,9 @@ class HeadlessTurn:
         self._final, self.is_open, self._goes_on = event, False, False
         self.results += 1
         self.session_id = event.get("session_id") or self.session_id
-        self._charge(event)
+        self._charge.add(event)
         for entry in event.get("permission_denials") or ():
             self.denied.append(ToolCall(str(entry["tool_name"]), entry.get("tool_input")))
-
-    def _charge(self, event: Json) -> None:
-        total, models = event.get("total_cost_usd"), event.get("model_usage_since_last_result")
-        if models:
-            cost = sum(float(usage["costUSD"]) for usage in models.values())
-            self._cost_usd = round((self._cost_usd or 0) + cost, 9)
-        elif total is not None:  # if the total has fallen, claude has reset it
-            cost = float(total) - (self._totals.cost_usd if total >= self._totals.cost_usd else 0)
-            self._cost_usd = round((self._cost_usd or 0) + cost, 9)
-        self._totals.cost_usd, self._totals.is_resumed = float(total or 0), False
-        if models and all("inputTokens" in usage for usage in models.values()):
-            keys, usages = _MODEL_TOKEN_KEYS, models.values()
-        else:
-            keys, usages = TOKEN_KEYS, [event["usage"]] if event.get("usage") else []
-        for usage in usages:
-            self._tokens = (self._tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
-            self._output_tokens += int(usage.get(keys[-1]) or 0)
-            self._cached_tokens += int(usage.get(CACHED_KEY) or usage.get(_MODEL_CACHED_KEY) or 0)
 
     def result(self, exit_code: int | None, stderr: str) -> SpawnResult:
         """`exit_code` is None if the process lives on, or was stopped after its result."""
@@ -227,16 +194,16 @@ class HeadlessTurn:
             (exit_code if exit_code and exit_code > 0 else 1) if error else 0,
             error,
             data=data,
-            cost_usd=0.0 if is_free else self._cost_usd,
-            tokens=0 if is_free else self._tokens,
-            output_tokens=None if self._tokens is None else self._output_tokens,
+            cost_usd=0.0 if is_free else self._charge.cost_usd,
+            tokens=0 if is_free else self._charge.tokens,
+            output_tokens=None if self._charge.tokens is None else self._charge.output_tokens,
             model=self._model,
             session_id=self.session_id if self.has_begun or not error else None,
             tool_history=self._tools.history,
             limit=self._limit if error or is_at_extra else None,
             declined=bool(error) and final.get("stop_reason") == "refusal",
             compacted=self._is_compacted,
-            cached_tokens=self._cached_tokens or None,
+            cached_tokens=self._charge.cached_tokens or None,
         )
         return classified(result, self._error_code)
 

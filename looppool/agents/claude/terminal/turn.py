@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool.agents.claude import notices
+from looppool.agents.claude.charges import CACHED_KEY, TOKEN_KEYS
 from looppool.agents.claude.failures import classified
 from looppool.agents.claude.reply import ReplyParts
-from looppool.agents.claude.stream import CACHED_KEY, TOKEN_KEYS, UNKNOWN_SHAPE, Json
+from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.system.lines import Tail
 from looppool.types.events import Said, SessionOpened, Status, ToolCall
@@ -121,7 +122,7 @@ class TerminalTurn:
             if block["type"] == "tool_use":
                 self._parts.add_tool_call()
             elif block["type"] == "text":
-                self._parts.add_text(str(block["text"]), message["id"])
+                self._parts.add_text(str(block["text"]), message)
                 self._emit(Said(shorten(str(block["text"]), TOOL_TEXT_CHARS)))
 
     def _read_notice(self, entry: Json) -> None:

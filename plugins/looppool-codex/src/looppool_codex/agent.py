@@ -4,7 +4,7 @@ import json
 import operator
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,6 @@ class CodexAgent(Agent):
     limits_commands = False
     """codex's rules cannot deny all other commands, and run an allowed one outside its sandbox."""
 
-    def __init__(self) -> None:
-        self._warned: set[str] = set()
-
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
         """A codex that was never there refuses no run: a role may install it, or never need it."""
@@ -51,56 +48,54 @@ class CodexAgent(Agent):
         return payers.payer(env, config.get("args", ()))
 
     def spawn(self, request: SpawnRequest) -> SpawnResult:
-        self._warn_once(request, command_line.passed_over(request))
+        for warning in command_line.passed_over(request):
+            request.host.warn(warning, once=True)
         try:
-            return self._converse(request)
+            return _converse(request)
         except OSError as error:
             return failures.not_started(error)
 
-    def _warn_once(self, request: SpawnRequest, warnings: Iterable[str]) -> None:
-        for warning in warnings:
-            if warning not in self._warned:
-                self._warned.add(warning)
-                request.host.warn(warning)
 
-    def _converse(self, request: SpawnRequest) -> SpawnResult:
-        earlier = None if request.config["session"] == "fresh" else request.conversation
-        result = self._take_turn(request, request.prompt, earlier.id if earlier else None)
-        if earlier and _LOST in (result.error or ""):
-            request.host.warn(
-                f"codex no longer has the conversation of {request.role}: "
-                "a new one is started, and given the task again"
-            )
-            return self._take_turn(request, request.host.starting_over(request.prompt), None)
-        return result
+def _converse(request: SpawnRequest) -> SpawnResult:
+    earlier = None if request.config["session"] == "fresh" else request.conversation
+    result = _take_turn(request, request.prompt, earlier.id if earlier else None)
+    if earlier and _LOST in (result.error or ""):
+        request.host.warn(
+            f"codex no longer has the conversation of {request.role}: "
+            "a new one is started, and given the task and the changes so far"
+        )
+        return _take_turn(request, request.host.starting_over(request.prompt), None)
+    return result
 
-    def _take_turn(self, request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
-        turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
-        told = command_line.instructions(request).encode(errors="replace")
-        with tempfile.TemporaryDirectory(
-            prefix="looppool-codex-", ignore_cleanup_errors=True
-        ) as scratch:
-            command = command_line.command(request, thread, Path(scratch))
-            # A thread keeps its first developer instructions, so later ones go in a message.
-            known = request.host.load(f"codex/{thread}.md") if thread else None
-            if told and (told != known if thread else not command.has_instructions):
-                prompt = f"{_REPLACED}\n\n{told.decode()}\n\n{prompt}"
-            process = request.host.start(command.argv, env=command.env)
-            try:
-                process.write(command_line.message(prompt, request.config).encode(errors="replace"))
-                process.close_input()
-                was_stopped = _follow(request, process, turn, rollout)
-            finally:
-                process.close()
-        rollout.read(turn.thread)
-        self._warn_once(request, mcp.failures(process.stderr))
-        error = _EXTRA if was_stopped else turn.failure(process.exit_code, process.stderr)
-        if turn.thread and request.config["session"] != "fresh":
-            if rollout.is_compacted:  # a summary may have lost what came in a message
-                request.host.save(f"codex/{turn.thread}.md", b"")
-            elif not (thread and error):
-                request.host.save(f"codex/{turn.thread}.md", told)
-        return _result(request, turn, rollout, error, process.exit_code)
+
+def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
+    turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
+    told = command_line.instructions(request).encode(errors="replace")
+    with tempfile.TemporaryDirectory(
+        prefix="looppool-codex-", ignore_cleanup_errors=True
+    ) as scratch:
+        command = command_line.command(request, thread, Path(scratch))
+        # A thread keeps its first developer instructions, so later ones go in a message.
+        known = request.host.load(f"codex/{thread}.md") if thread else None
+        if told and (told != known if thread else not command.has_instructions):
+            prompt = f"{_REPLACED}\n\n{told.decode()}\n\n{prompt}"
+        process = request.host.start(command.argv, env=command.env)
+        try:
+            process.write(command_line.message(prompt, request.config).encode(errors="replace"))
+            process.close_input()
+            was_stopped = _follow(request, process, turn, rollout)
+        finally:
+            process.close()
+    rollout.read(turn.thread)
+    for warning in mcp.failures(process.stderr):
+        request.host.warn(warning, once=True)
+    error = _EXTRA if was_stopped else turn.failure(process.exit_code, process.stderr)
+    if turn.thread and request.config["session"] != "fresh":
+        if rollout.is_compacted:  # a summary may have lost what came in a message
+            request.host.save(f"codex/{turn.thread}.md", b"")
+        elif not (thread and error):
+            request.host.save(f"codex/{turn.thread}.md", told)
+    return _result(request, turn, rollout, error, process.exit_code)
 
 
 def _follow(request: SpawnRequest, process: Process, turn: Turn, rollout: Rollout) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from looppool import Sandbox
-from looppool_codex.program import codex_home, find_codex, vanished
+from looppool_codex.program import codex_home, find_codex
 from looppool_codex.sandbox import sandbox_settings
 from looppool_codex.settings import as_arguments
 
@@ -28,8 +28,6 @@ _passed: set[tuple[str, Path]] = set()
 
 
 def obstacle(env: Mapping[str, str]) -> str | None:
-    if (vanished(env), codex_home(env)) in _passed:  # the spawn will wait for it to come back
-        return None
     try:
         setup = (find_codex(env), codex_home(env))
         if setup not in _passed and (why := _try(setup[0], env)):
