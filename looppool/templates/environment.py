@@ -7,22 +7,17 @@ from typing import Any
 
 import jinja2
 import msgspec
-from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from looppool.templates import shell
-from looppool.types.limits import PROMPT_CHARS
+from looppool.templates.metered import MeteredEnvironment, written
 from looppool.types.text import Diff, shorten
 
-_MAX_EXPONENT = 1024
 
-
-class TemplateEnvironment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
+class TemplateEnvironment(MeteredEnvironment):
     def __init__(self, files: Mapping[str, str], *, for_shell: bool = False) -> None:
         super().__init__(
+            filters={"tojson": _to_json, "shorten": _shorten, "unquoted": shell.Unquoted},
             loader=jinja2.FunctionLoader(
                 lambda path: (files[path], path, None) if path in files else None
             ),
@@ -31,9 +26,8 @@ class TemplateEnvironment(ImmutableSandboxedEnvironment):
             trim_blocks=not for_shell,
             lstrip_blocks=not for_shell,
             comment_start_string="\0#" if for_shell else "{#",  # `${#x}` is shell syntax
-            finalize=_shell_value if for_shell else None,
+            finalize=_shell_value if for_shell else _text_value,
         )
-        self.filters.update(tojson=_to_json, shorten=_shorten, unquoted=shell.Unquoted)
 
     def join_path(self, template: str, parent: str) -> str:
         return beside(parent, template)
@@ -43,20 +37,6 @@ class TemplateEnvironment(ImmutableSandboxedEnvironment):
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**":
-            too_large = abs(right) > _MAX_EXPONENT or abs(left) > 2**_MAX_EXPONENT
-        else:
-            too_large = any(
-                isinstance(items, str | list | tuple)
-                and isinstance(times, int)
-                and len(items) * times > PROMPT_CHARS
-                for items, times in ((left, right), (right, left))
-            )
-        if too_large:
-            raise SecurityError(f"the result of {operator} is too large")
-        return super().call_binop(context, operator, left, right)
 
 
 def beside(file: str, path: str) -> str:
@@ -88,6 +68,12 @@ def _shorten(value: Any, chars: int = 4000) -> str:
     return value.shortened(chars) if isinstance(value, Diff) else shorten(str(value), chars)
 
 
+@jinja2.pass_context
+def _text_value(_: Context, value: Any) -> Any:
+    return written(value)
+
+
 @jinja2.pass_context  # this keeps Jinja from folding constants into the script's text
 def _shell_value(_: Context, value: Any) -> str:
+    written(value)
     return value if isinstance(value, shell.Unquoted) else shell.mark(str(value))

@@ -1,7 +1,6 @@
 """Rendering the templates of one playbook."""
 
 import functools
-import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeVar
@@ -11,6 +10,7 @@ import jinja2
 from looppool.errors import TemplateError
 from looppool.templates import shell
 from looppool.templates.environment import TemplateEnvironment, plain
+from looppool.templates.meter import COPIED, allowed, current, metered
 from looppool.types.limits import MIB, PROMPT_CHARS
 from looppool.types.source import KeyPath, Place, Source
 
@@ -20,7 +20,10 @@ T = TypeVar("T")
 
 _COMPILED = "root"
 """A traceback frame of this name has Python's line numbers. Jinja leaves one for an expression."""
-_LONE_EXPRESSION = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?\}*?)-?\}\}\s*", re.S)
+_ADVICE = {
+    jinja2.UndefinedError: " (test for it first, or use `| default`)",
+    RecursionError: " (does a macro, an include or a variable lead back to itself?)",
+}
 
 
 def is_template(text: str) -> bool:
@@ -64,17 +67,29 @@ class Templates:
 
     def expression(self, text: str, names: Names) -> Any:
         """Evaluate an expression, which may be written with or without its braces."""
-        return self._placed(text, lambda: plain(self._expression(bare(text))(names)))
+        return self._placed(text, lambda: self._evaluate(text, names))
 
     def value(self, value: Any, names: Names) -> Any:
         """Render every string in plain data. One that is a single expression keeps its type."""
-        if isinstance(value, dict):
-            return {key: self.value(item, names) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.value(item, names) for item in value]
-        if not isinstance(value, str):
+        size = 0
+
+        def render(text: str) -> Any:
+            nonlocal size
+            is_text = bare(text) == text
+            result = self._render(text, "text", names) if is_text else self._evaluate(text, names)
+            size = allowed(size + current().size(result))
+            return result
+
+        def within(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: within(item) for key, item in value.items()}
+            if isinstance(value, list | tuple):
+                return [within(item) for item in value]
+            if isinstance(value, str) and is_template(value):
+                return self._placed(value, lambda: render(value))
             return value
-        return self.text(value, names) if bare(value) == value else self.expression(value, names)
+
+        return within(value)
 
     def place(self, text: str) -> Place:
         """Return the place in the playbook where a text first appears."""
@@ -88,6 +103,9 @@ class Templates:
         code = env.compile(text, name=self.place(text).file)
         return env.template_class.from_code(env, code, env.globals)
 
+    def _evaluate(self, text: str, names: Names) -> Any:
+        return plain(current().made(self._expression(bare(text))(names), COPIED))
+
     def _render(self, text: str, mode: _RenderMode, names: Names) -> str:
         pieces, size = [], 0
         for piece in self._compile(text, mode).generate(names):
@@ -100,7 +118,8 @@ class Templates:
 
     def _placed(self, text: str, render: Callable[[], T]) -> T:
         try:
-            return render()
+            with metered():
+                return render()
         except Exception as error:  # a template can raise whatever Python can
             place = self.place(text)
             for frame, line in traceback.walk_tb(error.__traceback__):
@@ -108,12 +127,16 @@ class Templates:
                     place = Place(file, line)
                 elif file == "<template>" and frame.f_code.co_name != _COMPILED:
                     place = self.place(text).within(line)
-            hint = " (test for it first, or use `| default`)"
-            advice = hint if isinstance(error, jinja2.UndefinedError) else ""
+            advice = _ADVICE.get(type(error), "")
             raise TemplateError(f"{place}: {error}{advice}") from error
 
 
 def bare(text: str) -> str:
     """Strip the braces from a text that is exactly one `{{ … }}`. Leave any other as it is."""
-    lone = _LONE_EXPRESSION.fullmatch(text)
-    return lone[1] if lone else text
+    lone = text.strip()
+    if not (lone.startswith("{{") and lone.endswith("}}")):
+        return text
+    inside = lone[2:-2].removeprefix("-")
+    # The last braces of the expression may be those of a mapping.
+    is_one = "{{" not in inside and "}}" not in inside.removesuffix("-").rstrip("}")
+    return inside.removesuffix("-") if is_one else text

@@ -56,11 +56,12 @@ def bind(marked: str) -> ShellScript:
         )
     env = {f"LOOPPOOL_VALUE_{number}": value for number, value in enumerate(values, 1)}
     slots = _Scanner(_SLOT.join(literals)).scan() if values else []
-    text = literals[0]
+    script = literals[:1]
     for name, (quoting, is_joined), literal in zip(env, slots, literals[1:], strict=True):
-        text = f"{text[:-1]}\\{text[-1]}" if is_joined else text
-        text += _FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal
-    return ShellScript(text, env, "".join(pieces))
+        if is_joined:
+            script[-1] = f"{script[-1][:-1]}\\{script[-1][-1]}"
+        script.append(_FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal)
+    return ShellScript("".join(script), env, "".join(pieces))
 
 
 class _Slot(NamedTuple):
@@ -77,6 +78,8 @@ class _Scanner:
         self.at = 0
         self.slots: list[_Slot] = []
         self.open: list[str] = []
+        self.sums = 0
+        """How many of the open brackets begin arithmetic."""
         self.documents: list[re.Match[str]] = []
 
     def scan(self, inside: str = "") -> list[_Slot]:
@@ -98,7 +101,7 @@ class _Scanner:
         elif char == "\\" or self.text.startswith("$$", self.at - 1):
             self.at += 1
         elif char == "$" and self._skip("(("):
-            self.open += ["((", "("]
+            self._open_sum()
         elif char == "$" and self._skip("("):
             self.open.append("$(")
         elif char == inside and char in '"`':
@@ -111,20 +114,25 @@ class _Scanner:
     def _step_unquoted(self, inside: str, char: str) -> None:
         starts_word = self.at == 1 or self.text[self.at - 2] in " \t\n;&|("
         if char == "(" and self._skip("("):
-            self.open += ["((", "("]
+            self._open_sum()
         elif char in "'\"(" or (char == "#" and starts_word):
             self.open.append(char)
         elif starts_word and _CASE.match(self.text, self.at - 1):  # its patterns end in a lone )
             self.open.append("case")
         elif inside in _CLOSERS and self.text.startswith(_CLOSERS[inside], self.at - 1):
-            self.open.pop()
-        elif char == "<" and "((" not in self.open and not self._skip("<<"):
+            self.sums -= self.open.pop() == "(("
+        elif char == "<" and not self.sums and not self._skip("<<"):
             if document := _HERE_DOCUMENT.match(self.text, self.at - 1):
                 self.documents.append(document)
                 self.at = document.end()
         elif char == "\n":
-            while self.documents:
-                self._read_document(*self.documents.pop(0).groups())
+            for document in self.documents:
+                self._read_document(*document.groups())
+            self.documents.clear()
+
+    def _open_sum(self) -> None:
+        self.open += ["((", "("]
+        self.sums += 1
 
     def _skip(self, expected: str) -> bool:
         found = self.text.startswith(expected, self.at)
@@ -132,7 +140,7 @@ class _Scanner:
         return found
 
     def _slot(self, inside: str, *, is_joined: bool = False) -> None:
-        if "((" in self.open:
+        if self.sums:
             raise ShellValueError(
                 "a value inside shell arithmetic would be evaluated "
                 "(do the sum in Jinja, or write `| int | unquoted`)"

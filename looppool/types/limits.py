@@ -10,9 +10,19 @@ YAML_VALUES = 100_000
 YAML_DEPTH = 50
 PLAYBOOK_DEPTH = 10
 """The length of a chain of `extends`, or of `playbook` roles."""
+NESTED_ROLES = 10_000
+"""The roles that `playbook` roles lead to. A playbook counts again for each role that plays it."""
 PLAYS = 100_000
+GLOB_ALTERNATIVES = 10_000
+"""The number of globs that the braces in one glob of a guard stand for."""
 PROMPT_CHARS = 8 * MIB
 """The length of one rendered template. The claude CLI takes no more than 10 MB on stdin."""
+TEMPLATE_STEPS = 5_000_000
+"""The work of one rendering. `templates/meter.py` says what a step is."""
+VALUE_CHARS = 32 * MIB
+"""The size of a value that a template makes, or that a variable is set to."""
+ITEM_CHARS = 16
+"""What each item of a list or a mapping adds to that size, apart from its text."""
 REPLY_BYTES = 8 * MIB
 """The size of an agent's reply, or of one line of its event stream."""
 SHELL_VALUE_BYTES = 127 * KIB

@@ -103,7 +103,7 @@ def _unmentioned_markers(playbook: Playbook, templates: TemplateChecker) -> Iter
     for name, role in playbook.roles.items():
         told = templates.prompts[name]
         for marker in role.markers:
-            if "markers" not in told.names and marker not in told.text:
+            if "markers" not in told.names and not any(marker in text for text in told.texts):
                 complaint = (
                     f"the prompt of {name!r} never mentions {marker} (add {{{{ markers }}}})"
                 )

@@ -32,14 +32,14 @@ _REPLY_ROUTES = ("markers", "next", "pass", "fail")
 
 @dataclass
 class References:
-    """The names and the text of a template, together with those of the files that it includes."""
+    """The names and the texts of a template, together with those of the files that it includes."""
 
     names: set[str] = field(default_factory=set)
-    text: str = ""
+    texts: set[str] = field(default_factory=set)
 
     def add(self, other: "References") -> None:
         self.names |= other.names
-        self.text += other.text
+        self.texts |= other.texts
 
 
 class _Keys(NamedTuple):
@@ -109,7 +109,7 @@ class TemplateChecker:
                 if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
                     self.prompts[str(path[1])].add(references)
         for name, role in self._playbook.roles.items():
-            self.prompts[name].text += f"{role.system_prompt} {role.append_system_prompt}"
+            self.prompts[name].texts.add(f"{role.system_prompt} {role.append_system_prompt}")
             if role.template:
                 self.prompts[name].add(self._check_file(role.template, self._known))
                 self.references.add(self.prompts[name])
@@ -127,12 +127,12 @@ class TemplateChecker:
         if form == "expression":
             text = "{{ " + bare(text) + " }}"
         if not is_template(text):
-            return References(text=text)
+            return References(texts={text})
         env = self._templates.for_shell if form == "shell" else self._templates.for_text
         try:
             tree = env.parse(text)
             self._check_filters(tree, place, env)
-            references = References(meta.find_undeclared_variables(tree), text)
+            references = References(meta.find_undeclared_variables(tree), {text})
         except jinja2.TemplateSyntaxError as error:
             complaint = f"not valid Jinja: {error.message} (mend it, or wrap it in {{% raw %}})"
             self._complain(place.within(error.lineno), complaint)
@@ -159,7 +159,8 @@ class TemplateChecker:
             is_filter = isinstance(node, nodes.Filter)
             kind, known = ("filter", env.filters) if is_filter else ("test", env.tests)
             if node.name not in known:
-                complaint = f"unknown {kind} {node.name!r} ({suggest(node.name, known)})"
+                offered = (name for name in known if not name.startswith("_"))
+                complaint = f"unknown {kind} {node.name!r} ({suggest(node.name, offered)})"
                 self._complain(place.within(node.lineno), complaint)
                 node.name = "string"
 
