@@ -1,6 +1,5 @@
 """Collecting a run's plays: one for each combination of the matrix, selected by `-k` and `--lf`."""
 
-import glob
 import itertools
 import json
 import math
@@ -16,6 +15,7 @@ from looppool.playbook import variables
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun, stored_runs
 from looppool.system.files import read_text
+from looppool.system.globs import matching
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.limits import MIB, PLAYS
 from looppool.types.outcomes import Outcome
@@ -113,7 +113,7 @@ def _values(playbook: Playbook, name: str, vars: Mapping[str, Any], project: Pat
 
 def _files(pattern: str, project: Path) -> list[str]:
     """The files that match, apart from those that git ignores, which no worktree would have."""
-    found = sorted(glob.glob(pattern, root_dir=project, recursive=True))
+    found = matching(pattern, project)
     if in_repository(project):
         known = set(Git(project).paths("ls-files", "-zco", "--exclude-standard"))
         found = [path for path in found if Path(path).as_posix() in known]

@@ -129,3 +129,20 @@ def test_a_mistake_in_one_variant_is_found_before_anything_is_spawned(project):
     project.commit()
     with pytest.raises(looppool.UsageError, match=r"(?s)'gone.j2' cannot be read.*'tusk'"):
         project.play(VARIANTS % "[plain, terse, gone]")
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_glob_finds_each_file_once_in_packages_that_link_to_each_other(project, in_git):
+    for name in "abc":
+        project.write(f"packages/{name}/index.js", "")
+        (modules := project.path / f"packages/{name}/node_modules").mkdir()
+        for other in "abc":
+            (modules / other).symlink_to(f"../../{other}")
+    project.write("../shared/index.js", "")
+    (project.path / "packages/shared").symlink_to("../../shared")
+    project.write("p.yml", "matrix: {f: {glob: './**/*.js'}}\nroles: {a: {run: 'true'}}")
+    if in_git:
+        project.commit()
+    found = project.cli("play", "p.yml", "--collect-only").out.split()
+    names = ["a", "b", "c"] if in_git else ["a", "b", "c", "shared"]
+    assert found == [f"p[packages/{name}/index.js]" for name in names]
