@@ -17,7 +17,7 @@ from looppool.playbook.yaml import read_yaml
 from looppool.system.files import read_text
 from looppool.templates.environment import TemplateEnvironment, beside
 from looppool.templates.renderer import Templates, is_template, texts_in
-from looppool.types.limits import PLAYBOOK_DEPTH
+from looppool.types.limits import NESTED_ROLES, PLAYBOOK_DEPTH
 from looppool.types.source import Place, PlaybookError, Problem, Source
 
 INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
@@ -35,6 +35,7 @@ def gather(
     given: Mapping[str, Any] | None = None,
 ) -> Source:
     """Read a playbook by path or name, or take up a stored one, and apply `--set` to it."""
+    is_changed = isinstance(playbook, str) or bool(sets)
     if isinstance(playbook, str):
         playbook = read_extended(locate(playbook, folder), problems, ())
     variants = [
@@ -43,7 +44,15 @@ def gather(
     ]
     for setting in sets:
         playbook = overlay(playbook, parse_setting(setting, str(folder), problems), problems)
-    return replace(_Gatherer(playbook, problems, given or {}, ()).gather(), variants=variants)
+    gatherer = _Gatherer(playbook, problems, given or {}, (), {})
+    source = gatherer.gather()
+    if is_changed and gatherer.nested_roles > NESTED_ROLES:
+        complaint = (
+            f"its `playbook` roles lead to {gatherer.nested_roles:,} roles, and the limit is "
+            f"{NESTED_ROLES:,} (nest less, or let several routes share one `playbook` role)"
+        )
+        raise PlaybookError([*problems, Problem(source.place(("roles",)), complaint)])
+    return replace(source, variants=variants)
 
 
 def required_plugins(source: Source) -> Iterator[tuple[str, Place]]:
@@ -91,7 +100,11 @@ class _Gatherer:
         problems: list[Problem],
         given: Mapping[str, Any],
         chain: tuple[str, ...],
+        gathered: dict[tuple[str, int], "_Gatherer"],
     ) -> None:
+        """`gathered` has the playbooks that were read already, by their file and their depth."""
+        self.gathered = gathered
+        self.nested_roles = 0
         self.source = replace(source, templates={}, children={})
         self.stored = source
         self.problems = problems
@@ -137,11 +150,17 @@ class _Gatherer:
         return rendered
 
     def _playbook(self, reference: str, place: Place) -> str:
-        child = self.stored.children.get(reference) or read_extended(
-            _locate_next(reference, place.file, self.chain), self.problems, ()
-        )
-        self.source.children[child.file] = _Gatherer(child, self.problems, {}, self.chain).gather()
-        return child.file
+        stored = self.stored.children.get(reference)
+        file = stored.file if stored else _locate_next(reference, place.file, self.chain)
+        key = (file, len(self.chain))
+        if key not in self.gathered:
+            source = stored or read_extended(file, self.problems, ())
+            self.gathered[key] = _Gatherer(source, self.problems, {}, self.chain, self.gathered)
+            self.gathered[key].gather()
+        child = self.gathered[key]
+        self.source.children[file] = child.source
+        self.nested_roles += len(mapping(child.source.data.get("roles"))) + child.nested_roles
+        return file
 
     def _template(self, path: str, place: Place) -> str:
         file = beside(place.file, path)

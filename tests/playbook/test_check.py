@@ -377,3 +377,21 @@ def test_unquoted_text_is_blamed_on_what_broke_it(project, role, blamed):
 def test_a_parallel_member_that_is_allowed_to_write_is_a_warning(project, rule, writes):
     done = check(project, f"roles:\n  a: {{parallel: [b]}}\n  b: {{prompt: Go, allow: ['{rule}']}}")
     assert done.code == 0 and done.err.startswith("p.yml:3: warning: ") == writes
+
+
+@pytest.mark.parametrize("files", ["a", "abcde"])
+@pytest.mark.parametrize("depth", [3, 9])
+def test_nested_playbooks_are_read_once_and_held_to_a_number_of_roles(project, files, depth):
+    def level(number):
+        roles = (
+            f"  r{n}: {{playbook: {files[n % len(files)]}{number}.yml, pass: r{n + 1}}}\n"
+            for n in range(5)
+        )
+        return f"roles:\n{''.join(roles) if number < depth else ''}  r5: {{run: 'true'}}"
+
+    for number in range(depth):
+        for name in files:
+            project.write(f"{name}{number}.yml", level(number + 1))
+    done = check(project, level(0))
+    refusal = "p.yml:1: its `playbook` roles lead to 4,882,805 roles, and the limit is 10,000"
+    assert (done.code, refusal in done.err) == ((0, False) if depth == 3 else (2, True))
