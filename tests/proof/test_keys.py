@@ -189,3 +189,12 @@ def test_a_new_test_that_never_ends_on_the_old_code_is_stopped_and_shows_the_cha
     work = {"shop/wait.py": ("9999", "0"), "tests/test_wait.py": test}
     shop.begin(project, endless)
     assert shop.play(project, shop.writes(work, endless)).proof.grade == "proved"
+
+
+@pytest.mark.parametrize("name", ["Conftest.py", "PyProject.toml", "MAKEFILE"])
+def test_a_setting_is_put_back_whatever_its_case(project, name):
+    """The command finds the file as a runner would on a disk that ignores case."""
+    check = f"test:\n\tcat {name} | grep -q pytest\n"
+    shop.begin(project, {**RED, "Makefile": check}, run="make -f Makefile test")
+    result = shop.play(project, shop.writes({name: "[tool.pytest]\nx = 1\n"}))
+    assert result.outcome == "paused"

@@ -1,11 +1,14 @@
 """`writes`, `protect` and `append_only`."""
 
 import os
+import re
 
 import pytest
 
 import looppool
 from looppool.workspace.guards import ctimes
+from looppool.workspace.guards.case import ignores_case
+from looppool.workspace.guards.protected import protected_pattern
 from tests.support.project import eventually, finish
 
 TASK = "---\nstate: todo\n---\nFirst\n---\nSecond\n"
@@ -173,3 +176,30 @@ def test_a_switch_of_branch_during_a_guarded_spawn_pauses_and_touches_nothing(tw
 def test_an_agent_that_makes_a_branch_of_its_own_is_still_held(two_branches):
     result = act(two_branches, f"git checkout -qb mine; echo pass > tests/test_a.py; {COMMIT} Mine")
     assert result.outcome == "failed" and two_branches.read("tests/test_a.py") == "on main\n"
+
+
+@pytest.mark.parametrize("is_ignored", [True, False])
+def test_fix_tests_protects_a_name_in_another_case_where_case_is_ignored(project, is_ignored):
+    project.write("app.py", "")
+    if os.path.exists("APP.PY") and not is_ignored:
+        pytest.skip("this disk ignores case")
+    project.commit()
+    project.git("config", "core.ignorecase", str(is_ignored))
+    keys = {"roles.fixer.agent": {"command": ["touch", "Conftest.py"]}, "budget.iterations": 1}
+    looppool.play("fix-tests", vars={"test_command": "false"}, set=keys)
+    assert os.path.exists("Conftest.py") != is_ignored
+    in_sandbox = re.match(protected_pattern(["conftest.py"], project.path), "Conftest.py/")
+    assert bool(in_sandbox) == is_ignored
+
+
+def test_outside_git_the_disk_tells_that_case_is_ignored(project):
+    project.write("app.py", "")
+    if not os.path.exists("APP.PY"):
+        assert not ignores_case(project.path)
+        os.link("app.py", "APP.PY")  # This is how such a disk looks.
+    assert ignores_case(project.path)
+
+
+def test_braces_that_make_too_many_globs_are_refused(project):
+    result = act(project, "true", protect="{a,b}" * 40)
+    assert "make more than 10,000 globs (use `*`)" in result.reason

@@ -44,13 +44,13 @@ _WRAPPERS = re.compile(r"\w+=.*|env|exec|time|npx|uvx?|poetry|!|then|do|if|-.*")
 Files = dict[str, bytes | None]
 
 
-def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+def matcher(globs: Sequence[str], flags: int = 0) -> Callable[[str], bool]:
     """A glob also names all that is in a folder, and a path matches as it is written."""
     plain = [each.removeprefix("./").removesuffix("/") for each in globs]
     patterns = [
         p for each in plain for form in (each, glob.escape(each)) for p in (form, f"{form}/**")
     ]
-    compiled = glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
+    compiled = glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | flags)
     return lambda path: compiled.match(re.sub(r"^(\.\./)+", "", path))
 
 
@@ -59,7 +59,8 @@ class Layout:
         self._claim = claim
         self.is_test = matcher(claim.keys.tests or _TESTS)
         self.is_free = matcher(claim.keys.may_change)
-        self._is_setting = matcher(_SETTINGS)
+        # Runners open their settings by name, and on many disks that finds `Conftest.py` too.
+        self._is_setting = matcher(_SETTINGS, glob.IGNORECASE)
         self._at_start = set(claim.files)
 
     def text(self, path: str, *, before: bool) -> str:
@@ -74,7 +75,7 @@ class Layout:
 
     def is_setting(self, path: str) -> bool:
         """True for a file that configures or starts the tests."""
-        return is_manifest(path) or self._is_setting(path) or path in self.scripts
+        return is_manifest(path) or self._is_setting(path) or path.lower() in self._script_names
 
     def belongs_to_tests(self, path: str) -> bool:
         """True if the whole of a file does."""
@@ -131,6 +132,10 @@ class Layout:
                     found.add(path)
                     pending.append(self.text(path, before=True))
         return found
+
+    @cached_property
+    def _script_names(self) -> set[str]:
+        return {path.lower() for path in self.scripts}
 
     @cached_property
     def _package_scripts(self) -> str:

@@ -24,12 +24,16 @@ _PACKAGE = [(key,) for key in ("scripts", "jest", "vitest", "mocha", "ava", "tap
 _CARGO = [("test",), ("lib", "test"), ("lib", "doctest"), ("package", "autotests")]
 _INI_SECTION = re.compile(r"(tool:pytest|coverage:|tox:|testenv)")
 _RUST_TESTS = re.compile(
-    r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+ \{.*\n(?:(?!\}).*\n)*\}", re.M
+    r"(^#\[cfg\(test\)\]\s*(?>#\[.*\]\s*){0,20}(?:pub )?mod \w+ \{.*\n(?:(?!\}).*\n)*\})", re.M
 )
 
 
 def is_manifest(path: str) -> bool:
-    return PurePosixPath(path).name in ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")
+    return _name(path) in ("pyproject.toml", "setup.cfg", "package.json", "cargo.toml")
+
+
+def _name(path: str) -> str:
+    return PurePosixPath(path).name.lower()
 
 
 def has_test_part(path: str) -> bool:
@@ -43,7 +47,7 @@ def with_tests_of(path: str, rest: bytes, tests: bytes, programs: Collection[str
     The settings of the `programs` that the command names belong to the tests too. If either
     version cannot be read, the whole of `tests` is given.
     """
-    name = PurePosixPath(path).name
+    name = _name(path)
     try:
         own, other = rest.decode("utf-8-sig"), tests.decode("utf-8-sig")
         if name == "package.json":
@@ -51,7 +55,7 @@ def with_tests_of(path: str, rest: bytes, tests: bytes, programs: Collection[str
                 own, other, _PACKAGE, json.loads, lambda d: json.dumps(d, indent=2) + "\n"
             )
         elif name.endswith(".toml"):
-            keys = _CARGO if name == "Cargo.toml" else _PYPROJECT + [("tool", p) for p in programs]
+            keys = _CARGO if name == "cargo.toml" else _PYPROJECT + [("tool", p) for p in programs]
             mixed = _mixed(own, other, keys, tomlkit.parse, tomlkit.dumps)
         else:
             mixed = _ini(own, other, programs) if name == "setup.cfg" else _rust(own, other)
@@ -110,8 +114,16 @@ def _ini(own: str, other: str, programs: Collection[str]) -> str:
 
 def _rust(own: str, other: str) -> str:
     """The modules under `#[cfg(test)]` are found by their layout, as rustfmt leaves it."""
-    if _RUST_TESTS.findall(own) == (modules := _RUST_TESTS.findall(other)):
+    (code, own_modules), (other_code, modules) = _rust_parts(own), _rust_parts(other)
+    if own_modules == modules:
         return own
-    if _RUST_TESTS.sub("", own).split() == _RUST_TESTS.sub("", other).split():
+    if code.split() == other_code.split():
         return other
-    return "\n\n".join([_RUST_TESTS.sub("", own).rstrip(), *modules]) + "\n"
+    return "\n\n".join([code.rstrip(), *modules]) + "\n"
+
+
+def _rust_parts(text: str) -> tuple[str, list[str]]:
+    """A file's code, and its modules of tests. None of those ends after the last closing line."""
+    above, closing, below = text.rpartition("\n}")
+    pieces = _RUST_TESTS.split(above + closing)
+    return "".join(pieces[::2]) + below, pieces[1::2]

@@ -26,6 +26,7 @@ from looppool.types.text import listed
 from looppool.workspace.git import Checkout, Git, in_repository
 from looppool.workspace.guards import breaches, git_state
 from looppool.workspace.guards.breaches import FileChange
+from looppool.workspace.guards.case import ignores_case
 from looppool.workspace.guards.ledger import Delta, FileState, LanePath, Ledger, Watch
 from looppool.workspace.guards.originals import Originals, put_back, unused
 from looppool.workspace.guards.scope import Rules, Scope
@@ -56,7 +57,10 @@ class Guard:
         self._git = Git(root) if in_repository(root) else None
         self._known_links: set[str] = set()
         self._lock = threading.RLock()
-        self._scope = functools.lru_cache(8)(lambda rules: Scope(rules, root, self._ignored))
+        any_case = ignores_case(root)
+        self._scope = functools.lru_cache(8)(
+            lambda rules: Scope(rules, root, self._ignored, any_case)
+        )
         self._surveyor = functools.lru_cache(8)(lambda scope: Surveyor(root, scope))
 
     def prepare(self, host: Host) -> None:

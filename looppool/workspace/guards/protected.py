@@ -2,22 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from looppool.workspace.git import Git, in_repository
+from looppool.workspace.guards.case import ignores_case
 from looppool.workspace.guards.scope import any_of, parse
 
 _MOST_PATHS = 200
 """Each path is a mount, which every command pays for. The guard still holds the others."""
 
 
-def protected_pattern(globs: Iterable[str], root: Path) -> str:
+def protected_pattern(globs: Sequence[str], root: Path) -> str:
     """A pattern that matches the start of `path + "/"` if the path, from `root`, is protected."""
-    return any_of(parse("protect", globs, root))
+    return any_of(parse("protect", globs, root, bool(globs) and ignores_case(root)))
 
 
-def protected_paths(globs: Iterable[str], root: Path) -> list[Path]:
+def protected_paths(globs: Sequence[str], root: Path) -> list[Path]:
     """The files that exist and are protected, or the folders that are protected whole."""
     match = re.compile(protected_pattern(globs, root)).match
     fitting = filter(None, (match(f"{file}/") for file in _files(root)))

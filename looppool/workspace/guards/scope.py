@@ -5,30 +5,35 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from looppool.errors import LooppoolError
+from looppool.types.limits import GLOB_ALTERNATIVES
 from looppool.workspace.ignore import CACHES, HOME, IgnoreRules
 
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _TOKEN = re.compile(r"\*+|\[!?.[^\]]*\]|.", re.S)
 _WILD = re.compile(r"[*?\[]")
 
 
 class Glob:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, any_case: bool = False) -> None:
+        def translate(name: str) -> str:
+            return f"(?i:{_translate(name)})" if any_case else _translate(name)
+
         parts = [part for part in text.split("/") if part not in ("", ".")]
         last = parts[-1] if parts and parts[-1].strip("*") else None
-        self._name = re.compile(_translate(last) if last else "(?!)").fullmatch
+        self._name = re.compile(translate(last) if last else "(?!)").fullmatch
         while parts[-1:] == ["**"]:
             parts.pop()
         fixed = next((at for at, part in enumerate(parts) if _WILD.search(part)), len(parts))
         self.prefix = "/".join(parts[:fixed])
         """The leading parts of the glob that have no wildcard."""
-        steps = ["(?:[^/]+/)*" if part == "**" else f"{_translate(part)}/" for part in parts]
+        steps = ["(?:[^/]+/)*" if part == "**" else f"{translate(part)}/" for part in parts]
         self.steps = steps
         """A pattern for each part, with the `/` after it."""
         self._fits = re.compile("".join(steps)).match
@@ -64,9 +69,16 @@ def _merged(patterns: list[list[str]]) -> str:
     return "|".join(f"{first}(?:{_merged(rest)})" for first, rest in rests.items())
 
 
-def parse(key: str, texts: Iterable[str], root: Path) -> list[Glob]:
-    plain = dict.fromkeys(one for text in texts for one in _alternatives(text))
-    return [Glob(_inside(key, text, root)) for text in plain]
+def parse(key: str, texts: Iterable[str], root: Path, any_case: bool) -> list[Glob]:
+    plain: dict[str, None] = {}
+    for text in texts:
+        alternatives = [*islice(_alternatives(text), GLOB_ALTERNATIVES + 1)]
+        if len(alternatives) > GLOB_ALTERNATIVES:
+            raise LooppoolError(
+                f"{key}: the braces in {text} make more than {GLOB_ALTERNATIVES:,} globs (use `*`)"
+            )
+        plain |= dict.fromkeys(alternatives)
+    return [Glob(_inside(key, text, root), any_case) for text in plain]
 
 
 def _inside(key: str, text: str, root: Path) -> str:
@@ -78,11 +90,11 @@ def _inside(key: str, text: str, root: Path) -> str:
     return relative
 
 
-def _alternatives(text: str) -> list[str]:
+def _alternatives(text: str) -> Iterable[str]:
     if not (braces := _BRACES.search(text)):
         return [text]
     before, after = text[: braces.start()], text[braces.end() :]
-    return [one for word in braces[1].split(",") for one in _alternatives(before + word + after)]
+    return (one for word in braces[1].split(",") for one in _alternatives(before + word + after))
 
 
 def _translate(name: str) -> str:
@@ -122,11 +134,12 @@ class Rules(Struct, frozen=True):
 class Scope:
     """`may_hold` must accept each folder above a file in `covers`, or it would seem deleted."""
 
-    def __init__(self, rules: Rules, root: Path, ignored: IgnoreRules) -> None:
+    def __init__(self, rules: Rules, root: Path, ignored: IgnoreRules, any_case: bool) -> None:
+        globs = functools.partial(parse, root=root, any_case=any_case)
         self._root, self._ignored = root, ignored
-        self._protect = parse("protect", rules.protect, root)
-        self._named = self._protect + parse("append_only", rules.append_only, root)
-        writes = [_EVERYTHING] if rules.writes is None else parse("writes", rules.writes, root)
+        self._protect = globs("protect", rules.protect)
+        self._named = self._protect + globs("append_only", rules.append_only)
+        writes = [_EVERYTHING] if rules.writes is None else globs("writes", rules.writes)
         self._is_writable = re.compile(any_of(writes)).match
         self._fits = re.compile(f"(?!{HOME}/)(?:(?!{any_of(writes)})|{any_of(self._named)})").match
         self.covers = functools.cache(self._covers)
