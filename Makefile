@@ -16,6 +16,14 @@ GO := .tools/go/bin/go
 RUNNERS := $(JEST) $(GO) .tools/cargo
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
+# PYTHON matters only to a goal that has an environment to make, so it need not be given again.
+NEEDED := $(shell sed -n 's/^requires-python = ">=\([0-9.]*\)"/\1/p' pyproject.toml)
+FITS = import sys; print(sys.version_info >= tuple(map(int, "$(NEEDED)".split("."))))
+FOUND = $(or $(shell $(PYTHON) --version 2>&1 | grep '^Python'),missing)
+REQUIRE_PYTHON = $(if $(filter True,$(shell $(PYTHON) -c '$(FITS)' 2>/dev/null)),,$(error \
+	looppool needs Python $(NEEDED) or newer, and $(PYTHON) is $(FOUND) \
+	(name another: make PYTHON=python$(NEEDED))))
+
 .PHONY: demo test core-tools test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo .tools/sandbox
 
 demo: .venv/installed
@@ -24,6 +32,7 @@ demo: .venv/installed
 
 # The installs go side by side. The two suites do not, since each fills the machine.
 test:
+	$(if $(wildcard .venv/installed),,$(REQUIRE_PYTHON))
 	$(MAKE) --jobs 3 --no-print-directory lint test-plugins core-tools
 	$(MAKE) --no-print-directory test-core
 
@@ -57,17 +66,20 @@ soak: .venv/installed
 	$(BIN)/python -m benchmarks soak
 
 .venv/installed: pyproject.toml
+	$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv .venv
 	$(BIN)/$(PIP) -e '.[dev]'
 	touch $@
 
 # The plugins have an environment of their own, so that the core is tested without them.
 .tools/plugins/installed: pyproject.toml $(PLUGINS:=/pyproject.toml)
+	$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv .tools/plugins
 	.tools/plugins/bin/$(PIP) -e . $(PLUGINS:%=-e %) hatchling mypy pytest-timeout pytest-xdist
 	touch $@
 
 .tools/others/installed: benchmarks/others.txt
+	$(REQUIRE_PYTHON)
 	$(PYTHON) -m venv .tools/others
 	.tools/others/bin/$(PIP) -r $<
 	touch $@
