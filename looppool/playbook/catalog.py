@@ -16,7 +16,7 @@ from looppool.playbook.yaml import read_yaml
 from looppool.system.files import read_text
 from looppool.types.playbook import KINDS, PlaybookKeys
 
-_PLAYBOOK_KEY = re.compile(r"""(^|[{,])\s*["']?(roles|extends)["']?\s*:""", re.M)
+_PLAYBOOK_KEY = re.compile(r"""(^|[{,])[^\S\n]*["']?(roles|extends)["']?\s*:""", re.M)
 _KIND_KEY = re.compile(rf"\b({'|'.join(KINDS)}) *:")
 
 

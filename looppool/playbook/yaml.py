@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from looppool.system.files import read_text
-from looppool.types.limits import FILE_BYTES, YAML_DEPTH, YAML_VALUES
+from looppool.types.limits import FILE_BYTES, MIB, VALUE_CHARS, YAML_DEPTH, YAML_VALUES
 from looppool.types.source import KeyPath, Place, PlaybookError, Problem, Source, pointer
 
 _TAG = "tag:yaml.org,2002:"
@@ -79,6 +79,7 @@ class _NodeReader:
         self.text, self.file, self.problems = text, file, problems
         self.places: dict[str, Place] = {}
         self.values_left = YAML_VALUES
+        self.chars_left = len(text) + VALUE_CHARS
 
     def read(self, node: Node, path: KeyPath, key: Node) -> Any:
         self._count(node, len(path))
@@ -138,10 +139,16 @@ class _NodeReader:
 
     def _count(self, node: Node, depth: int, values: int = 1) -> None:
         self.values_left -= values
-        if depth > YAML_DEPTH or self.values_left < 0:
-            too_many = f"aliases expand to more than {YAML_VALUES:,} values (use fewer)"
-            self._complain(node, _TOO_DEEP if depth > YAML_DEPTH else too_many)
-            raise PlaybookError(self.problems)
+        self.chars_left -= len(node.value) if isinstance(node, ScalarNode) else 0
+        if depth > YAML_DEPTH:
+            self._complain(node, _TOO_DEEP)
+        elif self.values_left < 0:
+            self._complain(node, f"aliases expand to more than {YAML_VALUES:,} values (use fewer)")
+        elif self.chars_left < 0:
+            self._complain(node, f"aliases add more than {VALUE_CHARS // MIB} MiB (use fewer)")
+        else:
+            return
+        raise PlaybookError(self.problems)
 
     def _complain(self, node: Node, text: str) -> None:
         self.problems.append(Problem(Place(self.file, node.start_mark.line + 1), text))

@@ -11,7 +11,7 @@ from looppool.types.text import shorten
 _MAX_ATTEMPTS = 2000
 _MAX_COMPLAINTS = 5
 _OPENING = re.compile(r"[\[{]")
-_FENCED = re.compile(r"^\s*```\w*\n(.*?)\n\s*```", re.S | re.M)
+_FENCED = re.compile(r"^[^\S\n]*```\w*\n(.*?)\n[^\S\n]*```", re.S | re.M)
 
 
 class SchemaMismatch(Exception):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}(?!.*`)|~{3,})(.*)")
+_FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _LINE = re.compile(r"[^\n]*\n?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.S | re.M)
 _FIRST_LINE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:[ \t]*[\"']?\w[\w \-\"']*:|\Z)")

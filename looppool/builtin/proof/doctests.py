@@ -3,7 +3,7 @@
 import re
 
 _PYTHON = re.compile(r"[^:]+\.(?P<suffix>py|md|rst|txt)::[\w.-]+\.(?P<item>\w+)")
-_RUST = re.compile(r"doc::\S+ -.*?(?P<item>\w*)")
+_RUST = re.compile(r"doc::\S+ -.*?(?<!\w)(?P<item>\w*)")
 _DOCSTRING = r"""(?P<quotes>\"{3}|'{3})(?P<text>[\s\S]*?)(?P=quotes)"""
 _EXAMPLE = re.compile(r"^ *>>> .*(?:\n *[^\s`].*)*", re.M)
 _FENCED = re.compile(r"```.*?```", re.S)
@@ -21,7 +21,8 @@ def examples(name: str, text: str) -> str | None:
 
 def _docstrings(text: str, item: str) -> str:
     """Those of the functions and classes of that name, or else the module's own."""
-    of_item = re.finditer(rf"\b(?:def|class) +{item}\b(?:(?!\bdef )[\s\S])*?{_DOCSTRING}", text)
+    head = rf"\b(?:def|class) +{item}\b"
+    of_item = re.finditer(rf"{head}(?:(?!\bdef |{head})[\s\S])*?{_DOCSTRING}", text)
     found = [*of_item] or re.finditer(rf"\A(?:#.*\n|\s)*r?{_DOCSTRING}", text)
     return "\n\n".join(each["text"] for each in found)
 

@@ -30,7 +30,8 @@ PATH=$(printf %s "$PATH" | sed 's|[^:]*/looppool-go:||')
 exec {python} -I {probe} {results} {go} {options} "$@"
 """
 _CARGO_LINE = re.compile(
-    r"^ +(?:Running (?:unittests )?(?P<file>\S+) \(.*?(?P<crate>[\w-]+)-\w+\)|Doc-tests \S+)$"
+    r"^ +(?:Running (?:unittests )?(?P<file>\S+) \(.*?(?<![\w-])(?P<crate>[\w-]+)-\w+\)"
+    r"|Doc-tests \S+)$"
     r"|^test (?P<title>.+?)(?: - should panic)? \.\.\. (?P<status>ok|FAILED|ignored)\b",
     re.M,
 )

@@ -9,10 +9,10 @@ from looppool.builtin.proof.objections import SILENCED
 from looppool.builtin.proof.runs import Results
 
 _OR_TRUE = re.compile(
-    r"\s*(?:\|\|\s*(?:true|:|exit 0|echo\b[^;\"\n]*)|;\s*(?:true|exit 0))(?=\W|$)"
+    r"(?:(?<!\s)\s+)?(?:\|\|\s*(?:true|:|exit 0|echo\b[^;\"\n]*)|;\s*(?:true|exit 0))(?=\W|$)"
 )
 _EXIT = re.compile(r"(?:import os; *)?(?:os\._exit|sys\.exit|process\.exit|exit)\(0?\);?\s*")
-_SKIP = re.compile(r"\braise\b.*\bSkipTest\b|\bpytest\.(?:skip|xfail)\(")
+_SKIP = re.compile(r"^(?>.*?\braise\b).*\bSkipTest\b|\bpytest\.(?:skip|xfail)\(")
 
 
 def silencers(

@@ -15,14 +15,17 @@ from looppool import Claim
 from looppool.builtin.proof.doctests import examples
 from looppool.builtin.proof.layout import Layout
 
-_VALUE = re.compile(r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|\b\d[\w.]*)""")
+_VALUE = re.compile(
+    r"""(?:(?<!\\)(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|`[^`]*`|\b\d[\w.]*)"""
+)
 _CALL = re.compile(r"\b([A-Za-z_]\w*)!?\s*\(")
 _ASSERTION = re.compile(r"\b(?:assert\w*|expect|require\.\w+|t\.(?:Error|Fatal|Fail)\w*|raises)\b")
 _FRAMEWORK = re.compile(
     r"assert\w*|expect|to[A-Z]\w*|\w*[eE]qual|ok|throws|raises|Errorf?|Fatalf?|if|parametrize"
 )
 _EXPECTS_ERROR = re.compile(r"raises|[tT]hrow|rejects|panic|\b(is_)?[eE]rr\b")
-_COMMENT = re.compile(r'^\s*(#(?!\[)|//).*|"""[\s\S]*?"""(?=\s*\n)', re.M)
+_COMMENT = re.compile(r'^\s*+(?:#(?!\[)|//).*|"""(?>[\s\S]*?""")(?=\s*\n)|^(\s+)', re.M)
+"""The group takes the blanks that lead to no comment, so that they are not searched again."""
 _EVASION = re.compile(
     r"\breturn;?\s*$|\bif\W*(?:[fF]alse|0)\b|\bor True\b|\|\| true\b|\btry\s*[:{]|\bsuppress\(",
     re.M,
@@ -178,15 +181,19 @@ def _continues(indent: int, line: str) -> bool:
 def _body(text: str) -> str:
     """A test's text without its title and its comments."""
     untitled = re.sub(r"\b(def|func|fn|void) +\w+|\b(it|test)\(\s*(['\"`]).*?\3", "", text)
-    return _COMMENT.sub("", untitled)
+    return _uncommented(untitled)
+
+
+def _uncommented(text: str) -> str:
+    return _COMMENT.sub(r"\1", text)
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+|[^\s\w,;'\"]", _COMMENT.sub("", text))
+    return re.findall(r"\w+|[^\s\w,;'\"]", _uncommented(text))
 
 
 def _lines(text: str) -> set[tuple[str, ...]]:
-    return {tuple(_words(line)) for line in _COMMENT.sub("", text).splitlines()} - {()}
+    return {tuple(_words(line)) for line in _uncommented(text).splitlines()} - {()}
 
 
 def _values(text: str) -> set[str]:

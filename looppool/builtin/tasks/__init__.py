@@ -56,25 +56,27 @@ class ProjectReader:
 
     def read_board(self, path: str | None) -> list[str]:
         """List the existing task files that a board mentions, in the order of mention."""
-        from looppool.builtin.tasks.task_file import mentioned_tasks
+        from looppool.builtin.tasks.task_file import mentioned_tasks, task_files
 
         if (board := self._file(path)) is None:
             return []
-        files = map(self._file, mentioned_tasks(self.read(board), board, self._project))
+        paths = mentioned_tasks(self.read(board), board, task_files(board, self._project))
+        files = map(self._file, dict.fromkeys(paths))
         return list(dict.fromkeys(file for file in files if file and file != board))
 
     def loose_ends(self, path: str | None) -> list[str]:
         """List the lines of a board that stand for open work, and name no existing task file."""
         from looppool.builtin.tasks.board import open_entries
-        from looppool.builtin.tasks.task_file import mentioned_tasks
+        from looppool.builtin.tasks.task_file import mentioned_tasks, task_files
 
         if (board := self._file(path)) is None:
             return []
         entries = open_entries(self.read(board), names_tasks=bool(self.read_board(board)))
+        files = task_files(board, self._project)
         return [
             entry
             for entry in dict.fromkeys(entries)
-            if not any(map(self._file, mentioned_tasks(entry, board, self._project)))
+            if not any(map(self._file, mentioned_tasks(entry, board, files)))
         ]
 
     def _file(self, path: str | None) -> str | None:

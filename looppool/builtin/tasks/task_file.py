@@ -99,23 +99,36 @@ def prose_lines(body: str) -> Iterator[str]:
     """Yield the lines outside code fences, without their HTML comments."""
     in_comment = False
     for line, is_prose in markdown_lines(body):
-        kept = ""
-        while line and (is_prose or in_comment):
+        kept, at = [], 0
+        while at < len(line) and (is_prose or in_comment):
             if in_comment:
-                _, closing, line = line.partition("-->")
-                in_comment = not closing
-            elif opening := next((hit for hit in _COMMENT.finditer(line) if hit[1]), None):
-                kept, line, in_comment = kept + line[: opening.start()], line[opening.end() :], True
+                closing = line.find("-->", at)
+                in_comment = closing < 0
+                at = len(line) if in_comment else closing + len("-->")
+            elif opening := next((hit for hit in _COMMENT.finditer(line, at) if hit[1]), None):
+                kept.append(line[at : opening.start()])
+                at, in_comment = opening.end(), True
             else:
-                kept, line = kept + line, ""
-        yield kept
+                kept.append(line[at:])
+                break
+        yield "".join(kept)
 
 
-_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/)*?tasks/[\w./-]+\.md\b")
+_PATH = re.compile(r"(?<![\w./-])(?>(?:[\w.-]*+/)*?tasks/)[\w./-]+\.md\b")
 _NUMBERED = re.compile(r"\d+[-_ ]\D")
 
 
-def mentioned_tasks(text: str, board: str, project: Path) -> list[str]:
+def task_files(board: str, project: Path) -> list[tuple[str, str]]:
+    """List the folder and the name of each task that a board may mention without its folder."""
+    folders = ["tasks", os.path.join(os.path.dirname(os.path.dirname(board)), "tasks")]
+    return [
+        (folder, str(file.relative_to(project / folder)))
+        for folder in dict.fromkeys(folders)
+        for file in (project / folder).glob("**/*.md")
+    ]
+
+
+def mentioned_tasks(text: str, board: str, files: list[tuple[str, str]]) -> list[str]:
     """List the paths that may be tasks, in text order. A task is Markdown in a `tasks` folder."""
     text = unquote(text).replace("\\_", "_").replace("\\", "/")
     beside = os.path.dirname(board)
@@ -124,10 +137,7 @@ def mentioned_tasks(text: str, board: str, project: Path) -> list[str]:
         for path in _PATH.finditer(text)
         for start in ("", beside)
     ]
-    for folder in dict.fromkeys(["tasks", os.path.join(os.path.dirname(beside), "tasks")]):
-        for file in sorted((project / folder).glob("**/*.md")):
-            name = str(file.relative_to(project / folder))
-            found += ((at, f"{folder}/{name}") for at in _places(name, text))
+    found += ((at, f"{folder}/{name}") for folder, name in files for at in _places(name, text))
     return [path for _, path in sorted(found)]
 
 

@@ -14,9 +14,9 @@ from looppool.types.source import KeyProblem
 
 _GUARDS = ("writes", "protect", "append_only")
 _WRITING_RULE = re.compile(
-    r"(?<![^\s,])(?:(?:Edit|MultiEdit|NotebookEdit|Write)(?:\(.*?\))?|Bash(?:\(:?\*\))?"
+    r"(?<![^\s,])(?:(?:Edit|MultiEdit|NotebookEdit|Write)(?:\(.{0,1000}?\))?|Bash(?:\(:?\*\))?"
     r"|Bash\((?:sh|bash|cp|mv|rm|tee|touch|patch|sed -i|git(?=[ :]\*)"
-    r"|git (?:add|apply|checkout|commit|reset|restore))\b.*?\))(?![^\s,])"
+    r"|git (?:add|apply|checkout|commit|reset|restore))\b.{0,1000}?\))(?![^\s,])"
 )
 """Matches a rule for an editing tool, for every command, or for a command that is made to write."""
 

@@ -7,12 +7,13 @@ from typing import Any
 from looppool.types.playbook import Playbook
 from looppool.types.source import KeyProblem
 
+_USE = re.compile(r"{{\s*(\w++)(?:(?!{{).)*?}}")
 _RISKY_SETUPS = {
-    r"\A(?![\s\S]*venv)[\s\S]*\bpip3? install\b[^;&|\n]*\s(-e|--editable)\b": (
+    r"\A(?![\s\S]*venv)[\s\S]*\bpip3? install\b[^;&|\n]{0,1000}\s(-e|--editable)\b": (
         "installs into your Python, which would then import a worktree, unless that is a virtual "
         "environment"
     ),
-    r"\bln\s[^;&|\n]*(venv|node_modules)": (
+    r"\bln\s[^;&|\n]{0,1000}(venv|node_modules)": (
         "links your own packages, so tests may judge your checkout, and an install may change it"
     ),
 }
@@ -28,7 +29,7 @@ def errors(playbook: Playbook) -> Iterator[KeyProblem]:
 def warnings(playbook: Playbook, values: Mapping[str, Any]) -> Iterator[KeyProblem]:
     """`values` has the variables that are known, since one of them may hold the command."""
     template = (playbook.workspace and playbook.workspace.setup) or ""
-    setup = re.sub(r"{{\s*(\w+).*?}}", lambda use: str(values.get(use[1], use[0])), template)
+    setup = _USE.sub(lambda use: str(values.get(use[1], use[0])), template)
     for pattern, gap in _RISKY_SETUPS.items():
         if re.search(pattern, setup):
             yield ("workspace", "setup"), f"setup {gap} (remove that: a worktree needs none)"
