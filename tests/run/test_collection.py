@@ -5,6 +5,7 @@ import pytest
 import looppool
 from looppool import SpawnResult, UsageError
 from looppool.run.collection import select
+from tests.support.inner_pytest import looppool_here
 
 MATRIX = """
 matrix:
@@ -143,6 +144,6 @@ def test_a_glob_finds_each_file_once_in_packages_that_link_to_each_other(project
     project.write("p.yml", "matrix: {f: {glob: './**/*.js'}}\nroles: {a: {run: 'true'}}")
     if in_git:
         project.commit()
-    found = project.cli("play", "p.yml", "--collect-only").out.split()
+    found = looppool_here(project, "play", "p.yml", "--collect-only").out.split()
     names = ["a", "b", "c"] if in_git else ["a", "b", "c", "shared"]
     assert found == [f"p[packages/{name}/index.js]" for name in names]
