@@ -13,6 +13,8 @@ from looppool.playbook.yaml import parse_yaml
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import read_data
 from looppool.templates import shell
+from looppool.types.units import parse_duration
+from looppool.workspace import find_tests
 
 MANY = 500_000
 
@@ -77,3 +79,31 @@ def test_the_lines_that_a_proof_searches():
     assert not list(runners._cargo(" Running a (" + "a-" * MANY))
     assert doctests.examples("doc::a.rs -" + "a" * MANY + "!", "") == ""
     assert doctests.examples("a.py::a.b", "class b: pass\n" * 50_000) == ""
+
+
+def test_a_reply_that_only_begins_web_tokens(project):
+    token = "eyJ0123456789.eyJ0123456789.0123456789"
+    reply = "-eyJ" * MANY + f" {token}"
+    assert project.play("roles:\n  a: {prompt: Go}", replies={"a": reply}).reason.endswith(
+        "[secret]"
+    )
+
+
+def test_blanks_in_an_ignore_file(project):
+    project.write(".gitignore", f"a{' ' * MANY}b\n")
+    project.commit()
+    playbook = "roles:\n  a: {run: touch c, pass: {to: complete, message: '{{ changes.files }}'}}"
+    assert "c" in project.play(playbook).reason
+
+
+def test_digits_that_are_no_duration():
+    with pytest.raises(ValueError, match="not a duration"):
+        parse_duration("1" * MANY + "x")
+
+
+def test_tests_are_looked_for_among_folders_that_link_to_each_other(project):
+    for name in "abc":
+        project.write(f"tests/{name}/file", "")
+        for other in "abc":
+            (project.path / "tests" / name / other).symlink_to(f"../{other}")
+    assert not find_tests._has_python_tests(project.path)

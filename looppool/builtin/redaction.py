@@ -37,7 +37,7 @@ _FORMATS = (
     _key("npm_", r"[A-Za-z0-9]{36,}"),
     _key("hf_", r"[A-Za-z0-9]{34,}"),  # Hugging Face
     r"pypi-AgE[\w-]{50,}",
-    _key("eyJ", r"[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}"),  # a JSON Web Token
+    _key("eyJ", r"(?:(?![-_]eyJ)[\w-]){10,}\.eyJ[\w-]{10,}+\.[\w-]{10,}"),  # a JSON Web Token
     # A private key: its lines of base64, however they are quoted or numbered.
     r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?>(?:.{5,160}?[A-Za-z0-9+/]{40,}+)+)"
     r"(?:.{0,100}?-----END [A-Z ]+-----)?",

@@ -94,8 +94,8 @@ def _title(value: Any, cwd: Path) -> str:
         front_matter, body = split_front_matter(read_text(cwd / value))
     except OSError:  # the value only looks like the name of a file
         return ""
-    given = re.search(r"""^title:[ \t]*(["']?)(\S.*?)\1[ \t]*$""", front_matter, re.I | re.M)
-    return _first_line(given[2] if given and given[2][0] not in "|>" else body)
+    given = re.search(r"^title:[ \t]*([^\s|>].*)", front_matter, re.I | re.M)
+    return _first_line(re.sub(r"""^(["'])(.+)\1$""", r"\2", given[1].rstrip()) if given else body)
 
 
 def _first_line(text: str) -> str:

@@ -7,7 +7,6 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from glob import iglob
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,7 @@ from looppool.runner.lane import Lane
 from looppool.runner.proof import keys_of
 from looppool.system import bubblewrap
 from looppool.system.files import remove_if_no_files
+from looppool.system.globs import matching
 from looppool.types.access import Sandbox
 from looppool.types.playbook import Command, Role, SandboxKeys
 from looppool.workspace import toolchains
@@ -165,8 +165,7 @@ def _located(paths: Iterable[str], folder: Path) -> list[Path]:
 def _matching(globs: Sequence[str], folder: Path) -> Iterator[Path]:
     yield from _located(globs, folder)  # a name such as `[id].key` also stands for itself
     for pattern in map(_expanded, filter(None, globs)):
-        found = iglob(pattern, root_dir=folder, recursive=True, include_hidden=True)
-        yield from (folder / path for path in found)
+        yield from (folder / path for path in matching(pattern, folder, hidden=True))
 
 
 def _expanded(path: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from looppool.system.files import read_text
+from looppool.system.globs import matching
 
 _PYTEST_SETTINGS = {
     "pytest.ini": "",
@@ -54,8 +55,6 @@ def _candidates(folder: Path, env: Mapping[str, str]) -> Iterator[str]:
 
 
 def _has_python_tests(folder: Path) -> bool:
-    from glob import iglob  # unlike `Path.glob`, it stays out of folders such as `.venv`
-
     patterns = (place + name for place in _TEST_FOLDERS for name in ("test_*.py", "*_test.py"))
-    found = (path for each in patterns for path in iglob(each, root_dir=folder, recursive=True))
+    found = (path for each in patterns for path in matching(each, folder))
     return any("node_modules" not in path for path in found)

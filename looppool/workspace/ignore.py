@@ -7,7 +7,6 @@ rewrite every file that git would go by. The files that looppool itself writes n
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -161,7 +160,9 @@ def _lines(text: bytes) -> list[_IgnoreLine]:
     """The patterns of an ignore file, last first."""
     lines = []
     for written in reversed(os.fsdecode(text).splitlines()):
-        if (line := re.sub(r"(?<!\\) +$", "", written)) and not line.startswith("#"):
+        line = written.rstrip(" ")
+        line = written[: len(line) + line.endswith("\\")]  # a blank that is escaped stays
+        if line and not line.startswith("#"):
             from wcmatch import glob
 
             pattern = line.removeprefix("!").removesuffix("/")

@@ -19,7 +19,8 @@ _ALWAYS = re.compile(
 )
 _ENV_FILE = re.compile(r"(^|/)\.env(\.[^/]+)?$")
 _INSTALLS_MODULES = re.compile(
-    r"node_modules(?!/)|\b(npm|pnpm|yarn|bun)\b[^;&|\n]*\s(ci|i|install)\b|\byarn\s*($|[;&|\n])"
+    r"node_modules(?!/)|\b(npm|pnpm|yarn|bun)\b[^;&|\n]{0,1000}\s(ci|i|install)\b"
+    r"|\byarn\s*($|[;&|\n])"
 )
 _MAKES_ENVIRONMENT = re.compile(r"(venv|virtualenv)\b(?!/)")
 

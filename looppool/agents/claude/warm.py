@@ -7,7 +7,6 @@ Invariants:
 - Only a role that has been spawned gets a spare process, so a play of one spawn starts only one.
 """
 
-import glob
 import os
 import re
 import threading
@@ -21,6 +20,7 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, HeadlessSession
+from looppool.system.globs import matching
 from looppool.types.spawns import SpawnRequest, SpawnResult
 from looppool.workspace.stamps import stamp
 
@@ -80,15 +80,12 @@ def _stamps(folders: Iterable[str], patterns: Iterable[str]) -> _Stamps:
     stamps: _Stamps = {}
     for folder in folders:
         for pattern in patterns:
-            for name in _matches(pattern, folder) if "*" in pattern else [pattern]:
+            names = matching(pattern, Path(folder), hidden=True) if "*" in pattern else [pattern]
+            for name in names:
                 with suppress(OSError):
                     path = os.path.join(folder, name)
                     stamps[path] = stamp(os.stat(path))
     return stamps
-
-
-def _matches(pattern: str, folder: str) -> list[str]:
-    return glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True)
 
 
 @dataclass

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from looppool.views.recorder.plays import RecordedPlay
 
 _Text = TypeVar("_Text")
-_WORD = re.compile(r"[\w.@+/-]*\w")
+_WORD = re.compile(r"(?<![\w.@+/-])[\w.@+/-]*\w")
 _READS = re.compile(r"\bread\w*\s*\(")
 _NAMESAKES = 3
 """A bare name that more files have, such as `index.js`, stands for none of them."""
