@@ -7,6 +7,8 @@ A prompt's first word chooses the script, or else it is the one called `any`. Ea
 the script's next turn, across processes, and the last turn is taken again and again. A turn is a
 text to say, or a mapping of acts, done in order: the methods of `standin_program.Turn`. Started
 with no flags, as `agent: {command: [path]}` does, it reads and writes plain text.
+
+A role whose prompts begin in several ways can name its script in the variable `STANDIN_SCRIPT`.
 """
 
 import json

@@ -39,6 +39,13 @@ class Conversation:
         entry = {"what": what, "pid": os.getpid(), "session": self.id, "at": time.time(), **more}
         self.append("log.jsonl", json.dumps(entry).encode() + b"\n")
 
+    def breakage(self):
+        """The error that this conversation gives for every message, if it is broken."""
+        if not os.path.exists(path := f"{self.folder}/broken-{self.id}"):
+            return None
+        with open(path) as file:
+            return file.read()
+
     def write(self, data):
         while data:
             data = data[os.write(1, data) :]
@@ -76,12 +83,14 @@ class Turn:
     def __init__(self, conversation, prompt, scripts):
         self.conversation, self.prompt = conversation, prompt
         self.emit, self.write = conversation.emit, conversation.write
-        first_word = "".join(prompt.split(None, 1)[:1])
-        self.key = first_word if first_word in scripts else "any"
+        name = os.environ.get("STANDIN_SCRIPT") or "".join(prompt.split(None, 1)[:1])
+        self.key = name if name in scripts else "any"
         script = scripts.get(self.key, ["Done."])
         self.number = conversation.append(f"turns-{self.key}", b".") + 1
         acts = script[min(self.number, len(script)) - 1]
         self.acts = {"say": acts} if isinstance(acts, str) else acts
+        if error := conversation.breakage():
+            self.acts = {"turn_away": error}
         self.cost_usd, self.token_count, self.denials = COST_USD, TOKENS, []
         self.exit_code = None
 
@@ -90,7 +99,8 @@ class Turn:
 
     def play(self):
         try:
-            self.log("began", prompt=self.prompt, argv=self.conversation.argv)
+            play = os.environ.get("LOOPPOOL_PLAY")
+            self.log("began", prompt=self.prompt, argv=self.conversation.argv, play=play)
             self.emit("system", subtype="init", model="stand-in")
             for name, value in self.acts.items():
                 getattr(self, name)(value)
@@ -149,8 +159,17 @@ class Turn:
         """A usage limit, as an event, that resets so many seconds from now."""
         info = {"status": "rejected", "resetsAt": time.time() + seconds}
         self.emit("rate_limit_event", rate_limit_info=info)
+        self.turn_away("The allowance is gone.")
+
+    def turn_away(self, text):
+        """Fail at no cost, as when the API refuses the first request."""
         self.cost_usd = self.token_count = 0
-        self.fail("The allowance is gone.")
+        self.fail(text)
+
+    def break_conversation(self, text):
+        """Fail so now, and at each later message of this conversation, also after `--resume`."""
+        self.conversation.append(f"broken-{self.conversation.id}", text.encode())
+        self.fail(text)
 
     def deny(self, tool):
         self.denials.append({"tool_name": tool, "tool_input": {"command": "pytest -q"}})
