@@ -84,8 +84,8 @@ class WorktreePlay:
         if branched := worktree.open(play.state, name, from_latest=bool(self._workspace.merge)):
             play.write(branched)
             worktree.save_notes()
-            if play.state.spawns and not play.state.conclusion:
-                self._uncommit()
+        if play.state.spawns and not play.state.conclusion:
+            self._uncommit()
         play.enter(worktree.cwd, worktree)
         needs_setup = bool(self._workspace.setup) and not play.state.prepared
         if needs_setup or not worktree.notes.is_furnished:
@@ -217,7 +217,7 @@ class WorktreePlay:
         return self._put_away(self._kept(ending))
 
     def _uncommit(self) -> None:
-        self._worktree.uncommit(lambda message: is_own(self._lane, message))
+        self._worktree.uncommit(lambda message: is_own(self._lane, message), self._start)
 
     def _publish(self) -> None:
         state, worktree = self._play.state, self._worktree

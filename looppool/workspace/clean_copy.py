@@ -172,9 +172,15 @@ class CleanCopy(WorkingCopy):
         return sorted(set(changed).intersection(self.leftovers())) if changed else []
 
     def edits(self) -> list[str]:
-        """The files that have changed since the copy was furnished."""
-        is_furnished = self.attach() and self.notes.is_furnished
-        return self.leftovers() if is_furnished and not self.notes.is_overlaid else []
+        """The files that a person may have changed since the copy was furnished.
+
+        A new file that git ignores is taken for the tests' output, and a conflict is the merge's.
+        """
+        if not (self.attach() and self.notes.is_furnished) or self.notes.is_overlaid:
+            return []
+        ignored = set(self.git.paths("ls-files", "-zoi", "--exclude-standard"))
+        nobodys = (ignored - self.notes.made.keys()) | self._in_index("--unmerged")
+        return [path for path in self.leftovers() if path not in nobodys]
 
     def unfurnish(self) -> None:
         self.recipe = None
@@ -220,9 +226,10 @@ class CleanCopies:
             remove(self.saved)
         for copy in self._idle:
             copy.discard()
-        for folder in list(self.repository.worktrees.glob(f"{PREFIX}*")):
-            if not (copy := CleanCopy(self.repository, folder.name)).edits():
+        folders = (self.repository.worktrees / ASIDE, self.repository.worktrees)
+        for name in {path.name for folder in folders for path in folder.glob(f"{PREFIX}*")}:
+            if not (copy := CleanCopy(self.repository, name)).edits():
                 copy.discard()
-        for folder in (self.repository.worktrees / ASIDE, self.repository.worktrees):
+        for folder in folders:
             with suppress(OSError):  # a worktree that holds uncommitted work is still there
                 folder.rmdir()

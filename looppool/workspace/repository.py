@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from looppool.errors import UsageError, WorkspaceError
-from looppool.system.files import make_private_folder
+from looppool.system.files import make_private_folder, remove
 from looppool.system.lock import Turns
 from looppool.types.runs import Manifest
 from looppool.workspace.git import Git, GitFailed, find_git_folder, in_repository
@@ -95,6 +95,15 @@ class Repository:
     @property
     def base_ref(self) -> str:
         return f"refs/heads/{self.manifest.base_branch}"
+
+    def unlist(self, git_folder: Path) -> None:
+        """Delete git's folder for a worktree. Half deleted, it could not be told from a user's."""
+        rubbish = self.git_folder / "looppool/discarded"
+        with self.listing.take():
+            remove(rubbish)
+            if git_folder.exists():
+                git_folder.rename(rubbish)
+            remove(rubbish)
 
     def latest(self) -> str:
         return self.git("rev-parse", "--verify", self.base_ref)

@@ -279,6 +279,9 @@ class WorkingCopy:
     def tracked(self) -> list[str]:
         return self.git.paths("ls-files", "-z")
 
+    def _in_index(self, kind: str) -> set[str]:
+        return {line.partition("\t")[2] for line in self.git.paths("ls-files", "-z", kind)}
+
     def discard(self) -> None:
         """Delete the copy, whatever it holds, and whatever is left of one."""
         own = self._git_folder or self._find_git_folder()
@@ -286,8 +289,7 @@ class WorkingCopy:
             make_private_folder(self.aside)
             self.root.rename(self.aside / f"discarded-{os.urandom(4).hex()}")
         if own:
-            with self.repository.listing.take():
-                remove(own)
+            self.repository.unlist(own)
         self._git_folder, self.notes = None, Notes()
         shutil.rmtree(self.aside, ignore_errors=True)  # what cannot be deleted is in nobody's way
 

@@ -68,11 +68,14 @@ class Worktree(WorkingCopy):
         return f"refs/heads/{self.branch}"
 
     def open(self, state: State, branch: str | None, *, from_latest: bool) -> Branched | None:
-        """Make the worktree and return its record, or None if an earlier runner left it intact."""
+        """Make the worktree, or take it up. Returns its record, unless the last one still holds."""
         repository = self.repository
         self.branch = state.branch or branch or self.branch
         if state.branch and self._take_up(state):
-            return None
+            if not state.commit:
+                return None
+            remove(self.kept)  # the last runner may have died while it saved files from here
+            return None if state.conclusion else Branched(branch=self.branch, folder=str(self.cwd))
         start = self.first_commit(from_latest=from_latest)
         self.discard()  # the last runner may have died while it made this
         if not (state.branch and repository.git.commit_of(self.ref)):
@@ -146,9 +149,6 @@ class Worktree(WorkingCopy):
             suspects.update(git.changed(start, "HEAD"))
         marked = (path for path in suspects if self._has_markers(path, start))
         return sorted({*unmerged.difference(known), *marked})
-
-    def _in_index(self, kind: str) -> set[str]:
-        return {line.partition("\t")[2] for line in self.git.paths("ls-files", "-z", kind)}
 
     def _has_markers(self, path: str, start: str) -> bool:
         file = self.root / path
@@ -263,9 +263,10 @@ class Worktree(WorkingCopy):
         self.git("update-ref", self.ref, "HEAD")
         self.git("symbolic-ref", "HEAD", self.ref)
 
-    def uncommit(self, is_own: Callable[[str], bool]) -> None:
+    def uncommit(self, is_own: Callable[[str], bool], start: str) -> None:
         """Take back the last commit if `is_own` knows its message, so `git diff HEAD` shows it."""
-        parents, _, message = self.git("log", "-1", "--format=%P%n%B", "HEAD", "--").partition("\n")
+        last = self.git("log", "-1", "--format=%P%n%B", f"{start}..HEAD", "--")
+        parents, _, message = last.partition("\n")
         if len(parents.split()) == 1 and is_own(message):
             self.git("update-ref", "HEAD", parents)
 

@@ -241,6 +241,14 @@ def test_an_edit_made_after_a_kill_during_verify_is_kept(project, folder):
     assert (project.read("app"), kept(project)) == expected
 
 
+def test_what_a_killed_verify_built_is_not_taken_for_an_edit(project):
+    project.write(".gitignore", "dist\n")
+    verify = f"mkdir -p dist; touch dist/app; {kill_once('k')}"
+    playbook(project, "touch work", verify=verify, merge="squash")
+    killed(project, "play", "p.yml")
+    assert project.resume().outcome == "completed" and kept(project) == {}
+
+
 def test_what_the_user_does_in_the_worktree_during_verify_is_kept(project):
     there = (
         f"cd $(cat $HOME/at); touch committed; git add -A; {GIT} commit -qm Mine; echo a > loose"
