@@ -1,12 +1,19 @@
-"""A short night of the soak that `make soak` runs at length."""
+"""A short night of each kind that `make soak` plays at length."""
 
-import pytest
+import random
 
-from benchmarks.soak import soak
+from benchmarks.soak.findings import Findings
+from benchmarks.soak.play import long_play
+from benchmarks.soak.pool import pools
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_kills_at_random_moments_lose_nothing_and_leave_nothing(seed):
-    night = soak(spawns=50, kills=8, seed=seed)
-    assert night.kills > 0 and night.spawns >= 50
-    assert (night.lost, night.rewritten, night.over_budget, night.processes_left) == (0, 0, 0, 0)
+def test_kills_of_a_long_play_lose_nothing_and_leave_nothing():
+    long_play(6, random.Random(1), findings := Findings())
+    assert not findings.problems, str(findings)
+    assert findings.counts["Kills"] >= 6 and findings.counts["Budgets reached"]
+
+
+def test_kills_of_a_merging_pool_lose_nothing_and_leave_nothing():
+    pools(6, random.Random(1), findings := Findings(), size=4)
+    assert not findings.problems, str(findings)
+    assert findings.counts["Kills"] >= 6 and findings.counts["Tickets merged"] >= 4
