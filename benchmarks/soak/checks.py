@@ -16,10 +16,10 @@ def check_replies(spawns: Sequence[Spawn], findings: Findings) -> None:
     for spawn in spawns:
         if len(spawn.prompts) > 1:
             findings.add(Problem.REPLY, f"{spawn} stands for {len(spawn.prompts)} prompts")
-        if not spawn.finished:
-            findings.require(spawn.ends_a_runner, Problem.REPLY, f"{spawn} has no result")
+        if not (spawn.finished and spawn.decided):
+            problem = "was stored, and never routed" if spawn.finished else "has no result"
+            findings.require(spawn.ends_a_runner, Problem.REPLY, f"{spawn} {problem}")
             continue
-        findings.require(spawn.decided, Problem.REPLY, f"{spawn} was stored, and never routed")
         result = spawn.finished.result
         if reply := spawn.heard:
             stored = result.output[:200], result.cost_usd

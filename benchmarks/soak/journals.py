@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import looppool
-from looppool.types.records import Record
 from looppool.store.codec import JournalReader
+from looppool.types.records import Record
 
 
 class Journals:

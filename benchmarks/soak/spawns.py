@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from looppool import records
@@ -21,7 +22,7 @@ class Spawn:
     finished: records.SpawnFinished | None = None
     decided: records.Decided | None = None
     ends_a_runner: bool = False
-    """True if its runner wrote nothing more for the play while the spawn was in flight."""
+    """True if its runner died while the spawn was in flight."""
     following: "Spawn | None" = None
     prompts: list[Entry] = field(default_factory=list)
     reply: Entry | None = None
@@ -39,7 +40,7 @@ def spawns_of(play: str, journal: Sequence[records.Record]) -> list[Spawn]:
     spawns: list[Spawn] = []
     numbered: dict[int | None, Spawn] = {}
     failures, in_flight = 0, None
-    for before, record in zip(journal, journal[1:], strict=False):
+    for before, record in pairwise(journal):
         match record:
             case records.SpawnStarted(kind="agent"):
                 in_flight = numbered[record.spawn] = Spawn(play, record, before.at, failures)
@@ -58,6 +59,8 @@ def spawns_of(play: str, journal: Sequence[records.Record]) -> list[Spawn]:
                 failures, in_flight = 0, None
             case records.Ended():
                 in_flight = None
+    if spawns and not isinstance(journal[-1], records.Ended):  # a problem has cut the night short
+        spawns[-1].ends_a_runner = True
     return spawns
 
 
