@@ -121,7 +121,9 @@ class Git:
         try:
             with ExitStack() as stack:
                 # Git gives its stderr to hooks. A job that one leaves running would hold a pipe.
-                log = stack.enter_context(tempfile.TemporaryFile()) if self.runs_hooks else None
+                # A merge tells of conflicts midway, and would die there of a dead runner's pipe.
+                needs_log = self.runs_hooks or args[0] == "merge"
+                log = stack.enter_context(tempfile.TemporaryFile()) if needs_log else None
                 done = subprocess.run(
                     ["git", *(word for setting in settings for word in ("-c", setting)), *args],
                     cwd=self.cwd,
@@ -135,7 +137,7 @@ class Git:
                     timeout=_TIMEOUT_SECONDS,
                     start_new_session=True,
                     pass_fds=self.held_fds,
-                    restore_signals=False,  # or the runner's death would end it by SIGPIPE
+                    restore_signals=False,  # git heeds SIGPIPE anyway, but a wrapper need not
                 )
                 if log:
                     log.seek(0)

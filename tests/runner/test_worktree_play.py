@@ -8,7 +8,17 @@ import pytest
 from looppool import records
 from looppool.system.lock import is_held
 from tests.support.inner_pytest import looppool_here
-from tests.support.pool import GIT, agent, branches, files, kill_once, killed, playbook, warnings
+from tests.support.pool import (
+    GIT,
+    agent,
+    branches,
+    files,
+    kept,
+    kill_once,
+    killed,
+    playbook,
+    warnings,
+)
 from tests.support.project import eventually, finish
 
 ITEMS = {"item": ["a", "b", "c"]}
@@ -309,6 +319,17 @@ def test_a_kill_just_after_any_step_of_git_loses_nothing_and_repeats_no_spawn(pr
     git_wrapped(project, f'case "$*" in *"{step}"*) $git "$@"; code=$?; {kill}; exit $code;; esac')
     killed(project, "play", "p.yml", "Change it")
     assert_resume_finishes(project)
+
+
+def test_a_merge_that_tells_a_dead_runner_of_a_conflict_still_ends_its_step(project):
+    project.write("app", "")
+    work = "git reset -q --hard $(git rev-list --max-parents=0 HEAD); echo {{ item }} > app"
+    playbook(project, work, merge=True, verify="true", matrix={"item": ["a", "b"]})
+    kill = kill_once("k").replace("sleep 60", "while test -s $HOME/pid; do sleep 0.01; done")
+    git_wrapped(project, f'case "$*" in *"--no-edit"*"p: b"*) {kill};; esac')
+    killed(project, "play", "p.yml")
+    assert "conflict with main in app" in project.cli("resume").err
+    assert kept(project) == {} and not list(project.worktrees.iterdir())
 
 
 KILLER = """
