@@ -80,16 +80,7 @@ class Templates:
             size = allowed(size + current().size(result))
             return result
 
-        def within(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: within(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [within(item) for item in value]
-            if isinstance(value, str) and is_template(value):
-                return self._placed(value, lambda: render(value))
-            return value
-
-        return within(value)
+        return _each_template(value, lambda text: self._placed(text, lambda: render(text)))
 
     def place(self, text: str) -> Place:
         """Return the place in the playbook where a text first appears."""
@@ -129,6 +120,14 @@ class Templates:
                     place = self.place(text).within(line)
             advice = _ADVICE.get(type(error), "")
             raise TemplateError(f"{place}: {error}{advice}") from error
+
+
+def _each_template(value: Any, render: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_template(item, render) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_each_template(item, render) for item in value]
+    return render(value) if isinstance(value, str) and is_template(value) else value
 
 
 def bare(text: str) -> str:

@@ -1,5 +1,6 @@
 """The views as a plugin uses them: `History`, `LiveView`, `Report` and `ask_user`."""
 
+import gc
 import inspect
 import io
 import tracemalloc
@@ -109,12 +110,14 @@ def test_the_live_view_does_not_hold_on_to_spawns(project, tmp_path):
         budget: {iterations: 200}
         roles: {worker: {prompt: Go, next: worker, on_exhausted: complete}}
     """
+    gc.disable()  # the command line collects garbage so seldom that a cycle would hold on too
     tracemalloc.start()
     try:
         with (tmp_path / "log").open("w") as log:
             project.play(playbook, replies={"worker": worker}, plugins=[LogFile(log)])
     finally:
         tracemalloc.stop()
+        gc.enable()
     assert held[-1] - held[99] < 500_000, "the last 100 replies are 2 MB"
 
 
