@@ -5,20 +5,25 @@ Each makes something as large as a number says, or as the product of two sizes.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import count
+from string import Formatter
 from typing import Any
 
 from looppool.templates.meter import current
 from looppool.types.limits import ITEM_CHARS
 
 _PERCENT_FIELD = re.compile(r"%(?:%|(?:\(([^()]*)\))?([-+ #\d.*]*))")
-_BRACE_FIELD = re.compile(r"\{(?:\{|(\w*)[^{}:]*(?::([^{}]*\{?))?)")
-"""Each finds the name and the widths of a field in one of Python's two kinds of format."""
+_Field = tuple[str, list[Any]]
+"""The name of a field in a format, and what stands for its widths."""
 _WRAP_CHARS = 79
 
 
 def growth(name: str, subject: Any, arguments: Sequence[Any]) -> int:
-    """Estimate how many characters a call adds. `str.join` is given as the filter `join` is."""
+    """Estimate how many characters a call adds.
+
+    `str.join` is given as the filter `join` is, and `str.format` has its keywords as a mapping.
+    """
     match name, arguments:
         case (("center" | "ljust" | "rjust" | "zfill" | "to_bytes"), _):
             return _number(arguments)
@@ -45,9 +50,9 @@ def growth(name: str, subject: Any, arguments: Sequence[Any]) -> int:
         case "translate", [dict(table)]:
             return len(subject) * max(map(current().size, table.values()), default=0)
         case "%", _:
-            return _formatted(_PERCENT_FIELD.findall(str(subject)), arguments)
-        case (("format" | "format_map"), _):
-            return _formatted(_BRACE_FIELD.findall(str(subject)), arguments)
+            return _formatted(_percent_fields(str(subject), arguments), arguments)
+        case (("format" | "format_map"), [*given, Mapping() as named]):
+            return _formatted(_brace_fields(str(subject), given, named), arguments)
     return 0
 
 
@@ -63,13 +68,29 @@ def _width(arguments: Sequence[Any]) -> int:
     return max(_number(arguments), _text(arguments))
 
 
-def _formatted(fields: list[tuple[str, str]], arguments: Sequence[Any]) -> int:
+def _formatted(fields: list[_Field], arguments: Sequence[Any]) -> int:
     """A format grows by its widths, which arguments may give, and by naming a value many times."""
-    widest = _number(arguments)
-    padding = sum(
-        int(width) if width.isdigit() else widest
-        for _, widths in fields
-        for width in re.findall(r"\d+|[*{]", widths)
-    )
+    padding = sum(_number(widths) for _, widths in fields)
     repeats = max(Counter(name for name, _ in fields if name).values(), default=1) - 1
     return padding + repeats * max(map(current().size, arguments), default=0)
+
+
+def _percent_fields(text: str, arguments: Sequence[Any]) -> list[_Field]:
+    fields, given = [], iter(arguments)
+    for field in (each for each in _PERCENT_FIELD.finditer(text) if each[0] != "%%"):
+        widths = re.findall(r"\d+|\*", field[2])
+        fields.append((field[1], [next(given, 0) if w == "*" else int(w) for w in widths]))
+        next(given, None)
+    return fields
+
+
+def _brace_fields(text: str, given: Sequence[Any], named: Mapping[str, Any]) -> list[_Field]:
+    values, places = {**named, **{str(at): each for at, each in enumerate(given)}}, count()
+    fields = []
+    for _, name, spec, _ in Formatter().parse(text):
+        if name is not None:
+            name, widths = name or str(next(places)), []
+            for digits, inner in re.findall(r"(\d+)|\{([^{}]*)\}", spec or ""):
+                widths.append(int(digits) if digits else values.get(inner or str(next(places))))
+            fields.append((re.split(r"[.[]", name)[0], widths))
+    return fields

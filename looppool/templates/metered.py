@@ -58,7 +58,8 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
         if name in _PICKING_METHODS or isinstance(subject, dict):
             current().spend(1)
             return super().call(context, function, *args, **kwargs)
-        named = (value for key, value in kwargs.items() if key not in ("_loop_vars", "_block_vars"))
+        keywords = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}
+        named = [keywords] if name == "format" else keywords.values()
         if name == "join" and isinstance(subject, str) and args:
             args = tuple(map(_listed, args))
             _charge(name, args[0], [subject], READ)

@@ -59,6 +59,8 @@ def test_endless_work_is_stopped(small_limits, text):
         "'%*d' % (10 ** 12, 1)",
         "'{:999999999999}'.format(1)",
         "'{:{}}'.format(1, 10 ** 12)",
+        "'{0:{w}}'.format(1, w=10 ** 12)",
+        "'{v:{w}}'.format_map({'v': 1, 'w': 10 ** 12})",
         "('{0}' * 99999).format(big)",
         "'x'.zfill(10 ** 12)",
         "'\t'.expandtabs(10 ** 9)",
@@ -180,3 +182,16 @@ def test_the_limits_change_no_result(text):
 )
 def test_only_a_lone_expression_loses_its_braces(text, inside):
     assert bare(text) == (inside or text)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'%%%*d' % (14, n)",
+        "'%{:>{}}'.format(n, 14)",
+        "'%{0:>{1}}'.format(n, 14)",
+        "'%{n:>{width}}'.format(n=n, width=14)",
+    ],
+)
+def test_a_large_number_in_a_format_is_not_taken_for_its_width(expression):
+    assert render("{% set n = 10 ** 12 %}{{ " + expression + " }}") == "% 1000000000000"
