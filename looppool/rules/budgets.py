@@ -12,6 +12,7 @@ _RESET_SLACK_SECONDS = 30.0
 _BLIND_WAIT_SECONDS = (300.0, 1800.0)
 """The first and the longest wait for a usage limit that names no time."""
 _OUTAGE_WAIT_SECONDS = (4.0, 180.0)
+_PAID_OUTAGES = 10
 
 
 def max_iterations(budget: Budget, role: Role) -> int:
@@ -66,6 +67,14 @@ def limit_too_long(reason: str, resets_at: float | None, allowed_seconds: float)
 
 def outage_too_long(reason: str, allowed_seconds: float) -> Ending:
     why = f"outage, beyond budget.wait of {format_duration(allowed_seconds)}: {reason}"
+    return Ending.caused_by("outage", Outcome.PAUSED, why)
+
+
+def cut_off_too_often(role: Role, paid_outages: int, reason: str) -> Ending | None:
+    """Waiting is free, but a try that works before its service fails is not."""
+    if paid_outages < _PAID_OUTAGES:
+        return None
+    why = f"{role.name} was paid for and then cut off, {paid_outages} times in a row: {reason}"
     return Ending.caused_by("outage", Outcome.PAUSED, why)
 
 

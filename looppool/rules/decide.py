@@ -246,6 +246,9 @@ class _Decider:
         return replace(held, ending=ending)
 
     def _sit_out(self, reason: str, told: str | None) -> Decided:
+        paid = self.state.paid_outages + (not self.finished.was_turned_away)
+        if ending := budgets.cut_off_too_often(self.role, paid, reason):
+            return replace(self._hold("failed", reason, told), ending=ending)
         allowed, held = self.patience.allowed_seconds, self._hold("postponed", reason, told)
         lasted = max(self.state.outage_seconds, self.patience.outage_seconds)
         if (left := allowed - lasted - self.state.waited_seconds) < 1:

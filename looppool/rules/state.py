@@ -19,11 +19,12 @@ from looppool.types import records
 from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
 from looppool.types.source import Source
-from looppool.types.spawns import Answer, Conversation, Reply, SpawnResult
+from looppool.types.spawns import Answer, Conversation, Reply
 from looppool.types.text import shorten
 
 HISTORY_REPLIES = 50
 _HISTORY_CHARS = 2000
+_SHORT_OPENING_CHARS = 4000
 
 _Path = tuple["_Path", str] | None
 """Roles as a linked list, latest first, so that adding one takes no longer as a play goes on."""
@@ -53,6 +54,8 @@ class State(Struct, frozen=True, kw_only=True):
     history: tuple[PastReply, ...] = ()
     own_path: _Path = None
     conversations: dict[str, Conversation] = {}
+    is_starting_over: bool = False
+    """True if the latest spawn began a conversation that takes the place of an earlier one."""
     is_asking: bool = False
     answer: Answer | None = None
     evidence: Evidence = Evidence()
@@ -71,6 +74,8 @@ class State(Struct, frozen=True, kw_only=True):
     waited_seconds: float = 0.0
     outage_seconds: float = 0.0
     """These two are the time lost to usage limits and to outages since a spawn ran its course."""
+    paid_outages: int = 0
+    """The tries since then that an outage cut off after they had spent something."""
     wait: records.Waiting | None = None
     """The wait that is due before the next spawn."""
 
@@ -299,6 +304,7 @@ def _start(state: State, record: SpawnStarted) -> State:
         wait=None,
         commit=None,
         is_asking=record.kind == "ask",
+        is_starting_over=False,
         written_off=False,
     )
 
@@ -308,7 +314,7 @@ def _finish(state: State, record: SpawnFinished) -> State:
     if result.session_id:
         state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
     if (known := state.conversations.get(record.role)) and state.started:
-        known = _after_turn(known, state.started.prompt, result)
+        known = _after_turn(known, state.started.prompt, record, state.is_starting_over)
         state = replace(state, conversations={**state.conversations, record.role: known})
     if result.proof:  # one that is interrupted holds a question
         evidence = state.evidence.after_spawn(record)
@@ -326,13 +332,26 @@ def _converse(state: State, role: str, session_id: str, cost_usd: float) -> Stat
     opening = known.opening or (state.started.prompt if state.started else "")
     same = known if known.id == session_id else Conversation(session_id)
     conversation = replace(same, opening=opening, cost_usd=same.cost_usd + cost_usd)
-    return replace(state, conversations={**state.conversations, role: conversation})
+    is_replaced = role in state.conversations and known.id != session_id
+    return replace(
+        state,
+        conversations={**state.conversations, role: conversation},
+        is_starting_over=state.is_starting_over or is_replaced,
+    )
 
 
-def _after_turn(conversation: Conversation, prompt: str, result: SpawnResult) -> Conversation:
-    """A conversation that has gone bad loses its id, and its opening too if that was the cause."""
+def _after_turn(
+    conversation: Conversation, prompt: str, turn: SpawnFinished, is_starting_over: bool
+) -> Conversation:
+    """A conversation that has gone bad loses its id, and its opening if that may be the cause."""
+    result, opening = turn.result, conversation.opening
     if result.broken or result.declined:
-        return Conversation("", "" if conversation.opening == prompt else conversation.opening)
+        if opening == prompt or (is_starting_over and result.declined):
+            return Conversation("")
+        short = shorten(opening, _SHORT_OPENING_CHARS)
+        return Conversation("", short if is_starting_over else opening)
+    if is_starting_over and turn.was_turned_away:  # the message with the task may not have stayed
+        return Conversation("", opening)
     is_owed_the_task = result.compacted or (conversation.compacted and not result.ok)
     return replace(conversation, compacted=is_owed_the_task)
 
@@ -365,7 +384,8 @@ def _note_wait(state: State, record: Decided) -> State:
         return replace(state, wait=replace(wait, limit=True), waited_seconds=waited)
     # Each further try counts whole, or a spawn that works and then fails could go on for days.
     lasted = state.outage_seconds + seconds + state.finished.seconds * bool(state.outage_seconds)
-    return replace(state, wait=replace(wait, outage=True), outage_seconds=lasted)
+    paid = state.paid_outages + (not state.finished.was_turned_away)
+    return replace(state, wait=replace(wait, outage=True), outage_seconds=lasted, paid_outages=paid)
 
 
 def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
@@ -379,7 +399,7 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
         history = (*state.history[1 - HISTORY_REPLIES :], past)
         state = replace(state, reply=reply, replies={**state.replies, role: reply}, history=history)
     denied = {**state.denied, role: record.denied}
-    return replace(state, denied=denied, waited_seconds=0.0, outage_seconds=0.0)
+    return replace(state, denied=denied, waited_seconds=0.0, outage_seconds=0.0, paid_outages=0)
 
 
 def _count_stall(state: State, finished: SpawnFinished | None) -> State:
@@ -425,4 +445,5 @@ def _resume(state: State, now: float) -> State:
         wait=None,
         waited_seconds=max(state.waited_seconds - unslept, 0),
         outage_seconds=0.0,
+        paid_outages=0,
     )

@@ -12,6 +12,8 @@ class SpawnClock:
         self._excused_seconds = 0.0
         self._retry: tuple[float, str] | None = None
         """When the agent's latest pause before a retry ends, and what it said of it."""
+        self.retrying_seconds = 0.0
+        """How long it will have been retrying by then, with no other event."""
 
     @property
     def seconds(self) -> float:
@@ -26,11 +28,12 @@ class SpawnClock:
         now = time.monotonic()
         self._excused_seconds -= max(self._last_event - now, 0)  # a pause has ended early
         self._last_event = self._last_sign = now
-        self._retry = None
+        self._retry, self.retrying_seconds = None, 0.0
 
     def note_retry(self, text: str, pause_seconds: float, allowed_seconds: float) -> None:
         """Excuse the request that failed and the pause after it, up to a total that is allowed."""
         ends = time.monotonic() + pause_seconds
+        self.retrying_seconds += ends - self._retry[0] if self._retry else pause_seconds
         room = max(allowed_seconds - self._excused_seconds, 0)
         excused = min(max(ends - self._last_event, 0), room)
         self._excused_seconds += excused

@@ -29,6 +29,7 @@ _KEPT_OUTPUT_BYTES = 1 * MIB
 """This much of a command's output is kept: half from its start, and half from its end."""
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 _RECAP_CHARS = 20_000
+_LAST_RETRIES_SECONDS = 60.0
 
 
 class SpawnHost:
@@ -261,9 +262,10 @@ class SpawnHost:
             self.defer(error)
 
     def _note_retry(self, text: str, pause_seconds: float) -> None:
-        """A run that is to stop does not wait for the service to come back."""
+        """A run that is to stop lets a spawn end, but does not sit out a long outage for that."""
         self._clock.note_retry(text, pause_seconds, self._lane.wait_seconds)
-        if self._control.refusal(for_agent=False):
+        is_long = self._clock.retrying_seconds > _LAST_RETRIES_SECONDS
+        if is_long and self._control.refusal(for_agent=False):
             self._cut_short = self._cut_short or SpawnResult(error=text, outage=True)
 
     def defer(self, error: Exception) -> None:
@@ -316,7 +318,8 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
         request.host.confines_programs = not agent.has_own_sandbox
     result = agent.spawn(request)
     if isinstance(result, SpawnResult) and result.fatal:
-        return replace(result, fatal=False, outage=True) if has_vanished() else result
+        is_missing = result.exit_code == -1 and has_vanished()
+        return replace(result, fatal=False, outage=True) if is_missing else result
     ready.add(name)
     return result
 

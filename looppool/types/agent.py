@@ -44,7 +44,8 @@ class Agent:
         """Return why no spawn could work, such as a missing program, with advice; or else None.
 
         This is called before a run starts. A reason refuses the run, with exit code 2. It is
-        called again after a `fatal` result: a reason that is new, as in an update, is waited out.
+        called again after a `fatal` result with exit code -1, for a program that never started. A
+        reason that is new then, as in an update, is waited out.
         """
         return None
 

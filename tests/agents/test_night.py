@@ -52,7 +52,7 @@ def test_a_service_that_is_down_busy_or_out_of_reach_is_an_outage(
 
 @conversations
 def test_the_probes_of_an_outage_do_not_fill_the_conversation(project, model, session):
-    long = "Paint the shed. " + "Use a brush. " * 200
+    long = "Paint the shed. " + "Use a brush. " * 30
     server = model(lambda request: Error(500) if len(results(project)) in (1, 2) else "Done.")
     play = talk(project, session, "Say one", long, budget={"iterations": 2})
     assert play.outcome == "completed", play.reason
@@ -112,6 +112,17 @@ def test_a_whole_reply_is_kept_and_the_next_waits(project, model, monkeypatch, s
     assert len(main_requests(server)) == 1
 
 
+def test_data_that_does_not_fit_is_not_asked_for_again_at_a_price(project, model, monkeypatch):
+    wrong = [ToolUse("StructuredOutput", {"colour": 1})]
+    extra = used_up(HOUR, extra=True)
+    replies = in_turn(Reply("", wrong, headers=extra), Reply("", wrong, headers=extra, delay=2))
+    server = model(replies)
+    subscribe(project, monkeypatch)
+    schema = {"type": "object", "properties": {"colour": {"type": "string"}}}
+    assert talk(project, "fresh", schema=schema, budget={"wait": "1m"}).outcome == "paused"
+    assert len(main_requests(server)) <= 2, "claude may have sent the second already"
+
+
 def test_extra_usage_is_noticed_again_if_it_outlasts_the_wait(project, model, monkeypatch):
     monkeypatch.setattr(budgets, "limit_seconds", lambda *_: 0.5)
     headers = used_up(HOUR, extra=True)
@@ -137,13 +148,15 @@ def test_extra_usage_is_used_on_request_and_a_later_error_is_no_limit(project, m
             "renew",
         ),
         (Error(400, "This organization has been disabled."), "another key or login"),
+        (Error(402, "Payment required"), "add credit"),
+        (Error(429, "Extra usage is required for long context requests."), "`model`"),
     ],
-    ids=["lapsed", "disabled"],
+    ids=["lapsed", "disabled", "unpaid", "long context"],
 )
 def test_an_account_that_cannot_pay_is_stopped_at_once(project, model, monkeypatch, error, way_out):
     model(lambda request: error)
     subscribe(project, monkeypatch)
-    play = talk(project, "fresh", budget={"failures": 3})
+    play = talk(project, "fresh", budget={"failures": 3, "wait": 0})
     assert (play.outcome, play.path) == ("failed", ("talker",))
     assert way_out in play.reason.rpartition("(")[2]
 
@@ -170,6 +183,21 @@ def test_a_conversation_that_has_gone_bad_is_replaced(project, model, session, m
     again = said(main_requests(server)[-1])
     assert all(text in again for text in ("Paint the shed", "+Painted green", "Now the door"))
     assert "cannot go on" in warnings(project)
+
+
+def test_the_new_conversation_has_the_task_though_an_outage_came_first(project, model):
+    too_long = Error(400, "prompt is too long: 250000 tokens > 200000 maximum")
+    server = model(lambda request: ["Done.", too_long, Error(500), "Done."][len(results(project))])
+    play = talk(project, "live", "Paint the shed", "Now the door", budget={"failures": 2})
+    assert play.outcome == "completed", play.reason
+    last = whole(main_requests(server)[-1])
+    assert last.count("Paint the shed") == last.count("Now the door") == 1
+
+
+def test_what_a_content_filter_blocked_is_not_sent_again(project, model):
+    model(lambda request: Error(400, "Output blocked by content filtering policy"))
+    play = talk(project, "fresh", budget={"failures": 3})
+    assert (play.ending.cause, play.path) == ("policy", ("talker",))
 
 
 @every_session

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from looppool import SpawnResult
 from looppool.agents.claude.charges import Totals
+from looppool.agents.claude.failures import classified
 from looppool.agents.claude.stream import HeadlessTurn
 from looppool.system.lines import LineSplitter
 
@@ -62,3 +64,9 @@ def test_the_totals_of_an_old_claude_begin_again_when_it_resumes(version, cost):
     for event in (begun, {"type": "result", "result": "Done.", "total_cost_usd": 3}):
         turn.read(json.dumps(event))
     assert turn.result(0, "").cost_usd == cost
+
+
+def test_a_certificate_that_is_not_trusted_is_no_outage():
+    said = "API Error: Unable to connect to API: Self-signed certificate detected"
+    result = classified(SpawnResult(exit_code=1, error=said), "server_error")
+    assert result.fatal and not result.outage and "NODE_EXTRA_CA_CERTS" in result.error

@@ -30,6 +30,22 @@ def test_a_first_prompt_that_broke_it_is_not_brought_back_once_it_is_mended(proj
     assert project.prompts("work")[1] == "Shorter."
 
 
+def test_a_first_prompt_that_breaks_the_new_one_too_is_shortened(project, no_sleep):
+    prompt = "{{ 'Be tidy. ' * 9999 if iteration == 1 else 'Go on.' }}"
+    replies = {"work": [FINE, BROKEN, BROKEN, FINE]}
+    project.play(TWO_TURNS, replies=replies, set={"roles.work.prompt": prompt})
+    whole, short = project.prompts("work")[2:4]
+    assert len(whole) > 80_000 > 5000 > len(short) and short.startswith("Be tidy.")
+
+
+def test_a_first_prompt_that_is_declined_in_the_new_one_too_is_left_out(project):
+    declined = SpawnResult(exit_code=1, error="No", session_id="a", declined=True)
+    project.play(TWO_TURNS, replies={"work": [FINE, declined]})
+    project.resume(replies={"work": declined})
+    project.resume(replies={"work": FINE})
+    assert ["Be tidy." in prompt for prompt in project.prompts("work")[2:4]] == [True, False]
+
+
 def test_the_task_is_given_once_more_after_a_compaction(project):
     compacted = SpawnResult("Fine.", session_id="a", compacted=True)
     project.play(TWO_TURNS, "Paint it", replies={"work": [compacted, FINE]})

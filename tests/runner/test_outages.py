@@ -66,6 +66,15 @@ def test_a_spawn_that_was_paid_before_the_outage_counts_as_one(project, no_sleep
     assert project.play(ONE_CHANCE, replies={"work": paid}).ending.cause == "budget.spawns"
 
 
+def test_work_that_is_paid_for_and_cut_off_again_and_again_pauses_the_play(project, no_sleep):
+    paid = SpawnResult(exit_code=1, error="API Error: 500", outage=True, cost_usd=1)
+    replies = {"work": [*[paid] * 9, "Done.", *[DOWN, paid] * 10, "Never."]}
+    playbook = "roles:\n  work: {prompt: Go, next: work, on_exhausted: complete}"
+    result = project.play(playbook, replies=replies)
+    assert (result.outcome, result.ending.cause) == ("paused", "outage")
+    assert result.plays[0].spent.cost == 19 and "10 times in a row" in result.reason
+
+
 def test_one_play_probes_at_a_time_and_its_first_answer_frees_the_others(project, short_waits):
     """All four meet the outage together, and at the end they must all be at work together."""
     together, calls = threading.Barrier(4, timeout=60), itertools.count(1)
@@ -134,16 +143,22 @@ def test_retries_beyond_budget_wait_are_an_outage_and_no_reason_to_raise_a_timeo
     assert result.ending.cause == "outage" and "timeout" not in result.reason
 
 
-def test_a_run_that_is_to_stop_does_not_sit_through_retries(project, standin):
-    class Stopper:
-        @looppool.hookimpl
-        def looppool_event(self, request, event):
-            if isinstance(event, events.SessionOpened):
-                looppool.open_run().stop()
-                eventually(lambda: request.host.play.run.control.halt_ending)
+class Stopper:
+    @looppool.hookimpl
+    def looppool_event(self, request, event):
+        if isinstance(event, events.SessionOpened):
+            looppool.open_run().stop()
+            eventually(lambda: request.host.play.run.control.halt_ending)
 
+
+def test_a_run_that_is_to_stop_does_not_sit_through_long_retries(project, standin):
     standin.script({"raw": RETRY, "hang": True})
     assert project.play(ONE_CHANCE, plugins=[Stopper()]).reason == "stopped by `looppool stop`"
+
+
+def test_but_it_lets_a_spawn_end_after_a_brief_retry(project, standin):
+    standin.script({"raw": RETRY.replace("3600000", "500"), "sleep": 0.5, "say": "Done."})
+    assert project.play(ONE_CHANCE, plugins=[Stopper()]).outcome == "completed"
 
 
 @pytest.mark.parametrize("keys", [{}, {"session": "live"}, {"sandbox": True}], ids=str)
@@ -163,6 +178,27 @@ def test_a_claude_that_is_missing_for_a_while_is_waited_for(
     aside = standin.path.with_name("aside")
     result = project.play(ONE_CHANCE, set={"roles.work": keys}, plugins=[Update()])
     assert (result.outcome, len(result.plays[0].path)) == ("completed", 5)
+
+
+def test_so_is_the_placeholder_that_npm_leaves_during_an_update(project, standin, short_waits):
+    class Update:
+        @looppool.hookimpl
+        def looppool_before_spawn(self, request):
+            standin.path.write_text("echo Not installed\n" if request.number == 1 else whole)
+
+    whole = standin.path.read_text()
+    result = project.play(ONE_CHANCE, plugins=[Update()])
+    assert (result.outcome, len(result.plays[0].path)) == ("completed", 2)
+
+
+def test_an_agent_that_started_and_gave_up_is_not_taken_for_missing(project, standin, monkeypatch):
+    class Lapse:
+        @looppool.hookimpl
+        def looppool_before_spawn(self):
+            monkeypatch.setattr(ClaudeAgent, "obstacle", lambda *_: "the login has lapsed")
+
+    standin.script({"fail": "Not logged in"})
+    assert project.play(ONE_CHANCE, set={"budget.wait": 0}, plugins=[Lapse()]).outcome == "failed"
 
 
 def test_a_claude_that_was_never_there_is_not(project):

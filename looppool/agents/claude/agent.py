@@ -18,7 +18,7 @@ from looppool.types.playbook import AGENT_SETTINGS
 from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
-_REPEATED_CHARS = 2000
+_REPEATED_CHARS = 200
 _GO_ON = "The service was down for a while. Go on with the last message before this notice."
 _NEEDED = (
     *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "API_TIMEOUT_MS"),
@@ -63,10 +63,11 @@ class ClaudeAgent(Agent):
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
         try:
-            command_line.find_claude(env)
+            claude = command_line.find_claude(env)
         except FileNotFoundError as error:
             return str(error)
-        return None
+        is_whole = not command_line.is_placeholder(claude)
+        return None if is_whole else f"{claude} is only half installed (install it again)"
 
     @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:

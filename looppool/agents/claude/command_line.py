@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +65,14 @@ def find_claude(env: Mapping[str, str]) -> str:
     if found := shutil.which("claude", path=env.get("PATH")) or shutil.which(local):
         return os.path.abspath(found)
     raise FileNotFoundError(NOT_FOUND)
+
+
+def is_placeholder(claude: str) -> bool:
+    """Until npm has put the program in place, a text with no `#!` line stands there."""
+    with suppress(OSError), open(claude, "rb") as file:
+        start = file.read(64)
+        return not start.startswith(b"#!") and b"\0" not in start
+    return False
 
 
 def version_in(text: str) -> tuple[int, ...] | None:

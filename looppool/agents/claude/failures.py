@@ -20,8 +20,14 @@ _BY_CODE = {
 }
 _BY_TEXT = {
     r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": LOGIN,
-    r"^Credit balance is too low": _BY_CODE["billing_error"],
-    r"disabled organization|organization has been disabled": "use another key or login",
+    r"^Credit balance is too low|^API Error: 402": _BY_CODE["billing_error"],
+    r"^API Error: (Usage credits|Extra usage).{0,4} required": "or give the role another `model`",
+    r"^API Error: Unable to connect to API: (Self-signed|SSL) certificate": (
+        "check ANTHROPIC_BASE_URL, your proxy and NODE_EXTRA_CA_CERTS"
+    ),
+    r"^(?!API Error: 5).*(disabled organization|organization has been disabled)": (
+        "use another key or login"
+    ),
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
     r"--json-schema is not a valid": "simplify the role's `schema`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",
@@ -31,7 +37,7 @@ _OUTAGE = re.compile(
     r"API Error: (5\d\d|408|429|Repeated 529|Request rejected \(429|Server is temporarily"
     r"|Overloaded|Connection|Unable to connect|Request timed out)|Request timed out"
 )
-_DECLINED = re.compile(r"API Error: .{0,200}(anthropic\.com/legal/aup|Usage Policy)")
+_DECLINED = re.compile(r"API Error: .{0,200}(\.com/legal/aup|Usage Policy|content filtering)")
 _BROKEN = re.compile(r"Prompt is too long|Request too large|API Error: (400|413)")
 _PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM)
 """The program is being written, or the whole machine is short of something."""
@@ -52,11 +58,11 @@ def classified(result: SpawnResult, code: str | None = None) -> SpawnResult:
     if result.ok or result.limit:
         return result
     said = result.error or ""
-    if code in OUTAGE_CODES or (code not in _BY_CODE and _OUTAGE.match(said)):
-        return replace(result, outage=True)
     by_text = (advice for pattern, advice in _BY_TEXT.items() if re.search(pattern, said, re.M))
     if advice := _BY_CODE.get(code or "") or next(by_text, None):
         return replace(result, fatal=True, error=f"claude: {said} ({advice})")
+    if code in OUTAGE_CODES or _OUTAGE.match(said):
+        return replace(result, outage=True)
     if result.declined or _DECLINED.match(said):
         return replace(result, declined=True)
     return replace(result, broken=code == "invalid_request" or bool(_BROKEN.match(said)))

@@ -156,6 +156,7 @@ class HeadlessTurn:
             if block["type"] == "tool_result":
                 text, failed = text_of(block.get("content")), bool(block.get("is_error"))
                 self._tools.finished(str(block.get("tool_use_id")), text, failed=failed)
+                self._goes_on |= failed  # data that does not fit its schema is asked for again
             elif block["type"] == "text" and not event.get("parent_tool_use_id"):
                 self._goes_on = True
                 self._reply.add_message_to_model(str(block["text"]))

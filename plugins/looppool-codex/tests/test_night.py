@@ -35,6 +35,13 @@ def test_each_kind_of_outage_is_waited_out_at_no_cost(play, api):
     assert [(s.outage, s.limit, s.tokens) for s in played.spawns[:-1]] == [(True, None, 0)] * 6
 
 
+def test_the_probes_of_an_outage_do_not_fill_a_thread(play, api):
+    api.script = ["[AGAIN]", (500, WORDS), (500, WORDS), "[DONE]"]
+    prompt = "Turn {{ iteration }}. " + "Use a brush. " * 30
+    assert play(session="live", markers=AGAIN, prompt=prompt).outcome == "completed"
+    assert "".join(api.texts(3, "user")).count("Turn 2.") == 1
+
+
 def test_a_network_that_is_down_is_waited_for_by_the_run_and_not_by_codex(play, api):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

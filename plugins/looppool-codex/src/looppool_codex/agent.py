@@ -17,6 +17,7 @@ from looppool_codex.stream import Turn, Usage
 _EXIT_GRACE_SECONDS = 3.0
 _LOST = "no rollout found"
 _REPLACED = "These instructions hold from now on, in place of any earlier ones of their kind."
+_GO_ON = "The service was down for a while. Go on with the last message before this notice."
 _EXTRA = (
     "codex has reached the plan's limit, and further work would spend credits "
     "(allow that with `usage_limits: {extra: use}`)"
@@ -58,7 +59,13 @@ class CodexAgent(Agent):
 
 def _converse(request: SpawnRequest) -> SpawnResult:
     earlier = None if request.config["session"] == "fresh" else request.conversation
-    result = _take_turn(request, request.prompt, earlier.id if earlier else None)
+    prompt = request.prompt.encode(errors="replace")
+    is_there_already = earlier and request.host.load(f"codex/{earlier.id}.unanswered") == prompt
+    message = _GO_ON if is_there_already else request.prompt
+    result = _take_turn(request, message, earlier.id if earlier else None)
+    if result.session_id and request.config["session"] != "fresh":
+        # A thread keeps a message that met an outage, so each probe would add it once more.
+        request.host.save(f"codex/{result.session_id}.unanswered", prompt * result.outage)
     if earlier and _LOST in (result.error or ""):
         request.host.warn(
             f"codex no longer has the conversation of {request.role}: "
