@@ -233,7 +233,13 @@ class _Builder:
             what, _, where = str(error).partition(" - at `$.")
             inner = where.rstrip("`").replace("[", ".").replace("]", "").split(".")
             name = ".".join(filter(None, [str(path[-1]), *inner]))
-            self._complain((*path, *inner), f"{name}: {what} (see the plugin's README)")
+            kind = next(
+                (field.type for field in fields or () if [field.encode_name] == inner), None
+            )
+            way_out = "see the plugin's README"
+            if isinstance(kind, inspect.LiteralType):
+                way_out = f"choose from {', '.join(map(str, kind.values))}"
+            self._complain((*path, *inner), f"{name}: {what} ({way_out})")
 
     def _complain(self, path: KeyPath, text: str) -> None:
         self.problems.append(Problem(self.source.place(path), text))

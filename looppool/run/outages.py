@@ -3,7 +3,7 @@
 Invariants:
 - While an agent has an outage, one lane at a time may spawn it. That spawn is the probe.
 - The lanes take turns, so a lane whose own model is down cannot hold up the others for good.
-- Only a probe ends an outage. It does so as soon as its model answers.
+- An outage ends as soon as a model of its agent answers any spawn.
 """
 
 import threading
@@ -25,6 +25,8 @@ class Outages:
     def __init__(self) -> None:
         self._by_agent: dict[str, _Outage] = {}
         self._lock = threading.Lock()
+        self.answered_at: dict[str, float] = {}
+        """When a model of each agent was last heard from, by the monotonic clock."""
 
     def seconds(self, agent: str) -> float:
         """How long an agent's outage has lasted so far."""
@@ -49,8 +51,13 @@ class Outages:
             is_due = outage.queue[0] is lane and time.time() >= outage.wait.until
             return None if is_due else outage.wait
 
-    def answered(self, lane: object) -> None:
-        """A lane's spawn has reached its service. If it is a probe, the outage is over."""
+    def answered(self, agent: str) -> None:
+        with self._lock:
+            self.answered_at[agent] = time.monotonic()
+            self._by_agent.pop(agent, None)
+
+    def got_through(self, lane: object) -> None:
+        """A lane's spawn has ended with no outage. If it was a probe, the outage is over."""
         with self._lock:
             self._by_agent = {a: o for a, o in self._by_agent.items() if o.queue[:1] != [lane]}
 

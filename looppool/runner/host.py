@@ -248,8 +248,8 @@ class SpawnHost:
             self._note_retry(event.text, event.retry_seconds)
         else:
             self._clock.note_event()
-        if isinstance(event, Said | ToolStarted):
-            self._control.outages.answered(self._lane)
+        if isinstance(event, Said | ToolStarted) and self.request.kind == "agent":
+            self._control.outages.answered(_agent_name(self.request))
         elif isinstance(event, SessionOpened):
             known = self._lane.state.conversations.get(self.request.role)
             if not known or known.id != event.session_id:
@@ -303,7 +303,7 @@ def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     if request.kind != "agent":
         return None
     assert isinstance(request.host, SpawnHost)
-    name = request.config["agent"] if isinstance(request.config["agent"], str) else "command"
+    name = _agent_name(request)
     agent, ready = request.host.play.agent(name), request.host.play.run.ready_agents
 
     def has_vanished() -> bool:
@@ -331,3 +331,7 @@ def looppool_conclude(request: SpawnRequest) -> Generator[None, SpawnResult | No
         raise LooppoolError(f"no plugin gave a result for {request.role!r} (is one turned off?)")
     assert isinstance(request.host, SpawnHost)
     return request.host.conclude(result)
+
+
+def _agent_name(request: SpawnRequest) -> str:
+    return name if isinstance(name := request.config["agent"], str) else "command"

@@ -1,5 +1,6 @@
 """A lane: one line of spawns within a play, with the playbook and the state that it goes by."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,10 @@ class Lane:
         """The role that has `proof`, unless proofs are turned off."""
         if self.prover and not play.run.config.proves:
             self.prover = None
+        self.outage_at = math.inf
+        """When its last spawn met an outage, if it did, by the monotonic clock."""
+        self.fails_alone = False
+        """True if the service answered between its last two tries, so the fault may be its own."""
 
     @property
     def state(self) -> State:

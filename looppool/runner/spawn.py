@@ -79,7 +79,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
 def _notice(role: Role, result: SpawnResult) -> str | None:
     whose = f"the conversation of {role.name}"
     if result.broken and role.session != "fresh":
-        return f"{whose} cannot go on: a new one gets the task and the changes so far"
+        return f"{whose} cannot go on: any next turn is in a new one, with the task and the changes"
     if result.compacted:
         return f"{whose} was compacted, so details of its earlier work may be lost"
     return None

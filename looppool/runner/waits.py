@@ -1,5 +1,6 @@
 """Waiting before a spawn: for a back-off, which is a lane's own, or for a usage limit or an outage,
-which hold for every play that uses the agent.
+which hold for every play that uses the agent. A lane that fails while others are answered waits by
+itself.
 """
 
 import math
@@ -24,7 +25,7 @@ def wait_if_due(lane: Lane, role: Role) -> bool:
             lane.write(own)
         return False
     shared = control.limit_waits.get(role.agent_name) if role.kind == "agent" else None
-    waits = [wait for wait in (own, shared) if wait and not wait.outage]
+    waits = [wait for wait in (own, shared) if wait and (lane.fails_alone or not wait.outage)]
     wait = max(waits, key=lambda wait: wait.until, default=None)
     if wait is None or wait.until <= time.time():
         return role.kind == "agent" and _wait_for_outage(lane, role.agent_name)
@@ -51,7 +52,12 @@ def share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None
     """A usage limit, an outage or a failed login is the account's, so it holds for every play."""
     control, wait, agent = lane.play.run.control, lane.state.wait, role.agent_name
     is_paused = decided.ending and decided.ending.outcome is Outcome.PAUSED
-    if decided.ending and is_paused and (decided.verdict == "postponed" or result.fatal):
+    is_outage = result.outage and not result.limit
+    lane.fails_alone = is_outage and control.outages.answered_at.get(agent, 0) > lane.outage_at
+    lane.outage_at = time.monotonic() if is_outage else math.inf
+    if lane.fails_alone:
+        pass  # neither its wait nor its pause holds up the others
+    elif decided.ending and is_paused and (decided.verdict == "postponed" or result.fatal):
         control.halt(decided.ending)
     elif wait and wait.outage:
         control.outages.report(agent, lane, wait)
@@ -59,8 +65,8 @@ def share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None
         control.limit_waits[agent] = wait
     elif result.limit and result.limit.extra:  # the reply was whole, and the next one would cost
         control.limit_waits[agent] = _wait_for_reset(result.limit)
-    if not (result.timed_out or result.interrupted):
-        control.outages.answered(lane)
+    if not (is_outage or result.timed_out or result.interrupted):
+        control.outages.got_through(lane)
     control.outages.leave(lane)
 
 

@@ -43,11 +43,18 @@ class RunView:
             yield from _timeline(history, run.layout.project)
         yield BLANK
         if self._is_live:
+            yield from () if self._with_spawns else self._wait()
             command = "watch" if run.is_live else "resume"
             yield field("follow", f"looppool {command} {run.id}", fit="whole")
         flags = " -k PLAY" * is_pool + " --spawn N" * self._with_spawns
         yield from (field("more", f"looppool show {run.id}{flags}", fit="whole"), BLANK)
         yield from summary.summary(self._info, self._result, live=self._is_live)
+
+    def _wait(self) -> list[Line]:
+        """Tell of the usage limit or the outage that plays are waiting out now."""
+        latest = (entry for history in self._histories for entry in history.entries[-1:])
+        waits = [w for w in latest if isinstance(w, records.Waiting) and (w.limit or w.outage)]
+        return _aside(max(waits, key=lambda wait: wait.at), []) if waits else []
 
     def to_json(self) -> dict[str, object]:
         info, result = self._info, self._result

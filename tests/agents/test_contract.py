@@ -265,7 +265,7 @@ def test_a_usage_limit_is_no_failure(project, model, session):
 @pytest.mark.parametrize(
     ("error", "way_out"),
     [
-        (Error(401, "invalid x-api-key"), "claude auth login"),
+        (Error(401, "invalid x-api-key"), "unset ANTHROPIC_API_KEY"),
         (Error(400, "Your credit balance is too low to access the API."), "add credit"),
     ],
     ids=["wrong key", "no credit"],

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from looppool import ClaudeAgent
+from looppool import ClaudeAgent, LooppoolError
 from looppool.testing import model_server
 from tests.agents.talking import subscribe
 
@@ -93,3 +93,10 @@ def test_the_other_ways_to_pay(project, env, state, name):
     project.write("../home/.claude.json", json.dumps(state))
     payer = ClaudeAgent.payer({**os.environ, **env}, {}, project.path)
     assert (payer.name, payer.warning) == (name, "")
+
+
+@pytest.mark.parametrize("value", ["yes", "true"])
+def test_a_wrong_value_for_extra_usage_is_told_the_right_ones(project, value):
+    project.write("p.yml", f"usage_limits: {{extra: {value}}}\nroles: {{a: {{prompt: Go}}}}")
+    with pytest.raises(LooppoolError, match="choose from use, wait"):
+        project.play("extends: p.yml")

@@ -100,6 +100,42 @@ def test_one_play_probes_at_a_time_and_its_first_answer_frees_the_others(project
     assert result.outcome == "completed", result.reason
 
 
+def test_a_play_that_alone_meets_errors_waits_and_pauses_alone(project, monkeypatch):
+    """While each try of the first play is in flight, the second is answered."""
+    monkeypatch.setattr(budgets, "outage_seconds", lambda lasted, _: 0.6)
+    tried, answered = threading.Semaphore(0), threading.Semaphore(0)
+
+    def work(request):
+        if request.vars["n"] == 1:
+            tried.release()
+            assert answered.acquire(timeout=60)
+            return DOWN
+        while request.vars["n"] == 2 and not project.records(records.Ended):
+            if tried.acquire(timeout=0.05):
+                request.host.emit(events.Said("All is well here."))
+                answered.release()
+        return "Done."
+
+    project.commit()
+    settings = {"matrix": {"n": [1, 2, 3]}, "budget.wait": 2}
+    result = project.play(ONE_CHANCE, replies={"work": work}, set=settings, workers=2)
+    assert [play.outcome for play in result.plays] == ["paused", "completed", "completed"]
+    (first, *_, last) = (r for r in project.records(records.SpawnStarted) if r.role == "work")
+    assert last.at - first.at >= 1.2, "it still backs off"
+
+
+def test_show_tells_that_a_pool_is_waiting(project, standin):
+    project.write("p.yml", ONE_CHANCE + "matrix: {n: [1, 2]}")
+    project.commit()
+    standin.script({"cost": 0, "tokens": 0, "fail": "API Error: Connection refused"})
+    runner = project.start("play", "p.yml")
+    try:
+        eventually(lambda: "an outage; the next try" in looppool_here(project, "show").out)
+    finally:
+        runner.terminate()
+        finish(runner)
+
+
 def test_a_probe_whose_play_fails_makes_way_for_the_next(project, short_waits):
     together, calls = threading.Barrier(2, timeout=60), itertools.count(1)
 

@@ -11,15 +11,17 @@ from msgspec.structs import replace
 from looppool.types.spawns import SpawnResult
 
 LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
+_REFUSED = "mend or unset ANTHROPIC_API_KEY if it is set, or else log in with `claude auth login`"
 _PLAN = "renew the plan, or log in to another account"
 _BY_CODE = {
-    "authentication_failed": LOGIN,
+    "authentication_failed": _REFUSED,
     "billing_error": "add credit to the account",
     "model_not_found": "mend the role's `model`",
     "oauth_org_not_allowed": _PLAN,
 }
 _BY_TEXT = {
-    r"^(Not logged in|Invalid API key|OAuth token (has expired|revoked))": LOGIN,
+    r"^Not logged in": LOGIN,
+    r"^(Invalid API key|OAuth token (has expired|revoked))": _REFUSED,
     r"^Credit balance is too low|^API Error: 402": _BY_CODE["billing_error"],
     r"^API Error: (Usage credits|Extra usage).{0,4} required": "or give the role another `model`",
     r"^API Error: Unable to connect to API: (Self-signed|SSL) certificate": (
@@ -59,7 +61,7 @@ def classified(result: SpawnResult, code: str | None = None) -> SpawnResult:
         return result
     said = result.error or ""
     by_text = (advice for pattern, advice in _BY_TEXT.items() if re.search(pattern, said, re.M))
-    if advice := _BY_CODE.get(code or "") or next(by_text, None):
+    if advice := next(by_text, None) or _BY_CODE.get(code or ""):
         return replace(result, fatal=True, error=f"claude: {said} ({advice})")
     if code in OUTAGE_CODES or _OUTAGE.match(said):
         return replace(result, outage=True)

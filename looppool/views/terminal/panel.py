@@ -47,7 +47,7 @@ def _doings(play: PlayProgress, now: float) -> Iterator[list[Span]]:
         ]
     for lane, wait in play.waits.items():
         what = "usage limit" if wait.limit else "outage" if wait.outage else "back-off"
-        until = f"left, {format.until(wait.until, now)}" if wait.limit else "left"
+        until = format.until(wait.until, now) if wait.limit else "until the next try"
         until = "another spawn is trying" if wait.outage and wait.until < now else until
         yield [
             (f"○ {format.role_path(lane, what)}", "bold yellow"),
