@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import signal
 from contextlib import ExitStack, suppress
 
 import psutil
@@ -9,6 +10,13 @@ from looppool.run.start import start
 from looppool.testing.model_server import ModelServer, Reply, claude_environment
 from tests.support.project import PINNED_CLAUDE, Project
 from tests.support.standin import Standin, survivors
+
+
+def pytest_configure():
+    """`nohup make test &` ignores two signals, and the runners under test would inherit that."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

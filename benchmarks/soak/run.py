@@ -28,7 +28,7 @@ OPEN_FILES = (20, 64)
 COMPLETED, EXHAUSTED, KILLED = 0, 3, -signal.SIGKILL
 _OUTPUT_CHARS = 1500
 _IDLE_RUNNERS = 60
-_REPLACED = "cannot go on: a new one gets the task"
+_REPLACED = "cannot go on: any next turn is in a new one"
 """A part of the only warning that a night should give."""
 
 

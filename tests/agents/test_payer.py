@@ -99,4 +99,4 @@ def test_the_other_ways_to_pay(project, env, state, name):
 def test_a_wrong_value_for_extra_usage_is_told_the_right_ones(project, value):
     project.write("p.yml", f"usage_limits: {{extra: {value}}}\nroles: {{a: {{prompt: Go}}}}")
     with pytest.raises(LooppoolError, match="choose from use, wait"):
-        project.play("extends: p.yml")
+        project.play("p.yml")
