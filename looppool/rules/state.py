@@ -14,6 +14,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from looppool.rules.conversations import after_turn
 from looppool.rules.evidence import Evidence
 from looppool.types import records
 from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
@@ -24,7 +25,6 @@ from looppool.types.text import shorten
 
 HISTORY_REPLIES = 50
 _HISTORY_CHARS = 2000
-_SHORT_OPENING_CHARS = 4000
 
 _Path = tuple["_Path", str] | None
 """Roles as a linked list, latest first, so that adding one takes no longer as a play goes on."""
@@ -314,7 +314,7 @@ def _finish(state: State, record: SpawnFinished) -> State:
     if result.session_id:
         state = _converse(state, record.role, result.session_id, result.cost_usd or 0.0)
     if (known := state.conversations.get(record.role)) and state.started:
-        known = _after_turn(known, state.started.prompt, record, state.is_starting_over)
+        known = after_turn(known, state.started.prompt, record, state.is_starting_over)
         state = replace(state, conversations={**state.conversations, record.role: known})
     if result.proof:  # one that is interrupted holds a question
         evidence = state.evidence.after_spawn(record)
@@ -338,22 +338,6 @@ def _converse(state: State, role: str, session_id: str, cost_usd: float) -> Stat
         conversations={**state.conversations, role: conversation},
         is_starting_over=state.is_starting_over or is_replaced,
     )
-
-
-def _after_turn(
-    conversation: Conversation, prompt: str, turn: SpawnFinished, is_starting_over: bool
-) -> Conversation:
-    """A conversation that has gone bad loses its id, and its opening if that may be the cause."""
-    result, opening = turn.result, conversation.opening
-    if result.broken or result.declined:
-        if opening == prompt or (is_starting_over and result.declined):
-            return Conversation("")
-        short = shorten(opening, _SHORT_OPENING_CHARS)
-        return Conversation("", short if is_starting_over else opening)
-    if is_starting_over and turn.was_turned_away:  # the message with the task may not have stayed
-        return Conversation("", opening)
-    is_owed_the_task = result.compacted or (conversation.compacted and not result.ok)
-    return replace(conversation, compacted=is_owed_the_task)
 
 
 def _follow(state: State, record: Decided) -> State:
