@@ -70,3 +70,9 @@ def test_a_certificate_that_is_not_trusted_is_no_outage():
     said = "API Error: Unable to connect to API: Self-signed certificate detected"
     result = classified(SpawnResult(exit_code=1, error=said), "server_error")
     assert result.fatal and not result.outage and "NODE_EXTRA_CA_CERTS" in result.error
+
+
+def test_the_words_of_a_page_that_a_server_error_quotes_mean_nothing():
+    said = "API Error: 502 Bad gateway\nNot logged in to the proxy"
+    result = classified(SpawnResult(exit_code=1, error=said), "server_error")
+    assert result.outage and not result.fatal

@@ -27,19 +27,20 @@ _BY_TEXT = {
     r"^API Error: Unable to connect to API: (Self-signed|SSL) certificate": (
         "check ANTHROPIC_BASE_URL, your proxy and NODE_EXTRA_CA_CERTS"
     ),
-    r"^(?!API Error: 5).*(disabled organization|organization has been disabled)": (
-        "use another key or login"
-    ),
+    r"disabled organization|organization has been disabled": "use another key or login",
     r"cannot be used with root/sudo": "play as an ordinary user, or with `permissions: shell`",
     r"--json-schema is not a valid": "simplify the role's `schema`",
     r"error: (unknown option|option .* is invalid)": "mend the role's keys, or update claude",
 }
 OUTAGE_CODES = ("server_error", "overloaded", "rate_limit")
+_SERVER_ERROR = re.compile(r"API Error: 5\d\d")
 _OUTAGE = re.compile(
-    r"API Error: (5\d\d|408|429|Repeated 529|Request rejected \(429|Server is temporarily"
+    r"API Error: (408|429|Repeated 529|Request rejected \(429|Server is temporarily"
     r"|Overloaded|Connection|Unable to connect|Request timed out)|Request timed out"
 )
-_DECLINED = re.compile(r"API Error: .{0,200}(\.com/legal/aup|Usage Policy|content filtering)")
+_DECLINED = re.compile(
+    r"API Error: .{0,200}(anthropic\.com/legal/aup|Usage Policy|content filtering)"
+)
 _BROKEN = re.compile(r"Prompt is too long|Request too large|API Error: (400|413)")
 _PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM)
 """The program is being written, or the whole machine is short of something."""
@@ -60,6 +61,8 @@ def classified(result: SpawnResult, code: str | None = None) -> SpawnResult:
     if result.ok or result.limit:
         return result
     said = result.error or ""
+    if code not in _BY_CODE and _SERVER_ERROR.match(said):  # it may quote a proxy's page
+        return replace(result, outage=True)
     by_text = (advice for pattern, advice in _BY_TEXT.items() if re.search(pattern, said, re.M))
     if advice := next(by_text, None) or _BY_CODE.get(code or ""):
         return replace(result, fatal=True, error=f"claude: {said} ({advice})")
