@@ -139,8 +139,8 @@ def test_a_glob_finds_each_file_once_in_packages_that_link_to_each_other(project
         (modules := project.path / f"packages/{name}/node_modules").mkdir()
         for other in "abc":
             (modules / other).symlink_to(f"../../{other}")
-    project.write("../shared/index.js", "")
-    (project.path / "packages/shared").symlink_to("../../shared")
+    project.write("../outside/index.js", "")
+    (project.path / "packages/shared").symlink_to("../../outside")
     project.write("p.yml", "matrix: {f: {glob: './**/*.js'}}\nroles: {a: {run: 'true'}}")
     if in_git:
         project.commit()
