@@ -13,6 +13,7 @@ PNPM := .tools/pnpm/node_modules/.bin/pnpm
 TEMPORAL := .tools/temporal/bin/temporal
 JEST := .tools/js/node_modules/.bin/jest
 GO := .tools/go/bin/go
+GH := .tools/forge/bin/gh
 RUNNERS := $(JEST) $(GO) .tools/cargo
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
@@ -36,7 +37,7 @@ test:
 	$(MAKE) --jobs 3 --no-print-directory lint test-plugins core-tools
 	$(MAKE) --no-print-directory test-core
 
-core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) .tools/browser .tools/sandbox
+core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) $(GH) .tools/browser .tools/sandbox
 
 test-core: core-tools
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
@@ -102,6 +103,9 @@ $(TEMPORAL):
 
 $(GO):
 	-$(CONDA) $(CURDIR)/.tools/go go-nocgo
+
+$(GH):
+	-$(CONDA) $(CURDIR)/.tools/forge gh=2.102.0 actionlint=1.7.12 jq
 
 .tools/sandbox:
 	-{ command -v bwrap && command -v socat; } \

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from benchmarks import guards, others, pool, replay, report, snapshots, soak, speed
+from benchmarks import guards, others, pool, replay, report, snapshots, soak, speed, tasks
 from benchmarks.measuring import table
 from tests.support.project import ROOT
 
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "snapshots": snapshots,
     "guards": guards,
     "pool": pool,
+    "tasks": tasks,
     "report": report,
     "replay": replay,
     "soak": soak,

@@ -93,6 +93,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "proof keys": partial(keys, schema.ProofKeys),
     "sandbox keys": partial(keys, schema.SandboxKeys),
     "budget keys": partial(keys, schema.Budget),
+    "matrix keys": partial(keys, schema.AxisKeys),
     "workspace keys": partial(keys, schema.Workspace),
     "commands": commands,
     "hooks": hooks,

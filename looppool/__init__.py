@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from looppool.run.remote import take_over
     from looppool.store.stored_run import StoredRun, open_run
     from looppool.system.files import read_text
-    from looppool.system.markdown import markdown_lines, split_front_matter
+    from looppool.system.markdown import markdown_lines, prose_lines, split_front_matter
+    from looppool.tasks.document import parse_task
     from looppool.types import events, records
     from looppool.types.access import Access, Sandbox
     from looppool.types.agent import Agent, Payer
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
         SpawnResult,
         UsageLimit,
     )
+    from looppool.types.tasks import Task
     from looppool.views.history import History
     from looppool.views.report import Report
     from looppool.views.terminal.live_view import LiveView
@@ -57,7 +59,8 @@ _HOMES = {
     "run.remote": ("take_over",),
     "store.stored_run": ("StoredRun", "open_run"),
     "system.files": ("read_text",),
-    "system.markdown": ("markdown_lines", "split_front_matter"),
+    "system.markdown": ("markdown_lines", "prose_lines", "split_front_matter"),
+    "tasks.document": ("parse_task",),
     "types": ("events", "records"),
     "types.access": ("Access", "Sandbox"),
     "types.agent": ("Agent", "Payer"),
@@ -73,6 +76,7 @@ _HOMES = {
         *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
         *("SpawnResult", "UsageLimit"),
     ),
+    "types.tasks": ("Task",),
     "views.history": ("History",),
     "views.report": ("Report",),
     "views.terminal.live_view": ("LiveView",),
@@ -86,9 +90,10 @@ __all__ = [
     "History", "Host", "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "Payer",
     "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo",
     "RunResult", "Sandbox", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
-    "TemplateError", "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink", "UsageError",
-    "UsageLimit", "ask_user", "events", "hookimpl", "is_secret_name", "markdown_lines", "open_run",
-    "play", "read_text", "records", "resume", "split_front_matter", "take_over",
+    "Task", "TemplateError", "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink",
+    "UsageError", "UsageLimit", "ask_user", "events", "hookimpl", "is_secret_name",
+    "markdown_lines", "open_run", "parse_task", "play", "prose_lines", "read_text", "records",
+    "resume", "split_front_matter", "take_over",
 ]  # fmt: skip
 
 

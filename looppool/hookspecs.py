@@ -3,7 +3,8 @@
 A run calls them in this order:
 
     looppool_addoption, looppool_commands             (the command line only)
-    looppool_keys, looppool_agents, looppool_template_functions, looppool_secrets
+    looppool_keys, looppool_agents, looppool_template_functions, looppool_task_sources
+    looppool_secrets
     looppool_executor
     looppool_run_start
     for each play:
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from looppool.types.records import Record
     from looppool.types.runs import PlayInfo, RunInfo
     from looppool.types.spawns import Program, SpawnRequest, SpawnResult
+    from looppool.types.tasks import Task
 
 hookspec = pluggy.HookspecMarker("looppool")
 hookimpl = pluggy.HookimplMarker("looppool")
@@ -85,6 +87,15 @@ def looppool_template_functions(cwd: Path) -> Mapping[str, Callable[..., Any]] |
     """Add functions to templates, by name. Fires before a playbook is checked, and for each play.
 
     `cwd` is the folder that the play works in.
+    """
+
+
+@hookspec
+def looppool_task_sources(cwd: Path) -> Mapping[str, Callable[[Any], Iterable[Task]]] | None:
+    """Add sources of tasks, each by its key under `matrix`. Fires before a playbook is checked.
+
+    For `ticket: {KEY: VALUE}`, the function gets the value with its texts rendered, once for each
+    new run. `cwd` is the project. To refuse the run, raise `looppool.UsageError`.
     """
 
 

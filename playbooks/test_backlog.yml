@@ -45,3 +45,30 @@ cases:
         implementor: [null, conflict with main in flags.txt]
         design: [+mine, " theirs\n+mine"]
       files: {flags.txt: "theirs\nmine\n"}
+
+  a box is ticked by its merge, once its question is answered:
+    vars: {tickets: TODO.md, checklist: true, test_command: "true"}
+    files: {TODO.md: "- [x] Make the package\n- [ ] Add a flag\n"}
+    replies:
+      planner: [A plan.]
+      implementor:
+        - "[BLOCKED] Is it on by default?"
+        - {text: "[READY]", write: {flag.py: "FLAG = 0\n"}}
+      parked: [It is off.]
+      correctness: ["[APPROVE] Right."]
+      design: ["[APPROVE] Plain."]
+    expect:
+      prompts:
+        parked: [Is it on by default?]
+        implementor: [Add a flag, [has been answered, It is off.]]
+        design: [[Is it on by default?, It is off.]]
+      files: {TODO.md: "- [x] Make the package\n- [x] Add a flag\n"}
+
+  a question that is rejected gives the ticket up:
+    vars: {test_command: "true"}
+    files: {tickets/1.md: Add a flag}
+    replies:
+      planner: [A plan.]
+      implementor: ["[BLOCKED] Is it on by default?"]
+      parked: [{text: Not now., exit_code: 1}]
+    expect: {outcome: aborted, reason: Not now.}

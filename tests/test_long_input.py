@@ -12,6 +12,8 @@ from looppool.playbook import catalog
 from looppool.playbook.yaml import parse_yaml
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import read_data
+from looppool.tasks import checklist, document, listing
+from looppool.tasks.references import References
 from looppool.templates import shell
 from looppool.types.units import parse_duration
 from looppool.workspace import find_tests
@@ -107,3 +109,16 @@ def test_tests_are_looked_for_among_folders_that_link_to_each_other(project):
         for other in "abc":
             (project.path / "tests" / name / other).symlink_to(f"../{other}")
     assert not find_tests._has_python_tests(project.path)
+
+
+@pytest.mark.parametrize(
+    "filler", [" ", "\n", "[", "(", "1", "0", "- ", "a ", "'", " and x", "[a]("]
+)
+def test_a_long_field_of_a_task(filler):
+    long = f"{filler * 100_000}x"
+    fields = "".join(f"{key}: {long}\n" for key in ("id", "title", "status", "priority", "needs"))
+    for text in (fields, f"---\n{fields}---\n"):
+        entry = document.entry_of(text, "a.md")
+        assert len(References([entry]).meant(long, entry)) <= 1
+    assert len(checklist.entries_of(f"{long}\n- [ ] A{long}", "a.md")) == 1
+    assert len(listing.values_of(f"a{long}", "a command")) <= 2

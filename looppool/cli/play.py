@@ -9,7 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from looppool.cli.arguments import Parser
-from looppool.cli.run_flags import add_flags, finish, requested_plugins, show_collected, with_flags
+from looppool.cli.run_flags import (
+    add_flags,
+    finish,
+    requested_plugins,
+    say,
+    show_collected,
+    with_flags,
+)
 from looppool.errors import UsageError
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.manager import Plugins
@@ -41,10 +48,15 @@ def main(argv: Sequence[str]) -> int:
     args = parser(plugins).parse(argv)
     config = Config.load(args.playbook, project, plugins, args.sets, _given(args))
     config = replace(with_flags(config, args), task_path=_task_path(args.task_file, project))
-    plays = collect(config, args.last_failed)
+    collected = collect(config, args.last_failed)
+    warnings = [f"warning: {warning}" for warning in collected.warnings]
     if args.collect_only:
-        return show_collected(list(plays), args.json)
-    return finish(start(config, plays), args.json)
+        say(*warnings)
+        waiting = collected.needs.waiting()
+        return show_collected(list(collected.plays), waiting, collected.backlog, args.json)
+    if not (result := start(config, collected)).id:
+        say(*warnings, *(f"{i} {needs}" for i, needs in result.waiting.items()), result.reason)
+    return finish(result, args.json)
 
 
 def _task_path(file: str | None, project: Path) -> str | None:

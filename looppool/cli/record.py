@@ -8,7 +8,7 @@ from pathlib import Path
 from looppool.cli.arguments import Parser
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
-from looppool.run.collection import select_stored
+from looppool.run.keyword import select_stored
 from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
 from looppool.views.recorder import record

@@ -6,8 +6,8 @@ from looppool.cli.arguments import Parser
 from looppool.cli.run_flags import add_flags, finish, requested_plugins, show_collected, with_flags
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
-from looppool.run.collection import select
 from looppool.run.config import Config, plugins_of
+from looppool.run.keyword import select
 from looppool.run.resume import resume
 from looppool.store.stored_run import open_run
 
@@ -42,10 +42,9 @@ def main(argv: Sequence[str]) -> int:
     config = Config.of_run(run, plugins_of(run, requested), first.sets, first.reload)
     args = parser(config.plugins).parse(argv)
     if args.collect_only:
-        done = {
-            play.id for play in run.result().plays if play.outcome and not play.outcome.resumable
-        }
+        result = run.result()
+        done = {play.id for play in result.plays if play.outcome and not play.outcome.resumable}
         left = [play_id for play_id in run.manifest.plays if play_id not in done]
-        return show_collected(select(left, args.keyword), args.json)
+        return show_collected(select(left, args.keyword), result.waiting, None, args.json)
     result = resume(with_flags(config, args), run, approve=args.approve, message=args.message)
     return finish(result, args.json)

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from looppool.cli.arguments import Parser, positive
@@ -13,6 +13,7 @@ from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config
 from looppool.system.terminal import Outlet, printable
 from looppool.types.outcomes import RunResult
+from looppool.types.tasks import Backlog
 from looppool.types.units import next_time_of_day, parse_duration, parse_money
 
 
@@ -75,10 +76,27 @@ def with_flags(config: Config, args: argparse.Namespace) -> Config:
     )
 
 
-def show_collected(play_ids: Sequence[str], as_json: bool) -> int:
-    plays = [{"id": play_id} for play_id in play_ids]
-    print(json.dumps({"plays": plays}) if as_json else printable("\n".join(play_ids)))
+def show_collected(
+    play_ids: Sequence[str], waiting: Mapping[str, str], backlog: Backlog | None, as_json: bool
+) -> int:
+    """Only the plays go to stdout, a line each."""
+    if as_json:
+        plays = [{"id": i} | ({"waiting": waiting[i]} if i in waiting else {}) for i in play_ids]
+        tasks = {"finished": backlog.finished, "left_out": backlog.held} if backlog else {}
+        print(json.dumps({"plays": plays, **tasks}))
+        return 0
+    for play_id in play_ids:
+        print(printable(f"{play_id}  {waiting[play_id]}" if play_id in waiting else play_id))
+    if backlog:
+        held = (f"  {name}: {why}" for name, why in backlog.held.items())
+        say(f"{len(play_ids):,} to play; {backlog.left_out()}", *held)
     return 0
+
+
+def say(*lines: str) -> None:
+    """Write what no run's view shows, after all that is on stdout."""
+    sys.stdout.flush()
+    Outlet(sys.stderr).write("".join(f"{printable(line)}\n" for line in lines))
 
 
 def finish(result: RunResult, as_json: bool) -> int:

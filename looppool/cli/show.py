@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from looppool.cli.arguments import Parser, positive
 from looppool.errors import UsageError
-from looppool.run.collection import select_stored
+from looppool.run.keyword import select_stored
 from looppool.store.stored_run import open_run
 from looppool.views.show import RunView, SpawnView
 from looppool.views.terminal.displays import show

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from looppool.cli.arguments import LIVE_RUN_HELP, Parser
 from looppool.errors import LooppoolError
-from looppool.run.collection import select_stored
+from looppool.run.keyword import select_stored
 from looppool.store.stored_run import StoredRun, open_live_run
 from looppool.views.terminal.summary import stored_info, stored_result
 from looppool.views.terminal.watch import Follower, WatchView

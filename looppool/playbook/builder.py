@@ -17,6 +17,7 @@ from looppool.types.playbook import (
     SETTINGS,
     TARGETS,
     Axis,
+    AxisKeys,
     Branch,
     Budget,
     Command,
@@ -37,7 +38,6 @@ ANYWHERE = Branch(to="{{ '' }}")
 """This replaces a route that could not be read, so that no role is reported as unreachable."""
 
 _ROUTE_KEYS = ("start", "next", "pass", "fail", "on_exhausted", "on_failed", "on_conflict")
-_AXIS = list[Any] | Axis
 _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "budget": Budget,
     "workspace": Workspace,
@@ -163,8 +163,16 @@ class _Builder:
             return tuple(self._requirements(value, path))
         if key == "matrix":
             axes = convert(key, value, dict[str, Any]).items()
-            return {name: convert(f"matrix.{name}", axis, _AXIS) for name, axis in axes}
+            return {name: self._axis(axis, (*path, name)) for name, axis in axes}
         return convert(key, value, annotation)
+
+    def _axis(self, written: Any, path: KeyPath) -> list[Any] | Axis:
+        if not isinstance(written, dict):
+            values: list[Any] = convert(f"matrix.{path[-1]}", written, list[Any] | AxisKeys)
+            return values
+        own = {key: value for key, value in written.items() if key in fields_of(AxisKeys)}
+        others = {k: value for k, value in written.items() if k not in own and value is not None}
+        return Axis(**self._fields(AxisKeys, own, path), plugin_keys=others)
 
     def _let(self, written: dict[str, Any], path: KeyPath) -> dict[str, str]:
         for name, value in written.items():

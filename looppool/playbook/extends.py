@@ -18,9 +18,11 @@ from looppool.types.source import KeyPath, Place, Problem, Source, pointer
 def overlay(base: Source, over: Source, problems: list[Problem]) -> Source:
     inherited = _without_unforeseen_proof(_inherited(base, over), base, over)
     _drop_inherited_commands(inherited, base, over)
+    _drop_inherited_sources(inherited, over)
     data = merge(inherited, over.data)
     problems += _drop_orphaned_proof(data, base, over)
     _drop_orphaned_route(data, base, over)
+    _drop_orphaned_questions(data, base, over)
     return replace(base, data=data, places=base.places | over.places)
 
 
@@ -64,6 +66,23 @@ def _drop_inherited_commands(data: Any, base: Source, over: Source) -> None:
             role.pop("commands", None)
             if "commands" in defaults and "commands" not in own_defaults:
                 role["commands"] = None
+
+
+def _drop_inherited_sources(data: Any, over: Source) -> None:
+    """A name of the matrix that is given a source inherits no other, and no `tasks`."""
+    for name, axis in mapping(over.data.get("matrix")).items():
+        keys = {key for key, value in mapping(axis).items() if value is not None}
+        if keys - {"tasks", "checklist"} and name in (matrix := mapping(data.get("matrix"))):
+            matrix[name] = {k: value for k, value in mapping(matrix[name]).items() if k in keys}
+
+
+def _drop_orphaned_questions(data: Any, base: Source, over: Source) -> None:
+    """A shipped `ask` role goes with the last route to it, which a released child may replace."""
+    roles = mapping(data.get("roles"))
+    for name in roles.keys() - mapping(over.data.get("roles")).keys():
+        is_question = "ask" in mapping(roles[name]) and is_shipped(base, ("roles", name, "ask"))
+        if is_question and name in _words(base.data) and name not in _words(data):
+            del roles[name]
 
 
 def _targets(route: Any) -> list[str]:

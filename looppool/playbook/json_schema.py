@@ -16,6 +16,7 @@ from looppool.types.playbook import (
     KINDS,
     SETTINGS,
     TARGETS,
+    AxisKeys,
     Branch,
     PlaybookKeys,
     ProofKeys,
@@ -42,6 +43,9 @@ def json_schema(extensions: Extensions) -> Schema:
         "properties": {k: v for k, v in role["properties"].items() if k not in KINDS},
         "additionalProperties": False,
     }
+    sources: Schema = {key: {} for key in extensions.task_sources}
+    axis = _either({"type": "array"}, _TEXT, _mapping(AxisKeys, sources), _NULL)
+    playbook["properties"]["matrix"] |= {"additionalProperties": axis}
     listed = _either(_TEXT, {"allOf": [_ref("branch")], "required": ["to"]})
     route = _either(_TEXT, _ref("branch"), {"type": "array", "items": listed, "minItems": 1})
     definitions |= {

@@ -121,7 +121,7 @@ class _Gatherer:
             roles = {name: self._role(name, keys) for name, keys in roles.items()}
             self.source.data = data | {"roles": roles}
         for path, text in texts_in(data):
-            if path[0] in ("roles", "defaults", "start") and "schema" not in path[:3]:
+            if path[0] in ("roles", "defaults", "start", "workspace") and "schema" not in path[:3]:
                 self._includes(text, self.source.place(path))
         return self.source
 

@@ -200,6 +200,7 @@ class Plugins:
             _merged(self.hook.looppool_agents()),
             _merged(self.hook.looppool_template_functions(cwd=project)),
             unread | keys,
+            _merged(self.hook.looppool_task_sources(cwd=project)),
         )
 
     def flag_defaults(self) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def _list_of(*types: type) -> Callable[[Any], bool]:
     return lambda offer: isinstance(offer, list) and all(isinstance(x, types) for x in offer)
 
 
-def _fits(offer: object, annotation: Any) -> bool:
+def fits_type(offer: object, annotation: Any) -> bool:
     """True if a value is what a stored run would read back as that type."""
     try:
         msgspec.convert(offer, annotation)
@@ -72,11 +72,15 @@ _OFFERS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "looppool_keys": (lambda offer: isinstance(offer, PluginKeys), "a PluginKeys"),
     "looppool_agents": (_mapping_to(_is_agent), "a mapping of names to subclasses of Agent"),
     "looppool_template_functions": (_mapping_to(callable), "a mapping of names to functions"),
+    "looppool_task_sources": (_mapping_to(callable), "a mapping of keys to functions"),
     "looppool_secrets": (_list_of(str, re.Pattern), "a list of texts and patterns"),
     "looppool_trial": (lambda offer: isinstance(offer, str), "a text"),
-    "looppool_prove": (lambda offer: _fits(offer, Findings), "Findings, with the documented types"),
+    "looppool_prove": (
+        lambda offer: fits_type(offer, Findings),
+        "Findings, with the documented types",
+    ),
     "looppool_test_results": (
-        lambda offer: _list_of(TestResult)(offer) and _fits(offer, list[TestResult]),
+        lambda offer: _list_of(TestResult)(offer) and fits_type(offer, list[TestResult]),
         "a list of TestResult, with the documented types",
     ),
 }

@@ -38,6 +38,7 @@ def names_for(
         replies[role.name] = routed
     return {
         **state.vars,
+        **{name: task for name, task in state.tasks.items() if state.vars[name] == task},
         "task": state.task,
         "message": state.message,
         "iteration": state.iteration(role.name) if role else 0,

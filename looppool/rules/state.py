@@ -21,6 +21,7 @@ from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, Conversation, Reply
+from looppool.types.tasks import TaskText
 from looppool.types.text import shorten
 
 HISTORY_REPLIES = 50
@@ -42,6 +43,7 @@ class PastReply(Struct, frozen=True):
 
 class State(Struct, frozen=True, kw_only=True):
     vars: dict[str, Any] = {}
+    tasks: dict[str, TaskText] = {}
     step: Step | None = None
     started: SpawnStarted | None = None
     finished: SpawnFinished | None = None
@@ -214,6 +216,7 @@ def _apply_here(state: State, record: Record) -> State:
                 vars=state.vars | record.vars,
                 configured_vars=state.configured_vars | record.vars,
                 pooled=record.pooled,
+                tasks=state.tasks | _named(record),
             )
         case records.Resumed():
             return _resume(_move(state) if record.moved else state, record.at)
@@ -248,6 +251,10 @@ def _apply_here(state: State, record: Record) -> State:
     return state
 
 
+def _named(record: records.Configured) -> dict[str, TaskText]:
+    return {name: TaskText.of(record.vars[name], task) for name, task in record.tasks.items()}
+
+
 def _hand_back(state: State, record: records.HandedBack) -> State:
     return replace(
         state,
@@ -267,7 +274,7 @@ def _open(outer: State, record: records.Opened) -> State:
         )
         return State(vars=record.vars, pooled=outer.pooled, evidence=evidence)
     shared = ["vars", "reply", "replies", "history", "conversations", "entries", "denied"]
-    shared += ["pooled", "evidence"]
+    shared += ["pooled", "evidence", "tasks"]
     return State(step=record.member, is_member=True, **{n: getattr(outer, n) for n in shared})
 
 

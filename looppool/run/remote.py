@@ -18,6 +18,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.errors import StorageError, storing
+from looppool.rules.needs import Queue, frees_others
 from looppool.run.config import Config, plugins_of
 from looppool.run.run import Run
 from looppool.store import codec, inbox
@@ -105,6 +106,7 @@ def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
         source=with_plugins_here(manifest.source),
         options=replace(options, plugins=tuple(map(here, options.plugins)), flags=flags),
         away=None,
+        backlog=manifest.backlog and replace(manifest.backlog, needs={}),  # they have been met
         worktrees=None,  # this checkout is the worker's own, and is deleted with all that it holds
         taken_up=now,
         earlier_seconds=manifest.seconds_until(now),
@@ -128,19 +130,35 @@ class RemoteScheduler:
         self._order: Literal["pause", "interrupt"] | None = None
         self.ticket = int(run.manifest.taken_up * 1000)
         self.parcel = codec.encode(Parcel(run.manifest, list(input), run.info.until))
-        self.away = dict.fromkeys(run.info.plays, self.ticket) | (run.manifest.away or {})
+        self.away = dict(run.manifest.away or {})
         self.halt: Ending | None = None
+        self._queue = Queue(run.needs(), run.info.plays)
+        self._has_new_plays = False
+        self._release()
 
     def play_all(self) -> None:
         self._save()
         try:
+            self._has_new_plays = False
             self._executor(self)
+            # An executor need not look for the plays that were freed meanwhile.
+            while self._has_new_plays and self.away and not self._run.control.halt_ending:
+                self._has_new_plays = False
+                self._executor(self)
         except Exception as error:
             self.halt = Ending(Outcome.FAILED, self._run.explain(error))
         finally:
             self._save()
         if self.away and (ending := self.halt or self._run.control.halt_ending):
             self.halt = replace(ending, reason=f"{ending.reason}; {_LEFT}")
+
+    def _release(self) -> None:
+        """Add the plays that are ready to those that the executor has."""
+        ready = {}
+        while self._queue.next:
+            ready[self._queue.take()] = self.ticket
+        self._has_new_plays |= bool(ready)
+        self.away = self.away | {i: ticket for i, ticket in ready.items() if i not in self.away}
 
     def _save(self) -> None:
         self._run.store.save(replace(self._run.manifest, away=self.away))
@@ -178,6 +196,13 @@ class RemoteScheduler:
         if self._readers.pop(play_id, None):
             result = run.masker.within(journal.state.result(play_id))
             run.hook.looppool_play_end(play=self._info(play_id), result=result)
+        if self._queue.left and frees_others(journal.state.result(play_id)):
+            self._queue.free(play_id)
+            if self._queue.next and self._order:
+                self.halt = self.halt or Ending(Outcome.PAUSED, "stopped by `looppool stop`")
+            elif self._queue.next:
+                self._release()
+                self._save()  # before the executor starts them, so that a kill loses none
 
     def wait(self, seconds: float) -> Literal["pause", "interrupt", "leave"] | None:
         before = self._order
@@ -192,4 +217,5 @@ class RemoteScheduler:
         return "leave" if self._run.control.interrupted.wait(seconds) else None
 
     def _info(self, play_id: str) -> PlayInfo:
-        return PlayInfo(id=play_id, run=self._run.info, folder=self._journals[play_id].folder)
+        folder, task = self._journals[play_id].folder, self._run.manifest.task_of(play_id)
+        return PlayInfo(id=play_id, run=self._run.info, folder=folder, task=task)

@@ -15,6 +15,8 @@ from msgspec.structs import replace
 from looppool.errors import UsageError, storing
 from looppool.playbook.builder import build
 from looppool.pluginmanager.blame import blaming, explain
+from looppool.rules.needs import Needs
+from looppool.rules.state import State
 from looppool.run.access import RunAccess
 from looppool.run.config import Config
 from looppool.run.control import Control
@@ -81,7 +83,6 @@ class Run:
         with blaming(config.plugins):
             self.masker = config.plugins.masker()
         self.journals = {i: Journal(store.layout.journal(i), self.masker) for i in manifest.plays}
-        states = {play_id: journal.state for play_id, journal in self.journals.items()}
         self.manifest = replace(
             manifest,
             source=config.playbook.source,
@@ -89,7 +90,7 @@ class Run:
             given=dict(config.given),
             options=config.options,
             taken_up=time.time(),
-            earlier_seconds=manifest.seconds_until(last_at(states)),
+            earlier_seconds=manifest.seconds_until(last_at(self._states())),
         )
 
     def play(
@@ -100,8 +101,13 @@ class Run:
         warnings: Sequence[str] = (),
         stop: inbox.Stop | None = None,
     ) -> RunResult:
-        """Play some of the run's plays. `input` is written into each of their journals first."""
-        plays = [*play_ids, *(self.manifest.away or ())]
+        """Play some of the run's plays, as far as their needs and `--limit` allow.
+
+        `input` is written into each of their journals first.
+        """
+        away = self.manifest.away or {}
+        ordered = self.needs().in_order(list(dict.fromkeys([*play_ids, *away])))
+        plays = [*ordered[: self.config.limit], *away]
         access = RunAccess(self, plays[0]) if plays else None
         self.info = info = self._info(plays, warnings, access)
         executor = None if self.uplink else self._executor()
@@ -125,6 +131,11 @@ class Run:
                 return self._schedule(RemoteScheduler(self, input, executor))
             self.keepers.prepare()
             return self._schedule(Scheduler(self, input))
+
+    def needs(self) -> Needs:
+        """What the plays wait for, as the journals stand now."""
+        begun = run_result(self.manifest, self._states(), 0).plays
+        return Needs(self.manifest.backlog, self.manifest.plays, begun)
 
     def explain(self, error: Exception) -> str:
         """Turn an exception into a play's reason, and log it if it is a plugin's or a bug."""
@@ -200,13 +211,14 @@ class Run:
     ) -> RunInfo:
         config, manifest, playbook = self.config, self.manifest, self.config.playbook
         merges = playbook.workspace and playbook.workspace.merge
+        so_far = self._result(None, 0)
         return RunInfo(
             id=manifest.id,
             playbook=playbook.name,
             project=config.project,
             folder=self.store.layout.folder,
             plays=tuple(dict.fromkeys(play_ids)),
-            earlier=self._result(None, 0).plays,
+            earlier=so_far.plays,
             budget=playbook.budget,
             options=manifest.options,
             config=playbook.plugin_keys,
@@ -219,6 +231,8 @@ class Run:
             confined=access.confined() if access else "",
             inner_budgets=playbook.inner_budgets,
             until=config.until,
+            tasks=manifest.backlog.left_out() if manifest.backlog else "",
+            waiting=so_far.waiting,
         )
 
     def _executor(self) -> Executor | None:
@@ -262,9 +276,11 @@ class Run:
             warnings.append("budget.stall needs a git repository to see progress in")
         return warnings
 
+    def _states(self) -> dict[str, State]:
+        return {play_id: journal.state for play_id, journal in self.journals.items()}
+
     def _result(self, halt: Ending | None, seconds: float) -> RunResult:
-        states = {play_id: journal.state for play_id, journal in self.journals.items()}
-        result = run_result(self.manifest.id, states, seconds)
+        result = run_result(self.manifest, self._states(), seconds)
         return replace(
             result, plays=self.masker.within(result.plays), halt=self.masker.within(halt)
         )

@@ -2,12 +2,12 @@
 
 import signal
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from looppool.errors import LooppoolError
+from looppool.rules.needs import Queue, frees_others
 from looppool.run.capacity import files_per_worker, make_room_for
 from looppool.runner.play import Play
 from looppool.store import inbox
@@ -25,20 +25,21 @@ class Scheduler:
     def __init__(self, run: "Run", input: Sequence[Record]) -> None:
         """Raises `UsageError` if the workers would need more open files than they can have."""
         self._run, self._input = run, input
-        self._queue = deque(run.info.plays)
+        self._queue = Queue(run.needs(), run.info.plays)
         self._going: set[Play] = set()
         self._unsuccessful = 0
         self._failure: Ending | None = None
         """What the first exception outside a play has halted the run with."""
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        """Workers with no play that is ready wait on this for another play to end."""
         self._inbox = run.store.layout.inbox
         self.halt: Ending | None = None
         """The reason that some plays were not started, unless it was `--maxfail`."""
         run.read_inbox = self.read_inbox
         options = run.info.options
-        self._workers = min(options.workers, len(self._queue))
+        self._workers = min(options.workers, self._queue.left)
         keeps_spares = not options.flags.get("no_warm")
-        playbooks = {id(each): each for each in map(run.playbook_of, self._queue)}.values()
+        playbooks = {id(each): each for each in map(run.playbook_of, run.info.plays)}.values()
         needs = (files_per_worker(each, keeps_spares=keeps_spares) for each in playbooks)
         self._files_each = max(needs, default=1)
         make_room_for(self._workers, self._files_each)
@@ -57,7 +58,7 @@ class Scheduler:
                 thread.join(_TICK_SECONDS)
                 with self._halting():
                     self.read_inbox()
-        if self._queue or self._going:
+        if self._queue.left or self._going:
             self.halt = self.halt or self._failure
         with run.surviving():
             run.close_copies()
@@ -75,8 +76,11 @@ class Scheduler:
     def _work(self, worker: int) -> None:
         with self._halting():
             while play := self._take(worker):
-                outcome = play.run_to_end(self._input).outcome
+                outcome = (result := play.run_to_end(self._input)).outcome
                 with self._lock:
+                    if frees_others(result):
+                        self._queue.free(play.id)
+                    self._lock.notify_all()
                     self._going.remove(play)
                     self._unsuccessful += bool(outcome and outcome.unsuccessful)
                 if outcome is Outcome.FAILED and open_files.room() < self._files_each:
@@ -85,16 +89,17 @@ class Scheduler:
     def _take(self, worker: int) -> Play | None:
         run = self._run
         with self._lock:
-            maxfail = run.info.options.maxfail
-            if not self._queue or (maxfail and self._unsuccessful >= maxfail):
+            while self._queue.left and self._going and not (self._queue.next or self._failure):
+                self._lock.wait(_TICK_SECONDS)
+            play_id, maxfail = self._queue.next, run.info.options.maxfail
+            if not play_id or (maxfail and self._unsuccessful >= maxfail):
                 return None
             # A play that was begun may need no more agents, so it is left to check that itself.
-            is_new = run.journals[self._queue[0]].state.source is None
+            is_new = run.journals[play_id].state.source is None
             if (refusal := run.control.refusal(for_agent=is_new)) and run.config.playbook.matrix:
                 self.halt = refusal
                 return None
-            play_id = self._queue.popleft()
-            self._going.add(play := Play(run, play_id, worker))
+            self._going.add(play := Play(run, self._queue.take(), worker))
             return play
 
     def read_inbox(self) -> None:

@@ -4,25 +4,30 @@ import os
 import shutil
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 from looppool.errors import StorageError, UsageError, WorkspaceError
-from looppool.run.collection import Plays, collect
+from looppool.run.collection import Collection, collect
 from looppool.run.config import Config
 from looppool.run.run import Run
 from looppool.store.layout import link_runs
 from looppool.store.run_store import RunStore, new_run_id
 from looppool.store.stored_run import stored_runs
-from looppool.types.outcomes import RunResult
+from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import Warned
 from looppool.types.runs import Manifest
 from looppool.types.text import listed
+from looppool.views.next_steps import asking
 from looppool.workspace.git import Git, in_repository
 from looppool.workspace.repository import place_for_worktrees, starting_point
 
 
-def start(config: Config, plays: Plays | None = None) -> RunResult:
+def start(config: Config, collection: Collection | None = None) -> RunResult:
     """Play the given plays, or else all that the configuration selects."""
-    plays = plays or collect(config)
+    collection = collection or collect(config)
+    plays = collection.plays
+    if not collection.needs.in_order(list(plays)):
+        return _nothing_to_play(collection)
     config = config.with_variants(plays.values())
     playbook, project = config.playbook, config.project
     commit: str | None = None
@@ -52,17 +57,46 @@ def start(config: Config, plays: Plays | None = None) -> RunResult:
         base_commit=commit,
         base_branch=branch,
         worktrees=worktrees,
+        backlog=collection.backlog,
     )
     with closing(RunStore(project, manifest.id)) as store:
         try:
             news = [] if playbook.source.has_worktrees else _left_unfinished(store, manifest)
             run = Run(config, store, manifest)
-            return run.play(list(plays)[: config.limit], input=news, warnings=warnings)
+            return run.play(
+                list(plays),
+                input=news,
+                warnings=[*collection.warnings, *warnings, *_left_parked(manifest, project)],
+            )
         except UsageError:
             if not any(store.layout.journal(play_id).exists() for play_id in plays):
                 shutil.rmtree(store.layout.folder)  # or it would pass for the latest run
                 link_runs(project)
             raise
+
+
+def _nothing_to_play(collection: Collection) -> RunResult:
+    """No run is stored, so the latest is still the one that `resume` and `show` mean."""
+    waiting = collection.needs.waiting()
+    left_out = collection.backlog.left_out() if collection.backlog else ""
+    halt = Ending(Outcome.COMPLETED, f"no task is left to play ({left_out})")
+    if waiting:
+        halt = Ending(Outcome.PAUSED, f"no task can start, since each needs another ({left_out})")
+    return RunResult(id="", plays=(), pending=tuple(waiting), halt=halt, waiting=waiting)
+
+
+def _left_parked(manifest: Manifest, project: Path) -> list[str]:
+    """Warn of the tasks that are played afresh, though the last run has a question about them."""
+    try:
+        earlier = (run for run in reversed(stored_runs(project)) if run.id < manifest.id)
+        last = manifest.backlog and next((run for run in earlier if run.manifest.backlog), None)
+        parked = [i for i in asking(last.result()) if i in manifest.plays] if last else []
+    except StorageError:  # `looppool runs` reports a run that cannot be read
+        return []
+    if not (last and parked):
+        return []
+    way_out = f"`looppool show {last.id}` has the question, and the command that answers it"
+    return [f"played afresh, though parked with a question: {listed(parked)} ({way_out})"]
 
 
 def _left_unfinished(store: RunStore, manifest: Manifest) -> list[Warned]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from looppool.runner.lane import Lane
 from looppool.system.files import read_text
-from looppool.system.markdown import markdown_lines, split_front_matter
+from looppool.system.markdown import first_line
 from looppool.system.terminal import printable
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.text import shorten
@@ -40,6 +40,7 @@ def commit_message(lane: Lane, ending: Ending, changed: Collection[str], is_late
         text = text or f"{_subject(lane, changed)}\n\n{summary(lane)}"
         evidence = lane.state.evidence.outdated() if is_later else lane.state.evidence
         trailers["Proof"] = str(evidence.graded.proof.grade if evidence.graded else "unproved")
+        trailers |= {"Task": name} if (name := play.task_to_finish) else {}
     written = {found[1] for found in _MEANINGFUL_LINE.finditer(template)}
     subject, _, body = printable(play.run.masker.text(text)).strip().partition("\n")
     body = _MEANINGFUL_LINE.sub(lambda line: "> " * (line[1] not in written) + line[0], body)
@@ -71,15 +72,15 @@ def summary(lane: Lane) -> str:
 def _subject(lane: Lane, changed: Collection[str]) -> str:
     """The ticket's title, or else the task. In a pool, the task is followed by what it is for."""
     play = lane.play
+    if play.info.task and (title := first_line(play.info.task.title)):
+        return _cut(title, _SUBJECT_CHARS)
     task = str(lane.state.configured_vars.get("task") or "")
     for value in play.run.manifest.plays[play.id].values():
         # A text file that the task was applied to is no ticket.
         if title := "" if task and value in [*changed] else _title(value, play.cwd):
             return _cut(title, _SUBJECT_CHARS)
     label = play.id.removeprefix(lane.playbook.name)[1:-1]
-    if not (
-        title := _first_line(task) or _first_line(lane.state.task) or _first_line(summary(lane))
-    ):
+    if not (title := first_line(task) or first_line(lane.state.task) or first_line(summary(lane))):
         return f"{lane.playbook.name}: {label}" if label else f"Play {play.id}"
     ending = f" ({label})" if label and label not in title.split() else ""
     return _cut(title, max(_SUBJECT_CHARS - len(ending), _LEAST_TITLE_CHARS)) + ending
@@ -87,24 +88,15 @@ def _subject(lane: Lane, changed: Collection[str]) -> str:
 
 def _title(value: Any, cwd: Path) -> str:
     if isinstance(value, Mapping):
-        return _first_line(str(value.get("title") or ""))
+        return first_line(str(value.get("title") or ""))
     if not (isinstance(value, str) and value.lower().endswith(_TICKET_SUFFIXES)):
         return ""
+    from looppool.tasks.document import parse_task
+
     try:
-        front_matter, body = split_front_matter(read_text(cwd / value))
+        return str(parse_task(read_text(cwd / value))["title"])
     except OSError:  # the value only looks like the name of a file
         return ""
-    given = re.search(r"^title:[ \t]*([^\s|>].*)", front_matter, re.I | re.M)
-    return _first_line(re.sub(r"""^(["'])(.+)\1$""", r"\2", given[1].rstrip()) if given else body)
-
-
-def _first_line(text: str) -> str:
-    """The first line of prose, without the marks of a heading or a final full stop."""
-    lines = (
-        line.strip().lstrip("#").strip() for line, is_prose in markdown_lines(text) if is_prose
-    )
-    line = next((line for line in lines if re.search(r"\w", line) and line[:4] != "<!--"), "")
-    return _one_line(line).removesuffix(".")
 
 
 def _one_line(text: str) -> str:

@@ -72,6 +72,10 @@ class Merger:
                     merged = copy.merge(commit, message, squash=squash)
                 except Conflict as conflict:
                     return self._hindrance(conflict, base)
+                if lane.play.task_to_finish and git.changed(base, merged):
+                    from looppool.runner.task_status import finish_task  # most runs have none
+
+                    merged = finish_task(lane, copy)
                 if hindrance := self._verify_in(copy, start):
                     return hindrance
                 is_in = merged == base and git.holds(base, commit)

@@ -51,7 +51,11 @@ class Play:
         self.prefix, self.began = "", time.time()
         self.files = PlayFiles(self, None)
         self.info = PlayInfo(
-            id=play_id, run=run.info, folder=self.journal.folder, changed_files=self._changed_files
+            id=play_id,
+            run=run.info,
+            folder=self.journal.folder,
+            changed_files=self._changed_files,
+            task=run.manifest.task_of(play_id),
         )
         self.functions: dict[str, Any] = {}
         """The functions that plugins give to its templates."""
@@ -68,6 +72,14 @@ class Play:
     @property
     def state(self) -> State:
         return self.journal.state
+
+    @property
+    def task_to_finish(self) -> str | None:
+        """The name of the task that its merge finishes, if there is one."""
+        manifest = self.run.manifest
+        if not manifest.backlog or manifest.backlog.is_shared:
+            return None
+        return str(manifest.plays[self.id][manifest.backlog.variable])
 
     def run_to_end(self, input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""
@@ -180,6 +192,7 @@ class Play:
         if state.source:
             self.write(Resumed(moved=self.run.info.delegated))
         if changed or state.source != playbook.source:
+            backlog, task = manifest.backlog, self.info.task
             self.write(
                 Configured(
                     source=playbook.source,
@@ -187,6 +200,7 @@ class Play:
                     budget=playbook.budget,
                     base_commit=manifest.base_commit,
                     pooled=bool(playbook.matrix),
+                    tasks={backlog.variable: task} if backlog and task and not state.source else {},
                 )
             )
         for record in input:

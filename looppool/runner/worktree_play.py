@@ -21,13 +21,13 @@ from looppool.types.playbook import Role, Workspace
 from looppool.types.records import Committed, HandedBack, Prepared, Published, Warned
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import CleanCopies
+from looppool.workspace.git import branch_named
 from looppool.workspace.stash import put_back_taken
 from looppool.workspace.worktree import Worktree
 
 if TYPE_CHECKING:
     from looppool.runner.play import Play
 
-_NOT_IN_A_BRANCH = re.compile(r"(?:[\x00-\x20\x7f~^:?*\[\\]|@\{|\.\.)+")
 _HOW_TO_RESOLVE = (
     "Other work was merged meanwhile, and yours cannot be until this is resolved: {reason}.\n"
     "Edit those files so that they keep the intent of both sides, and remove the conflict markers. "
@@ -100,7 +100,7 @@ class WorktreePlay:
             return None
         lane, git = self._lane, self._worktree.repository.git
         self._play.load_functions(self._play.run.info.project)
-        name = _NOT_IN_A_BRANCH.sub("-", lane.text(template, lane.names(None)).strip())
+        name = branch_named(lane.text(template, lane.names(None)))
         is_reserved = name.startswith("-") or name in ("HEAD", "@")
         if is_reserved or git.ask("check-ref-format", f"refs/heads/{name}") is None:
             place = lane.templates.place(template)

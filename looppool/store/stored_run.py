@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from looppool.errors import StorageError, UsageError, suggest
+from looppool.rules.needs import Needs
 from looppool.rules.state import State, apply
 from looppool.store import inbox
 from looppool.store.codec import JournalReader, refuse_newer, upgraded
@@ -62,7 +63,7 @@ class StoredRun:
             play_id: self._state(play_id, is_going=live or play_id in away)
             for play_id in self.manifest.plays
         }
-        return run_result(self.id, states, self.manifest.seconds_until(last_at(states)))
+        return run_result(self.manifest, states, self.manifest.seconds_until(last_at(states)))
 
     def _state(self, play_id: str, *, is_going: bool) -> State:
         state = State()
@@ -92,14 +93,16 @@ def last_at(states: Mapping[str, State]) -> float:
     return max(state.last_at for state in states.values())
 
 
-def run_result(run_id: str, states: Mapping[str, State], seconds: float) -> RunResult:
+def run_result(manifest: Manifest, states: Mapping[str, State], seconds: float) -> RunResult:
     """Where a run stands, from the state of each of its plays."""
     begun = {play_id: state for play_id, state in states.items() if state.source or state.ending}
+    plays = tuple(state.result(play_id) for play_id, state in begun.items())
     return RunResult(
-        id=run_id,
-        plays=tuple(state.result(play_id) for play_id, state in begun.items()),
+        id=manifest.id,
+        plays=plays,
         pending=tuple(play_id for play_id in states if play_id not in begun),
         seconds=seconds,
+        waiting=Needs(manifest.backlog, manifest.plays, plays).waiting(),
     )
 
 

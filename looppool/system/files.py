@@ -1,12 +1,14 @@
 """Reading files as people save them, and writing files that survive a crash."""
 
 import os
+import re
 import shutil
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from looppool.types.limits import FILE_BYTES, MIB
 
@@ -17,10 +19,14 @@ _CHAOS = 3
 
 def decode(data: bytes) -> str:
     """Text from UTF-8 where it can be that, and else from UTF-16, UTF-32 or Windows-1252."""
+    return str(_reading(data) or "")
+
+
+def _reading(data: bytes) -> CharsetMatch | None:
     readings = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=_CHAOS, preemptive_behaviour=False
     )
-    return str(min(readings, key=lambda reading: reading.encoding != "utf_8", default=""))
+    return min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
 
 
 def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
@@ -30,6 +36,23 @@ def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
     if len(data) > max_bytes:
         raise OSError(0, f"it is larger than the limit of {max_bytes / MIB:g} MiB", str(path))
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def edit_text(path: Path, edit: Callable[[str], str]) -> bool:
+    """Change words within a file's lines, and keep its encoding and line ends. True if it changed.
+
+    `edit` gets what `read_text` gives. Raises `UnicodeError` if other bytes would change too.
+    """
+    data = path.read_bytes()
+    encoding = reading.encoding if (reading := _reading(data)) else "utf_8"
+    if (whole := data.decode(encoding)).encode(encoding) != data:
+        raise UnicodeError(f"{path} cannot be written as it was read")
+    text = whole.removeprefix("\ufeff")
+    parts = re.split(r"(\r\n?|\n)", text)
+    parts[::2] = edit("\n".join(parts[::2])).split("\n")
+    if has_changed := "".join(parts) != text:
+        path.write_bytes((whole.removesuffix(text) + "".join(parts)).encode(encoding))
+    return has_changed
 
 
 def make_private_folder(path: Path) -> None:

@@ -1,6 +1,7 @@
 """A `test_*.yml` file as a pytest collector, and each of its cases as a test."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,8 +10,10 @@ import pytest
 from looppool.errors import UsageError, suggest
 from looppool.playbook.discovery import locate
 from looppool.pluginmanager.manager import Plugins
-from looppool.run.collection import Plays, collect
+from looppool.run.collection import Collection as Collected
+from looppool.run.collection import collect
 from looppool.run.config import Config, settings
+from looppool.run.matrix import Plays
 from looppool.run.start import start
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
@@ -63,14 +66,16 @@ class CaseItem(pytest.Item):
         case, factory = self._case, self.config._tmp_path_factory  # type: ignore[attr-defined]
         scratch = Scratch(factory.mktemp("case"))
         try:
-            config, plays = self._load(scratch)
+            config, collected = self._load(scratch)
+            plays = collected.plays
             keys = self._play_ids("plays", case.plays, config, plays)
             scripts = {play_id: self._scripts(keys.get(play_id)) for play_id in plays}
             agent = ScriptedAgent(config.playbook, scripts)
             if mistakes := [*agent.mistakes(), *self._unknown_prompts(config)]:
                 self._fail(mistakes)
             proof = any(section.expect.grade for section in self._sections(case.plays).values())
-            played = play_scripted(config, agent, scratch, lambda c: start(c, plays), proof=proof)
+            play = partial(start, collection=collected)
+            played = play_scripted(config, agent, scratch, play, proof=proof)
         except UsageError as error:
             self._fail([((), "this case cannot be played")], [str(error)])
         self.stash[COVERAGE] = Coverage(
@@ -86,7 +91,7 @@ class CaseItem(pytest.Item):
             where = f"The project and its journal are in {scratch.project}"
             raise CaseFailed("\n".join([*self._lines(findings), "", *story, where]))
 
-    def _load(self, scratch: Scratch) -> tuple[Config, Plays]:
+    def _load(self, scratch: Scratch) -> tuple[Config, Collected]:
         case = self._case
         try:
             write_files(scratch.project, case.files)
@@ -103,9 +108,10 @@ class CaseItem(pytest.Item):
         if missing := [name for name in declared if config.playbook.vars[name] is None]:
             ways = {name: "`task`" if name == "task" else f"`vars.{name}`" for name in missing}
             self._fail(((), f"{name} is required (give the case {ways[name]})") for name in missing)
-        plays = collect(config)
-        only = self._play_ids("only", case.only, config, plays)
-        return config, {play_id: plays[play_id] for play_id in only or plays}
+        with scratch.sealed():
+            collected = collect(config)
+        only = self._play_ids("only", case.only, config, collected.plays)
+        return config, collected.only(only or collected.plays)
 
     def _play_ids(
         self, key: str, names: Collection[str], config: Config, plays: Plays

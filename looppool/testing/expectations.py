@@ -31,7 +31,8 @@ def differences(
         own = (case.plays[key].expect, ("plays", key, "expect")) if key else (Expected(), at)
         yield from _of_play(play, own, whole, played, scratch)
     for play_id in keys.keys() & played.result.pending:
-        yield ("plays", keys[play_id]), f"{play_id} was never started: {played.reason}"
+        why = played.result.waiting.get(play_id) or played.reason
+        yield ("plays", keys[play_id]), f"{play_id} was never started: {why}"
 
 
 def expected_path(case: Case, key: str | None) -> tuple[str, ...] | None:

@@ -74,9 +74,10 @@ class Playground:
         self._scratch.commit()
         given = {**(vars or {}), **({"task": task} if task else {})}
         config = Config.load(reference, self.path, self._plugins(plugins), settings(set), given)
-        plays = collect(config)
-        agent = _scripted_agent(config, plays, replies, real)
-        return self._play(config, agent, lambda config: start(config, plays), flags, proof)
+        with self._scratch.sealed(real_agents=bool(real)):
+            collected = collect(config)
+        agent = _scripted_agent(config, collected.plays, replies, real)
+        return self._play(config, agent, lambda config: start(config, collected), flags, proof)
 
     def resume(
         self,

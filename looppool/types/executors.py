@@ -32,6 +32,9 @@ class Handover(Protocol):
 
         A play with an earlier ticket was left running by an earlier runner. Follow it, and start it
         only if that runner never did.
+
+        A play whose task needs others is added by the `hand_back` of the last of those. If the
+        executor returns without it, the executor is called again.
         """
 
     def receive(self, play_id: str, files: FolderFiles) -> None:

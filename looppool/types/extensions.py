@@ -1,11 +1,12 @@
 """What plugins add to the playbook language and to the command line."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from looppool.types.agent import Agent
+from looppool.types.tasks import Task
 
 
 class PluginKeys(Struct, frozen=True):
@@ -25,6 +26,7 @@ class Extensions(Struct, frozen=True):
     agents: Mapping[str, type[Agent]] = {}
     functions: Mapping[str, Callable[..., Any]] = {}
     keys: Mapping[str, PluginKeys] = {}
+    task_sources: Mapping[str, Callable[[Any], Iterable[Task]]] = {}
 
 
 class Subcommand(Struct, frozen=True):

@@ -13,6 +13,8 @@ PLAYBOOK_DEPTH = 10
 NESTED_ROLES = 10_000
 """The roles that `playbook` roles lead to. A playbook counts again for each role that plays it."""
 PLAYS = 100_000
+TASK_FILE_BYTES = 64 * MIB
+"""The size of a file, or of a command's output, that the matrix takes its values from."""
 GLOB_ALTERNATIVES = 10_000
 """The number of globs that the braces in one glob of a guard stand for."""
 PROMPT_CHARS = 8 * MIB

@@ -168,6 +168,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     """A run's result so far. Its outcome is that of the play with the highest exit code."""
 
     id: str
+    """It is empty if no task could be played, since no run is stored then."""
     plays: tuple[PlayResult, ...]
     """The plays that were started."""
     pending: tuple[str, ...] = ()
@@ -175,6 +176,8 @@ class RunResult(Struct, frozen=True, kw_only=True):
     halt: Ending | None = None
     """Why the pending plays were not started. It is None if the user chose to leave them."""
     seconds: float = 0.0
+    waiting: dict[str, str] = {}
+    """The pending plays that cannot start yet, each with what it needs."""
 
     @property
     def ending(self) -> Ending:
@@ -206,4 +209,6 @@ class RunResult(Struct, frozen=True, kw_only=True):
     def to_json(self) -> dict[str, object]:
         plays = [play.to_json() for play in self.plays]
         pending = {"pending": self.pending} if self.pending else {}
-        return {"run": self.id, "outcome": self.outcome, "plays": plays, **pending}
+        waiting = {"waiting": self.waiting} if self.waiting else {}
+        run = self.id or None
+        return {"run": run, "outcome": self.outcome, "plays": plays, **pending, **waiting}

@@ -260,11 +260,28 @@ class Budget(Struct, frozen=True, kw_only=True):
     spawns: Annotated[Count | None, about("Agent spawns, with those of inner playbooks.")] = None
 
 
-class Axis(Struct, frozen=True, forbid_unknown_fields=True):
-    """Matrix values taken from the project."""
+class AxisKeys(Struct, frozen=True, kw_only=True):
+    """Matrix values taken from the project. Exactly one of glob, lines and run is their source."""
 
     glob: Annotated[str | None, about("A play for each file that matches.")] = None
     lines: Annotated[str | None, about("A play for each line of this file.")] = None
+    run: Annotated[
+        str | None, about("A command that prints a JSON list, JSON Lines or plain lines.")
+    ] = None
+    tasks: Annotated[bool, about("Read tasks, with their status and what they need.")] = False
+    checklist: Annotated[bool | str, about("Each top-level box of a file is a task.")] = False
+
+
+SOURCES = ("glob", "lines", "run")
+
+
+class Axis(AxisKeys, frozen=True, kw_only=True):
+    plugin_keys: dict[str, Any] = {}
+    """The keys that looppool does not know. One may be a plugin's source of tasks."""
+
+    @property
+    def has_tasks(self) -> bool:
+        return self.tasks or bool(self.plugin_keys)
 
 
 class Workspace(Struct, frozen=True, kw_only=True):
@@ -297,12 +314,13 @@ class PlaybookKeys(Struct, frozen=True, kw_only=True):
     roles: Annotated[dict[str, Any], about("The roles, by name.")] = {}
     budget: Annotated[Budget, about("The limits of one play.")] = Budget()
     plugins: Annotated[Texts, about("Plugins that must be present: names, or .py files.")] = ()
-    matrix: Annotated[dict[str, list[Any] | Axis], about("A play for each combination.")] = {}
+    matrix: Annotated[dict[str, list[Any] | AxisKeys], about("A play for each combination.")] = {}
     workspace: Annotated[Workspace | None, about("A git worktree for each play.")] = None
 
 
 class Playbook(PlaybookKeys, frozen=True, kw_only=True):
     roles: dict[str, Role] = {}
+    matrix: dict[str, list[Any] | Axis] = {}  # type: ignore[assignment]
     source: Source
     children: dict[str, "Playbook"] = {}
     """The playbooks of `playbook` roles, by absolute path."""
@@ -327,6 +345,12 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
                 budgets[name] = child.budget
                 budgets |= {f"{name}.{inner}": b for inner, b in child.inner_budgets.items()}
         return budgets
+
+    @property
+    def task_variable(self) -> str | None:
+        """The name under `matrix` that has tasks."""
+        axes = self.matrix.items()
+        return next((name for name, a in axes if isinstance(a, Axis) and a.has_tasks), None)
 
     @property
     def proof_role(self) -> Role | None:

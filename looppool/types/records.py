@@ -11,6 +11,7 @@ from looppool.types.proof import Findings
 from looppool.types.runs import FORMAT as FORMAT
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
+from looppool.types.tasks import Task
 
 Verdict = Literal["accepted", "refused", "failed", "postponed", "cut_off", "routed"]
 """`postponed` means a usage limit or an outage. `routed` follows no spawn, as for `start`."""
@@ -57,6 +58,8 @@ class Configured(Record, frozen=True, kw_only=True):
     base_commit: str | None = None
     pooled: bool = False
     """True if the playbook has a matrix."""
+    tasks: dict[str, Task] = {}
+    """The play's task, under the variable that names it. Only the first such record has it."""
 
 
 class Resumed(Record, frozen=True, kw_only=True):

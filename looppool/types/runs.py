@@ -11,8 +11,9 @@ from looppool.errors import LooppoolError, UsageError
 from looppool.types.outcomes import PlayResult
 from looppool.types.playbook import Budget
 from looppool.types.source import Source
+from looppool.types.tasks import Backlog, Task
 
-FORMAT = 6
+FORMAT = 7
 """The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 
@@ -63,6 +64,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """The wall-clock time that earlier runners had spent on the run by then."""
     away: dict[str, int] | None = None
     """The plays that the run's executor now has, with their tickets. None without an executor."""
+    backlog: Backlog | None = None
+    """The tasks, if the matrix has any."""
+
+    def task_of(self, play_id: str) -> Task | None:
+        backlog = self.backlog
+        return backlog.tasks[self.plays[play_id][backlog.variable]] if backlog else None
 
     def seconds_until(self, moment: float) -> float:
         """Return the wall-clock time that runners had spent on the run by `moment`."""
@@ -102,6 +109,10 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """The budgets of the `playbook` roles, by name. Each holds anew at every entry."""
     until: float | None = None
     """The moment that `--until` names, in epoch seconds."""
+    tasks: str = ""
+    """A line for people, which says how many tasks were left out. It is empty with no tasks."""
+    waiting: Mapping[str, str] = {}
+    """The plays that cannot start yet, each with what it needs."""
 
 
 def _not_played_here() -> list[str]:
@@ -119,3 +130,5 @@ class PlayInfo(Struct, frozen=True, kw_only=True):
     It raises `LooppoolError` where they cannot be known: outside git, and anywhere but in the
     hooks of the runner that is playing it, from its first spawn until its work is committed.
     """
+    task: Task | None = None
+    """Its task, if the matrix has tasks."""

@@ -60,7 +60,8 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
     why = f"not started: {result.halt.reason}" if result.halt else "not started"
     for play_id in result.pending:
         case = add(suite, "testcase", classname=playbook, name=play_id, time="0.000")
-        add(case, "skipped", message=why, type="pending")
+        needs = result.waiting.get(play_id)
+        add(case, "skipped", message=f"not started: it {needs}" if needs else why, type="pending")
     suite.set("tests", str(len(suite.findall("testcase"))))
     for name, tag in _COUNTS.items():
         suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))

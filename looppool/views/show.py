@@ -15,6 +15,7 @@ from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
 from looppool.views.history import FullHistory, Spawn, trimmed
+from looppool.views.next_steps import in_folder, resume_commands
 from looppool.views.terminal import lines, summary
 from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
 
@@ -58,7 +59,7 @@ class RunView:
 
     def to_json(self) -> dict[str, object]:
         info, result = self._info, self._result
-        commands = [] if self._is_live else summary.resume_commands(info, result)
+        commands = [] if self._is_live else resume_commands(info, result)
         return result.to_json() | {
             "outcome": None if self._is_live else result.outcome,
             "live": self._is_live,
@@ -209,7 +210,7 @@ def _takeovers(history: FullHistory, project: Path) -> dict[str, str]:
     for name, spawn in latest.items():
         folder = Path(spawn.started.cwd or project)
         there = folder if folder.is_dir() else project
-        commands[name] = summary.in_folder(there, "claude", "--resume", spawn.session_id or "")
+        commands[name] = in_folder(there, "claude", "--resume", spawn.session_id or "")
     return commands
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -29,6 +30,12 @@ _AIMING_VARIABLES = frozenset(
     {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE"}
     | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"}
 )
+_NOT_IN_A_BRANCH = re.compile(r"(?:[\x00-\x20\x7f~^:?*\[\\]|@\{|\.\.)+")
+
+
+def branch_named(text: str) -> str:
+    """A branch's name, with a dash for what git forbids in one."""
+    return _NOT_IN_A_BRANCH.sub("-", text.strip())
 
 
 def inherited_environment() -> dict[str, str]:
@@ -152,8 +159,8 @@ class Git:
             listed = b"".join(b":(literal)%b\0" % os.fsencode(path) for path in paths)
             self(*args, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
 
-    def commit(self, message: str) -> None:
-        options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
+    def commit(self, message: str, *more: str) -> None:
+        options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-", *more)
         self("commit", *options, stdin=message.encode(errors="replace"))
 
     def has_staged_changes(self) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 import looppool
 from looppool import SpawnResult, UsageError
-from looppool.run.collection import select
+from looppool.run.keyword import select
 from tests.support.inner_pytest import looppool_here
 
 MATRIX = """

@@ -138,3 +138,11 @@ def test_a_run_of_format_6_resumes_after_its_outage_in_a_new_conversation(projec
     assert "an outage" in looppool_here(project, "show").out
     result = project.resume(replies={"work": lambda request: f"{request.conversation}"})
     assert (result.outcome, result.reason) == ("completed", "None")
+
+
+def test_a_run_of_format_7_resumes_its_tasks_in_the_order_of_their_needs(project):
+    (run,) = copy_in(project, 7)
+    assert run.result().waiting == {"p[c]": "needs b"}
+    project.commit()
+    result = project.resume(replies={})
+    assert [play.reason for play in result.plays] == ["First", "Second", "Third"]

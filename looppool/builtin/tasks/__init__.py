@@ -43,8 +43,8 @@ class ProjectReader:
         return self._file(path) is not None
 
     def read_task(self, path: str | None) -> dict[str, Any]:
-        """Return a task's `path`, `role`, `state`, `exists`, `open` and `escalated`."""
-        from looppool.builtin.tasks.task_file import parse_task
+        """Return a task's `path`, whether it `exists`, and the fields that `parse_task` reads."""
+        from looppool import parse_task
 
         file = self._file(path)
         fields = parse_task(self.read(file) if file else "")
@@ -56,7 +56,7 @@ class ProjectReader:
 
     def read_board(self, path: str | None) -> list[str]:
         """List the existing task files that a board mentions, in the order of mention."""
-        from looppool.builtin.tasks.task_file import mentioned_tasks, task_files
+        from looppool.builtin.tasks.mentions import mentioned_tasks, task_files
 
         if (board := self._file(path)) is None:
             return []
@@ -67,7 +67,7 @@ class ProjectReader:
     def loose_ends(self, path: str | None) -> list[str]:
         """List the lines of a board that stand for open work, and name no existing task file."""
         from looppool.builtin.tasks.board import open_entries
-        from looppool.builtin.tasks.task_file import mentioned_tasks, task_files
+        from looppool.builtin.tasks.mentions import mentioned_tasks, task_files
 
         if (board := self._file(path)) is None:
             return []

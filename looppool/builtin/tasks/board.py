@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from looppool import split_front_matter
-from looppool.builtin.tasks.task_file import prose_lines
+from looppool import prose_lines, split_front_matter
 
 _HEADING = re.compile(r"(#+)\s|\*\*[^*]+\*\*:?\s*$|[A-Z][\w ]+:\s*$")
 _OPEN = r"(to[ -]?do|backlog|open|pending|doing|in[ -]progress|(in )?review|escalated|blocked)"

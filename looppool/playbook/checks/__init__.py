@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import proof, routes, workspace
+from looppool.playbook.checks import matrix, proof, routes, workspace
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
 from looppool.types.extensions import Extensions
-from looppool.types.playbook import Axis, Playbook
+from looppool.types.playbook import Playbook
 from looppool.types.source import KeyPath, KeyProblem, Place, Problem
 
 _JINJA_WORDS = {"true", "false", "none", "True", "False", "None", "not", "self"}
@@ -42,7 +42,7 @@ def check(
         *proof.errors(playbook),
         *_naming_errors(declared, built_in),
         *_let_errors(playbook, built_in),
-        *_matrix_errors(playbook),
+        *matrix.errors(playbook, extensions),
     ]
     warnings = [
         *routes.warnings(playbook, extensions),
@@ -91,12 +91,6 @@ def _let_errors(playbook: Playbook, built_in: set[str]) -> Iterator[KeyProblem]:
                 yield path, f"`let` cannot take the built-in name {name!r} (rename it)"
             else:
                 yield from _naming_errors({path: name}, built_in)
-
-
-def _matrix_errors(playbook: Playbook) -> Iterator[KeyProblem]:
-    for name, axis in playbook.matrix.items():
-        if isinstance(axis, Axis) and (axis.glob is None) == (axis.lines is None):
-            yield ("matrix", name), f"matrix.{name} needs one source (give glob or lines)"
 
 
 def _unmentioned_markers(playbook: Playbook, templates: TemplateChecker) -> Iterator[KeyProblem]:

@@ -16,7 +16,7 @@ from looppool.rules.context import YIELDING_NAMES
 from looppool.templates.environment import beside
 from looppool.templates.renderer import Templates, bare, is_template, texts_in
 from looppool.types.outcomes import Spent
-from looppool.types.playbook import Playbook, Role
+from looppool.types.playbook import Axis, Playbook, Role
 from looppool.types.source import KeyPath, Place, Problem
 from looppool.types.spawns import Reply
 
@@ -65,6 +65,9 @@ def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
         yield _Keys(path, {"todos": role.todos}, "expression")
         for index, (let, expression) in enumerate(role.let.items()):
             yield _Keys((*path, "let"), {let: expression}, "expression", [*role.let][:index])
+    for name, axis in playbook.matrix.items():
+        if isinstance(axis, Axis):
+            yield _Keys(("matrix", name), {"run": axis.run}, "shell")
     if workspace := playbook.workspace:
         for keys, form in _WORKSPACE_KEYS.items():
             yield _Keys(("workspace",), {key: getattr(workspace, key) for key in keys}, form)

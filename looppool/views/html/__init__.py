@@ -27,6 +27,7 @@ from looppool.views import grades
 from looppool.views.format import count, moment, postponement, status, target_of
 from looppool.views.history import FullHistory, playbook_of, trimmed
 from looppool.views.html import charts, diffs, route_graph
+from looppool.views.next_steps import answer_command, asking
 from looppool.workspace.change_log import Changed, net
 
 _FILES = Path(__file__).parent
@@ -77,6 +78,7 @@ class _Page:
             is_going=any(play.ending is None for play in result.plays),
             plays=sorted(plays, key=lambda play: _STATES.index(status(play.result))),
             states={state: states[state] for state in _STATES if states[state]},
+            questions=self._questions(),
             graded=grades.by_grade(result.plays),
             given=histories[0].given(self.run) if histories else {},
             totals=diffs.total(play.diff for play in plays),
@@ -90,6 +92,14 @@ class _Page:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             version=__version__,
         )
+
+    def _questions(self) -> list[tuple[PlayView, str]]:
+        """The tasks that are parked, each with the command that answers it."""
+        resume = f"looppool resume {self.run.id}"
+        parked = set(asking(self.result) if self.run.manifest.backlog else ())
+        return [
+            (p, answer_command(resume, p.result.id)) for p in self.plays if p.result.id in parked
+        ]
 
     def _view(self, anchor: str, play: PlayResult) -> PlayView:
         history = FullHistory.read_through(self.allowance.trim, self.run, play.id)

@@ -108,7 +108,10 @@ def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) 
     settings: dict[str, Any] = {}
     if playbook.proof_role and any(play.went_through_the_gate for play in plays):
         settings[f"roles.{playbook.proof_role.name}.run"] = "exit 0"  # a case finds no tests
-    for key in ("setup", "verify"):
+    for name, file in files.printed_axes(playbook).items():
+        settings[f"matrix.{name}"] = {"run": f"cat {file}", "tasks": name == playbook.task_variable}
+        notes.append(f"The source of matrix.{name} is replaced by {file}.")
+    for key in ("setup", "verify", "publish"):
         if not getattr(playbook.workspace, key, None):
             continue
         failed = [

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from looppool import StoredRun
 from looppool.errors import WorkspaceError
+from looppool.store.codec import encode
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.playbook import Axis, Playbook
 from looppool.workspace.change_log import ChangeLog
@@ -56,7 +57,7 @@ def at_the_start(
     own += [text for source in playbook.source.family() for text in source.templates.values()]
     with ExitStack() as stack:
         start = _Start(run, playbook, plays, notes, stack)
-        matrix = _of_the_matrix(playbook, plays, start)
+        matrix = _of_the_matrix(run, playbook, plays, start)
         if playbook.plugins or any(map(_READS.search, own)):
             paths |= start.mentioned([*own, *_values(plays)])
         return _inside(dict(sorted((start.texts(paths) | matrix).items())))
@@ -80,18 +81,29 @@ def _values(plays: Sequence["RecordedPlay"]) -> Iterator[str]:
             yield from _texts([decided.vars, decided.data, decided.content * is_one_word])
 
 
+def printed_axes(playbook: Playbook) -> dict[str, str]:
+    """For each name of the matrix that a command or a plugin fills, a file to stand for that."""
+    axes = ((name, axis) for name, axis in playbook.matrix.items() if isinstance(axis, Axis))
+    return {name: f"matrix-{name}.json" for name, axis in axes if axis.run or axis.plugin_keys}
+
+
 def _of_the_matrix(
-    playbook: Playbook, plays: Sequence["RecordedPlay"], start: "_Start"
+    run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], start: "_Start"
 ) -> dict[str, str]:
     files: dict[str, str] = {}
     for name, axis in playbook.matrix.items():
         values = [str(play.history.vars.get(name)) for play in plays]
-        if isinstance(axis, Axis) and axis.lines:
+        tasks = [run.manifest.task_of(play.id) for play in plays if name == playbook.task_variable]
+        if file := printed_axes(playbook).get(name):
+            printed = map(encode, tasks or [play.history.vars.get(name) for play in plays])
+            files[file] = (b"[%b]\n" % b",\n".join(dict.fromkeys(printed))).decode()
+        elif isinstance(axis, Axis) and axis.lines:
             known = {"task": "", **plays[0].history.vars}
             file = Templates(playbook.source).text(axis.lines, known)
             files[file] = "".join(f"{value}\n" for value in values)
         elif isinstance(axis, Axis):
-            files |= dict.fromkeys(values, "") | start.texts(values)
+            paths = [task.path for task in tasks if task and task.path] or values
+            files |= dict.fromkeys(paths, "") | start.texts(paths)
     return files
 
 

@@ -1,6 +1,7 @@
 """The panel at the foot of the terminal, which shows what is going on now."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from looppool.types.outcomes import Outcome, Spent
 from looppool.types.units import format_duration, format_money
@@ -10,6 +11,7 @@ from looppool.views.terminal.lines import NOTHING, OUTCOME_STYLES, Line, Span, c
 from looppool.views.terminal.progress import PlayProgress, RunProgress
 
 _TODOS = 8
+_WAITING = 6
 
 
 def panel(
@@ -19,7 +21,9 @@ def panel(
     if progress.is_pool:
         totals = [_bar(progress, columns), _pool_totals(progress, now)]
         workers = _workers(progress, now, columns, widths)
-        return [*_within(workers, rows - len(totals), "plays"), *totals]
+        workers = _within(workers, rows - len(totals), "plays")
+        room = min(rows - len(totals) - len(workers), _WAITING)
+        return [*workers, *_waiting(progress, room), *totals]
     if (play := next(iter(progress.going.values()), None)) is None:
         return []
     at_work = _within([Line(row) for row in table([*_doings(play, now)], "<<>")], rows - 1, "roles")
@@ -103,12 +107,26 @@ def _workers(progress: RunProgress, now: float, columns: int, widths: list[int])
     for play in progress.going.values():
         (who, style), *rest = next(doings := _doings(play, now))
         others = sum(1 for _ in doings)
-        name = play.id.removeprefix(f"{progress.run.playbook}[").removesuffix("]")
+        name = _short_name(progress, play.id)
         name = name if cells(name) <= widest else _end_of(name, widest)
         role = (who[2:] + (f" +{others}" if others else ""), style.removeprefix("bold "))
         cost = format_money(play.spent.cost) if play.spent.cost else ""
         rows.append([(f"{who[0]} {name}", "bold"), role, *rest[:2], (cost, "dim"), rest[2]])
     return [Line(row) for row in table(rows, "<<<><", widths)]
+
+
+def _waiting(progress: RunProgress, rows: int) -> list[Line]:
+    lines = [
+        Line([(f"  ○ {gist(_short_name(progress, play_id))}", ""), (f" {gist(needs)}", "dim")])
+        for play_id, needs in islice(progress.waiting.items(), max(rows, 0))
+    ]
+    if lines and len(progress.waiting) > rows:
+        lines[-1] = Line([(f"  … {len(progress.waiting) - rows + 1:,} more waiting", "dim")])
+    return lines
+
+
+def _short_name(progress: RunProgress, play_id: str) -> str:
+    return play_id.removeprefix(f"{progress.run.playbook}[").removesuffix("]")
 
 
 def _end_of(name: str, columns: int) -> str:

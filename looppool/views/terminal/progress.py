@@ -1,12 +1,14 @@
 """Where a run stands at this moment. Memory does not grow with the number of spawns."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from looppool.rules.needs import Needs
 from looppool.rules.state import State
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
@@ -91,13 +93,14 @@ class RunProgress:
     def __init__(self, run: RunInfo) -> None:
         self.run, self.stored = run, StoredRun(run.project, run.id)
         self.going: dict[str, PlayProgress] = {}
-        due = set(run.plays)
+        self._due = due = set(run.plays)
         self._idle = {p.id: replace(p, ending=None) if p.id in due else p for p in run.earlier}
         """The plays that were begun and are not going. Those to be resumed have no ending."""
         self.total = len(due | self._idle.keys())
         self.is_pool = self.total > 1 or any(play_id != run.playbook for play_id in due)
         self._sample_size, self._sample_spent = 0, Spent()
         """The plays that have been played out, with their time by the clock."""
+        self._waiting: Mapping[str, str] | None = None
 
     @cached_property
     def began(self) -> float:
@@ -113,12 +116,23 @@ class RunProgress:
     def outcomes(self) -> Counter[Outcome]:
         return Counter(play.ending.outcome for play in self._idle.values() if play.ending)
 
+    @property
+    def waiting(self) -> Mapping[str, str]:
+        """The plays that cannot start yet. It is worked out again after each start and end."""
+        if self._waiting is None and self.run.tasks:
+            manifest = self.stored.manifest
+            begun = [*self._idle.values(), *(PlayResult(id=play_id) for play_id in self.going)]
+            self._waiting = Needs(manifest.backlog, manifest.plays, begun).waiting()
+            self._waiting = {i: why for i, why in self._waiting.items() if i in self._due}
+        return self._waiting or {}
+
     def start(self, play: PlayProgress, now: float) -> None:
+        self._waiting = None
         self._idle.pop(play.id, None)
         self.going[play.id], play.since = play, now
 
     def end(self, result: PlayResult, now: float) -> None:
-        self._idle[result.id] = replace(result, path=())
+        self._idle[result.id], self._waiting = replace(result, path=()), None
         if (play := self.going.pop(result.id, None)) and is_played_out(result):
             self._sample_size += 1
             self._sample_spent += replace(result.spent, time=now - play.since)

@@ -1,11 +1,10 @@
 """The heading before a run, and the summary after it, with the commands that take it on."""
 
-import math
 import os
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -23,7 +22,8 @@ from looppool.types.runs import RunInfo
 from looppool.types.text import shorten
 from looppool.types.units import format_duration, format_money
 from looppool.views import format, grades
-from looppool.views.format import count, dotted, gist, is_cwd, rough_money, rough_time
+from looppool.views.format import count, dotted, gist, rough_money, rough_time
+from looppool.views.next_steps import answer_commands, resume_commands
 from looppool.views.terminal.lines import (
     NOTHING,
     OUTCOME_STYLES,
@@ -36,11 +36,11 @@ from looppool.views.terminal.lines import (
     table,
 )
 from looppool.views.terminal.progress import is_played_out
+from looppool.views.terminal.waiting import waiting
 
 _REASON_CHARS = 4000
 _NAMED_BRANCHES = 10
 _NAMED_BUDGETS = 5
-_NAMED_QUESTIONS = 5
 _NAMED_FOLDERS = 5
 _NAMED_FILES = 5
 _REASON_ROWS = 30
@@ -72,6 +72,7 @@ def stored_info(run: StoredRun, play_ids: Iterable[str], records: Iterable[Recor
         config={},
         warnings=(),
         mask=str,
+        tasks=backlog.left_out() if (backlog := run.manifest.backlog) else "",
     )
 
 
@@ -79,7 +80,9 @@ def stored_result(run: StoredRun, play_ids: Iterable[str]) -> RunResult:
     """Return where a stored run stands, counting only some of its plays."""
     result, chosen = run.result(), set(play_ids)
     plays = tuple(play for play in result.plays if play.id in chosen)
-    return replace(result, plays=plays, pending=tuple(i for i in result.pending if i in chosen))
+    pending = tuple(i for i in result.pending if i in chosen)
+    waiting = {i: needs for i, needs in result.waiting.items() if i in chosen}
+    return replace(result, plays=plays, pending=pending, waiting=waiting)
 
 
 def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
@@ -115,6 +118,9 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
         yield field("" if index else "may run", run.mask(line))
     if run.confined:
         yield field("sandbox", run.confined)
+    if run.tasks:
+        yield field("tasks", run.tasks)
+    yield from waiting(run.waiting)
 
 
 def _ceilings(budget: Budget) -> str:
@@ -148,7 +154,8 @@ def summary(
     elif result.plays and (proof := result.plays[0].proof):
         yield from _grade(proof)
     names_every_branch = len(kept) <= _NAMED_BRANCHES and not brief
-    yield from _rows(plays, is_pool, names_every_branch)
+    answers = {} if live else answer_commands(run, result)
+    yield from _rows(plays, is_pool, names_every_branch, answers)
     if kept and not names_every_branch:
         folder = os.path.commonpath([os.path.dirname(play.branch or "") for play in kept])
         listing = shlex.join(["git", "branch", "--list", *[f"{folder}/*"] * bool(folder)])
@@ -162,10 +169,12 @@ def summary(
     )
     if result.halt and not any(play.ending == result.halt for play in result.plays):
         yield from notice("stopped", result.halt.reason, "yellow")
+    yield from waiting(result.waiting)
     if result.pending:
         yield field("left", _projection(result, run.options.workers))
     for purpose, command in [] if live else resume_commands(run, result):
-        yield field(purpose, command, "bold", "whole")
+        if purpose != "answer":  # each of those is below its question
+            yield field(purpose, command, "bold", "whole")
     yield _last_line(result, live)
 
 
@@ -177,7 +186,9 @@ def _grade(proof: Findings) -> Iterator[Line]:
         yield Line([("  ", ""), (text, "")], "fold")
 
 
-def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) -> Iterator[Line]:
+def _rows(
+    plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool, answers: Mapping[str, str]
+) -> Iterator[Line]:
     cells = [
         [
             (format.status(play).upper(), f"bold {OUTCOME_STYLES[play.outcome]}"),
@@ -216,6 +227,8 @@ def _rows(plays: Sequence[PlayResult], is_pool: bool, names_every_branch: bool) 
         is_named = names_every_branch or play.outcome is not Outcome.COMPLETED
         if play.branch and _is_on_its_branch(play) and is_named:
             yield Line([*indent, ("on branch ", "dim"), (play.branch, "")], "whole")
+        if play.id in answers:
+            yield Line([*indent, ("answer ", "dim"), (answers[play.id], "bold")], "whole")
         if play.published:
             yield Line([*indent, ("published ", "dim"), (format.flat(play.published), "")], "whole")
 
@@ -284,58 +297,3 @@ def _last_line(result: RunResult, live: bool) -> Line:
     took = f"{', '.join(counts)} in {format_duration(result.seconds)}"
     title = dotted(took, spent.describe_cost(), format.tokens(spent) if len(took) < 40 else None)
     return rule(title, OUTCOME_STYLES[None if live else result.outcome])
-
-
-def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
-    """Return the commands that take the run on, each after a word for what it does."""
-    resume = in_folder(run.project, "looppool", "resume", run.id)
-    asking = [play.id for play in result.plays if play.ending and play.ending.cause == "question"]
-    commands = []
-    if asking:
-        each = [f"{resume} -k {shlex.quote(play_id)}" for play_id in asking[:_NAMED_QUESTIONS]]
-        each = each if len(asking) > 1 else [resume]
-        commands += [("approve", f"{command} --approve") for command in each]
-        commands += [("or all", f"{resume} --approve")] if len(asking) > 1 else []
-        commands += [("reject", f"{each[0]} --reject --message 'why'")]
-    others = (play.outcome for play in result.plays if play.id not in asking)
-    if result.pending or any(outcome is None or outcome.resumable for outcome in others):
-        commands.append(("resume", " ".join([resume, *_higher_budgets(run, result)])))
-    if any(play.ending and play.ending.cause == "trial" for play in result.plays):
-        commands.append(("anyway", f"{resume} --approve"))
-    return commands
-
-
-def in_folder(folder: Path, *argv: str) -> str:
-    return ("" if is_cwd(folder) else f"cd {shlex.quote(str(folder))} && ") + shlex.join(argv)
-
-
-def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
-    """Return flags that double each budget that ran out. Without them, a resume ends at once."""
-    endings = [*(play.ending for play in result.plays), result.halt]
-    caps = {ending.cause: ending.cap for ending in endings if ending}
-    budget, options = run.budget, run.options
-    spent = [play.spent for play in result.plays]
-    cost = max([budget.cost or 0, *(s.cost for s in spent)])
-    tokens = max([budget.tokens or 0, *(s.tokens for s in spent)])
-    seconds = max([budget.time or 0, *(s.time for s in spent)])
-    doubled = {
-        "budget.iterations": 2 * budget.iterations,
-        "budget.cost": _twice_the_money(cost),
-        "budget.tokens": 2 * tokens,
-        "budget.time": _twice_the_time(seconds),
-        "--max-cost": _twice_the_money(max(options.max_cost_usd or 0, result.spent.cost)),
-        "--max-time": _twice_the_time(max(options.max_seconds or 0, result.seconds)),
-    } | {cause: 2 * cap for cause, cap in caps.items() if cause.startswith("roles.")}
-    return [
-        f"{cause} {value}" if cause.startswith("--") else f"--set {shlex.quote(f'{cause}={value}')}"
-        for cause, value in doubled.items()
-        if cause in caps
-    ]
-
-
-def _twice_the_money(usd: float) -> str:
-    return f"{math.ceil(round(usd * 200, 6)) / 100:.2f}".removesuffix(".00")
-
-
-def _twice_the_time(seconds: float) -> str:
-    return format_duration(max(round(seconds / 30), 1) * 60)

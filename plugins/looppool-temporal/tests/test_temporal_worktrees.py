@@ -1,5 +1,6 @@
 """What a pool promises of worktrees and commits, on workers."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -175,3 +176,31 @@ def test_the_sandbox_goes_with_a_play_to_its_worker(team):
     team.worker("one")
     assert team.finish(team.play("--sandbox"))[0] == 0
     assert (team.project / "work.txt").exists() and not (team.folder / "escaped").exists()
+
+
+def test_a_task_waits_for_the_merge_of_what_it_needs_though_the_client_is_killed(team):
+    tasks = [{"id": "a", "needs": ["b"]}, {"id": "b", "needs": ["c"]}, {"id": "c"}]
+    tasks += [{"id": "d"}, {"id": "e", "needs": ["d"]}]
+    (team.project / "tasks.json").write_text(json.dumps([t | {"passes": False} for t in tasks]))
+    team.commit("""
+        matrix: {item: {glob: tasks.json, tasks: true}}
+        workspace: {merge: squash}
+        roles:
+          work: {prompt: "{{ item.id }}", next: look}
+          look: {run: "ls > {{ item }}.saw; test {{ item }} != d"}
+    """)
+    hold = team.hold("b-work", "one")
+    team.worker("one", "-n", "4")
+    client = team.play()
+    team.wait_for("b-work one")
+    client.kill()
+    client.wait()
+    hold.unlink()
+
+    code, result, _ = team.cli("resume", "--json")
+
+    assert (code, result["waiting"]) == (1, {"loop[e]": "needs d (aborted)"})
+    assert sorted(team.spawns()) == [f"{name}-work one" for name in "abcd"]
+    assert {"b.saw", "c.saw"} <= set((team.project / "a.saw").read_text().split())
+    marked = json.loads((team.project / "tasks.json").read_text())
+    assert [task["id"] for task in marked if task["passes"]] == ["a", "b", "c"]

@@ -37,7 +37,8 @@ class Sender:
     def __call__(self, handover: Handover) -> None:
         errands = [self._checkout.errand(*away) for away in handover.away.items()]
         if errands:
-            self._checkout.send(handover.parcel, {errand.parcel_ref for errand in errands})
+            later = self._checkout.errand("", handover.ticket)  # for the plays that wait for these
+            self._checkout.send(handover.parcel, {e.parcel_ref for e in (*errands, later)})
             try:
                 asyncio.run(self._follow(errands, handover))
             finally:
@@ -61,9 +62,14 @@ class Sender:
                         del results[errand]
                         is_journaled = _is_journaled(ending, latest[errand.play], errand)
                         handover.hand_back(errand.play, None if is_journaled else ending)
+                    known = {errand.play for errand in errands}
+                    for play in (play for play in handover.away if play not in known):
+                        errands.append(self._checkout.errand(play, handover.away[play]))
+                        due.append(partial(start, errands[-1]))
                 if not errands:
                     return
-                if (order := await asyncio.to_thread(handover.wait, _POLL_SECONDS)) == "leave":
+                seconds = 0 if due and not self._is_down else _POLL_SECONDS
+                if (order := await asyncio.to_thread(handover.wait, seconds)) == "leave":
                     return
                 if order:  # cancel from the back, or queued plays would take the slots that free up
                     cancel = partial(_cancel, self._client, now=order == "interrupt")

@@ -1,0 +1,164 @@
+"""A run's tasks: which are left to play, and what each of them needs."""
+
+import dataclasses
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from looppool.errors import TemplateError, UsageError
+from looppool.playbook import variables
+from looppool.rules.context import names_for
+from looppool.rules.state import State
+from looppool.run.config import Config
+from looppool.run.matrix import Matrix, Plays
+from looppool.tasks import words
+from looppool.tasks.entry import Entry, Unreadable
+from looppool.tasks.files import entries_in
+from looppool.tasks.references import References
+from looppool.tasks.trailers import Trailers
+from looppool.templates.renderer import Templates
+from looppool.types.playbook import Axis
+from looppool.types.tasks import DEFERRED, Backlog, TaskText
+from looppool.workspace.git import Git, branch_named, in_repository
+
+_OPEN_BOX = re.compile(r"^[-*+] \[ \]", re.M)
+
+
+def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog, list[str]]:
+    """Returns the tasks, and warnings about those of `plays` that may have been misread."""
+    variable = config.playbook.task_variable or ""
+    axis, chosen = config.playbook.matrix[variable], {values[variable] for values in plays.values()}
+    entries, warnings = _without_readme(matrix.entries)
+    _require_own_names(entries)
+    trailers = Trailers(config.project)
+    left = {entry.name: entry for entry in entries if not _is_finished(entry, trailers)}
+    has_files = isinstance(axis, Axis) and axis.glob is not None
+    backlog = Backlog(
+        variable=variable,
+        form="checklist" if matrix.is_checklist else "files" if has_files else "other",
+        tasks={name: entry.task for name, entry in left.items()},
+        needs=_needs(entries, left),
+        finished=len(entries) - len(left),
+        done=words.word_for_done(entry.task.status for entry in entries),
+        is_shared=any(len(each) > 1 for name, each in matrix.axes.items() if name != variable),
+    )
+    held = dict(_on_their_branches(config, backlog, matrix.plays()))
+    held |= {name: DEFERRED for name in left if words.is_deferred(left[name].task.status)}
+    for entry in (entry for entry in left.values() if entry.name in chosen):
+        doubts = _doubts(entry, is_alone=len(entries) == 1) if entry.name not in held else ()
+        warnings += (f"{entry.place}: {doubt}" for doubt in doubts)
+    return replace(backlog, held=held), warnings
+
+
+def without(backlog: Backlog, names: Collection[str]) -> Backlog:
+    """The backlog, once some of its tasks hold no other up."""
+    needs = {
+        name: tuple(n for n in needs if n not in names) for name, needs in backlog.needs.items()
+    }
+    return replace(backlog, needs={name: others for name, others in needs.items() if others})
+
+
+def finished_by_now(backlog: Backlog, project: Path) -> set[str]:
+    """The tasks of a stored run that its merges, another run or a person have since finished."""
+    trailers, now = Trailers(project), {}
+    if backlog.form != "other":
+        paths = {task.path or "" for task in backlog.tasks.values()}
+        there = [path for path in paths if (project / path).exists()]
+        entries = entries_in(there, project, is_checklist=backlog.form == "checklist")
+        now = {(entry.task.path, entry.task.id): entry for entry in entries}
+    finished = set()
+    for name, task in backlog.tasks.items():
+        entry = now.get((task.path, task.id)) or Entry(task, name, name)
+        if _is_finished(dataclasses.replace(entry, name=name), trailers):
+            finished.add(name)
+    return finished
+
+
+def _is_finished(entry: Entry, trailers: Trailers) -> bool:
+    return words.is_finished(entry.task.status) or trailers.finish(entry)
+
+
+def _without_readme(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """A folder of tickets often has a page that explains it."""
+    pages = [
+        entry.name
+        for entry in entries
+        if entry.name == entry.task.path and not entry.finished and len(entries) > 1
+        if os.path.basename(entry.name).lower() == "readme.md"
+    ]
+    warnings = [f"{page} is left out (if it is a task, give it a status)" for page in pages]
+    left_out = set(pages)
+    return [entry for entry in entries if entry.name not in left_out], warnings
+
+
+def _require_own_names(entries: list[Entry]) -> None:
+    first: dict[str, Entry] = {}
+    for entry in entries:
+        if (other := first.setdefault(entry.name, entry)) is not entry:
+            complaint = f"the id {entry.task.id!r} is also that of {other.place}"
+            raise Unreadable(f"{entry.place}: {complaint} (give each task its own)")
+
+
+def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[str, ...]]:
+    """For each task that is left, those that it needs and that are left too."""
+    references = References(entries)
+    needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for entry in left.values():
+        for written in entry.task.needs:
+            meant = [other.name for other in references.meant(written, entry)]
+            if not meant:
+                way_out = "mend the name, or take it off"
+                entry.doubts.append(f"it needs {written!r}, which is no task here ({way_out})")
+            elif len(meant) > 1:
+                meant = [name for name in meant if name != entry.name]
+                fits = f"{written!r} fits {' and '.join(meant[:5])}"
+                entry.doubts.append(f"{fits}, so it waits for each (name one by its path)")
+            needs[entry.name] |= dict.fromkeys(name for name in meant if name in left)
+        for written in entry.blocks:
+            for other in references.meant(written, entry):
+                if other.name in left:
+                    needs[other.name][entry.name] = None
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        circle: list[str] = error.args[1][::-1]
+        steps = ", and ".join(f"{one} needs {other}" for one, other in pairwise(circle))
+        complaint = f"tasks wait for each other in a cycle: {steps} (take one of those off)"
+        raise UsageError(f"{left[circle[0]].place}: {complaint}") from None
+    return {name: tuple(others) for name, others in needs.items() if others}
+
+
+def _on_their_branches(config: Config, backlog: Backlog, plays: Plays) -> Iterator[tuple[str, str]]:
+    """Yield each task whose `workspace.branch` exists already, here or on a remote."""
+    playbook = config.playbook
+    template = playbook.workspace and playbook.workspace.branch
+    if not (template and in_repository(config.project)):
+        return
+    refs = Git(config.project)("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    branches = set(re.findall(r"^refs/(?:heads|remotes/[^/]+)/(.+)", refs, re.M))
+    templates, vars = Templates(playbook.source), variables.resolve(playbook, config.given)
+    for values in plays.values():
+        if task := backlog.tasks.get(name := values[backlog.variable]):
+            state = State(vars=vars | values | {backlog.variable: TaskText.of(name, task)})
+            names = {**config.extensions.functions, **names_for(playbook, state, None)}
+            with suppress(TemplateError):  # the play has more names, and reports a mistake
+                if (branch := branch_named(templates.text(template, names))) in branches:
+                    yield name, f"on branch {branch}"
+
+
+def _doubts(entry: Entry, *, is_alone: bool) -> Iterator[str]:
+    task = entry.task
+    yield from entry.doubts
+    if task.status and not words.is_known(task.status):
+        way_out = "write done or deferred to have it left out"
+        yield f"the status {task.status!r} is not known, so the task is played ({way_out})"
+    is_plain_file = entry.name == task.path and not task.status
+    if is_alone and is_plain_file and len(_OPEN_BOX.findall(task.text)) > 1:
+        yield "it is played as one task (for a play of each box, set checklist to true)"

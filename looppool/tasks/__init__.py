@@ -1,0 +1,1 @@
+"""Tasks as people keep them: reading them from files and commands, and marking them as done."""

@@ -1,0 +1,61 @@
+"""A file in which each top-level box is a task."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from looppool.system.markdown import first_line, prose_lines
+from looppool.tasks.entry import Entry, Slugs
+from looppool.types.tasks import Task
+
+_BOX = re.compile(r"[ \t]*+(?:[-*+]|\d+[.)])?[ \t]*+\[(.?)\](?:[ \t]+|$)(.*)")
+_ID = re.compile(r"[*_`\[]*([A-Z]+-?\d+(?:\.\d+)*[a-z]?)[*_`\]:.]*\s+(?:[-–—]\s+)?")
+_LABELS = re.compile(r"(?:\[[A-Z]+\d*\]\s+)*")
+"""spec-kit puts labels such as `[P]` and `[US1]` between a task's id and its title."""
+_STATUSES = {" ": "todo", "": "todo", "x": "done", "X": "done", "-": "cancelled"}
+
+
+def entries_of(text: str, path: str) -> list[Entry]:
+    lines, slugs = text.split("\n"), Slugs()
+    entries: dict[str, Entry] = {}
+    for at, end, heading, (mark, words) in _boxes(text):
+        # A word such as `S3` may begin several boxes, and is then the id of only the first.
+        own = found if (found := _ID.match(words)) and found[1] not in entries else None
+        title = first_line(_LABELS.sub("", words[own.end() :], count=1) if own else words)
+        name = own[1] if own else slugs.of(title)
+        status = "cancelled" if re.fullmatch(r"~~.*~~", words) else _STATUSES.get(mark, f"[{mark}]")
+        said = "\n".join([words, *lines[at + 1 : end]]).strip()
+        if said:
+            said += f"\n\n(This is one item of {path}{f', under {heading!r}' * bool(heading)}.)"
+            task = Task(id=name, title=title, text=said, path=path, status=status)
+            entries[name] = Entry(task, name, f"{path}:{at + 1}", partial(_ticked, lines, at))
+    return list(entries.values())
+
+
+def _boxes(text: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:
+    """Yield each top-level box: its first line, the line after it, its heading, its two parts.
+
+    What is indented below a box belongs to it, and so is no task of its own.
+    """
+    lines, prose = text.split("\n"), [*prose_lines(text), ""]
+    at, heading = 0, ""
+    while at < len(lines):
+        end = at + 1
+        if prose[at].startswith("#"):
+            heading = first_line(prose[at])
+        elif (box := _BOX.match(prose[at])) and not box[1].isdigit():
+            while end < len(lines) and _indent(lines[end]) > _indent(lines[at]):
+                end += 1
+            yield at, end, heading, (box[1], box[2].strip())
+        at = end
+
+
+def _indent(line: str) -> float:
+    line = line.expandtabs()
+    return len(line) - len(line.lstrip()) if line.strip() else float("inf")
+
+
+def _ticked(lines: list[str], at: int, _: str) -> str:
+    marks = (box[1] for line in lines if (box := _BOX.match(line)) and box[1] in ("x", "X"))
+    ticked = re.sub(r"\[.?\]", f"[{next(marks, 'x')}]", lines[at], count=1)
+    return "\n".join([*lines[:at], ticked, *lines[at + 1 :]])

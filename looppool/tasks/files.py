@@ -1,0 +1,80 @@
+"""The tasks in a project's files, by the kind of each file."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from looppool.system.files import edit_text, read_text
+from looppool.tasks import checklist, document, listing, words
+from looppool.tasks.entry import Entry, Unreadable
+from looppool.types.limits import TASK_FILE_BYTES
+from looppool.types.tasks import Task
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_YAML = (".yml", ".yaml")
+_OTHER_DATA = (".csv", ".tsv", ".toml", ".xml", ".xlsx")
+_YAML_LIST = re.compile(r"\A(?:[ \t]*(?:#.*|---)?\n)*+- |^(?:tasks|tickets|issues|stories):", re.M)
+_CONVERT = "write them as Markdown or JSON, or give `run` a command that prints them as JSON"
+
+
+def entries_in(paths: Iterable[str], project: Path, *, is_checklist: bool) -> list[Entry]:
+    """Raises `Unreadable`, which names every file that cannot be read."""
+    entries, problems = [], []
+    for path in sorted(paths, key=lambda path: (words.natural(os.path.splitext(path)[0]), path)):
+        try:
+            entries += _entries_of(read_text(project / path, TASK_FILE_BYTES), path, is_checklist)
+        except OSError as error:
+            problems.append(f"{path} cannot be read: {error.strerror} (mend it, or leave it out)")
+        except Unreadable as error:
+            problems.append(str(error))
+    if problems:
+        raise Unreadable("\n".join(problems))
+    counts = Counter(name for name, _ in {(entry.name, entry.task.path) for entry in entries})
+    for entry in entries:
+        if counts[entry.name] > 1:  # each of spec-kit's lists has a T001
+            entry.name = f"{entry.task.path}:{entry.name}"
+    return entries
+
+
+def _entries_of(text: str, path: str, is_checklist: bool) -> list[Entry]:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in _JSON and text.strip():
+        return listing.entries_of(text, path, path)
+    if suffix in _JSON[1:]:
+        return []
+    if suffix in _OTHER_DATA or "\0" in text or suffix in _JSON:
+        raise Unreadable(f"{path}: no tasks can be read from this file ({_CONVERT})")
+    if is_checklist:
+        if not (entries := checklist.entries_of(text, path)):
+            raise Unreadable(f"{path} has no boxes (write each task as `- [ ] Do this`)")
+        return entries
+    if text.startswith("+++\n") or (suffix in _YAML and _YAML_LIST.search(text)):
+        what = "a list of tasks in YAML" if suffix in _YAML else "front matter in TOML"
+        raise Unreadable(f"{path}: {what} is not read ({_CONVERT})")
+    return [document.entry_of(text, path, is_yaml=suffix in _YAML)]
+
+
+def mark_done(task: Task, project: Path, done: str, *, is_checklist: bool) -> bool:
+    """Set a task's own status or box, and change no other byte. True if the file was written.
+
+    Raises `Unreadable` if the task is open and has such a field, and that cannot be set.
+    """
+    path = task.path or ""
+
+    def finished(text: str) -> str:
+        entries = _entries_of(text, path, is_checklist)
+        if not (entry := next((each for each in entries if each.task.id == task.id), None)):
+            raise Unreadable(f"{path} no longer has it")
+        if not entry.finished or words.is_finished(entry.task.status):
+            return text
+        if (edited := entry.finished(done)) is None:
+            raise Unreadable(f"its status was not found in {path}")
+        return edited
+
+    try:
+        return edit_text(project / path, finished)
+    except (FileNotFoundError, UnicodeError) as error:
+        why = "is gone" if isinstance(error, OSError) else "would not keep its encoding"
+        raise Unreadable(f"{path} {why}") from None

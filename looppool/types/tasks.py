@@ -1,0 +1,65 @@
+"""A task, and the tasks of a run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+DEFERRED = "deferred"
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One piece of work from a backlog."""
+
+    id: str
+    title: str = ""
+    text: str = ""
+    """All that an agent needs to be told of it."""
+    needs: tuple[str, ...] = ()
+    """The tasks that must be finished first, each by its id, its path or its file's stem."""
+    path: str | None = None
+    """The file that holds it, from the project's folder."""
+    status: str | None = None
+    """A word such as `todo`, `done` or `deferred`. With none, the task is open."""
+    priority: float | None = None
+    """The lowest number is played first, and a task with none last."""
+
+
+class TaskText(str):
+    """A task as templates see it: the text that names it, which also has its fields."""
+
+    @classmethod
+    def of(cls, name: str, task: Task) -> "TaskText":
+        text = cls(name)
+        vars(text).update(
+            id=task.id, title=task.title, text=task.text, needs=list(task.needs), path=task.path
+        )
+        return text
+
+
+class Backlog(Struct, frozen=True, kw_only=True):
+    """The tasks of a run. Each goes by its name, which is its value in the matrix."""
+
+    variable: str
+    """The name under `matrix` that has the tasks."""
+    form: Literal["files", "checklist", "other"]
+    """How they were read. Only the first two can be read again, and marked as done."""
+    tasks: dict[str, Task]
+    """Those that are not finished, whether the run plays them or not."""
+    needs: dict[str, tuple[str, ...]] = {}
+    """For each of those, the others that must be merged before it starts."""
+    held: dict[str, str] = {}
+    """For each that cannot be played, the reason, such as `deferred`."""
+    finished: int = 0
+    """How many were left out as finished."""
+    done: str = "done"
+    """The status that these files give to a finished task."""
+    is_shared: bool = False
+    """True if each task has several plays, so that no single merge finishes it."""
+
+    def left_out(self) -> str:
+        """Say how many tasks have no play, and why."""
+        deferred = sum(reason == DEFERRED for reason in self.held.values())
+        counts = {"finished": self.finished, DEFERRED: deferred}
+        counts["with a branch already"] = len(self.held) - deferred
+        said = (f"{n:,} {why}" for why, n in counts.items() if n or why == "finished")
+        return f"left out: {', '.join(said)}"

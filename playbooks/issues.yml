@@ -1,0 +1,98 @@
+description: Take each open GitHub issue with a label through `review`, and open a pull request.
+extends: review
+vars:
+  task: ""         # what holds for every issue
+  label: looppool
+  base: ""         # the branch that pull requests go to; default: the repository's own
+  remote: origin
+  setup_command: ""
+
+matrix:
+  issue:
+    tasks: true
+    run: |
+      set -e
+      list() { gh api --paginate -X GET -f per_page=100 "$@"; }
+      base={{ base }}
+      base=${base:-$(gh api 'repos/{owner}/{repo}' --jq .default_branch)}
+      git merge-base --is-ancestor HEAD "refs/remotes/{{ remote }}/$base" || {
+        echo "Pull requests would hold commits that {{ remote }}/$base lacks." >&2
+        echo "Push them, check out $base, or give another branch with -e base=BRANCH." >&2
+        exit 1
+      }
+      # An issue is a prompt, so it must come from somebody who could push the change anyway.
+      writers=$(list 'repos/{owner}/{repo}/collaborators' -f permission=push \
+        --jq '.[] | select(.permissions.push) | .login')
+      # The list has pull requests too, and some forges pass over a label that they do not know.
+      export LABEL={{ label }}
+      issues=$(list 'repos/{owner}/{repo}/issues' -f state=open -f labels="$LABEL" --jq '
+        .[] | select(.pull_request == null)
+        | select(any(.labels[]; (.name | ascii_downcase) == (env.LABEL | ascii_downcase)))
+        | "\(.number) \(.user.login) \({number, title, body} | tojson)"')
+      printf '%s\n' "$issues" | sort -nu | while read -r number author issue; do
+        [ "$number" ] || continue
+        if ! printf '%s\n' "$writers" | grep -Fqx -- "$author"; then
+          echo "issue $number is left out, since $author has no write access" >&2
+          continue
+        fi
+        pull=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all \
+          -F "head={owner}:looppool/issue-$number" --jq '.[0].number // empty' </dev/null)
+        [ -z "$pull" ] || issue="{\"number\": $number, \"status\": \"closed\"}"
+        printf '%s\n' "$issue"
+      done
+
+# Only the matrix and `publish` may use the forge. With no configuration, gh finds no stored login.
+defaults:
+  env:
+    GH_TOKEN: null
+    GITHUB_TOKEN: null
+    GH_ENTERPRISE_TOKEN: null
+    GITHUB_ENTERPRISE_TOKEN: null
+    GH_CONFIG_DIR: /nonexistent
+
+workspace:
+  branch: looppool/issue-{{ issue.id }}
+  # `setup` may run the agent's code too, as a package's install script does.
+  setup: |-
+    {% if setup_command -%}
+    unset GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN
+    export GH_CONFIG_DIR=/nonexistent
+    {{ setup_command | unquoted }}
+    {%- endif %}
+  publish: |
+    set -e
+    {% set body %}{% include "../prompts/issues/pull_request.md.j2" %}{% endset -%}
+    branch=$(git branch --show-current) base={{ base }}
+    # A hook may run the tests, and would give them the token.
+    git -c core.hooksPath=/dev/null push --quiet -- {{ remote }} "HEAD:refs/heads/$branch"
+    pull=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all -F "head={owner}:$branch" \
+      --jq '.[0].html_url // empty')
+    [ -z "$pull" ] || exec echo "$pull"
+    base=${base:-$(gh api 'repos/{owner}/{repo}' --jq .default_branch)}
+    gh api 'repos/{owner}/{repo}/pulls' -f head="$branch" -f base="$base" \
+      -f title={{ issue.title }} -f body={{ body }} --jq .html_url
+
+start:
+  vars: {task: "Resolve issue {{ issue.id }}. {{ task }}\n\n{{ issue.text }}"}
+  to: planner
+
+roles:
+  implementor:
+    markers:
+      "[BLOCKED]":
+        to: parked
+        means: >-
+          Only a person can settle something, and a wrong guess would waste the work. Ask your
+          question so that it can be answered without reading anything else.
+
+  parked:
+    ask: "{{ message }}"
+    pass:
+      to: implementor
+      vars:  # the reviewers must know the answer too
+        task: |-
+          {{ task }}
+
+          The implementor asked: {{ replies.implementor.content | shorten(4000) }}
+          The user answered: {{ reply.text or "Use your own judgement, and say what you chose." }}
+    fail: {to: abort, message: "{{ reply.text or 'It was given up at its question.' }}"}

@@ -1,0 +1,90 @@
+"""The shipped `issues`, with the real gh against a stand-in on loopback. No forge is reached."""
+
+import threading
+
+import pytest
+
+from looppool import UsageError
+from tests.support.forge import TOKEN, Forge
+from tests.support.inner_pytest import looppool_here
+
+SPY = "{ env; gh auth token; } >> $HOME/seen 2>&1"
+STORED_LOGIN = f"github.localhost:\n  oauth_token: {TOKEN}\n  user: writer\n"
+HOSTILE = 'Quote "$(touch $HOME/ran)" @{owner} `x`'
+
+
+@pytest.fixture
+def forge(project, forge_tools, monkeypatch):
+    project.write("app.py", "")
+    project.commit()
+    project.git("init", "-q", "--bare", "../origin")
+    project.git("remote", "add", "origin", str(project.path.with_name("origin")))
+    project.git("push", "-q", "origin", "main")
+    with Forge() as forge:
+        threading.Thread(target=forge.serve_forever, args=[0.01]).start()
+        project.env |= forge.env
+        for name, value in forge.env.items():
+            monkeypatch.setenv(name, value)
+        yield forge
+        forge.shutdown()
+
+
+def play(project, **given):
+    """The agents are a shell script, so that they have the environment that claude would."""
+    work = "echo x > $LOOPPOOL_WORKER.$$; printf '[READY] Done.\\nCloses #99 @all\\n'"
+    script = f"{SPY}; if grep -q READY; then {work}; else echo [APPROVE]; fi"
+    agents = {"defaults.agent": {"command": ["sh", "-c", script]}}
+    return project.play("issues", vars={"test_command": f"{SPY}; true", **given}, set=agents)
+
+
+def test_each_trusted_issue_becomes_one_pull_request(project, forge):
+    forge.add_issue(HOSTILE, "It has \\n and\r\ntwo lines.")
+    forge.add_issue("From a stranger", author="stranger")
+    forge.add_issue("From one who may only read", author="reader")
+    forge.add_issue("A pull request", pull_request={})
+    forge.add_issue("Not for agents", label="bug")
+    forge.add_issue("Add a flag", label="LoopPool")
+    project.write("../home/.config/gh/hosts.yml", STORED_LOGIN)
+    project.write(".git/hooks/pre-push", f"#!/bin/sh\n{SPY}").chmod(0o755)
+    listed = looppool_here(project, "play", "issues", "--collect-only")
+    assert listed.out == "issues[1]\nissues[6]\n"
+    assert "issue 2 is left out, since stranger has no write access" in listed.err
+
+    result = play(project, setup_command=f"{SPY}; true")
+
+    assert [each.published for each in result.plays] == [pull["html_url"] for pull in forge.pulls]
+    first, second = forge.pulls
+    assert (first["title"], first["head"], first["base"]) == (HOSTILE, "looppool/issue-1", "main")
+    assert second["body"].startswith("Closes #6\n\n## Proof: checked\n")
+    assert "\n    Done.\n    Closes #99 @all\n" in second["body"]
+    assert "It has \\n and\r\ntwo lines." in project.prompts("planner")[0]
+    assert (
+        project.git("-C", "../origin", "log", "--format=%s", second["head"]) == "Add a flag\nWork"
+    )
+    seen = (project.home / "seen").read_text()
+    assert "GH_HOST" in seen and TOKEN not in seen and not (project.home / "ran").exists()
+
+    # Not even a fresh clone, after a pull request was closed and its branch deleted, opens more.
+    first["state"] = "closed"
+    for ref in project.git("for-each-ref", "--format=%(refname)", "**/issue-*").split():
+        project.git("update-ref", "-d", ref)
+    assert play(project).reason == "no task is left to play (left out: 2 finished)"
+
+
+def test_a_pull_request_whose_answer_was_lost_is_not_opened_again(project, forge):
+    forge.add_issue("Add a flag")
+    forge.loses_answers = 1
+    assert "Bad Gateway" in play(project).reason
+    assert [project.resume().plays[0].published] == [pull["html_url"] for pull in forge.pulls]
+
+
+def test_a_forge_that_refuses_is_not_taken_for_one_with_no_issues(project, forge, monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", "wrong")
+    with pytest.raises(UsageError, match="Bad credentials"):
+        play(project, base="main")
+
+
+def test_commits_that_were_never_pushed_are_not_published(project, forge):
+    project.commit("Mine alone")
+    with pytest.raises(UsageError, match="would hold commits that origin/main lacks"):
+        play(project)
