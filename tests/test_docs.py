@@ -106,12 +106,21 @@ def test_the_other_playbooks_are_sound_and_their_tests_pass(project):
     for page in (page for page in PAGES if page.stem not in ("tutorial", "plugins")):
         (folder := project.path / page.stem).mkdir()
         for _, block in blocks(page):
-            if named := re.match(r"# (\S+\.(yml|py))\n", block):
+            if named := re.match(r"# ([^\s/]+\.(yml|py))\n", block):
                 (folder / named[1]).write_text(block)
         checked += (file for file in folder.glob("*.yml") if not file.name.startswith("test_"))
     done = looppool_here(project, "check", "--strict", *checked)
     assert done.code == 0 and len(checked) > 5, done.err
     assert looppool_here(project, "test").code == 0
+
+
+def test_the_source_of_tasks_gives_its_tasks(project):
+    for _, block in blocks("hooks.md"):
+        if block.startswith(("# sheet.py", "# planned.yml")):
+            save(project, block)
+    project.write("plan.csv", "key,what,state,after\nA,One,,B C\nB,Two,open,\nC,Three,Done,\n")
+    done = looppool_here(project, "play", "planned.yml", "--collect-only")
+    assert done.out == "planned[B]\nplanned[A]  needs B\n"
 
 
 def test_the_command_lines_parse():

@@ -8,11 +8,11 @@ from looppool.system.markdown import first_line, prose_lines
 from looppool.tasks.entry import Entry, Slugs
 from looppool.types.tasks import Task
 
-_BOX = re.compile(r"[ \t]*+(?:[-*+]|\d+[.)])?[ \t]*+\[(.?)\](?:[ \t]+|$)(.*)")
+_BOX = re.compile(r"\s*+(?:[-*+]|\d+[.)])?\s*+\[(.?)\](?:\s+|$)(.*)")
 _ID = re.compile(r"[*_`\[]*([A-Z]+-?\d+(?:\.\d+)*[a-z]?)[*_`\]:.]*\s+(?:[-–—]\s+)?")
 _LABELS = re.compile(r"(?:\[[A-Z]+\d*\]\s+)*")
 """spec-kit puts labels such as `[P]` and `[US1]` between a task's id and its title."""
-_STATUSES = {" ": "todo", "": "todo", "x": "done", "X": "done", "-": "cancelled"}
+_STATUSES = {"": "todo", "x": "done", "X": "done", "-": "cancelled"}
 
 
 def entries_of(text: str, path: str) -> list[Entry]:
@@ -46,7 +46,7 @@ def _boxes(text: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:
         elif (box := _BOX.match(prose[at])) and not box[1].isdigit():
             while end < len(lines) and _indent(lines[end]) > _indent(lines[at]):
                 end += 1
-            yield at, end, heading, (box[1], box[2].strip())
+            yield at, end, heading, (box[1].strip(), box[2].strip())
         at = end
 
 

@@ -174,7 +174,8 @@ class _EntryReader:
         for other in listed if isinstance(listed, list) else [listed]:
             if isinstance(other, dict):
                 link = {words.squeezed(key): value for key, value in other.items()}
-                if link.get("dependencytype", link.get("type", "blocks")) != "blocks":
+                kind = words.first_words(str(link.get("dependencytype") or link.get("type") or ""))
+                if words.squeezed(kind) not in ("", "blocks", "blockedby", "dependson"):
                     continue
                 other = next((link[key] for key in _OTHER_TASK if key in link), None)
             if isinstance(other, bool) or not isinstance(other, str | int | float):

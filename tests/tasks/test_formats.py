@@ -112,7 +112,7 @@ def test_in_beads_only_blocks_is_a_dependency(backlog):
         needs = [{"issue_id": id, "depends_on_id": to, "type": t} for t, to in links.items()]
         return json.dumps({"id": id, "title": id, "status": "open", "dependencies": needs})
 
-    lines = [bead("app-a1", blocks="app-c3", related="app-b2"), bead("app-b2"), bead("app-c3")]
+    lines = [bead("app-a1", Blocks="app-c3", related="app-b2"), bead("app-b2"), bead("app-c3")]
     assert backlog.collect({"t/b.jsonl": "\n".join(lines)}).backlog.needs == {"app-a1": ("app-c3",)}
     assert backlog.names({"t/b.jsonl": lines[1]}) == ["app-b2"]
 
@@ -148,7 +148,7 @@ CHECKLIST = """# Plan
 <!-- - [ ] A thought -->
 - Later
   * [ ] Write the *manual*
-1. [ ] Write the manual
+1.\xa0[\xa0]\xa0Write the manual
 - [ ] ~~Rewrite it~~
 - [A](link.md)
 """

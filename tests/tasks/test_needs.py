@@ -1,10 +1,13 @@
 """A play starts only from the merges of those that it needs."""
 
+import html
+
 import pytest
 
 import looppool
 from looppool import Task, UsageError
 from tests.support.inner_pytest import looppool_here
+from tests.support.terminal import Terminal
 
 CHAIN = {"t/a.md": "Needs: b", "t/b.md": "Needs: c", "t/c.md": "C", "t/d.md": "D"}
 MERGED = b"""{"type": "merged", "v": 6, "commit": "1", "into": "main"}
@@ -35,6 +38,27 @@ def test_a_failure_holds_up_only_what_needs_it_and_every_view_says_so(backlog, p
     assert all("needs t/c.md (failed)" in project.read(f) for f in ("../page.html", "../junit.xml"))
     broken.unlink()
     assert played(project.resume()) == dict.fromkeys("abcd", "completed")
+
+
+def test_the_live_view_shows_what_waits_and_for_what(backlog, project):
+    backlog.commit(CHAIN)
+    work = "roles.work.run=test {{ t.id }} = d && until test -f $HOME/go; do sleep 0.02; done"
+    terminal = Terminal(project, "play", "p.yml", "--set", work)
+    terminal.wait_for("● t/d.md", "○ t/b.md needs t/c.md (aborted)", "○ t/a.md needs t/b.md")
+    (project.home / "go").touch()
+    assert terminal.finish() == 1
+
+
+def test_the_page_has_each_question_and_a_new_run_warns_of_it(backlog, project):
+    backlog.commit({"t/a b.md": "A", "t/c.md": "C"})
+    ask = {"roles.work": {"ask": "Is <b>{{ t.title }}</b> meant?"}}
+    run = backlog.play(set=ask).id
+    looppool_here(project, "report", "--html", "../page.html")
+    page = html.unescape(project.read("../page.html").replace("<b>", ""))
+    command = f"looppool resume {run} -k 'p[t/a b.md]' --approve --message 'your answer'"
+    assert "Is <b>A</b> meant?" in page and command in page
+    again = looppool_here(project, "play", "p.yml", "-k", "c.md")
+    assert f"parked with a question: p[t/c.md] (`looppool show {run}`" in again.err
 
 
 def test_collect_only_shows_the_order_the_needs_and_what_is_left_out(backlog, project):

@@ -116,12 +116,13 @@ def _workers(progress: RunProgress, now: float, columns: int, widths: list[int])
 
 
 def _waiting(progress: RunProgress, rows: int) -> list[Line]:
+    waiting = progress.outlook.waiting
     lines = [
         Line([(f"  ○ {gist(_short_name(progress, play_id))}", ""), (f" {gist(needs)}", "dim")])
-        for play_id, needs in islice(progress.waiting.items(), max(rows, 0))
+        for play_id, needs in islice(waiting.items(), max(rows, 0))
     ]
-    if lines and len(progress.waiting) > rows:
-        lines[-1] = Line([(f"  … {len(progress.waiting) - rows + 1:,} more waiting", "dim")])
+    if lines and len(waiting) > rows:
+        lines[-1] = Line([(f"  … {len(waiting) - rows + 1:,} more waiting", "dim")])
     return lines
 
 

@@ -89,6 +89,14 @@ class PlayProgress(History):
         return spawn
 
 
+class Outlook(Struct, frozen=True):
+    """What the needs of tasks mean for the plays that have not started."""
+
+    waiting: Mapping[str, str]
+    stuck: int
+    """How many of those wait for a play that has ended, and so will not be played now."""
+
+
 class RunProgress:
     def __init__(self, run: RunInfo) -> None:
         self.run, self.stored = run, StoredRun(run.project, run.id)
@@ -100,7 +108,6 @@ class RunProgress:
         self.is_pool = self.total > 1 or any(play_id != run.playbook for play_id in due)
         self._sample_size, self._sample_spent = 0, Spent()
         """The plays that have been played out, with their time by the clock."""
-        self._waiting: Mapping[str, str] | None = None
 
     @cached_property
     def began(self) -> float:
@@ -116,23 +123,25 @@ class RunProgress:
     def outcomes(self) -> Counter[Outcome]:
         return Counter(play.ending.outcome for play in self._idle.values() if play.ending)
 
-    @property
-    def waiting(self) -> Mapping[str, str]:
-        """The plays that cannot start yet. It is worked out again after each start and end."""
-        if self._waiting is None and self.run.tasks:
-            manifest = self.stored.manifest
-            begun = [*self._idle.values(), *(PlayResult(id=play_id) for play_id in self.going)]
-            self._waiting = Needs(manifest.backlog, manifest.plays, begun).waiting()
-            self._waiting = {i: why for i, why in self._waiting.items() if i in self._due}
-        return self._waiting or {}
+    @cached_property
+    def outlook(self) -> Outlook:
+        """It is worked out again after each start and each end."""
+        if not self.run.tasks:
+            return Outlook({}, 0)
+        begun = [*self._idle.values(), *(PlayResult(id=play_id) for play_id in self.going)]
+        needs = Needs(self.stored.manifest.backlog, self.stored.manifest.plays, begun)
+        left = self._due - {play.id for play in begun if play.ending}
+        waiting = {play_id: why for play_id, why in needs.waiting().items() if play_id in left}
+        return Outlook(waiting, len(left) - len(needs.in_order(list(left))))
 
     def start(self, play: PlayProgress, now: float) -> None:
-        self._waiting = None
+        vars(self).pop("outlook", None)
         self._idle.pop(play.id, None)
         self.going[play.id], play.since = play, now
 
     def end(self, result: PlayResult, now: float) -> None:
-        self._idle[result.id], self._waiting = replace(result, path=()), None
+        vars(self).pop("outlook", None)
+        self._idle[result.id] = replace(result, path=())
         if (play := self.going.pop(result.id, None)) and is_played_out(result):
             self._sample_size += 1
             self._sample_spent += replace(result.spent, time=now - play.since)
@@ -143,7 +152,7 @@ class RunProgress:
             return None
         sample = self._sample_spent
         seconds, cost = sample.time / self._sample_size, sample.cost / self._sample_size
-        queued = self.total - self.outcomes.total() - len(self.going)
+        queued = self.total - self.outcomes.total() - len(self.going) - self.outlook.stuck
         rests = [max(seconds - (now - play.since), 0) for play in self.going.values()]
         workers = max(min(self.run.options.workers, queued + len(rests)), 1)
         time_left = max((queued * seconds + sum(rests)) / workers, seconds * bool(queued), *rests)
