@@ -52,6 +52,8 @@ defaults:
 
 workspace:
   branch: looppool/issue-{{ issue.id }}
+  # The agent's own words stay out of this, since a forge would obey a "fixes #9" among them.
+  commit: "{{ issue.title | truncate(72) }}\n\nCloses #{{ issue.id }}"
   # `setup` may run the agent's code too, as a package's install script does.
   setup: |-
     {% if setup_command -%}

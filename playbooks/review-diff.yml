@@ -1,8 +1,8 @@
 description: Have two reviewers judge the change since a base, and end with their findings.
 vars:
-  task: ""                   # what the change is meant to do, or what to look out for
+  task: ""  # what the change is meant to do, or what to look out for
   base: origin/main
-  fail_on: [blocker, major]  # the severities that reject the change
+  tolerate: [minor]  # a finding of any other severity rejects the change
 budget: {wait: 10m}
 
 # The change may be a stranger's, so nothing of it is run: no settings, no hooks and no commands.
@@ -64,7 +64,7 @@ roles:
     next:
       - when: >-
           (replies.correctness.data.findings + reply.data.findings)
-          | selectattr('severity', 'in', fail_on) | list
+          | rejectattr('severity', 'in', tolerate) | list
         to: abort
         message: &findings "{% include '../prompts/review-diff/findings.md.j2' %}"
       - {to: complete, message: *findings}

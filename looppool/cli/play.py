@@ -19,6 +19,7 @@ from looppool.cli.run_flags import (
 )
 from looppool.errors import UsageError
 from looppool.playbook.loader import gather
+from looppool.pluginmanager.blame import blaming
 from looppool.pluginmanager.manager import Plugins
 from looppool.run.collection import collect
 from looppool.run.config import Config
@@ -49,14 +50,22 @@ def main(argv: Sequence[str]) -> int:
     config = Config.load(args.playbook, project, plugins, args.sets, _given(args))
     config = replace(with_flags(config, args), task_path=_task_path(args.task_file, project))
     collected = collect(config, args.last_failed)
-    warnings = [f"warning: {warning}" for warning in collected.warnings]
     if args.collect_only:
-        say(*warnings)
+        _warn(collected.warnings, plugins)
         waiting = collected.needs.waiting()
         return show_collected(list(collected.plays), waiting, collected.backlog, args.json)
     if not (result := start(config, collected)).id:
-        say(*warnings, *(f"{i} {needs}" for i, needs in result.waiting.items()), result.reason)
+        _warn(collected.warnings, plugins)
+        held = collected.backlog.held if collected.backlog else {}
+        say(*(f"{name}: {why}" for name, why in held.items()))
+        say(*(f"{play_id} {needs}" for play_id, needs in result.waiting.items()), result.reason)
     return finish(result, args.json)
+
+
+def _warn(warnings: Sequence[str], plugins: Plugins) -> None:
+    with blaming(plugins):
+        masker = plugins.masker()
+    say(*(f"warning: {masker.text(warning)}" for warning in warnings))
 
 
 def _task_path(file: str | None, project: Path) -> str | None:

@@ -157,6 +157,10 @@ class State(Struct, frozen=True, kw_only=True):
         )
 
     @property
+    def is_resumable(self) -> bool:
+        return not self.ending or self.ending.outcome.resumable
+
+    @property
     def is_stuck(self) -> bool:
         return self.met_fatal or any(lane.is_stuck for lane in self.lanes.values())
 

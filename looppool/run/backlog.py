@@ -1,6 +1,5 @@
 """A run's tasks: which are left to play, and what each of them needs."""
 
-import dataclasses
 import os
 import re
 from collections import defaultdict
@@ -8,24 +7,26 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.errors import TemplateError, UsageError
+from looppool.errors import StorageError, TemplateError, UsageError
 from looppool.playbook import variables
 from looppool.rules.context import names_for
 from looppool.rules.state import State
 from looppool.run.config import Config
 from looppool.run.matrix import Matrix, Plays
+from looppool.store.stored_run import stored_runs
 from looppool.tasks import words
 from looppool.tasks.entry import Entry, Unreadable
-from looppool.tasks.files import entries_in
 from looppool.tasks.references import References
 from looppool.tasks.trailers import Trailers
 from looppool.templates.renderer import Templates
 from looppool.types.playbook import Axis
 from looppool.types.tasks import DEFERRED, Backlog, TaskText
+from looppool.types.text import listed
+from looppool.views.format import gist
+from looppool.views.next_steps import asking
 from looppool.workspace.git import Git, branch_named, in_repository
 
 _OPEN_BOX = re.compile(r"^[-*+] \[ \]", re.M)
@@ -38,23 +39,27 @@ def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog,
     entries, warnings = _without_readme(matrix.entries)
     _require_own_names(entries)
     trailers = Trailers(config.project)
-    left = {entry.name: entry for entry in entries if not _is_finished(entry, trailers)}
+    unfinished = [entry for entry in entries if not words.is_finished(entry.task.status)]
+    left = {e.name: e for e in unfinished if not trailers.have_finished(e.name, e.task)}
+    if stale := [entry.name for entry in unfinished if entry.marked and entry.name not in left]:
+        way_out = "mark it as done, or revert that commit to have it played"
+        warnings.append(f"open, but finished by a commit's trailer: {listed(stale)} ({way_out})")
     has_files = isinstance(axis, Axis) and axis.glob is not None
     backlog = Backlog(
         variable=variable,
         form="checklist" if matrix.is_checklist else "files" if has_files else "other",
-        tasks={name: entry.task for name, entry in left.items()},
+        tasks={n: e.task if n in chosen else replace(e.task, text="") for n, e in left.items()},
         needs=_needs(entries, left),
         finished=len(entries) - len(left),
         done=words.word_for_done(entry.task.status for entry in entries),
         is_shared=any(len(each) > 1 for name, each in matrix.axes.items() if name != variable),
     )
-    held = dict(_on_their_branches(config, backlog, matrix.plays()))
+    held = dict(_on_their_branches(config, backlog, matrix.plays))
     held |= {name: DEFERRED for name in left if words.is_deferred(left[name].task.status)}
     for entry in (entry for entry in left.values() if entry.name in chosen):
         doubts = _doubts(entry, is_alone=len(entries) == 1) if entry.name not in held else ()
         warnings += (f"{entry.place}: {doubt}" for doubt in doubts)
-    return replace(backlog, held=held), warnings
+    return replace(backlog, held=held), [*_left_parked(config, left, held), *warnings]
 
 
 def without(backlog: Backlog, names: Collection[str]) -> Backlog:
@@ -65,24 +70,19 @@ def without(backlog: Backlog, names: Collection[str]) -> Backlog:
     return replace(backlog, needs={name: others for name, others in needs.items() if others})
 
 
-def finished_by_now(backlog: Backlog, project: Path) -> set[str]:
-    """The tasks of a stored run that its merges, another run or a person have since finished."""
-    trailers, now = Trailers(project), {}
-    if backlog.form != "other":
-        paths = {task.path or "" for task in backlog.tasks.values()}
-        there = [path for path in paths if (project / path).exists()]
-        entries = entries_in(there, project, is_checklist=backlog.form == "checklist")
-        now = {(entry.task.path, entry.task.id): entry for entry in entries}
-    finished = set()
-    for name, task in backlog.tasks.items():
-        entry = now.get((task.path, task.id)) or Entry(task, name, name)
-        if _is_finished(dataclasses.replace(entry, name=name), trailers):
-            finished.add(name)
-    return finished
-
-
-def _is_finished(entry: Entry, trailers: Trailers) -> bool:
-    return words.is_finished(entry.task.status) or trailers.finish(entry)
+def _left_parked(config: Config, left: Collection[str], held: Collection[str]) -> list[str]:
+    """Warn of the open tasks about which the playbook's last run has a question."""
+    try:
+        runs = (run for run in reversed(stored_runs(config.project)) if run.manifest.backlog)
+        last = next((run for run in runs if run.manifest.source.name == config.playbook.name), None)
+        if not (last and (backlog := last.manifest.backlog)):
+            return []
+        names = [last.manifest.plays[i][backlog.variable] for i in asking(last.result())]
+    except StorageError:  # `looppool runs` reports a run that cannot be read
+        return []
+    way_out = f"`looppool show {last.id}` has it, and the command that answers it"
+    fates = {name: "left out" if name in held else "begun afresh" for name in names if name in left}
+    return [f"{name} has a question, and is {fate} ({way_out})" for name, fate in fates.items()]
 
 
 def _without_readme(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
@@ -90,7 +90,7 @@ def _without_readme(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
     pages = [
         entry.name
         for entry in entries
-        if entry.name == entry.task.path and not entry.finished and len(entries) > 1
+        if entry.name == entry.task.path and not entry.marked and len(entries) > 1
         if os.path.basename(entry.name).lower() == "readme.md"
     ]
     warnings = [f"{page} is left out (if it is a task, give it a status)" for page in pages]
@@ -111,16 +111,15 @@ def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[s
     references = References(entries)
     needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for entry in left.values():
-        for written in entry.task.needs:
-            meant = [other.name for other in references.meant(written, entry)]
-            if not meant:
-                way_out = "mend the name, or take it off"
-                entry.doubts.append(f"it needs {written!r}, which is no task here ({way_out})")
-            elif len(meant) > 1:
-                meant = [name for name in meant if name != entry.name]
-                fits = f"{written!r} fits {' and '.join(meant[:5])}"
-                entry.doubts.append(f"{fits}, so it waits for each (name one by its path)")
-            needs[entry.name] |= dict.fromkeys(name for name in meant if name in left)
+        meant = {written: references.meant(written, entry) for written in entry.task.needs}
+        if unknown := [repr(gist(written, 60)) for written in meant if not meant[written]]:
+            way_out = "mend the name, or take it off"
+            entry.doubts.append(f"it needs {listed(unknown)}, which is no task here ({way_out})")
+        for written, others in meant.items():
+            names = [other.name for other in others if other is not entry or len(others) == 1]
+            if len(others) > 1:
+                entry.doubts.append(f"{gist(written, 60)!r} is read as {listed(names)}")
+            needs[entry.name] |= dict.fromkeys(name for name in names if name in left)
         for written in entry.blocks:
             for other in references.meant(written, entry):
                 if other.name in left:

@@ -36,7 +36,7 @@ def collect(config: Config, last_failed: bool = False) -> Collection:
     playbook, keyword = config.playbook, config.keyword
     config.require_sound(*variables.missing(playbook, config.given))
     matrix = Matrix(config, variables.resolve(playbook, config.given))
-    plays = matrix.plays()
+    plays = matrix.plays
     chosen = select(plays, keyword)
     if plays and not chosen:
         raise UsageError(f"-k {keyword!r} selects none of {len(plays)} plays (see --collect-only)")
@@ -57,7 +57,7 @@ def _with_tasks(
     backlog, doubts = read_backlog(config, matrix, plays)
     # A task whose plays had nothing to change is never finished, and must hold nobody up.
     idle = {play_id for play_id, play in completed.items() if play.changed_nothing}
-    busy = {values[backlog.variable] for i, values in matrix.plays().items() if i not in idle}
+    busy = {values[backlog.variable] for i, values in matrix.plays.items() if i not in idle}
     backlog = without(backlog, backlog.tasks.keys() - busy)
     playable = backlog.tasks.keys() - backlog.held.keys()
     plays = {i: values for i, values in plays.items() if values[backlog.variable] in playable}
@@ -75,6 +75,6 @@ def _completed_last_time(config: Config) -> dict[str, PlayResult]:
 
 
 def _capped(warnings: list[str]) -> tuple[str, ...]:
-    more = len(warnings) - _WARNINGS
-    last = [f"{more:,} more warnings about the matrix follow once these are mended"]
-    return (*warnings[:_WARNINGS], *last * (more > 0))
+    if (more := len(warnings) - _WARNINGS) <= 0:
+        return tuple(warnings)
+    return (*warnings[:_WARNINGS], f"there are {more:,} more warnings about the matrix")

@@ -4,12 +4,13 @@ import itertools
 import json
 import math
 import os
-import subprocess
+import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import closing
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from looppool.errors import TemplateError, UsageError
 from looppool.playbook.values import convert
@@ -18,6 +19,7 @@ from looppool.pluginmanager.validation import fits_type
 from looppool.run.config import Config
 from looppool.system.files import decode, read_text
 from looppool.system.globs import matching
+from looppool.system.processes import Child, Keepers
 from looppool.templates.renderer import Templates, texts_in
 from looppool.types.limits import MIB, PLAYS, TASK_FILE_BYTES
 from looppool.types.playbook import SHELL, Axis
@@ -51,6 +53,7 @@ class Matrix:
         except TemplateError as error:
             raise UsageError(str(error)) from None
 
+    @cached_property
     def plays(self) -> Plays:
         title, axes = self._playbook.name, self.axes
         if not axes:
@@ -144,26 +147,14 @@ class Matrix:
     def _output(self, name: str, command: str) -> tuple[str, str]:
         """What a command printed, and a name for that. Each line of its stderr is a warning."""
         script, project = self._templates.command(command, self._vars), self._config.project
-        # Unlike a pipe, a file is not held open by a daemon that the command leaves running.
-        with TemporaryFile() as stdout, TemporaryFile() as stderr:
-            try:
-                code = subprocess.call(
-                    [*SHELL, script.text],
-                    cwd=project,
-                    env=inherited_environment() | {"LOOPPOOL_PROJECT": str(project), **script.env},
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    timeout=_COMMAND_SECONDS,
-                )
-                problem = f"failed with exit code {code}" if code else None
-            except subprocess.TimeoutExpired:
-                problem = f"did not end within {_COMMAND_SECONDS // 60} minutes"
-            output, said = (os.pread(f.fileno(), _size(f), 0) for f in (stdout, stderr))
+        env = inherited_environment() | {"LOOPPOOL_PROJECT": str(project), **script.env}
+        with (
+            Keepers() as keepers,
+            closing(Child(keepers, [*SHELL, script.text], env, project)) as child,
+        ):
+            output, problem = _read_to_end(child)
         with blaming(self._config.plugins):
-            remarks = self._config.plugins.masker().text(decode(said)).strip()
-        if len(output) > TASK_FILE_BYTES:
-            problem = f"printed more than {TASK_FILE_BYTES // MIB} MiB"
+            remarks = self._config.plugins.masker().text(child.stderr).strip()
         if problem:
             complaint = f"the command of matrix.{name} {problem} (mend it, or what it needs)"
             raise self._error(name, f"{complaint}\n{shorten(remarks, _COMPLAINT_CHARS)}".strip())
@@ -175,9 +166,17 @@ class Matrix:
         return PlaybookError([Problem(place, text)])
 
 
-def _size(file: IO[bytes]) -> int:
-    """How much of a file to read: all of it, or enough to see that it is too large."""
-    return min(os.fstat(file.fileno()).st_size, TASK_FILE_BYTES + 1)
+def _read_to_end(child: Child) -> tuple[bytes, str | None]:
+    """A command's output, and what went wrong with it, if anything did."""
+    child.close_input()
+    output, deadline = bytearray(), time.monotonic() + _COMMAND_SECONDS
+    while child.exit_code is None:
+        if len(output) > TASK_FILE_BYTES:
+            return b"", f"printed more than {TASK_FILE_BYTES // MIB} MiB"
+        if (seconds := deadline - time.monotonic()) <= 0:
+            return b"", f"did not end within {_COMMAND_SECONDS // 60} minutes"
+        output += child.read(seconds)
+    return bytes(output), f"failed with exit code {child.exit_code}" if child.exit_code else None
 
 
 def _rank(task: Task) -> float:

@@ -35,6 +35,7 @@ from looppool.types.outcomes import Ending, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.records import AnyRecord
 from looppool.types.runs import Manifest, RunInfo
+from looppool.types.tasks import Backlog
 from looppool.workspace.git import in_repository, inherited_environment
 from looppool.workspace.repository import Repository, place_for_worktrees
 
@@ -131,6 +132,12 @@ class Run:
                 return self._schedule(RemoteScheduler(self, input, executor))
             self.keepers.prepare()
             return self._schedule(Scheduler(self, input))
+
+    def keep_only(self, play_ids: Sequence[str], backlog: Backlog) -> None:
+        """Take the other plays out of the run, which must not be playing yet."""
+        self.journals = {play_id: self.journals[play_id] for play_id in play_ids}
+        plays = {play_id: self.manifest.plays[play_id] for play_id in play_ids}
+        self.manifest = replace(self.manifest, plays=plays, backlog=backlog)
 
     def needs(self) -> Needs:
         """What the plays wait for, as the journals stand now."""

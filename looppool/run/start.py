@@ -4,7 +4,6 @@ import os
 import shutil
 import time
 from contextlib import closing, suppress
-from pathlib import Path
 
 from looppool.errors import StorageError, UsageError, WorkspaceError
 from looppool.run.collection import Collection, collect
@@ -17,7 +16,6 @@ from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import Warned
 from looppool.types.runs import Manifest
 from looppool.types.text import listed
-from looppool.views.next_steps import asking
 from looppool.workspace.git import Git, in_repository
 from looppool.workspace.repository import place_for_worktrees, starting_point
 
@@ -66,7 +64,7 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
             return run.play(
                 list(plays),
                 input=news,
-                warnings=[*collection.warnings, *warnings, *_left_parked(manifest, project)],
+                warnings=[*collection.warnings, *warnings],
             )
         except UsageError:
             if not any(store.layout.journal(play_id).exists() for play_id in plays):
@@ -83,20 +81,6 @@ def _nothing_to_play(collection: Collection) -> RunResult:
     if waiting:
         halt = Ending(Outcome.PAUSED, f"no task can start, since each needs another ({left_out})")
     return RunResult(id="", plays=(), pending=tuple(waiting), halt=halt, waiting=waiting)
-
-
-def _left_parked(manifest: Manifest, project: Path) -> list[str]:
-    """Warn of the tasks that are played afresh, though the last run has a question about them."""
-    try:
-        earlier = (run for run in reversed(stored_runs(project)) if run.id < manifest.id)
-        last = manifest.backlog and next((run for run in earlier if run.manifest.backlog), None)
-        parked = [i for i in asking(last.result()) if i in manifest.plays] if last else []
-    except StorageError:  # `looppool runs` reports a run that cannot be read
-        return []
-    if not (last and parked):
-        return []
-    way_out = f"`looppool show {last.id}` has the question, and the command that answers it"
-    return [f"played afresh, though parked with a question: {listed(parked)} ({way_out})"]
 
 
 def _left_unfinished(store: RunStore, manifest: Manifest) -> list[Warned]:

@@ -12,6 +12,7 @@ from looppool.workspace.clean_copy import CleanCopy
 from looppool.workspace.working_copy import WorkingCopy
 
 _OUTPUT_CHARS = 2000
+_SAID = ("message", "reply", "replies", "history", "proof")
 _OWN_VARIABLE = re.compile(r"LOOPPOOL_(?:PLAY|WORKER)")
 _BUILDS = re.compile(
     r"\b(build|compile|generate|tsc|make)\b|\binstall(\s+(?!-e\b|--editable)-\S+)*\s+['\"]?\.(?!\w)"
@@ -71,6 +72,8 @@ class Commands:
             sandbox=None if key == "verify" else False,  # the others install and push
         )
         names = lane.names(None)
+        if key == "publish":  # what agents and tests said may be about to leave the machine
+            names |= {name: lane.play.run.masker.within(names[name]) for name in _SAID}
         request, host = bare_request(lane, role, 0, names, copy)
         fill_prompt(request, lane, role, names, ())
         host.purpose = key

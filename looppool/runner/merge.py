@@ -75,7 +75,7 @@ class Merger:
                 if lane.play.task_to_finish and git.changed(base, merged):
                     from looppool.runner.task_status import finish_task  # most runs have none
 
-                    merged = finish_task(lane, copy)
+                    merged = finish_task(lane, copy, base)
                 if hindrance := self._verify_in(copy, start):
                     return hindrance
                 is_in = merged == base and git.holds(base, commit)

@@ -75,11 +75,14 @@ class Play:
 
     @property
     def task_to_finish(self) -> str | None:
-        """The name of the task that its merge finishes, if there is one."""
-        manifest = self.run.manifest
-        if not manifest.backlog or manifest.backlog.is_shared:
+        """The task that its merge finishes, if there is one, as a trailer names it."""
+        backlog, task = self.run.manifest.backlog, self.info.task
+        if not (backlog and task) or backlog.is_shared:
             return None
-        return str(manifest.plays[self.id][manifest.backlog.variable])
+        from looppool.tasks.trailers import trailer_value
+
+        name = self.run.manifest.plays[self.id][backlog.variable]
+        return self.run.masker.text(trailer_value(name, task))
 
     def run_to_end(self, input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,21 +37,19 @@ def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def edit_text(path: Path, edit: Callable[[str], str]) -> bool:
-    """Change words within a file's lines, and keep its encoding and line ends. True if it changed.
+def rewrite_lines(path: Path, text: str) -> None:
+    """Write back an edit of what `read_text` gave, with the file's own encoding and line ends.
 
-    `edit` gets what `read_text` gives. Raises `UnicodeError` if other bytes would change too.
+    It must have as many lines. Raises `UnicodeError` if other bytes than the edit's would change.
     """
     data = path.read_bytes()
     encoding = reading.encoding if (reading := _reading(data)) else "utf_8"
-    if (whole := data.decode(encoding)).encode(encoding) != data:
+    if (old := data.decode(encoding)).encode(encoding) != data:
         raise UnicodeError(f"{path} cannot be written as it was read")
-    text = whole.removeprefix("\ufeff")
-    parts = re.split(r"(\r\n?|\n)", text)
-    parts[::2] = edit("\n".join(parts[::2])).split("\n")
-    if has_changed := "".join(parts) != text:
-        path.write_bytes((whole.removesuffix(text) + "".join(parts)).encode(encoding))
-    return has_changed
+    mark = "\ufeff" if old.startswith("\ufeff") else ""
+    parts = re.split(r"(\r\n?|\n)", old)
+    parts[::2] = (mark + text).split("\n")
+    path.write_bytes("".join(parts).encode(encoding))
 
 
 def make_private_folder(path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from looppool.system.markdown import first_line, prose_lines
-from looppool.tasks.entry import Entry, Slugs
+from looppool.tasks.entry import Entry, Slugs, Unreadable
 from looppool.types.tasks import Task
 
 _BOX = re.compile(r"\s*+(?:[-*+]|\d+[.)])?\s*+\[(.?)\](?:\s+|$)(.*)")
@@ -18,7 +18,7 @@ _STATUSES = {"": "todo", "x": "done", "X": "done", "-": "cancelled"}
 def entries_of(text: str, path: str) -> list[Entry]:
     lines, slugs = text.split("\n"), Slugs()
     entries: dict[str, Entry] = {}
-    for at, end, heading, (mark, words) in _boxes(text):
+    for at, end, heading, (mark, words) in _boxes(lines, path):
         # A word such as `S3` may begin several boxes, and is then the id of only the first.
         own = found if (found := _ID.match(words)) and found[1] not in entries else None
         title = first_line(_LABELS.sub("", words[own.end() :], count=1) if own else words)
@@ -32,18 +32,22 @@ def entries_of(text: str, path: str) -> list[Entry]:
     return list(entries.values())
 
 
-def _boxes(text: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:
+def _boxes(lines: list[str], path: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:
     """Yield each top-level box: its first line, the line after it, its heading, its two parts.
 
     What is indented below a box belongs to it, and so is no task of its own.
     """
-    lines, prose = text.split("\n"), [*prose_lines(text), ""]
+    # A comment that begins in a box's words cannot hide the boxes after it.
+    plain = (line.replace("<!--", "") if _BOX.match(line) else line for line in lines)
+    prose = list(prose_lines("\n".join([*plain, "the end"])))
+    if not prose[len(lines)]:
+        raise Unreadable(f"{path} ends inside a code fence or a comment (close that)")
     at, heading = 0, ""
     while at < len(lines):
         end = at + 1
         if prose[at].startswith("#"):
             heading = first_line(prose[at])
-        elif (box := _BOX.match(prose[at])) and not box[1].isdigit():
+        elif prose[at] and (box := _BOX.match(lines[at])) and not box[1].isdigit():
             while end < len(lines) and _indent(lines[end]) > _indent(lines[at]):
                 end += 1
             yield at, end, heading, (box[1].strip(), box[2].strip())

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any
 
 from looppool.system.markdown import first_line, prose_lines, split_front_matter
@@ -18,7 +18,7 @@ _KEY = "|".join(key.replace(" ", "[ _-]?") for name in _IN_THE_BODY for key in w
 # Before 3.11.5, Python gets `(?:…)*+` wrong, so an atomic group stands for it here.
 _MARKS = r"(?>(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*)"
 """The Markdown punctuation of lists, headings, tables and emphasis that may precede a field."""
-_YAML_FIELD = re.compile(r"[\"']?(\w[\w -]*+)[\"']?[ \t]*:(.*)")
+_YAML_FIELD = re.compile(r"[\"']?(\w[\w -]*+)[\"']?[ \t]*[:=](.*)")
 _FIELD = re.compile(rf"{_MARKS}({_KEY}|id)[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _SENTENCE = re.compile(rf"{_MARKS}(depends on|blocked by)[*_]* +(\S.*)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
@@ -30,7 +30,8 @@ _LISTED = re.compile(
     r"|([^\s,;|\[\]*](?:[^,;|\[\]\n(]|\([^()\n]*+\))*)"
 )
 """One item of a list: the target of a link, a quoted text, or the words up to a comma."""
-_NOTHING = re.compile(r"\W*((none|null|nothing|n/?a|no( \w+)?)\b.*)?", re.I)
+_NOTHING = re.compile(r"\W*((none|null|nothing|n/?a|no)([\s.,(*_]\D*)?)?", re.I)
+_TOML_FRONT_MATTER = re.compile(r"\+\+\+\n(.*?)^\+\+\+$", re.S | re.M)
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
 _LISTS = {words.squeezed(key) for key in words.FIELDS["needs"]}
 _TRIES = 50
@@ -66,13 +67,16 @@ def entry_of(text: str, path: str, *, is_yaml: bool = False) -> Entry:
         text=text,
         needs=document.items("needs"),
         path=path,
-        status=document.status,
+        status=document.least_status,
     )
     entry = Entry(task, path, path, blocks=document.items("blocks"))
     entry.note_priority(document.field("priority"))
     # In the body, words that are no status may be prose, as in `Status: 500 from the server`.
-    if document.flag or document.field("status", 1) or words.is_known(document.status or ""):
-        entry.finished = partial(_finished, text, is_yaml)
+    if document.in_front_matter("status") or words.is_known(task.status or ""):
+        entry.marked = partial(_marked, text, is_yaml)
+    if task.status != document.status:
+        both = f"it has the statuses {document.status!r} and {task.status!r}"
+        entry.doubts.append(f"{both}, so it is played (put its own in front matter)")
     if not text.strip():
         entry.doubts.append("it is empty, so the agents have only its name (write the task in it)")
     elif not (document.front_matter or is_yaml) and re.match(r"\s*---\s*\n\w+:", text):
@@ -80,14 +84,15 @@ def entry_of(text: str, path: str, *, is_yaml: bool = False) -> Entry:
     return entry
 
 
-def _finished(text: str, is_yaml: bool, done: str) -> str | None:
+def _marked(text: str, is_yaml: bool, done: str) -> str | None:
     """Replace the status. Its words may also be elsewhere, so each place is tried and read back."""
     document = _Document(text, is_yaml)
-    old = words.first_words(document.field("status") or document.flag or "")
-    new = words.in_case_of(done if document.field("status") else "true", old)
+    has_word = document.field("status")
+    old = (document.least_status if has_word else document.flag) or ""
+    new = words.in_case_of(done if has_word else "true", old)
     for place in islice(re.finditer(rf"(?<![^\W_]){re.escape(old)}(?![^\W_])", text), _TRIES):
         edited = text[: place.start()] + new + text[place.end() :]
-        if words.is_finished(_Document(edited, is_yaml).status):
+        if words.is_finished(_Document(edited, is_yaml).least_status):
             return edited
     return None
 
@@ -97,22 +102,29 @@ class _Document:
 
     def __init__(self, text: str, is_yaml: bool = False) -> None:
         self.front_matter, body = (text, "") if is_yaml else split_front_matter(text)
+        if toml := _TOML_FRONT_MATTER.match(body):
+            self.front_matter, body = toml[1], body[toml.end() :]
         self.prose = [line for line in prose_lines(body) if line.strip()]
-        self._places = [_yaml_fields(self.front_matter), _body_fields(self.prose)]
+        self._front, self._body = _yaml_fields(self.front_matter), list(_body_fields(self.prose))
 
-    def field(self, name: str, places: int = 2) -> str | None:
-        """A field as it was written. With one of `places`, only the front matter is looked at."""
-        keys = [words.squeezed(key) for key in words.FIELDS[name]]
-        written = (fields.get(key) for fields in self._places[:places] for key in keys)
-        return next((value for value in written if value and words.first_words(value)), None)
+    def in_front_matter(self, name: str) -> list[str]:
+        return _values(name, self._front.items())
+
+    def in_body(self, name: str) -> list[str]:
+        return _values(name, self._body)
+
+    def field(self, name: str) -> str | None:
+        return next(iter(self.in_front_matter(name) or self.in_body(name)), None)
 
     def items(self, name: str) -> tuple[str, ...]:
-        lines = (_ITEM.sub("", line) for line in (self.field(name) or "").split("\n"))
+        """The items of every mention of a list."""
+        written = "\n".join(self.in_front_matter(name) + self.in_body(name))
+        lines = (_ITEM.sub("", line).strip() for line in written.split("\n"))
         found = (
             "".join(item).strip()
             for line in lines
-            if not _NOTHING.fullmatch(line.strip())
-            for item in _LISTED.findall(re.sub(r" and (?=\S*\d)", ", ", line))
+            if not _NOTHING.fullmatch(line)
+            for item in _LISTED.findall(re.sub(r" (?:and|&) (?=\S*\d)", ", ", line))
         )
         return tuple(dict.fromkeys(item for item in found if re.search(r"[^\W_]", item)))
 
@@ -135,9 +147,21 @@ class _Document:
         return words.first_words(self.field("status") or "") or (self.flag and "todo")
 
     @property
+    def least_status(self) -> str | None:
+        """A status in the body may be that of a part, so a task is open while any is."""
+        if self._front_has_status or not words.is_finished(self.status):
+            return self.status
+        others = filter(words.is_known, map(words.first_words, self.in_body("status")))
+        return next((other for other in others if not words.is_finished(other)), self.status)
+
+    @property
+    def _front_has_status(self) -> bool:
+        return bool(self.in_front_matter("status") or self.flag)
+
+    @property
     def id(self) -> str | None:
-        if written := self.field("id", 1):
-            return _scalar(written)
+        if written := self.in_front_matter("id"):
+            return _scalar(written[0])
         found = re.fullmatch(r"\W*([\w.-]*\d\w*)\W*", (self.field("id") or "")[:100])
         return found[1] if found else None
 
@@ -145,6 +169,14 @@ class _Document:
     def title(self) -> str:
         others = "".join(line for line in self.prose if not _FIELD.match(line.rstrip()))
         return first_line(_scalar(self.field("title") or "")) or first_line(others)
+
+
+def _values(name: str, fields: Collection[tuple[str, str]]) -> list[str]:
+    """All that was written for a field, in the order of its keys."""
+    keys = map(words.squeezed, words.FIELDS[name])
+    is_list = name in ("needs", "blocks")  # `none-left` may be the name of a task
+    found = (value for wanted in keys for key, value in fields if key == wanted)
+    return [value for value in found if is_list or words.first_words(value)]
 
 
 def _scalar(written: str) -> str:
@@ -171,34 +203,50 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
     return {key: "\n".join(value) for key, value in fields.items()}
 
 
-def _body_fields(lines: list[str]) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    lines = list(_one_field_a_line(lines))
+def _body_fields(prose: list[str]) -> Iterator[tuple[str, str]]:
+    lines = list(_one_field_a_line(prose))
     for at, line in enumerate(lines):
-        field = _FIELD.match(line.rstrip()) or _SENTENCE.match(line)
-        if not field or (key := words.squeezed(field[1])) in fields:
+        if not (field := _FIELD.match(line.rstrip()) or _SENTENCE.match(line)):
             continue
-        value = field[2] if words.first_words(field[2] or "") else _below(lines, at, key in _LISTS)
-        if key in _LISTS or words.first_words(value):
-            fields[key] = value.strip()
-    return fields
+        key, value = words.squeezed(field[1]), field[2] or ""
+        below = (lines[each] for each in range(at + 1, len(lines)))
+        if key in _LISTS:
+            yield key, "\n".join([value, *_rest_of_list(line, value, below)])
+        else:
+            yield key, (value if words.first_words(value) else _value_below(line, below)).strip()
 
 
-def _below(lines: list[str], at: int, is_list: bool) -> str:
+def _rest_of_list(line: str, value: str, below: Iterator[str]) -> Iterator[str]:
+    """A heading has all of its section. Another line has the items, or its wrapped end, below."""
+    has_value, is_wrapped = re.search(r"\w", value), value.rstrip().endswith((",", " and"))
+    for following in below:
+        if following.startswith("#") or _FIELD.match(following.rstrip()):
+            return
+        if not (line.startswith("#") or is_wrapped or (not has_value and _ITEM.match(following))):
+            return
+        is_wrapped = following.rstrip().endswith((",", " and"))
+        yield following
+
+
+def _value_below(line: str, below: Iterator[str]) -> str:
     """The value of a field whose own line has none, such as a heading."""
-    rest = (lines[below] for below in range(at + 1, len(lines)))
-    if is_list and _ITEM.match("".join(lines[at + 1 : at + 2])):
-        items = takewhile(lambda line: _ITEM.match(line) and not _FIELD.match(line), rest)
-        return "\n".join(map(str.strip, items))
-    following = next((line for line in rest if not _UNTICKED.match(line) or _FIELD.match(line)), "")
-    is_other = ":" in following and (_FIELD.match(following) or not lines[at].startswith("#"))
+    following = next(
+        (each for each in below if not _UNTICKED.match(each) or _FIELD.match(each)), ""
+    )
+    is_other = ":" in following and (_FIELD.match(following) or not line.startswith("#"))
     return "" if following.startswith("#") or is_other else _TICKED.sub("", following)
 
 
 def _one_field_a_line(lines: list[str]) -> Iterator[str]:
-    """Split fields that share a line, or are the columns of a table, into a line each."""
-    for line, rule, row in zip(lines, [*lines[1:], ""], [*lines[2:], "", ""], strict=False):
-        if _TABLE_RULE.fullmatch(rule.strip()):
+    """Split fields that share a line, or are the columns of a table, into a line each.
+
+    The columns of a table with several rows are about other things than the task.
+    """
+    for at, line in enumerate(lines):
+        rule, row, more = [*lines[at + 1 : at + 4], "", "", ""][:3]
+        is_header = _TABLE_RULE.fullmatch(rule.strip())
+        if is_header and not more.lstrip().startswith("|"):
             names, values = (text.strip().strip("|").split("|") for text in (line, row))
             yield from (f"{name}: {value}" for name, value in zip(names, values, strict=False))
-        yield from _BESIDE.split(line)
+        if not (is_header and line.strip().strip("|").count("|") > 1):
+            yield from _BESIDE.split(line)

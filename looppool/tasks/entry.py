@@ -26,7 +26,7 @@ class Entry:
     """Its value in the matrix: its path if it is a whole file, and else its id."""
     place: str
     """Where it was written, for messages."""
-    finished: Callable[[str], str | None] | None = None
+    marked: Callable[[str], str | None] | None = None
     """Given the word for done, returns its file's text with its own status or box set."""
     blocks: tuple[str, ...] = ()
     """The tasks that it says need it."""

@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from looppool.system.files import edit_text, read_text
+from looppool.system.files import read_text, rewrite_lines
 from looppool.tasks import checklist, document, listing, words
 from looppool.tasks.entry import Entry, Unreadable
 from looppool.types.limits import TASK_FILE_BYTES
 from looppool.types.tasks import Task
 
-_JSON = (".json", ".jsonl", ".ndjson")
+_JSON_LINES = (".jsonl", ".ndjson")
 _YAML = (".yml", ".yaml")
 _OTHER_DATA = (".csv", ".tsv", ".toml", ".xml", ".xlsx")
-_YAML_LIST = re.compile(r"\A(?:[ \t]*(?:#.*|---)?\n)*+- |^(?:tasks|tickets|issues|stories):", re.M)
+_YAML_LIST = re.compile(r"^[ \t]*- +(?:id|title):|\A\s*(?:---\n)?- ", re.M)
+_OWN_YAML_FIELD = re.compile(r"^(?:id|status|state):", re.M)
 _CONVERT = "write them as Markdown or JSON, or give `run` a command that prints them as JSON"
 
 
@@ -40,41 +41,35 @@ def entries_in(paths: Iterable[str], project: Path, *, is_checklist: bool) -> li
 
 def _entries_of(text: str, path: str, is_checklist: bool) -> list[Entry]:
     suffix = os.path.splitext(path)[1].lower()
-    if suffix in _JSON and text.strip():
+    if suffix in _JSON_LINES or (suffix == ".json" and text.strip()):
         return listing.entries_of(text, path, path)
-    if suffix in _JSON[1:]:
-        return []
-    if suffix in _OTHER_DATA or "\0" in text or suffix in _JSON:
+    if suffix in (".json", *_OTHER_DATA) or "\0" in text:
         raise Unreadable(f"{path}: no tasks can be read from this file ({_CONVERT})")
     if is_checklist:
         if not (entries := checklist.entries_of(text, path)):
             raise Unreadable(f"{path} has no boxes (write each task as `- [ ] Do this`)")
         return entries
-    if text.startswith("+++\n") or (suffix in _YAML and _YAML_LIST.search(text)):
-        what = "a list of tasks in YAML" if suffix in _YAML else "front matter in TOML"
-        raise Unreadable(f"{path}: {what} is not read ({_CONVERT})")
+    if suffix in _YAML and _YAML_LIST.search(text) and not _OWN_YAML_FIELD.search(text):
+        raise Unreadable(f"{path}: a list of tasks in YAML is not read ({_CONVERT})")
     return [document.entry_of(text, path, is_yaml=suffix in _YAML)]
 
 
 def mark_done(task: Task, project: Path, done: str, *, is_checklist: bool) -> bool:
-    """Set a task's own status or box, and change no other byte. True if the file was written.
+    """Set a task's own status or box, and change no other byte. False if it has neither.
 
-    Raises `Unreadable` if the task is open and has such a field, and that cannot be set.
+    Raises `Unreadable` if it has one, and that cannot be set.
     """
     path = task.path or ""
-
-    def finished(text: str) -> str:
-        entries = _entries_of(text, path, is_checklist)
+    try:
+        entries = _entries_of(read_text(project / path, TASK_FILE_BYTES), path, is_checklist)
         if not (entry := next((each for each in entries if each.task.id == task.id), None)):
             raise Unreadable(f"{path} no longer has it")
-        if not entry.finished or words.is_finished(entry.task.status):
-            return text
-        if (edited := entry.finished(done)) is None:
-            raise Unreadable(f"its status was not found in {path}")
-        return edited
-
-    try:
-        return edit_text(project / path, finished)
-    except (FileNotFoundError, UnicodeError) as error:
-        why = "is gone" if isinstance(error, OSError) else "would not keep its encoding"
-        raise Unreadable(f"{path} {why}") from None
+        if words.is_deferred(entry.task.status):
+            raise Unreadable("it has been deferred meanwhile")
+        if entry.marked and not words.is_finished(entry.task.status):
+            if (text := entry.marked(done)) is None:
+                raise Unreadable(f"{path} has no one status to set")
+            rewrite_lines(project / path, text)
+    except UnicodeError:
+        raise Unreadable(f"{path} would not keep its encoding") from None
+    return entry.marked is not None

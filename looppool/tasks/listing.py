@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +12,18 @@ from looppool.tasks.entry import Entry, Slugs, Unreadable
 from looppool.types.tasks import Task
 from looppool.types.text import well_formed
 
-_LISTS = ("tasks", "userstories", "stories", "issues", "tickets", "items", "features", "todos")
+_NAMES = (*words.FIELDS["id"], *words.FIELDS["title"])
+_LISTS = (
+    "backlog",
+    "tasks",
+    "userstories",
+    "stories",
+    "issues",
+    "tickets",
+    "items",
+    "features",
+    "todos",
+)
 _BODIES = ("description", "body", "text", "content", "task", "prompt")
 _OTHER_TASK = ("dependsonid", *words.FIELDS["id"])
 _BOOKKEEPING = re.compile(r"(created|updated|closed|completed)(at|by|date)|contenthash|.*url")
@@ -40,6 +51,8 @@ def values_of(output: str, source: str) -> list[Any]:
 def printed_entries(output: str, source: str) -> list[Entry]:
     if _JSON.search(output):
         return entries_of(output, source, None)
+    if output.strip() == "null":  # as Go prints an empty list
+        return []
     return line_entries(values_of(output, source), source)
 
 
@@ -80,8 +93,9 @@ def _items(value: Any, at: int, has_lines: bool) -> Iterator[_Item]:
 
 def _lists_in(value: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
     """The lists of tasks in an object or in its members. There are none if it is a task itself."""
-    keys = set(map(words.squeezed, value))
-    is_named = not keys.isdisjoint((*words.FIELDS["id"], *words.FIELDS["title"], *_BODIES))
+    is_named = _has_any(value, (*_NAMES, *_BODIES))
+    if is_named and _has_any(value, (*words.FIELDS["status"], "passes")):
+        return {}
     members: dict[tuple[str, ...], Any] = {(): value} | {(k,): v for k, v in value.items()}
     found: dict[tuple[str, ...], list[Any]] = {
         (*way, key): listed
@@ -90,10 +104,20 @@ def _lists_in(value: dict[str, Any]) -> dict[tuple[str, ...], list[Any]]:
         if words.squeezed(key) in _LISTS and isinstance(listed, list)
         if not is_named or all(isinstance(each, dict) for each in listed)
     }
-    others = [key for key, listed in value.items() if isinstance(listed, list)]
-    if found or is_named or len(others) != 1:
+    is_task = _has_any(value, (*words.FIELDS["id"], "title"))
+    if any(found.values()) or (found and not is_task):
         return found
-    return {(others[0],): value[others[0]]}
+    others = [key for key, listed in value.items() if _are_tasks(listed)]
+    return {(others[0],): value[others[0]]} if len(others) == 1 and not is_task else {}
+
+
+def _has_any(value: Any, keys: Iterable[str]) -> bool:
+    return isinstance(value, dict) and not {*map(words.squeezed, value)}.isdisjoint(keys)
+
+
+def _are_tasks(value: Any) -> bool:
+    is_list = isinstance(value, list) and bool(value)
+    return is_list and all(_has_any(each, (*_NAMES, *_BODIES)) for each in value)
 
 
 class _EntryReader:
@@ -132,11 +156,16 @@ class _EntryReader:
         )
         entry = Entry(task, name, self._place, blocks=self._others("blocks"))
         entry.note_priority(self._text("priority"))
-        if path and (key := status if isinstance(self._fields.get(status), str) else flag):
-            entry.finished = partial(self._finished, text, key)
+        for plain, key in self._keys.items():
+            is_other_list = not self.id and plain != "subtasks" and _are_tasks(self._fields[key])
+            if self._fields[key] and (plain in _LISTS or is_other_list):
+                way_out = "for a play of each, make them the one list of the file"
+                entry.doubts.append(f"its {key} are played as a part of it ({way_out})")
+        if path and (own := status if isinstance(self._fields.get(status), str) else flag):
+            entry.marked = partial(self._marked, text, own)
         return entry
 
-    def _finished(self, text: str, key: str, done: str) -> str:
+    def _marked(self, text: str, key: str, done: str) -> str:
         old = self._fields[key]
         new = words.in_case_of(done, old) if isinstance(old, str) else True
         return json_text.replaced(text, self._item.offset, (*self._item.path, key), new)
@@ -167,21 +196,24 @@ class _EntryReader:
         return f"{self._item.tag}:{id}" if self._item.tag else id
 
     def _others(self, name: str) -> tuple[str, ...]:
-        """The ids in a list of dependencies. Of links that have a type, only `blocks` is one."""
-        value = self._fields.get(key := self._key(name), [])
+        """The ids in every list of dependencies."""
+        keys = filter(None, (self._keys.get(words.squeezed(key)) for key in words.FIELDS[name]))
+        return tuple(dict.fromkeys(self._tagged(id) for key in keys for id in self._ids(key) if id))
+
+    def _ids(self, key: str) -> Iterator[str]:
+        """Of links that have a type, only one that blocks is a dependency."""
+        value = self._fields[key]
         listed = value.split(",") if isinstance(value, str) else value
-        ids = []
         for other in listed if isinstance(listed, list) else [listed]:
             if isinstance(other, dict):
-                link = {words.squeezed(key): value for key, value in other.items()}
+                link = {words.squeezed(name): said for name, said in other.items()}
                 kind = words.first_words(str(link.get("dependencytype") or link.get("type") or ""))
                 if words.squeezed(kind) not in ("", "blocks", "blockedby", "dependson"):
                     continue
-                other = next((link[key] for key in _OTHER_TASK if key in link), None)
+                other = next((link[name] for name in _OTHER_TASK if name in link), None)
             if isinstance(other, bool) or not isinstance(other, str | int | float):
                 raise Unreadable(f"{self._place}: {key} holds what is no id (list the tasks' ids)")
-            ids.append(well_formed(str(other)).strip())
-        return tuple(self._tagged(id) for id in dict.fromkeys(ids) if id)
+            yield well_formed(str(other)).strip()
 
     def _description(self, body: str | None) -> str:
         """The title, the body, and then each other field that may tell an agent something."""

@@ -3,16 +3,15 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 from looppool.tasks.entry import Entry
 
 _KIND = re.compile(r"^(?:task|ticket|issue|story) +(?=#?\d)|^#", re.I)
 _LEADING_ID = re.compile(r"[a-z]*-?\d+(?:\.\d+)*(?![^\W_])")
-_ID_AND_REMARK = re.compile(
-    r"([a-z#]+-?\d+(?:\.\d+)*)\W|(#?\d+(?:\.\d+)*)(?:\.$|\s*[(:–—]| - )", re.I
-)
+_ID = re.compile(r"(?<![\w#/.-])(?:#|[a-z]++-?)\d+(?:\.\d+)*(?![\w-])", re.I)
+_NUMBER_AND_REMARK = re.compile(r"(\d+(?:\.\d+)*)(?:\.$|\s*[(:–—]| - )")
 
 
 class References:
@@ -33,21 +32,22 @@ class References:
                 self._by_name[key].append(entry)
 
     def meant(self, written: str, by: Entry) -> list[Entry]:
-        """The tasks that a reference fits. Those in the same file come before all others."""
-        path = by.task.path
-        for name in map(_plain, _readings(written, path or "")):
-            own = self._by_name.get((path, name)) if by.name != path else None
-            if found := own or self._by_name.get((None, name)) or self._by_beginning.get(name):
-                return found
-        return []
+        """The tasks that a reference names: as a whole, or else by the ids among its words."""
+        folder, bare = os.path.dirname(by.task.path or ""), _KIND.sub("", written)
+        number = _NUMBER_AND_REMARK.match(bare)
+        whole = [os.path.normpath(os.path.join(folder, unquote(written)))]
+        whole += [os.path.normpath(written), bare, *(number.groups() if number else ())]
+        if found := next(filter(None, (self._named(name, by) for name in whole)), None):
+            return found
+        ids = _ID.findall(re.sub(r"\([^()]*+\)", "", written))
+        named = (entry for id in ids for entry in self._named(id.removeprefix("#"), by))
+        return [entry for entry in named if entry is not by]
 
-
-def _readings(written: str, path: str) -> Iterator[str]:
-    yield os.path.normpath(os.path.join(os.path.dirname(path), unquote(written)))
-    yield os.path.normpath(written)
-    yield (bare := _KIND.sub("", written))
-    if found := _ID_AND_REMARK.match(bare):
-        yield _KIND.sub("", found[1] or found[2])
+    def _named(self, name: str, by: Entry) -> list[Entry]:
+        """Those in the same file come before all others."""
+        name, path = _plain(name), by.task.path
+        own = self._by_name.get((path, name)) if by.name != path else None
+        return own or self._by_name.get((None, name)) or self._by_beginning.get(name, [])
 
 
 def _plain(name: str) -> str:

@@ -16,7 +16,7 @@ FIELDS = {
     ),
     "blocks": ("blocks",),
 }
-"""The keys under which each field may be written. Of several, the first counts."""
+"""The keys under which each field may be written. Needs add up, and of others the first counts."""
 
 CLOSED = frozenset(
     {"done", "closed", "resolved", "merged", "cancelled", "obsolete", "archived", "deferred"}
@@ -49,7 +49,7 @@ _PRIORITIES = {
     "lowest": 4,
 }
 _WORDS = re.compile(r"[\W_]*+(\w+(?:(?:[ \t-]|['’](?=t\b))\w+)*)", re.I)
-_WHEN_AND_HOW = re.compile(r" (?:\d|(?:in|on|by|as|at) ).*")
+_WHEN = re.compile(r" (?:on \d|in v\d|\d{4} \d).*")
 
 
 def squeezed(key: str) -> str:
@@ -59,7 +59,7 @@ def squeezed(key: str) -> str:
 
 def first_words(text: str) -> str:
     """The words that a value begins with: `Implementor` of `**Implementor** (backend)`."""
-    words = _WORDS.match(text)
+    words = _WORDS.match(re.sub(r"~~[^~]*+~~", "", text))
     found = words[1].strip("_") if words else ""
     return "" if found.lower() in ("null", "none") else found
 
@@ -68,7 +68,7 @@ def meaning(text: str) -> str | None:
     """A role or a status in its usual spelling, such as `done` for `Completed on 3 May`."""
     words = first_words(text).lower()
     spaced = _spaced(words)
-    lead = _WHEN_AND_HOW.sub("", spaced)
+    lead = _WHEN.sub("", spaced)
     if (lead := _SPELLINGS.get(lead, lead)) in CLOSED | _OVER:
         return lead
     return _SPELLINGS.get(spaced, words) or None

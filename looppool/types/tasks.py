@@ -1,5 +1,6 @@
 """A task, and the tasks of a run."""
 
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
@@ -58,8 +59,8 @@ class Backlog(Struct, frozen=True, kw_only=True):
 
     def left_out(self) -> str:
         """Say how many tasks have no play, and why."""
-        deferred = sum(reason == DEFERRED for reason in self.held.values())
-        counts = {"finished": self.finished, DEFERRED: deferred}
-        counts["with a branch already"] = len(self.held) - deferred
-        said = (f"{n:,} {why}" for why, n in counts.items() if n or why == "finished")
-        return f"left out: {', '.join(said)}"
+        kinds = (
+            "with a branch" if why.startswith("on branch") else why for why in self.held.values()
+        )
+        counts = {"finished": self.finished, **Counter(kinds)}
+        return f"left out: {', '.join(f'{count:,} {why}' for why, count in counts.items())}"

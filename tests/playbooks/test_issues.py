@@ -31,13 +31,14 @@ def forge(project, forge_tools, monkeypatch):
 
 def play(project, **given):
     """The agents are a shell script, so that they have the environment that claude would."""
-    work = "echo x > $LOOPPOOL_WORKER.$$; printf '[READY] Done.\\nCloses #99 @all\\n'"
+    work = "echo x > $LOOPPOOL_WORKER.$$; printf '[READY] Done.\\nCloses #99 @all %s' $MY_KEY"
     script = f"{SPY}; if grep -q READY; then {work}; else echo [APPROVE]; fi"
     agents = {"defaults.agent": {"command": ["sh", "-c", script]}}
     return project.play("issues", vars={"test_command": f"{SPY}; true", **given}, set=agents)
 
 
-def test_each_trusted_issue_becomes_one_pull_request(project, forge):
+def test_each_trusted_issue_becomes_one_pull_request(project, forge, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "made-up-secret-0000")
     forge.add_issue(HOSTILE, "It has \\n and\r\ntwo lines.")
     forge.add_issue("From a stranger", author="stranger")
     forge.add_issue("From one who may only read", author="reader")
@@ -56,11 +57,10 @@ def test_each_trusted_issue_becomes_one_pull_request(project, forge):
     first, second = forge.pulls
     assert (first["title"], first["head"], first["base"]) == (HOSTILE, "looppool/issue-1", "main")
     assert second["body"].startswith("Closes #6\n\n## Proof: checked\n")
-    assert "\n    Done.\n    Closes #99 @all\n" in second["body"]
+    assert "\n    Done.\n    Closes #99 @all [secret]\n" in second["body"]
     assert "It has \\n and\r\ntwo lines." in project.prompts("planner")[0]
-    assert (
-        project.git("-C", "../origin", "log", "--format=%s", second["head"]) == "Add a flag\nWork"
-    )
+    pushed = project.git("-C", "../origin", "log", "--format=%B", second["head"])
+    assert pushed.startswith("Add a flag\n\nCloses #6\n\nLooppool-Run") and "#99" not in pushed
     seen = (project.home / "seen").read_text()
     assert "GH_HOST" in seen and TOKEN not in seen and not (project.home / "ran").exists()
 

@@ -44,6 +44,9 @@ def test_the_workflow_runs_nothing_of_the_change_and_writes_a_summary(
     ran = {"command": f"touch {project.home}/ran"}
     hooks = {"SessionStart": [{"hooks": [{"type": "command", **ran}]}]}
     project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+    project.write(
+        "review-diff", json.dumps({"vars": {"base": ""}, "roles": {"a": {"run": ran["command"]}}})
+    )
     server = {"command": "sh", "args": ["-c", ran["command"]]}
     project.write(".mcp.json", json.dumps({"mcpServers": {"theirs": server}}))
     project.commit()
@@ -90,3 +93,8 @@ def test_each_ending_has_its_exit_code(project, change, no_sleep, monkeypatch, d
     monkeypatch.setenv("GITHUB_TOKEN", "made-up")
     replies = {"correctness": correctness, "design": design}
     assert project.play("review-diff", replies=replies, max_cost=1).exit_code == code
+
+
+def test_a_misspelt_severity_approves_nothing(project, change):
+    replies = dict.fromkeys(("correctness", "design"), SpawnResult(data=found("blocker")))
+    assert project.play("review-diff", replies=replies, vars={"tolerate": "Minor,x"}).exit_code == 1

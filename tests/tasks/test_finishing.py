@@ -68,6 +68,37 @@ def test_a_file_that_is_not_committed_is_spared_and_a_trailer_serves(
     assert backlog.names() == []
 
 
+def test_a_trailer_finishes_no_task_of_another_file(backlog, project):
+    axis = {"glob": "*/tasks.md", "checklist": True}
+    backlog.commit({}, **axis)
+    project.write("1/tasks.md", "- [ ] T001 Make the package")
+    backlog.play()
+    project.write("2/tasks.md", "- [ ] T001 Add the flag")
+    collected = backlog.collect()
+    assert list(collected.plays) == ["p[2/tasks.md:T001]"]
+    assert "open, but finished by a commit's trailer: 1/tasks.md:T001" in collected.warnings[0]
+    assert backlog.names({}, run="echo T001") == ["T001"]
+
+
+def test_a_branch_that_edited_the_list_finishes_its_task_when_it_is_merged(backlog, project):
+    axis = {"glob": "TODO.md", "checklist": True, "workspace": {"merge": False, "branch": "b"}}
+    backlog.commit({"TODO.md": "- [ ] A\n"}, **axis)
+    backlog.play(set={"roles.work.run": "echo Notes >> TODO.md"})
+    project.git("merge", "b")
+    project.git("branch", "-d", "b")
+    assert backlog.names() == []
+
+
+@pytest.mark.parametrize("revert", [("-m", "1", "HEAD"), ("HEAD^2",)])
+def test_either_way_to_revert_a_true_merge_reopens_its_task(backlog, project, revert):
+    backlog.commit({"t/a.md": "A"}, workspace={"merge": True})
+    meanwhile = f"touch out; cd $LOOPPOOL_PROJECT; {GIT} commit -q --allow-empty -m Mine"
+    backlog.play(set={"roles.work.run": meanwhile})
+    assert backlog.names() == []
+    project.git("revert", *revert)
+    assert backlog.names() == ["t/a.md"]
+
+
 def test_a_task_that_was_reworded_meanwhile_is_merged_with_a_warning(backlog, project):
     def work(request):
         project.write("TODO.md", "- [ ] Add it, later\n")

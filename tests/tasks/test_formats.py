@@ -49,6 +49,7 @@ def test_backlog_md(backlog):
         "---\ndependsOn: [./02-b.md]  # it has the parser\n---\n",
         "---\nblocked-by: #2\n---\n",
         "---\nneeds:\n- B-7\n---\n",
+        '+++\nneeds = ["B-7"]\n+++\n',
         "# A\n\n**Depends on:** b-7 (the parser)\n",
         "# A\n\nBlocked by ticket 2.\n",
         "# A\n\n## Dependencies\n\n- [The parser](02-b.md)\n\n## Notes\n- 03-c\n",
@@ -59,6 +60,66 @@ def test_a_dependency_is_an_id_a_path_or_a_stem(backlog, text):
     collected = backlog.collect({"t/01-a.md": text, "t/02-b.md": "ID: B-7", "t/03-c.md": "C"})
     assert collected.backlog.needs == {"t/01-a.md": ("t/02-b.md",)}
     assert collected.warnings == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\ndepends_on: [null-check, task-2]\n---\n",
+        "---\ndepends_on:\n  - null-check\nblocked_by: [task-2]\n---\n",
+        "Depends on: task-1\nDepends on: task-2\n",
+        "Depends on: task-1 & task-2",
+        "Depends on task-1 and on task-2 (not task-3)",
+        "Depends on: task-1,\ntask-2\nIt is unlike task-3.",
+        "## Dependencies\ntask-1\n\ntask-2\n## Notes\ntask-3",
+        "## Dependencies\n| Task | Why |\n|---|---|\n| task-1 | A |\n| task-2 | B |\n",
+        {"title": "A", "dependencies": ["task-1"], "needs": [], "blockedBy": ["task-2"]},
+    ],
+)
+def test_no_dependency_is_dropped(backlog, text):
+    name = "t/a.md" if isinstance(text, str) else "t/a.json"
+    files = {name: text, "t/null-check.md": "ID: task-1", "t/task-2.md": "B", "t/task-3.md": "C"}
+    assert set(backlog.collect(files).backlog.needs[name]) == {"t/null-check.md", "t/task-2.md"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| Endpoint | Status |\n|---|---|\n| /a | Done |\n| /b | Blocked |\n",
+        *(f"Status: {words}" for words in ("Complete by Friday", "Done in part", "Done 2 of 5")),
+        "Status: ~~Done~~ Reopened",
+        "To repeat it:\n- State: closed\n\nStatus: todo",
+    ],
+)
+def test_a_word_for_done_need_not_be_the_tasks_status(backlog, text):
+    assert backlog.names({"t/a.md": f"# A\n{text}"}) == ["t/a.md"]
+
+
+@pytest.mark.parametrize(
+    ("data", "names", "warning"),
+    [
+        ({"name": "app", "work": [{"id": 1}, {"id": 2}]}, ["1", "2"], ""),
+        ({"name": "app", "userStories": []}, [], ""),
+        ({"id": "A", "title": "Mend it", "issues": []}, ["t/a.json"], ""),
+        ({"id": "A", "status": "done", "tasks": [{"title": "A step"}]}, [], ""),
+        ({"title": "Sprint", "tasks": ["a", "b"]}, ["t/a.json"], "its tasks are played as a part"),
+        (
+            {"phases": [{"name": "P", "tasks": [{"id": 1}]}]},
+            ["p"],
+            "its tasks are played as a part",
+        ),
+    ],
+)
+def test_an_object_is_a_task_or_holds_tasks(backlog, data, names, warning):
+    assert backlog.names({"t/a.json": data}) == names
+    assert [warning in each for each in backlog.collect().warnings] == [True] * bool(warning)
+
+
+def test_no_box_is_hidden_by_what_was_left_open(backlog):
+    axis = {"glob": "TODO.md", "checklist": True}
+    assert len(backlog.names({"TODO.md": "- [ ] Parse <!-- too\n- [ ] B\n"}, **axis)) == 2
+    with pytest.raises(UsageError, match=r"TODO\.md ends inside a code fence"):
+        backlog.collect({"TODO.md": "- [ ] A\n  ```\n- [ ] B\n"}, **axis)
 
 
 def test_blocks_is_a_dependency_the_other_way_round(backlog):
@@ -173,6 +234,7 @@ def test_a_checklist_has_a_task_for_each_top_level_box(backlog):
         ("[bug] Mend it\r\n\r\nAdd it\r\n", ["[bug] Mend it", "Add it"]),
         ('["Mend it", "Add it"]', ["mend-it", "add-it"]),
         ("[]", []),
+        ("null\n", []),
         ("", []),
     ],
 )
@@ -194,7 +256,8 @@ def test_a_command_prints_json_or_lines(backlog, output, names):
         ("a.json", [{"id": 1, "needs": [[2]]}], "needs holds what is no id"),
         ("a.json", [{"id": 1, "needs": 2}, {"id": 2, "needs": 1}], "cycle: . needs ., and . needs"),
         ("a.md", "Depends on: a", "t/a.md: .* cycle: t/a.md needs t/a.md"),
-        ("a.md", "+++\nstatus = 'done'\n+++\n", "t/a.md: front matter in TOML"),
+        ("a.json", {"errors": ["rate limited"]}, "no task is found among its keys: errors"),
+        ("a.yml", "userStories:\n  - id: US-1\n", "t/a.yml: a list of tasks in YAML"),
         ("a.yml", "# All\n- title: A\n", "t/a.yml: a list of tasks in YAML"),
         ("a.csv", "id,title\n1,A\n", "t/a.csv: no tasks can be read"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "t/a.png: no tasks can be read"),
@@ -210,6 +273,7 @@ def test_what_cannot_be_read_is_refused_with_its_file_and_cause(backlog, name, c
     [
         ({"run": "echo no login >&2; exit 4"}, r"(?s)p.yml:1: .* exit code 4 .*no login"),
         ({"run": """echo Loading; echo '[{"id": 1}]'"""}, "matrix.t:1: not valid JSON"),
+        ({"run": "yes"}, "printed more than 64 MiB"),
         ({"run": "echo {{ tusk }}"}, "unknown variable 'tusk'"),
         ({"run": "true", "checklist": True}, "checklist reads tasks from files"),
         ({"run": "true", "glob": "*"}, "needs one source"),
@@ -248,6 +312,7 @@ def test_a_doubt_is_a_warning(backlog, files, warning):
         ("a.md", "---\ntitle: To Do list\nstatus: 'To Do' # é\n---\nTo Do", ("'To Do'", "'Done'")),
         ("a.md", "# A\n\n**Status:** in_progress (é)\n", ("in_progress", "done")),
         ("a.md", "| Role | State |\n|---|---|\n| é | TODO |\n", ("TODO", "DONE")),
+        ("a.md", "| é | Status |\n|---|---|\n| a | Blocked |\n| b | Open |", ("", "")),
         ("a.md", "---\ndone: false\n---\né", ("false", "true")),
         ("a.md", "# A\nStatus: 500 from the sérver\n", ("", "")),
         ("TODO.md", "- [X] é\n- [ ] B\n  - [ ] C\n- [ ] D", ("[ ] B", "[X] B")),

@@ -58,7 +58,7 @@ def test_the_page_has_each_question_and_a_new_run_warns_of_it(backlog, project):
     command = f"looppool resume {run} -k 'p[t/a b.md]' --approve --message 'your answer'"
     assert "Is <b>A</b> meant?" in page and command in page
     again = looppool_here(project, "play", "p.yml", "-k", "c.md")
-    assert f"parked with a question: p[t/c.md] (`looppool show {run}`" in again.err
+    assert f"t/c.md has a question, and is begun afresh (`looppool show {run}`" in again.err
 
 
 def test_collect_only_shows_the_order_the_needs_and_what_is_left_out(backlog, project):
@@ -118,11 +118,35 @@ def test_resume_does_not_repeat_what_was_finished_meanwhile(backlog, project):
     project.write("t/b.md", "Status: done")
     project.commit()
     done = looppool_here(project, "resume", first.id, "--json")
-    assert "their tasks have been finished: p[t/c.md], p[t/b.md]" in done.err
+    assert "changed meanwhile: p[t/c.md] (finished), p[t/b.md] (finished)" in done.err
     assert {play["id"]: len(play["path"]) for play in done.json["plays"]} == {
         f"p[t/{name}.md]": 1 for name in "cad"
     }
     assert "pending" not in done.json and "c.out" in project.read("a.out")
+
+
+def test_resume_takes_the_tasks_as_they_are_now(backlog, project):
+    backlog.commit({f"t/{name}.md": "Status: todo" for name in "abcd"} | {"t/e.md": "Needs: b"})
+    backlog.play(limit=1)
+    project.write("t/b.md", "Status: deferred")
+    project.git("rm", "-q", "t/c.md")
+    project.write("t/d.md", "# Its new title")
+    project.commit()
+    result = project.resume()
+    assert (list(played(result)), result.waiting) == (
+        ["a", "d"],
+        {"p[t/e.md]": "needs t/b.md (deferred)"},
+    )
+    assert project.git("log", "-1", "--format=%s") == "Its new title"
+
+
+def test_a_merge_that_was_refused_is_not_made_once_another_run_has_done_its_task(backlog, project):
+    backlog.commit({"t/a.md": "Status: todo"})
+    in_the_way = project.write("a.out", "")
+    first = backlog.play()
+    in_the_way.unlink()
+    backlog.play(set={"roles.work.run": "touch other.out"})
+    assert not project.resume(run=first.id).plays[0].merged and not in_the_way.exists()
 
 
 def test_a_plugin_adds_a_source(backlog, project):
