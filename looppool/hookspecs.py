@@ -94,8 +94,9 @@ def looppool_template_functions(cwd: Path) -> Mapping[str, Callable[..., Any]] |
 def looppool_task_sources(cwd: Path) -> Mapping[str, Callable[[Any], Iterable[Task]]] | None:
     """Add sources of tasks, each by its key under `matrix`. Fires before a playbook is checked.
 
-    For `ticket: {KEY: VALUE}`, the function gets the value with its texts rendered, once for each
-    new run. `cwd` is the project. To refuse the run, raise `looppool.UsageError`.
+    For `ticket: {KEY: VALUE}`, the function gets the value with its texts rendered: when a run
+    starts, and when one is resumed that has plays yet to begin. `cwd` is the project. To refuse
+    the run, raise `looppool.UsageError`.
     """
 
 

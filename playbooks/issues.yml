@@ -28,16 +28,20 @@ matrix:
       issues=$(list 'repos/{owner}/{repo}/issues' -f state=open -f labels="$LABEL" --jq '
         .[] | select(.pull_request == null)
         | select(any(.labels[]; (.name | ascii_downcase) == (env.LABEL | ascii_downcase)))
-        | "\(.number) \(.user.login) \({number, title, body} | tojson)"')
+        | .needs = [.body // "" | scan("(?i)(?:depends on|blocked by)(?:(?:\\W|and)*#\\d+)+")
+          | scan("\\d+")]
+        | "\(.number) \(.user.login) \({number, title, body, needs} | tojson)"')
       printf '%s\n' "$issues" | sort -nu | while read -r number author issue; do
         [ "$number" ] || continue
         if ! printf '%s\n' "$writers" | grep -Fqx -- "$author"; then
           echo "issue $number is left out, since $author has no write access" >&2
           continue
         fi
-        pull=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all \
-          -F "head={owner}:looppool/issue-$number" --jq '.[0].number // empty' </dev/null)
-        [ -z "$pull" ] || issue="{\"number\": $number, \"status\": \"closed\"}"
+        # One that has a pull request is not played, and frees no other until that is merged.
+        status=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all \
+          -F "head={owner}:looppool/issue-$number" </dev/null \
+          --jq '.[0] // empty | if .merged_at then "merged" else "deferred" end')
+        [ -z "$status" ] || issue="{\"number\": $number, \"status\": \"$status\"}"
         printf '%s\n' "$issue"
       done
 

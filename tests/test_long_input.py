@@ -12,7 +12,7 @@ from looppool.playbook import catalog
 from looppool.playbook.yaml import parse_yaml
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import read_data
-from looppool.tasks import checklist, document, listing
+from looppool.tasks import checklist, listing, whole_file
 from looppool.tasks.references import References
 from looppool.templates import shell
 from looppool.types.units import parse_duration
@@ -118,7 +118,7 @@ def test_a_long_field_of_a_task(filler):
     long = f"{filler * 100_000}x"
     fields = "".join(f"{key}: {long}\n" for key in ("id", "title", "status", "priority", "needs"))
     for text in (fields, f"---\n{fields}---\n"):
-        entry = document.entry_of(text, "a.md")
+        entry = whole_file.entry_of(text, "a.md")
         assert len(References([entry]).meant(long, entry)) <= 1
     assert len(checklist.entries_of(f"{long}\n- [ ] A{long}", "a.md")) == 1
     assert len(listing.values_of(f"a{long}", "a command")) <= 2

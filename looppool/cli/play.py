@@ -12,6 +12,7 @@ from looppool.cli.arguments import Parser
 from looppool.cli.run_flags import (
     add_flags,
     finish,
+    held_tasks,
     requested_plugins,
     say,
     show_collected,
@@ -53,11 +54,13 @@ def main(argv: Sequence[str]) -> int:
     if args.collect_only:
         _warn(collected.warnings, plugins)
         waiting = collected.needs.waiting()
-        return show_collected(list(collected.plays), waiting, collected.backlog, args.json)
+        plays = list(collected.plays)
+        if collected.backlog and config.limit:
+            plays = collected.needs.in_order(plays)[: config.limit]
+        return show_collected(plays, waiting, collected.backlog, args.json)
     if not (result := start(config, collected)).id:
         _warn(collected.warnings, plugins)
-        held = collected.backlog.held if collected.backlog else {}
-        say(*(f"{name}: {why}" for name, why in held.items()))
+        say(*held_tasks(collected.backlog))
         say(*(f"{play_id} {needs}" for play_id, needs in result.waiting.items()), result.reason)
     return finish(result, args.json)
 

@@ -13,7 +13,7 @@ from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config
 from looppool.system.terminal import Outlet, printable
 from looppool.types.outcomes import RunResult
-from looppool.types.tasks import Backlog
+from looppool.types.tasks import ON_BRANCH, Backlog
 from looppool.types.units import next_time_of_day, parse_duration, parse_money
 
 
@@ -88,9 +88,17 @@ def show_collected(
     for play_id in play_ids:
         print(printable(f"{play_id}  {waiting[play_id]}" if play_id in waiting else play_id))
     if backlog:
-        held = (f"  {name}: {why}" for name, why in backlog.held.items())
+        held = (f"  {line}" for line in held_tasks(backlog))
         say(f"{len(play_ids):,} to play; {backlog.left_out()}", *held)
     return 0
+
+
+def held_tasks(backlog: Backlog | None) -> list[str]:
+    """A line for each task that is left out though it is not finished."""
+    lines = [f"{name}: {why}" for name, why in backlog.held.items()] if backlog else []
+    if backlog and any(why.startswith(ON_BRANCH) for why in backlog.held.values()):
+        lines.append("(merge such a branch, resume its run, or delete it to begin afresh)")
+    return lines
 
 
 def say(*lines: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,14 +17,14 @@ from looppool.rules.context import names_for
 from looppool.rules.state import State
 from looppool.run.config import Config
 from looppool.run.matrix import Matrix, Plays
-from looppool.store.stored_run import stored_runs
+from looppool.store.stored_run import StoredRun, stored_runs
 from looppool.tasks import words
 from looppool.tasks.entry import Entry, Unreadable
 from looppool.tasks.references import References
 from looppool.tasks.trailers import Trailers
 from looppool.templates.renderer import Templates
 from looppool.types.playbook import Axis
-from looppool.types.tasks import DEFERRED, Backlog, TaskText
+from looppool.types.tasks import DEFERRED, ON_BRANCH, Backlog, TaskText
 from looppool.types.text import listed
 from looppool.views.format import gist
 from looppool.views.next_steps import asking
@@ -36,14 +37,10 @@ def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog,
     """Returns the tasks, and warnings about those of `plays` that may have been misread."""
     variable = config.playbook.task_variable or ""
     axis, chosen = config.playbook.matrix[variable], {values[variable] for values in plays.values()}
-    entries, warnings = _without_readme(matrix.entries)
+    warnings: list[str] = []
+    entries = _without_readme(matrix.entries, warnings)
     _require_own_names(entries)
-    trailers = Trailers(config.project)
-    unfinished = [entry for entry in entries if not words.is_finished(entry.task.status)]
-    left = {e.name: e for e in unfinished if not trailers.have_finished(e.name, e.task)}
-    if stale := [entry.name for entry in unfinished if entry.marked and entry.name not in left]:
-        way_out = "mark it as done, or revert that commit to have it played"
-        warnings.append(f"open, but finished by a commit's trailer: {listed(stale)} ({way_out})")
+    left = _open_entries(entries, Trailers(config.project), warnings)
     has_files = isinstance(axis, Axis) and axis.glob is not None
     backlog = Backlog(
         variable=variable,
@@ -54,12 +51,16 @@ def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog,
         done=words.word_for_done(entry.task.status for entry in entries),
         is_shared=any(len(each) > 1 for name, each in matrix.axes.items() if name != variable),
     )
-    held = dict(_on_their_branches(config, backlog, matrix.plays))
-    held |= {name: DEFERRED for name in left if words.is_deferred(left[name].task.status)}
+    held = {name: DEFERRED for name in left if words.is_deferred(left[name].task.status)}
+    held |= dict(_on_their_branches(config, backlog, matrix.plays))
+    runs = _runs_with_tasks(config.project)
+    held |= dict(_in_other_runs(runs, backlog))
+    if own := [run for run in runs if run.manifest.source.name == config.playbook.name]:
+        warnings += _left_parked(own[-1], left, held)
     for entry in (entry for entry in left.values() if entry.name in chosen):
         doubts = _doubts(entry, is_alone=len(entries) == 1) if entry.name not in held else ()
         warnings += (f"{entry.place}: {doubt}" for doubt in doubts)
-    return replace(backlog, held=held), [*_left_parked(config, left, held), *warnings]
+    return replace(backlog, held=held), warnings
 
 
 def without(backlog: Backlog, names: Collection[str]) -> Backlog:
@@ -70,32 +71,45 @@ def without(backlog: Backlog, names: Collection[str]) -> Backlog:
     return replace(backlog, needs={name: others for name, others in needs.items() if others})
 
 
-def _left_parked(config: Config, left: Collection[str], held: Collection[str]) -> list[str]:
+def _runs_with_tasks(project: Path) -> list[StoredRun]:
+    found = []
+    for run in stored_runs(project):
+        with suppress(StorageError):  # `looppool runs` reports a run that cannot be read
+            found += [run] if run.manifest.backlog else []
+    return found
+
+
+def _left_parked(last: StoredRun, left: Collection[str], held: Collection[str]) -> list[str]:
     """Warn of the open tasks about which the playbook's last run has a question."""
-    try:
-        runs = (run for run in reversed(stored_runs(config.project)) if run.manifest.backlog)
-        last = next((run for run in runs if run.manifest.source.name == config.playbook.name), None)
-        if not (last and (backlog := last.manifest.backlog)):
-            return []
-        names = [last.manifest.plays[i][backlog.variable] for i in asking(last.result())]
-    except StorageError:  # `looppool runs` reports a run that cannot be read
-        return []
+    assert last.manifest.backlog
+    variable = last.manifest.backlog.variable
+    names = [last.manifest.plays[play_id][variable] for play_id in asking(last.result())]
     way_out = f"`looppool show {last.id}` has it, and the command that answers it"
     fates = {name: "left out" if name in held else "begun afresh" for name in names if name in left}
     return [f"{name} has a question, and is {fate} ({way_out})" for name, fate in fates.items()]
 
 
-def _without_readme(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+def _without_readme(entries: list[Entry], warnings: list[str]) -> list[Entry]:
     """A folder of tickets often has a page that explains it."""
-    pages = [
-        entry.name
-        for entry in entries
-        if entry.name == entry.task.path and not entry.marked and len(entries) > 1
-        if os.path.basename(entry.name).lower() == "readme.md"
-    ]
-    warnings = [f"{page} is left out (if it is a task, give it a status)" for page in pages]
-    left_out = set(pages)
-    return [entry for entry in entries if entry.name not in left_out], warnings
+    tasks = []
+    for entry in entries:
+        is_page = os.path.basename(entry.name).lower() == "readme.md" and not entry.marked
+        if is_page and entry.name == entry.task.path and len(entries) > 1:
+            warnings.append(f"{entry.name} is left out (if it is a task, give it a status)")
+        else:
+            tasks.append(entry)
+    return tasks
+
+
+def _open_entries(
+    entries: list[Entry], trailers: Trailers, warnings: list[str]
+) -> dict[str, Entry]:
+    unfinished = [entry for entry in entries if not words.is_finished(entry.task.status)]
+    left = {e.name: e for e in unfinished if not trailers.have_finished(e.name, e.task)}
+    if stale := [entry.name for entry in unfinished if entry.marked and entry.name not in left]:
+        way_out = "mark it as done, or revert that commit to have it played"
+        warnings.append(f"open, but finished by a commit's trailer: {listed(stale)} ({way_out})")
+    return left
 
 
 def _require_own_names(entries: list[Entry]) -> None:
@@ -113,7 +127,7 @@ def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[s
     for entry in left.values():
         meant = {written: references.meant(written, entry) for written in entry.task.needs}
         if unknown := [repr(gist(written, 60)) for written in meant if not meant[written]]:
-            way_out = "mend the name, or take it off"
+            way_out = "unless that is finished, mend the name"
             entry.doubts.append(f"it needs {listed(unknown)}, which is no task here ({way_out})")
         for written, others in meant.items():
             names = [other.name for other in others if other is not entry or len(others) == 1]
@@ -149,7 +163,16 @@ def _on_their_branches(config: Config, backlog: Backlog, plays: Plays) -> Iterat
             names = {**config.extensions.functions, **names_for(playbook, state, None)}
             with suppress(TemplateError):  # the play has more names, and reports a mistake
                 if (branch := branch_named(templates.text(template, names))) in branches:
-                    yield name, f"on branch {branch}"
+                    yield name, f"{ON_BRANCH} {branch}"
+
+
+def _in_other_runs(runs: list[StoredRun], backlog: Backlog) -> Iterator[tuple[str, str]]:
+    """Yield each task that a run which is still going has a play for."""
+    names = {(task.path, task.id): name for name, task in backlog.tasks.items()}
+    for run in (run for run in runs if run.is_going):
+        for task in filter(None, map(run.manifest.task_of, run.manifest.plays)):
+            if name := names.get((task.path, task.id)):
+                yield name, f"in run {run.id}"
 
 
 def _doubts(entry: Entry, *, is_alone: bool) -> Iterator[str]:
@@ -157,7 +180,9 @@ def _doubts(entry: Entry, *, is_alone: bool) -> Iterator[str]:
     yield from entry.doubts
     if task.status and not words.is_known(task.status):
         way_out = "write done or deferred to have it left out"
-        yield f"the status {task.status!r} is not known, so the task is played ({way_out})"
+        yield f"the status {task.status!r} is not known to be open, but it is played ({way_out})"
+    elif words.meaning(task.status or "") == "blocked" and not task.needs:
+        yield "it is blocked by no task, so it is played (write deferred to have it left out)"
     is_plain_file = entry.name == task.path and not task.status
     if is_alone and is_plain_file and len(_OPEN_BOX.findall(task.text)) > 1:
         yield "it is played as one task (for a play of each box, set checklist to true)"

@@ -1,11 +1,12 @@
 """Before a resume: what another run or a person has done to the run's tasks meanwhile."""
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
+from looppool.playbook import variables
 from looppool.rules.state import State
 from looppool.run.backlog import without
+from looppool.run.config import Config
+from looppool.run.matrix import Matrix
 from looppool.run.run import Run
 from looppool.tasks import words
 from looppool.tasks.files import entries_in
@@ -20,12 +21,14 @@ def catch_up(run: Run, backlog: Backlog) -> dict[str, str]:
     Those of them that never began are taken out of the run. Open tasks get their latest text.
     """
     manifest, workspace = run.manifest, run.config.playbook.workspace
+    if Git(run.config.project).branch() != (manifest.base_branch or ""):
+        return {}  # another branch's files say nothing of these tasks
     names = {i: values[backlog.variable] for i, values in manifest.plays.items()}
     states = {i: journal.state for i, journal in run.journals.items()}
     own = {names[i] for i in names if i in (manifest.away or ()) or _is_landing(run, states[i])}
     begun = {names[i] for i in names if states[i].source}
     tasks, reasons = dict(backlog.tasks), {}
-    for name, task in _read_again(backlog, run.config.project).items():
+    for name, task in _read_again(run.config, backlog, bool({*names.values()} - begun)).items():
         if name in own or (name in begun and not task):
             continue
         if not task or words.is_deferred(task.status):
@@ -55,17 +58,20 @@ def _is_landing(run: Run, state: State) -> bool:
     )
 
 
-def _read_again(backlog: Backlog, project: Path) -> dict[str, Task | None]:
-    """Each task of a stored run as it is now, or None if it is gone. No command is run again."""
-    now: dict[str, Task | None] = dict(backlog.tasks)
+def _read_again(config: Config, backlog: Backlog, has_pending: bool) -> dict[str, Task | None]:
+    """Each task as it is now, or None if it is gone."""
+    tasks = list(backlog.tasks.values())
     if backlog.form != "other":
-        paths = {task.path or "" for task in backlog.tasks.values()}
-        there = [path for path in paths if (project / path).exists()]
-        entries = entries_in(there, project, is_checklist=backlog.form == "checklist")
-        found = {(entry.task.path, entry.task.id): entry.task for entry in entries}
-        now = {name: found.get((task.path, task.id)) for name, task in backlog.tasks.items()}
-    trailers = Trailers(project)
-    for name, task in backlog.tasks.items():
-        if trailers.have_finished(name, task):
-            now[name] = replace(task, status="done")
-    return now
+        paths = {task.path for task in tasks if task.path and (config.project / task.path).exists()}
+        entries = entries_in(paths, config.project, is_checklist=backlog.form == "checklist")
+        tasks = [entry.task for entry in entries]
+    elif has_pending:  # the plays that have begun can go on while a tracker is down
+        entries = Matrix(config, variables.resolve(config.playbook, config.given)).entries
+        tasks = [entry.task for entry in entries]
+    found, trailers = {(task.path, task.id): task for task in tasks}, Trailers(config.project)
+    return {
+        name: replace(task, status="done")
+        if trailers.have_finished(name, task)
+        else found.get((task.path, task.id))
+        for name, task in backlog.tasks.items()
+    }

@@ -85,6 +85,7 @@ class Matrix:
         return values
 
     def _plain_values(self, name: str, axis: list[Any] | Axis) -> list[Any]:
+        way_out = f"give {name} some values"
         if not isinstance(axis, Axis):
             rendered = self._templates.value(axis, self._vars)
             is_list_variable = (
@@ -95,6 +96,7 @@ class Matrix:
             pattern = self._templates.text(axis.glob, self._vars)
             values = _files(pattern, self._config.project)
             why = f"no file that git would keep matches {pattern!r}"
+            way_out = "give a pattern such as tickets/*.md" if axis.tasks else way_out
         elif axis.run is not None:
             from looppool.tasks.listing import values_of
 
@@ -103,7 +105,7 @@ class Matrix:
             file, values = self._lines(name, axis)
             why = f"{file} has no lines"
         if not values:
-            raise self._error(name, f"the matrix is empty: {why} (give {name} some values)")
+            raise self._error(name, f"the matrix is empty: {why} ({way_out})")
         return list(values)
 
     def _entries(self, name: str, axis: Axis) -> "list[Entry]":
@@ -127,6 +129,8 @@ class Matrix:
     def _entries_of_plugin(self, name: str, key: str, written: Any) -> "list[Entry]":
         from looppool.tasks.entry import Entry
 
+        if key not in self._config.extensions.task_sources:  # a stored playbook is not checked
+            raise self._error(name, f"no plugin has the source {key} (load it again)")
         value = self._templates.value(written, self._vars)
         with blaming(self._config.plugins):
             tasks = list(self._config.extensions.task_sources[key](value) or ())

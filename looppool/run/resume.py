@@ -41,6 +41,9 @@ def resume(
                 raise UsageError(
                     f"run {stored.id} is waiting for no answer (resume it without one)"
                 )
+            if message and asking[1:] and run.manifest.backlog and not config.keyword:
+                way_out = "choose one with -k; `looppool show` has each one's command"
+                raise UsageError(f"{len(asking)} tasks have a question each ({way_out})")
             # A trial that failed comes before any spawn, and has held up the other plays too.
             is_trial = any(not states[play_id].spawns for play_id in asking)
             freed = [i for i in run.needs().behind(asking) if i not in over]

@@ -4,10 +4,11 @@ This is done on top of the merge, and not on the play's branch, where the boxes 
 tasks would conflict.
 """
 
+from looppool.errors import WorkspaceError
 from looppool.runner.lane import Lane
 from looppool.tasks.entry import Unreadable
 from looppool.tasks.files import mark_done
-from looppool.tasks.trailers import FINISHES, MARKS
+from looppool.tasks.trailers import FINISHES, MARKS, Trailers
 from looppool.types.records import Warned
 from looppool.workspace.clean_copy import CleanCopy
 
@@ -15,6 +16,9 @@ from looppool.workspace.clean_copy import CleanCopy
 def finish_task(lane: Lane, copy: CleanCopy, base: str) -> str:
     """Amend the merge that the copy has made onto `base`, and return its commit."""
     git, value = copy.git, lane.play.task_to_finish
+    first = lane.play.run.manifest.base_commit
+    if value in Trailers(copy.root, f"{first}..{base}").standing:
+        raise WorkspaceError("other work has finished its task meanwhile, so this is not merged")
     log = ("log", "--no-show-signature", "--format=%B")
     # If an agent committed all its work itself, no commit has the trailer yet.
     is_named = f"{FINISHES}: {value}" in git(*log, f"{base}..HEAD", "--").split("\n")

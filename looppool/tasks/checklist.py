@@ -29,6 +29,9 @@ def entries_of(text: str, path: str) -> list[Entry]:
             said += f"\n\n(This is one item of {path}{f', under {heading!r}' * bool(heading)}.)"
             task = Task(id=name, title=title, text=said, path=path, status=status)
             entries[name] = Entry(task, name, f"{path}:{at + 1}", partial(_ticked, lines, at))
+            if re.search(r"\((depends on|after|blocked by) ", words, re.I):
+                way_out = "to keep their order, use one worker and -x"
+                entries[name].doubts.append(f"a box waits for no other ({way_out})")
     return list(entries.values())
 
 

@@ -1,16 +1,11 @@
-"""A Markdown or text file that is one task. No part of it has to be valid YAML."""
+"""The fields of a task file, as people and models write them. No part has to be valid YAML."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
-from functools import partial
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from looppool.system.markdown import first_line, prose_lines, split_front_matter
 from looppool.tasks import words
-from looppool.tasks.entry import Entry
-from looppool.types.tasks import Task
 
 _IN_THE_BODY = ("role", "status", "priority", "needs")
 """The keys of the other fields are such common words that only front matter can have them."""
@@ -19,8 +14,8 @@ _KEY = "|".join(key.replace(" ", "[ _-]?") for name in _IN_THE_BODY for key in w
 _MARKS = r"(?>(?:[\s#*_+\[\]|-]|\d+[.)]|(?<=\[)[xX]\])*)"
 """The Markdown punctuation of lists, headings, tables and emphasis that may precede a field."""
 _YAML_FIELD = re.compile(r"[\"']?(\w[\w -]*+)[\"']?[ \t]*[:=](.*)")
-_FIELD = re.compile(rf"{_MARKS}({_KEY}|id)[*_ \t]*(?:[:|](.*)|#*$)", re.I)
-_SENTENCE = re.compile(rf"{_MARKS}(depends on|blocked by)[*_]* +(\S.*)", re.I)
+_FIELD = re.compile(rf"(?: *>)?{_MARKS}({_KEY}|id)[*_ \t]*(?:[:|](.*)|#*$)", re.I)
+_SENTENCE = re.compile(rf"(?: *>)?{_MARKS}(depends on|blocked by)[*_]* +(\S.*)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
 _TABLE_RULE = re.compile(r"\|?(?>(?:[ :]*+-++[ :]*+\|)+)[ :-]*+")
 _UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
@@ -32,9 +27,18 @@ _LISTED = re.compile(
 """One item of a list: the target of a link, a quoted text, or the words up to a comma."""
 _NOTHING = re.compile(r"\W*((none|null|nothing|n/?a|no)([\s.,(*_]\D*)?)?", re.I)
 _TOML_FRONT_MATTER = re.compile(r"\+\+\+\n(.*?)^\+\+\+$", re.S | re.M)
+_ABOUT_THE_TASK = re.compile(r"#+\W*(status|state|meta|info|details|overview|properties)", re.I)
+_SET_OFF = re.compile(r"\s*(?:[-*+]\s|\d+[.)]|[|>])|\s\s")
+_LONE_TICK = re.compile(r"[\s*_|]*+[✅✔☑✓]\W*")
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
 _LISTS = {words.squeezed(key) for key in words.FIELDS["needs"]}
-_TRIES = 50
+
+
+class _Field(NamedTuple):
+    key: str
+    value: str
+    is_aside: bool
+    """True in code, or in a list, table or quotation of a section that is about something else."""
 
 
 def parse_task(text: str) -> dict[str, Any]:
@@ -42,7 +46,7 @@ def parse_task(text: str) -> dict[str, Any]:
 
     Returns its `role`, `state`, `escalated`, `open`, `id`, `title` and `needs`.
     """
-    document = _Document(text)
+    document = Document(text)
     state = words.meaning(document.status or "")
     has_entry = any(map(_ESCALATION.match, document.prose))
     escalated = state not in words.CLOSED and (state == "escalated" or has_entry)
@@ -57,50 +61,11 @@ def parse_task(text: str) -> dict[str, Any]:
     }
 
 
-def entry_of(text: str, path: str, *, is_yaml: bool = False) -> Entry:
-    """The whole of a YAML file is read as front matter."""
-    document = _Document(text, is_yaml)
-    stem = os.path.splitext(os.path.basename(path))[0]
-    task = Task(
-        id=document.id or stem,
-        title=document.title or stem,
-        text=text,
-        needs=document.items("needs"),
-        path=path,
-        status=document.least_status,
-    )
-    entry = Entry(task, path, path, blocks=document.items("blocks"))
-    entry.note_priority(document.field("priority"))
-    # In the body, words that are no status may be prose, as in `Status: 500 from the server`.
-    if document.in_front_matter("status") or words.is_known(task.status or ""):
-        entry.marked = partial(_marked, text, is_yaml)
-    if task.status != document.status:
-        both = f"it has the statuses {document.status!r} and {task.status!r}"
-        entry.doubts.append(f"{both}, so it is played (put its own in front matter)")
-    if not text.strip():
-        entry.doubts.append("it is empty, so the agents have only its name (write the task in it)")
-    elif not (document.front_matter or is_yaml) and re.match(r"\s*---\s*\n\w+:", text):
-        entry.doubts.append("its front matter has no end, so a field may be missed (add a ---)")
-    return entry
-
-
-def _marked(text: str, is_yaml: bool, done: str) -> str | None:
-    """Replace the status. Its words may also be elsewhere, so each place is tried and read back."""
-    document = _Document(text, is_yaml)
-    has_word = document.field("status")
-    old = (document.least_status if has_word else document.flag) or ""
-    new = words.in_case_of(done if has_word else "true", old)
-    for place in islice(re.finditer(rf"(?<![^\W_]){re.escape(old)}(?![^\W_])", text), _TRIES):
-        edited = text[: place.start()] + new + text[place.end() :]
-        if words.is_finished(_Document(edited, is_yaml).least_status):
-            return edited
-    return None
-
-
-class _Document:
+class Document:
     """Front matter overrides the body, where the first mention of a field counts."""
 
-    def __init__(self, text: str, is_yaml: bool = False) -> None:
+    def __init__(self, text: str, *, is_yaml: bool = False) -> None:
+        """The whole of a YAML file is read as front matter."""
         self.front_matter, body = (text, "") if is_yaml else split_front_matter(text)
         if toml := _TOML_FRONT_MATTER.match(body):
             self.front_matter, body = toml[1], body[toml.end() :]
@@ -110,8 +75,8 @@ class _Document:
     def in_front_matter(self, name: str) -> list[str]:
         return _values(name, self._front.items())
 
-    def in_body(self, name: str) -> list[str]:
-        return _values(name, self._body)
+    def in_body(self, name: str, *, asides: bool = True) -> list[str]:
+        return _values(name, [(f.key, f.value) for f in self._body if asides or not f.is_aside])
 
     def field(self, name: str) -> str | None:
         return next(iter(self.in_front_matter(name) or self.in_body(name)), None)
@@ -145,18 +110,6 @@ class _Document:
         if self.flag and self.flag.lower() == "true":
             return "done"
         return words.first_words(self.field("status") or "") or (self.flag and "todo")
-
-    @property
-    def least_status(self) -> str | None:
-        """A status in the body may be that of a part, so a task is open while any is."""
-        if self._front_has_status or not words.is_finished(self.status):
-            return self.status
-        others = filter(words.is_known, map(words.first_words, self.in_body("status")))
-        return next((other for other in others if not words.is_finished(other)), self.status)
-
-    @property
-    def _front_has_status(self) -> bool:
-        return bool(self.in_front_matter("status") or self.flag)
 
     @property
     def id(self) -> str | None:
@@ -203,17 +156,23 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
     return {key: "\n".join(value) for key, value in fields.items()}
 
 
-def _body_fields(prose: list[str]) -> Iterator[tuple[str, str]]:
-    lines = list(_one_field_a_line(prose))
+def _body_fields(prose: list[str]) -> Iterator[_Field]:
+    lines, is_in_section = list(_one_field_a_line(prose)), False
     for at, line in enumerate(lines):
+        if at and line.startswith("##"):
+            is_in_section = not _ABOUT_THE_TASK.match(line)
         if not (field := _FIELD.match(line.rstrip()) or _SENTENCE.match(line)):
             continue
         key, value = words.squeezed(field[1]), field[2] or ""
         below = (lines[each] for each in range(at + 1, len(lines)))
         if key in _LISTS:
-            yield key, "\n".join([value, *_rest_of_list(line, value, below)])
-        else:
-            yield key, (value if words.first_words(value) else _value_below(line, below)).strip()
+            value = "\n".join([value, *_rest_of_list(line, value, below)])
+        elif _LONE_TICK.fullmatch(value):
+            value = "done"
+        elif not words.first_words(value) and value.isascii():
+            value = _value_below(line, below)
+        is_code = line.startswith(("    ", "\t")) and not _ITEM.match(line)
+        yield _Field(key, value.strip(), is_code or bool(is_in_section and _SET_OFF.match(line)))
 
 
 def _rest_of_list(line: str, value: str, below: Iterator[str]) -> Iterator[str]:
@@ -247,6 +206,6 @@ def _one_field_a_line(lines: list[str]) -> Iterator[str]:
         is_header = _TABLE_RULE.fullmatch(rule.strip())
         if is_header and not more.lstrip().startswith("|"):
             names, values = (text.strip().strip("|").split("|") for text in (line, row))
-            yield from (f"{name}: {value}" for name, value in zip(names, values, strict=False))
+            yield from (f"|{name}: {value}" for name, value in zip(names, values, strict=False))
         if not (is_header and line.strip().strip("|").count("|") > 1):
             yield from _BESIDE.split(line)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from looppool.system.files import read_text, rewrite_lines
-from looppool.tasks import checklist, document, listing, words
+from looppool.tasks import checklist, listing, whole_file, words
 from looppool.tasks.entry import Entry, Unreadable
 from looppool.types.limits import TASK_FILE_BYTES
 from looppool.types.tasks import Task
@@ -51,7 +51,7 @@ def _entries_of(text: str, path: str, is_checklist: bool) -> list[Entry]:
         return entries
     if suffix in _YAML and _YAML_LIST.search(text) and not _OWN_YAML_FIELD.search(text):
         raise Unreadable(f"{path}: a list of tasks in YAML is not read ({_CONVERT})")
-    return [document.entry_of(text, path, is_yaml=suffix in _YAML)]
+    return [whole_file.entry_of(text, path, is_yaml=suffix in _YAML)]
 
 
 def mark_done(task: Task, project: Path, done: str, *, is_checklist: bool) -> bool:

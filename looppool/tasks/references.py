@@ -11,7 +11,8 @@ from looppool.tasks.entry import Entry
 _KIND = re.compile(r"^(?:task|ticket|issue|story) +(?=#?\d)|^#", re.I)
 _LEADING_ID = re.compile(r"[a-z]*-?\d+(?:\.\d+)*(?![^\W_])")
 _ID = re.compile(r"(?<![\w#/.-])(?:#|[a-z]++-?)\d+(?:\.\d+)*(?![\w-])", re.I)
-_NUMBER_AND_REMARK = re.compile(r"(\d+(?:\.\d+)*)(?:\.$|\s*[(:–—]| - )")
+_NUMBER_AND_REMARK = re.compile(r"(\d+(?:\.\d+)*)(?:\.$|\s*[(:–—]| - )|(0\d+) ")
+_SUBTASK = re.compile(r"\.\d+$")
 
 
 class References:
@@ -36,10 +37,10 @@ class References:
         folder, bare = os.path.dirname(by.task.path or ""), _KIND.sub("", written)
         number = _NUMBER_AND_REMARK.match(bare)
         whole = [os.path.normpath(os.path.join(folder, unquote(written)))]
-        whole += [os.path.normpath(written), bare, *(number.groups() if number else ())]
+        whole += [os.path.normpath(written), bare, *([number[1] or number[2]] if number else [])]
         if found := next(filter(None, (self._named(name, by) for name in whole)), None):
             return found
-        ids = _ID.findall(re.sub(r"\([^()]*+\)", "", written))
+        ids = _ID.findall(re.sub(r"\([^()]*+\)", "", written)) or [_SUBTASK.sub("", written)]
         named = (entry for id in ids for entry in self._named(id.removeprefix("#"), by))
         return [entry for entry in named if entry is not by]
 

@@ -25,13 +25,16 @@ def trailer_value(name: str, task: Task) -> str:
 class Trailers:
     """The latest commit that names a task decides. A revert undoes it, unless reverted in turn."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, commits: str = "HEAD") -> None:
         self._is_finished: dict[str, bool] = {}
+        self.standing: set[str] = set()
+        """The values of the trailers whose commits have not been reverted."""
         git = Git(project)
         reverted: dict[str, str] = {}
-        for commit, message in _log(git):
+        for commit, message in _log(git, commits):
             stands = not commit.startswith(reverted.get(commit[:_SHORTEST_HASH], "-"))
             named = _TRAILER.findall(message)
+            self.standing.update(value for key, value in named if stands and key == FINISHES)
             for _, value in named:
                 self._is_finished.setdefault(value, stands and (MARKS, value) not in named)
             for other, is_merge in _REVERTS.findall(message) if stands else ():
@@ -47,11 +50,11 @@ def _brought_in_by(merge: str, git: Git) -> list[str]:
     return git("rev-list", f"{merge}^1..{merge}", "--").split() if is_known else []
 
 
-def _log(git: Git) -> list[tuple[str, str]]:
+def _log(git: Git, commits: str) -> list[tuple[str, str]]:
     """The commits that name a task or revert another, latest first, with their messages."""
     if not (in_repository(git.cwd) and git.commit_of("HEAD")):
         return []
     wanted = f"--grep=^({FINISHES}: |{MARKS}: |This reverts commit )"
     form = ("--no-show-signature", "--date-order", "-z", "--format=%H%n%B")
-    records = git.paths("log", "--extended-regexp", wanted, *form, "HEAD", "--")
+    records = git.paths("log", "--extended-regexp", wanted, *form, commits, "--")
     return [record.partition("\n")[::2] for record in records]

@@ -90,7 +90,7 @@ def is_known(status: str) -> bool:
 def word_for_done(statuses: Iterable[str | None]) -> str:
     """The word that a backlog has for finished work, since its own tool may know no other."""
     used = {status.lower() for status in statuses if status}
-    usual = "closed" if "open" in used else "done"
+    usual = "closed" if "open" in used or used == {"in_progress"} else "done"
     return next(
         (word for word in ("done", "closed", "completed", "resolved") if word in used), usual
     )

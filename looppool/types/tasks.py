@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-DEFERRED = "deferred"
+DEFERRED, ON_BRANCH = "deferred", "on branch"
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,7 +60,7 @@ class Backlog(Struct, frozen=True, kw_only=True):
     def left_out(self) -> str:
         """Say how many tasks have no play, and why."""
         kinds = (
-            "with a branch" if why.startswith("on branch") else why for why in self.held.values()
+            "with a branch" if why.startswith(ON_BRANCH) else why for why in self.held.values()
         )
         counts = {"finished": self.finished, **Counter(kinds)}
         return f"left out: {', '.join(f'{count:,} {why}' for why, count in counts.items())}"

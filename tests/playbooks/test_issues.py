@@ -68,7 +68,7 @@ def test_each_trusted_issue_becomes_one_pull_request(project, forge, monkeypatch
     first["state"] = "closed"
     for ref in project.git("for-each-ref", "--format=%(refname)", "**/issue-*").split():
         project.git("update-ref", "-d", ref)
-    assert play(project).reason == "no task is left to play (left out: 2 finished)"
+    assert play(project).reason == "no task is left to play (left out: 0 finished, 2 deferred)"
 
 
 def test_a_pull_request_whose_answer_was_lost_is_not_opened_again(project, forge):
@@ -88,3 +88,13 @@ def test_commits_that_were_never_pushed_are_not_published(project, forge):
     project.commit("Mine alone")
     with pytest.raises(UsageError, match="would hold commits that origin/main lacks"):
         play(project)
+
+
+def test_an_issue_waits_until_the_pull_request_that_it_needs_is_merged(project, forge):
+    forge.add_issue("First")
+    forge.add_issue("Second")
+    forge.add_issue("Third", "As in #4.\n**Blocked by:** #1, and #2")
+    forge.open_pull({"head": "looppool/issue-1", "merged_at": "2026-01-01T00:00:00Z"})
+    forge.open_pull({"head": "looppool/issue-2"})
+    listed = looppool_here(project, "play", "issues", "--collect-only")
+    assert listed.out == "issues[3]  needs 2 (deferred)\n"

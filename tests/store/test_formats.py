@@ -143,6 +143,8 @@ def test_a_run_of_format_6_resumes_after_its_outage_in_a_new_conversation(projec
 def test_a_run_of_format_7_resumes_its_tasks_in_the_order_of_their_needs(project):
     (run,) = copy_in(project, 7)
     assert run.result().waiting == {"p[c]": "needs b"}
+    titles = {"a": "First", "b": "Second", "c": "Third"}
+    project.write("tasks.json", json.dumps([{"id": id, "title": titles[id]} for id in titles]))
     project.commit()
     result = project.resume(replies={})
     assert [play.reason for play in result.plays] == ["First", "Second", "Third"]

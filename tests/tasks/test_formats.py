@@ -52,6 +52,7 @@ def test_backlog_md(backlog):
         '+++\nneeds = ["B-7"]\n+++\n',
         "# A\n\n**Depends on:** b-7 (the parser)\n",
         "# A\n\nBlocked by ticket 2.\n",
+        "> **Blocked by:** 02 The parser\n",
         "# A\n\n## Dependencies\n\n- [The parser](02-b.md)\n\n## Notes\n- 03-c\n",
         "| Status | Depends on |\n|---|---|\n| open | `02-b` |\n",
     ],
@@ -72,7 +73,7 @@ def test_a_dependency_is_an_id_a_path_or_a_stem(backlog, text):
         "Depends on task-1 and on task-2 (not task-3)",
         "Depends on: task-1,\ntask-2\nIt is unlike task-3.",
         "## Dependencies\ntask-1\n\ntask-2\n## Notes\ntask-3",
-        "## Dependencies\n| Task | Why |\n|---|---|\n| task-1 | A |\n| task-2 | B |\n",
+        "## Dependencies\n| Task | Why |\n|---|---|\n| task-1 | Its API |\n| task-2 | Its data |\n",
         {"title": "A", "dependencies": ["task-1"], "needs": [], "blockedBy": ["task-2"]},
     ],
 )
@@ -88,11 +89,29 @@ def test_no_dependency_is_dropped(backlog, text):
         "| Endpoint | Status |\n|---|---|\n| /a | Done |\n| /b | Blocked |\n",
         *(f"Status: {words}" for words in ("Complete by Friday", "Done in part", "Done 2 of 5")),
         "Status: ~~Done~~ Reopened",
+        *(f"**Status:** {words}" for words in ("[ ] Done", "Completed: 40%", "Fixed, reopened")),
+        "## Expected\n- state: closed",
+        "It prints:\n\n    status: completed",
+        "## Parent\n| Ticket | Status |\n|---|---|\n| 3 | Done |",
+        "**Status:** 🚧\n\nDone.",
         "To repeat it:\n- State: closed\n\nStatus: todo",
     ],
 )
 def test_a_word_for_done_need_not_be_the_tasks_status(backlog, text):
     assert backlog.names({"t/a.md": f"# A\n{text}"}) == ["t/a.md"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["> **Status:** Done", "Status: ✅", "## Metadata\n- Status: done", "## B\nStatus: done"],
+)
+def test_a_status_may_stand_in_many_places(backlog, text):
+    assert backlog.names({"t/a.md": f"# A\n{text}"}) == []
+
+
+def test_a_need_of_a_subtask_is_one_of_its_task(backlog):
+    tasks = [{"id": 1, "dependencies": ["2.1"]}, {"id": 2, "subtasks": [{"id": 1}]}]
+    assert backlog.names({"t/a.json": tasks}) == ["2", "1"]
 
 
 @pytest.mark.parametrize(
@@ -291,6 +310,8 @@ def test_a_source_that_gives_no_tasks_is_refused(backlog, axis, complaint):
     ("files", "warning"),
     [
         ({"t/1.md": "Status: Parked"}, "t/1.md: the status 'Parked' is not known"),
+        ({"t/1.md": "Status: blocked"}, "t/1.md: it is blocked by no task"),
+        ({"t/1.md": "# A\n## B\n- State: closed"}, "its 'closed' may be about something else"),
         ({"t/1.md": "Priority: soon"}, "t/1.md: the priority 'soon' is not known"),
         ({"t/1.md": "Needs: 7"}, "t/1.md: it needs '7', which is no task here"),
         ({"t/1.md": "Needs: 2 more", "t/2.md": "Status: done"}, "it needs '2 more', which is no"),
@@ -313,6 +334,8 @@ def test_a_doubt_is_a_warning(backlog, files, warning):
         ("a.md", "# A\n\n**Status:** in_progress (é)\n", ("in_progress", "done")),
         ("a.md", "| Role | State |\n|---|---|\n| é | TODO |\n", ("TODO", "DONE")),
         ("a.md", "| é | Status |\n|---|---|\n| a | Blocked |\n| b | Open |", ("", "")),
+        ("a.md", "# é\n## Actual\n- state: pending", ("", "")),
+        ("a.md", "# é\nStatus: ready-for-agent", ("ready-for-agent", "done")),
         ("a.md", "---\ndone: false\n---\né", ("false", "true")),
         ("a.md", "# A\nStatus: 500 from the sérver\n", ("", "")),
         ("TODO.md", "- [X] é\n- [ ] B\n  - [ ] C\n- [ ] D", ("[ ] B", "[X] B")),

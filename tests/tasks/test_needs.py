@@ -57,6 +57,8 @@ def test_the_page_has_each_question_and_a_new_run_warns_of_it(backlog, project):
     page = html.unescape(project.read("../page.html").replace("<b>", ""))
     command = f"looppool resume {run} -k 'p[t/a b.md]' --approve --message 'your answer'"
     assert "Is <b>A</b> meant?" in page and command in page
+    with pytest.raises(UsageError, match="2 tasks have a question each"):
+        project.resume(approve=True, message="Yes")
     again = looppool_here(project, "play", "p.yml", "-k", "c.md")
     assert f"t/c.md has a question, and is begun afresh (`looppool show {run}`" in again.err
 
@@ -82,6 +84,8 @@ def test_k_plays_nothing_that_it_does_not_select(backlog, project):
 
 def test_limit_counts_only_plays_that_can_start(backlog, project):
     backlog.commit(CHAIN | {"t/0.md": "Needs: z", "t/z.md": "Status: deferred"})
+    listed = looppool_here(project, "play", "p.yml", "--collect-only", "--limit", "2").out
+    assert listed == "p[t/c.md]\np[t/b.md]  needs t/c.md\n"
     assert list(played(backlog.play(limit=2))) == ["c", "b"]
     assert list(played(project.resume(limit=1))) == ["c", "b", "a"]
 
@@ -140,6 +144,15 @@ def test_resume_takes_the_tasks_as_they_are_now(backlog, project):
     assert project.git("log", "-1", "--format=%s") == "Its new title"
 
 
+def test_resume_is_not_misled_by_the_files_of_another_branch(backlog, project):
+    backlog.commit(CHAIN)
+    backlog.play(limit=1)
+    project.git("switch", "-qc", "other")
+    project.git("rm", "-qr", "t")
+    project.commit()
+    assert played(project.resume()) == dict.fromkeys("abcd", "completed")
+
+
 def test_a_merge_that_was_refused_is_not_made_once_another_run_has_done_its_task(backlog, project):
     backlog.commit({"t/a.md": "Status: todo"})
     in_the_way = project.write("a.out", "")
@@ -147,6 +160,28 @@ def test_a_merge_that_was_refused_is_not_made_once_another_run_has_done_its_task
     in_the_way.unlink()
     backlog.play(set={"roles.work.run": "touch other.out"})
     assert not project.resume(run=first.id).plays[0].merged and not in_the_way.exists()
+
+
+def test_resume_asks_a_command_again_for_the_plays_that_have_not_begun(backlog, project):
+    (listed := project.home / "open").write_text("a\nb\nc\n")
+    backlog.commit({}, run="cat $HOME/open")
+    backlog.play(limit=1)
+    listed.write_text("c\n")
+    assert [play.id for play in project.resume().plays] == ["p[a]", "p[c]"]
+
+
+def test_two_runs_at_once_do_not_both_do_a_task(backlog, project):
+    def work(request):
+        seen.append(backlog.collect().backlog.held)
+        project.commit("Do it\n\nLooppool-Task: t/a.md")
+        (request.cwd / "out").touch()
+        return "Done."
+
+    seen = []
+    backlog.commit({"t/a.md": "A"})
+    result = backlog.play(replies={"work": work})
+    assert seen == [{"t/a.md": f"in run {result.id}"}]
+    assert "has finished its task meanwhile" in result.reason and not result.plays[0].merged
 
 
 def test_a_plugin_adds_a_source(backlog, project):

@@ -175,6 +175,8 @@ def summary(
     for purpose, command in [] if live else resume_commands(run, result):
         if purpose != "answer":  # each of those is below its question
             yield field(purpose, command, "bold", "whole")
+    if run.tasks and not live and any(p.outcome is Outcome.ABORTED for p in result.plays):
+        yield field("again", "a new run plays the aborted tasks, and those that need them")
     yield _last_line(result, live)
 
 
