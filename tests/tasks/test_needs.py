@@ -159,7 +159,7 @@ def test_a_merge_that_was_refused_is_not_made_once_another_run_has_done_its_task
     first = backlog.play()
     in_the_way.unlink()
     backlog.play(set={"roles.work.run": "touch other.out"})
-    assert not project.resume(run=first.id).plays[0].merged and not in_the_way.exists()
+    assert project.resume(run=first.id).plays == first.plays and not in_the_way.exists()
 
 
 def test_resume_asks_a_command_again_for_the_plays_that_have_not_begun(backlog, project):
