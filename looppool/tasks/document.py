@@ -26,6 +26,10 @@ _LISTED = re.compile(
 )
 """One item of a list: the target of a link, a quoted text, or the words up to a comma."""
 _NOTHING = re.compile(r"\W*((none|null|nothing|n/?a|no)([\s.,(*_]\D*)?)?", re.I)
+_NO_NEED = re.compile(
+    r"^\W*+(\w+ )?((un)?block(s|ing)|(required|needed) by|enables|related)\b", re.I
+)
+"""A section on dependencies may also list the tasks that need this one."""
 _TOML_FRONT_MATTER = re.compile(r"\+\+\+\n(.*?)^\+\+\+$", re.S | re.M)
 _ABOUT_THE_TASK = re.compile(r"#+\W*(status|state|meta|info|details|overview|properties)", re.I)
 _SET_OFF = re.compile(r"\s*(?:[-*+]\s|\d+[.)]|[|>])|\s\s")
@@ -177,14 +181,16 @@ def _body_fields(prose: list[str]) -> Iterator[_Field]:
 
 def _rest_of_list(line: str, value: str, below: Iterator[str]) -> Iterator[str]:
     """A heading has all of its section. Another line has the items, or its wrapped end, below."""
-    has_value, is_wrapped = re.search(r"\w", value), value.rstrip().endswith((",", " and"))
+    has_value = re.search(r"\w", value)
+    is_wrapped = not has_value or value.rstrip().endswith((",", " and"))
     for following in below:
         if following.startswith("#") or _FIELD.match(following.rstrip()):
             return
         if not (line.startswith("#") or is_wrapped or (not has_value and _ITEM.match(following))):
             return
         is_wrapped = following.rstrip().endswith((",", " and"))
-        yield following
+        if not _NO_NEED.search(following):
+            yield following
 
 
 def _value_below(line: str, below: Iterator[str]) -> str:

@@ -70,6 +70,8 @@ def test_a_dependency_is_an_id_a_path_or_a_stem(backlog, text):
         "---\ndepends_on:\n  - null-check\nblocked_by: [task-2]\n---\n",
         "Depends on: task-1\nDepends on: task-2\n",
         "Depends on: task-1 & task-2",
+        "**Dependencies:**\ntask-1, task-2\nIt is unlike task-3.",
+        "## Dependencies\n- After task-1 and task-2\n- **Blocks:** task-3",
         "Depends on task-1 and on task-2 (not task-3)",
         "Depends on: task-1,\ntask-2\nIt is unlike task-3.",
         "## Dependencies\ntask-1\n\ntask-2\n## Notes\ntask-3",
