@@ -31,11 +31,12 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
     commit: str | None = None
     branch: str | None = None
     worktrees: str | None = None
-    warnings: list[str] = []
+    warnings = list(collection.warnings)
     run_id = new_run_id()
     if playbook.source.has_worktrees:
         merges = bool(playbook.workspace and playbook.workspace.merge)
-        commit, branch, warnings = starting_point(project, merges)
+        commit, branch, unseen = starting_point(project, merges)
+        warnings += unseen
         try:
             worktrees = str(place_for_worktrees(project, run_id))
         except UsageError as error:
@@ -61,11 +62,7 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
         try:
             news = [] if playbook.source.has_worktrees else _left_unfinished(store, manifest)
             run = Run(config, store, manifest)
-            return run.play(
-                list(plays),
-                input=news,
-                warnings=[*collection.warnings, *warnings],
-            )
+            return run.play(list(plays), input=news, warnings=warnings)
         except UsageError:
             if not any(store.layout.journal(play_id).exists() for play_id in plays):
                 shutil.rmtree(store.layout.folder)  # or it would pass for the latest run

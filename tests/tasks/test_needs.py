@@ -73,6 +73,11 @@ def test_collect_only_shows_the_order_the_needs_and_what_is_left_out(backlog, pr
     assert (facts["finished"], facts["left_out"]) == (1, {"t/f.md": "deferred"})
 
 
+def test_a_warning_about_a_task_is_shown_when_the_run_starts(backlog, project):
+    backlog.commit({"t/a.md": "Needs: gone"})
+    assert "warning: t/a.md: it needs 'gone'" in looppool_here(project, "play", "p.yml").err
+
+
 def test_k_plays_nothing_that_it_does_not_select(backlog, project):
     backlog.commit(CHAIN)
     done = looppool_here(project, "play", "p.yml", "-k", "b.md")
