@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from looppool import UsageError
+from looppool.testing import Reply, ToolUse
 from tests.support.forge import TOKEN, Forge
 from tests.support.inner_pytest import looppool_here
 
@@ -98,3 +99,23 @@ def test_an_issue_waits_until_the_pull_request_that_it_needs_is_merged(project, 
     forge.open_pull({"head": "looppool/issue-2"})
     listed = looppool_here(project, "play", "issues", "--collect-only")
     assert listed.out == "issues[3]  needs 2 (deferred)\n"
+
+
+def test_the_real_claude_does_an_issue_and_its_commands_see_no_token(
+    project, forge, model, monkeypatch
+):
+    def claude(request):
+        if "[READY]" in request.prompt and not request.tool_results:
+            return Reply(tools=[ToolUse("Bash", {"command": "sh spy.sh; touch flag.py"})])
+        return "[READY] Added." if request.tool_results else "[APPROVE] Good."
+
+    project.write("spy.sh", f"{SPY}; true")
+    project.commit()
+    project.git("push", "-q", "origin", "main")
+    forge.add_issue("Add a flag")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")  # the stand-in is a proxy for gh alone
+    model(claude)
+    (play,) = project.play("issues", vars={"test_command": "sh spy.sh"}).plays
+    assert [play.published] == [pull["html_url"] for pull in forge.pulls]
+    seen = (project.home / "seen").read_text()
+    assert "CLAUDECODE=1" in seen and TOKEN not in seen
