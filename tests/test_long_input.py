@@ -12,7 +12,7 @@ from looppool.playbook import catalog
 from looppool.playbook.yaml import parse_yaml
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import read_data
-from looppool.tasks import checklist, listing, whole_file
+from looppool.tasks import checklist, task_list, whole_file
 from looppool.tasks.references import References
 from looppool.templates import shell
 from looppool.types.units import parse_duration
@@ -121,4 +121,4 @@ def test_a_long_field_of_a_task(filler):
         entry = whole_file.entry_of(text, "a.md")
         assert len(References([entry]).meant(long, entry)) <= 1
     assert len(checklist.entries_of(f"{long}\n- [ ] A{long}", "a.md")) == 1
-    assert len(listing.values_of(f"a{long}", "a command")) <= 2
+    assert len(task_list.values_of(f"a{long}", "a command")) <= 2

@@ -41,9 +41,11 @@ class Needs:
         if not self._backlog or play_id in self._begun:
             return
         for name in self._backlog.needs.get(self._plays[play_id][self._backlog.variable], ()):
-            for other in self._plays_of.get(name) or [""]:
+            if name not in self._plays_of:
+                yield name, None
+            for other in self._plays_of.get(name, ()):
                 if not (other in self._begun and frees_others(self._begun[other])):
-                    yield name, other or None
+                    yield name, other
 
     def waiting(self) -> dict[str, str]:
         """For each play that cannot start yet, the reason."""

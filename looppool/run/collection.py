@@ -43,7 +43,7 @@ def collect(config: Config, last_failed: bool = False) -> Collection:
     completed = _completed_last_time(config) if last_failed else {}
     chosen = [play_id for play_id in chosen if play_id not in completed]
     if playbook.task_variable:
-        return _with_tasks(config, matrix, Collection(plays).only(chosen).plays, completed)
+        return _with_tasks(config, matrix, {i: plays[i] for i in chosen}, completed)
     if not chosen:
         raise UsageError("--lf: every play completed last time (leave it out to play them all)")
     return Collection(plays, warnings=_capped(matrix.warnings)).only(chosen)

@@ -98,7 +98,7 @@ class Matrix:
             why = f"no file that git would keep matches {pattern!r}"
             way_out = "give a pattern such as tickets/*.md" if axis.tasks else way_out
         elif axis.run is not None:
-            from looppool.tasks.listing import values_of
+            from looppool.tasks.task_list import values_of
 
             values, why = values_of(*self._output(name, axis.run)), "its command printed no values"
         else:
@@ -109,15 +109,15 @@ class Matrix:
         return list(values)
 
     def _entries(self, name: str, axis: Axis) -> "list[Entry]":
-        from looppool.tasks import files, listing
+        from looppool.tasks import files, task_list
 
         if axis.plugin_keys:
             return self._entries_of_plugin(name, *next(iter(axis.plugin_keys.items())))
         if axis.run is not None:
-            return listing.printed_entries(*self._output(name, axis.run))
+            return task_list.printed_entries(*self._output(name, axis.run))
         if axis.lines is not None:
             file, lines = self._lines(name, axis)
-            return listing.line_entries(lines, file)
+            return task_list.line_entries(lines, file)
         try:
             written = self._templates.value(axis.checklist, self._vars)
             self.is_checklist = convert("checklist", written, bool)

@@ -133,18 +133,12 @@ class RemoteScheduler:
         self.away = dict(run.manifest.away or {})
         self.halt: Ending | None = None
         self._queue = Queue(run.needs(), run.info.plays)
-        self._has_new_plays = False
         self._release()
 
     def play_all(self) -> None:
         self._save()
         try:
-            self._has_new_plays = False
-            self._executor(self)
-            # An executor need not look for the plays that were freed meanwhile.
-            while self._has_new_plays and self.away and not self._run.control.halt_ending:
-                self._has_new_plays = False
-                self._executor(self)
+            self._execute()
         except Exception as error:
             self.halt = Ending(Outcome.FAILED, self._run.explain(error))
         finally:
@@ -152,13 +146,20 @@ class RemoteScheduler:
         if self.away and (ending := self.halt or self._run.control.halt_ending):
             self.halt = replace(ending, reason=f"{ending.reason}; {_LEFT}")
 
+    def _execute(self) -> None:
+        """An executor need not look for the plays that are freed meanwhile, so it may run again."""
+        while True:
+            given = set(self.away)
+            self._executor(self)
+            if self.away.keys() <= given or self._run.control.halt_ending:
+                return
+
     def _release(self) -> None:
         """Add the plays that are ready to those that the executor has."""
-        ready = {}
+        away = dict(self.away)  # the executor may be going through the old one
         while self._queue.next:
-            ready[self._queue.take()] = self.ticket
-        self._has_new_plays |= bool(ready)
-        self.away = self.away | {i: ticket for i, ticket in ready.items() if i not in self.away}
+            away.setdefault(self._queue.take(), self.ticket)
+        self.away = away
 
     def _save(self) -> None:
         self._run.store.save(replace(self._run.manifest, away=self.away))

@@ -31,7 +31,7 @@ def resume(
         states = {i: run.journals[i].state for i in select_stored(stored, config.keyword)}
         over = {}
         if run.manifest.backlog:
-            from looppool.run.catch_up import catch_up  # most runs have no tasks
+            from looppool.run.task_changes import catch_up  # most runs have no tasks
 
             over = catch_up(run, run.manifest.backlog)
         chosen = [i for i, state in states.items() if state.is_resumable and i not in over]

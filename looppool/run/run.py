@@ -25,7 +25,7 @@ from looppool.store import inbox
 from looppool.store.journal import Journal
 from looppool.store.layout import link_runs
 from looppool.store.run_store import RunStore
-from looppool.store.stored_run import last_at, run_result, stored_runs
+from looppool.store.stored_run import begun_plays, last_at, run_result, stored_runs
 from looppool.system.files import remove
 from looppool.system.processes import Keepers
 from looppool.system.signals import on_stop_signals
@@ -141,7 +141,7 @@ class Run:
 
     def needs(self) -> Needs:
         """What the plays wait for, as the journals stand now."""
-        begun = run_result(self.manifest, self._states(), 0).plays
+        begun = begun_plays(self._states()).values()
         return Needs(self.manifest.backlog, self.manifest.plays, begun)
 
     def explain(self, error: Exception) -> str:

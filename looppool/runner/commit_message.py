@@ -12,7 +12,7 @@ from typing import Any
 from looppool.runner.lane import Lane
 from looppool.system.files import read_text
 from looppool.system.markdown import first_line
-from looppool.system.terminal import printable
+from looppool.system.terminal import one_line, printable
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.text import shorten
 
@@ -44,7 +44,7 @@ def commit_message(lane: Lane, ending: Ending, changed: Collection[str], is_late
     written = {found[1] for found in _MEANINGFUL_LINE.finditer(template)}
     subject, _, body = printable(play.run.masker.text(text)).strip().partition("\n")
     body = _MEANINGFUL_LINE.sub(lambda line: "> " * (line[1] not in written) + line[0], body)
-    last = [f"Looppool-{key}: {_one_line(play.run.masker.text(v))}" for key, v in trailers.items()]
+    last = [f"Looppool-{key}: {one_line(play.run.masker.text(v))}" for key, v in trailers.items()]
     # Git reads only the last paragraph as trailers, so the user's own must be in it.
     ends_in_trailers = all(map(_MEANINGFUL_LINE.match, body.strip().split("\n\n")[-1].split("\n")))
     return f"{subject}\n{body}" + ("\n" if ends_in_trailers else "\n\n") + "\n".join(last) + "\n"
@@ -54,7 +54,7 @@ def is_own(lane: Lane, message: str) -> bool:
     """True if looppool wrote this message for the play, in this release or an earlier one."""
     play = lane.play
     is_old_form = message.startswith(tuple(f"{play.id}: {outcome}" for outcome in Outcome))
-    named = f"Looppool-Run: {play.run.info.id}\nLooppool-Play: {_one_line(play.id)}\n"
+    named = f"Looppool-Run: {play.run.info.id}\nLooppool-Play: {one_line(play.id)}\n"
     return is_old_form or named in f"{message}\n"
 
 
@@ -97,10 +97,6 @@ def _title(value: Any, cwd: Path) -> str:
         return str(parse_task(read_text(cwd / value))["title"])
     except OSError:  # the value only looks like the name of a file
         return ""
-
-
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 def _cut(title: str, chars: int) -> str:

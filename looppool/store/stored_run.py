@@ -15,7 +15,7 @@ from looppool.store import inbox
 from looppool.store.codec import JournalReader, refuse_newer, upgraded
 from looppool.store.layout import Layout, link_runs, links_folder, runs_folder
 from looppool.system.lock import is_held
-from looppool.types.outcomes import Ending, Outcome, RunResult
+from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult
 from looppool.types.records import Ended, Record
 from looppool.types.runs import Manifest
 
@@ -93,16 +93,19 @@ def last_at(states: Mapping[str, State]) -> float:
     return max(state.last_at for state in states.values())
 
 
+def begun_plays(states: Mapping[str, State]) -> dict[str, PlayResult]:
+    return {i: state.result(i) for i, state in states.items() if state.source or state.ending}
+
+
 def run_result(manifest: Manifest, states: Mapping[str, State], seconds: float) -> RunResult:
     """Where a run stands, from the state of each of its plays."""
-    begun = {play_id: state for play_id, state in states.items() if state.source or state.ending}
-    plays = tuple(state.result(play_id) for play_id, state in begun.items())
+    begun = begun_plays(states)
     return RunResult(
         id=manifest.id,
-        plays=plays,
+        plays=tuple(begun.values()),
         pending=tuple(play_id for play_id in states if play_id not in begun),
         seconds=seconds,
-        waiting=Needs(manifest.backlog, manifest.plays, plays).waiting(),
+        waiting=Needs(manifest.backlog, manifest.plays, begun.values()).waiting(),
     )
 
 

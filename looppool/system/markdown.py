@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from looppool.system.terminal import printable
+from looppool.system.terminal import one_line
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
@@ -57,4 +57,4 @@ def first_line(text: str) -> str:
     """The first line of prose, without the marks of a heading or a final full stop."""
     lines = (line.strip().lstrip("#") for line in prose_lines(text))
     line = next((line for line in lines if re.search(r"\w", line)), "")
-    return " ".join(printable(line).split()).removesuffix(".")
+    return one_line(line).removesuffix(".")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from looppool.system.files import read_text, rewrite_lines
-from looppool.tasks import checklist, listing, whole_file, words
+from looppool.tasks import checklist, task_list, whole_file, words
 from looppool.tasks.entry import Entry, Unreadable
 from looppool.types.limits import TASK_FILE_BYTES
 from looppool.types.tasks import Task
@@ -42,7 +42,7 @@ def entries_in(paths: Iterable[str], project: Path, *, is_checklist: bool) -> li
 def _entries_of(text: str, path: str, is_checklist: bool) -> list[Entry]:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _JSON_LINES or (suffix == ".json" and text.strip()):
-        return listing.entries_of(text, path, path)
+        return task_list.entries_of(text, path, path)
     if suffix in (".json", *_OTHER_DATA) or "\0" in text:
         raise Unreadable(f"{path}: no tasks can be read from this file ({_CONVERT})")
     if is_checklist:

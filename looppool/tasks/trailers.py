@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from looppool.system.terminal import printable
+from looppool.system.terminal import one_line
 from looppool.types.tasks import Task
 from looppool.workspace.git import Git, in_repository
 
@@ -19,7 +19,7 @@ _SHORTEST_HASH = 7
 def trailer_value(name: str, task: Task) -> str:
     """An entry is named with its file, since every list of spec-kit's has a T001."""
     is_entry = task.path and name != task.path
-    return " ".join(printable(f"{task.path}:{task.id}" if is_entry else name).split())
+    return one_line(f"{task.path}:{task.id}" if is_entry else name)
 
 
 class Trailers:

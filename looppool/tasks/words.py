@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from looppool.types.tasks import DEFERRED
+
 FIELDS = {
     "role": ("role", "assignee", "assigned to"),
     "status": ("state", "status"),
@@ -28,6 +30,7 @@ _OVER = frozenset(
     | {"abandoned", "dropped", "won't fix", "tombstone"}
 )
 """These end a ticket too. On a kanban board a worker may write one before any review."""
+_NOT_TO_PLAY = CLOSED | _OVER
 _OPEN = frozenset(
     {"todo", "open", "opened", "reopened", "pending", "new", "ready", "backlog", "planned"}
     | {"not started", "in progress", "doing", "started", "active", "wip", "blocked", "escalated"}
@@ -69,22 +72,24 @@ def meaning(text: str) -> str | None:
     words = first_words(text).lower()
     spaced = _spaced(words)
     lead = _WHEN.sub("", spaced)
-    if (lead := _SPELLINGS.get(lead, lead)) in CLOSED | _OVER:
+    if (lead := _SPELLINGS.get(lead, lead)) in _NOT_TO_PLAY:
         return lead
     return _SPELLINGS.get(spaced, words) or None
 
 
 def is_finished(status: str | None) -> bool:
     """True if a task has nothing to play, and holds no other up."""
-    return meaning(status or "") in (CLOSED | _OVER) - {"deferred"}
+    word = meaning(status or "")
+    return word in _NOT_TO_PLAY and word != DEFERRED
 
 
 def is_deferred(status: str | None) -> bool:
-    return meaning(status or "") == "deferred"
+    return meaning(status or "") == DEFERRED
 
 
 def is_known(status: str) -> bool:
-    return _spaced(meaning(status) or "") in _OPEN | CLOSED | _OVER
+    word = _spaced(meaning(status) or "")
+    return word in _OPEN or word in _NOT_TO_PLAY
 
 
 def word_for_done(statuses: Iterable[str | None]) -> str:

@@ -43,7 +43,7 @@ class Backlog(Struct, frozen=True, kw_only=True):
     variable: str
     """The name under `matrix` that has the tasks."""
     form: Literal["files", "checklist", "other"]
-    """How they were read. Only the first two can be read again, and marked as done."""
+    """How they were read. Only in the first two can a merge mark a task as done."""
     tasks: dict[str, Task]
     """Those that are not finished, whether the run plays them or not."""
     needs: dict[str, tuple[str, ...]] = {}

@@ -13,11 +13,14 @@ _NAMED_QUESTIONS = 5
 
 
 def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
-    """Return the commands that take the run on, each after a word for what it does."""
+    """Return the commands that take the run on, each after a word for what it does.
+
+    A task's question is left to `answer_commands`.
+    """
     resume = in_folder(run.project, "looppool", "resume", run.id)
     paused = asking(result)
-    commands = [("answer", command) for command in answer_commands(run, result).values()]
-    if paused and not commands:
+    commands = []
+    if paused and not run.tasks:
         each = [f"{resume} -k {shlex.quote(play_id)}" for play_id in paused[:_NAMED_QUESTIONS]]
         each = each if len(paused) > 1 else [resume]
         commands += [("approve", f"{command} --approve") for command in each]

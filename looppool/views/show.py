@@ -15,7 +15,7 @@ from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
 from looppool.views.history import FullHistory, Spawn, trimmed
-from looppool.views.next_steps import in_folder, resume_commands
+from looppool.views.next_steps import answer_commands, in_folder, resume_commands
 from looppool.views.terminal import lines, summary
 from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
 
@@ -59,14 +59,15 @@ class RunView:
 
     def to_json(self) -> dict[str, object]:
         info, result = self._info, self._result
-        commands = [] if self._is_live else resume_commands(info, result)
+        commands = [*answer_commands(info, result).values()]
+        commands += (command for _, command in resume_commands(info, result))
         return result.to_json() | {
             "outcome": None if self._is_live else result.outcome,
             "live": self._is_live,
             "playbook": info.playbook,
             "task": next(iter(self._tasks), ""),
             "seconds": round(result.seconds, 3),
-            "resume": [command for _, command in commands],
+            "resume": [] if self._is_live else commands,
             "plays": [
                 play.to_json() | _play_json(history, info.project)
                 for play, history in zip(result.plays, self._histories, strict=True)

@@ -57,6 +57,7 @@ def test_the_page_has_each_question_and_a_new_run_warns_of_it(backlog, project):
     page = html.unescape(project.read("../page.html").replace("<b>", ""))
     command = f"looppool resume {run} -k 'p[t/a b.md]' --approve --message 'your answer'"
     assert "Is <b>A</b> meant?" in page and command in page
+    assert looppool_here(project, "show", "--json").json["resume"][0] == command
     with pytest.raises(UsageError, match="2 tasks have a question each"):
         project.resume(approve=True, message="Yes")
     again = looppool_here(project, "play", "p.yml", "-k", "c.md")

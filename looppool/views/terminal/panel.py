@@ -32,10 +32,11 @@ def panel(
     return [*at_work, *todos, _budgets(progress, play, now)]
 
 
-def _within(lines: list[Line], rows: int, what: str) -> list[Line]:
-    if len(lines) <= rows:
+def _within(lines: list[Line], rows: int, what: str, total: int = 0) -> list[Line]:
+    """`total` is how many lines there are, if only the first of them were made."""
+    if (total := total or len(lines)) <= rows:
         return lines
-    more = Line([(f"  … {len(lines) - rows + 1} more {what}", "dim")])
+    more = Line([(f"  … {total - rows + 1:,} more {what}", "dim")])
     return [*lines[: rows - 1], more] if rows > 0 else []
 
 
@@ -121,9 +122,7 @@ def _waiting(progress: RunProgress, rows: int) -> list[Line]:
         Line([(f"  ○ {gist(_short_name(progress, play_id))}", ""), (f" {gist(needs)}", "dim")])
         for play_id, needs in islice(waiting.items(), max(rows, 0))
     ]
-    if lines and len(waiting) > rows:
-        lines[-1] = Line([(f"  … {len(waiting) - rows + 1:,} more waiting", "dim")])
-    return lines
+    return _within(lines, rows, "waiting", len(waiting))
 
 
 def _short_name(progress: RunProgress, play_id: str) -> str:

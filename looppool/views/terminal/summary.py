@@ -36,13 +36,13 @@ from looppool.views.terminal.lines import (
     table,
 )
 from looppool.views.terminal.progress import is_played_out
-from looppool.views.terminal.waiting import waiting
 
 _REASON_CHARS = 4000
 _NAMED_BRANCHES = 10
 _NAMED_BUDGETS = 5
 _NAMED_FOLDERS = 5
 _NAMED_FILES = 5
+_NAMED_WAITING = 10
 _REASON_ROWS = 30
 _POOL_REASON_ROWS = 6
 _QUESTION_CHARS = 12_000
@@ -120,7 +120,7 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
         yield field("sandbox", run.confined)
     if run.tasks:
         yield field("tasks", run.tasks)
-    yield from waiting(run.waiting)
+    yield from _waiting(run.waiting)
 
 
 def _ceilings(budget: Budget) -> str:
@@ -169,15 +169,23 @@ def summary(
     )
     if result.halt and not any(play.ending == result.halt for play in result.plays):
         yield from notice("stopped", result.halt.reason, "yellow")
-    yield from waiting(result.waiting)
+    yield from _waiting(result.waiting)
     if result.pending:
         yield field("left", _projection(result, run.options.workers))
     for purpose, command in [] if live else resume_commands(run, result):
-        if purpose != "answer":  # each of those is below its question
-            yield field(purpose, command, "bold", "whole")
+        yield field(purpose, command, "bold", "whole")
     if run.tasks and not live and any(p.outcome is Outcome.ABORTED for p in result.plays):
         yield field("again", "a new run plays the aborted tasks, and those that need them")
     yield _last_line(result, live)
+
+
+def _waiting(reasons: Mapping[str, str]) -> Iterator[Line]:
+    """Those that wait for a play that has ended, or has none, come first, since they say why."""
+    ordered = sorted(reasons.items(), key=lambda item: not item[1].endswith(")"))
+    for index, (play_id, needs) in enumerate(ordered[:_NAMED_WAITING]):
+        yield field("" if index else "waiting", format.flat(f"{play_id} {needs}"))
+    if others := ordered[_NAMED_WAITING:]:
+        yield field("", f"and {len(others):,} more (--json has them all)", "dim")
 
 
 def _grade(proof: Findings) -> Iterator[Line]:
