@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from looppool.store.stored_run import StoredRun, open_run
     from looppool.system.files import read_text
     from looppool.system.markdown import markdown_lines, prose_lines, split_front_matter
-    from looppool.tasks.document import parse_task
+    from looppool.tasks.fields import parse_task
     from looppool.types import events, records
     from looppool.types.access import Access, Sandbox
     from looppool.types.agent import Agent, Payer
@@ -60,7 +60,7 @@ _HOMES = {
     "store.stored_run": ("StoredRun", "open_run"),
     "system.files": ("read_text",),
     "system.markdown": ("markdown_lines", "prose_lines", "split_front_matter"),
-    "tasks.document": ("parse_task",),
+    "tasks.fields": ("parse_task",),
     "types": ("events", "records"),
     "types.access": ("Access", "Sandbox"),
     "types.agent": ("Agent", "Payer"),

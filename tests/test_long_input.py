@@ -112,12 +112,12 @@ def test_tests_are_looked_for_among_folders_that_link_to_each_other(project):
 
 
 @pytest.mark.parametrize(
-    "filler", [" ", "\n", "[", "(", "1", "0", "- ", "a ", "'", " and x", "[a]("]
+    "filler", [" ", "\n", "[", "(", "1", "0", "1 ", ":", "- ", "a ", "'", " and x", "[a]("]
 )
 def test_a_long_field_of_a_task(filler):
     long = f"{filler * 100_000}x"
     fields = "".join(f"{key}: {long}\n" for key in ("id", "title", "status", "priority", "needs"))
-    for text in (fields, f"---\n{fields}---\n"):
+    for text in (fields, f"---\n{fields}---\n", f"## Needs\n{long}\n{long}, status: x"):
         entry = whole_file.entry_of(text, "a.md")
         assert len(References([entry]).meant(long, entry)) <= 1
     assert len(checklist.entries_of(f"{long}\n- [ ] A{long}", "a.md")) == 1

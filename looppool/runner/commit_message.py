@@ -91,10 +91,10 @@ def _title(value: Any, cwd: Path) -> str:
         return first_line(str(value.get("title") or ""))
     if not (isinstance(value, str) and value.lower().endswith(_TICKET_SUFFIXES)):
         return ""
-    from looppool.tasks.document import parse_task
+    from looppool.tasks.document import Document
 
     try:
-        return str(parse_task(read_text(cwd / value))["title"])
+        return Document(read_text(cwd / value)).title
     except OSError:  # the value only looks like the name of a file
         return ""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from looppool.system.markdown import first_line, prose_lines
-from looppool.tasks.entry import Entry, Slugs, Unreadable
+from looppool.tasks.entry import Entry, Unreadable, slug, tell_apart
 from looppool.types.tasks import Task
 
 _BOX = re.compile(r"\s*+(?:[-*+]|\d+[.)])?\s*+\[(.?)\](?:\s+|$)(.*)")
@@ -16,23 +16,23 @@ _STATUSES = {"": "todo", "x": "done", "X": "done", "-": "cancelled"}
 
 
 def entries_of(text: str, path: str) -> list[Entry]:
-    lines, slugs = text.split("\n"), Slugs()
-    entries: dict[str, Entry] = {}
+    lines, entries, names = text.split("\n"), list[Entry](), set[str]()
     for at, end, heading, (mark, words) in _boxes(lines, path):
         # A word such as `S3` may begin several boxes, and is then the id of only the first.
-        own = found if (found := _ID.match(words)) and found[1] not in entries else None
+        own = found if (found := _ID.match(words)) and found[1] not in names else None
         title = first_line(_LABELS.sub("", words[own.end() :], count=1) if own else words)
-        name = own[1] if own else slugs.of(title)
+        names.add(name := own[1] if own else slug(title))
         status = "cancelled" if re.fullmatch(r"~~.*~~", words) else _STATUSES.get(mark, f"[{mark}]")
         said = "\n".join([words, *lines[at + 1 : end]]).strip()
         if said:
             said += f"\n\n(This is one item of {path}{f', under {heading!r}' * bool(heading)}.)"
             task = Task(id=name, title=title, text=said, path=path, status=status)
-            entries[name] = Entry(task, name, f"{path}:{at + 1}", partial(_ticked, lines, at))
+            entries.append(Entry(task, name, f"{path}:{at + 1}", partial(_ticked, lines, at)))
             if re.search(r"\((depends on|after|blocked by) ", words, re.I):
                 way_out = "to keep their order, use one worker and -x"
-                entries[name].doubts.append(f"a box waits for no other ({way_out})")
-    return list(entries.values())
+                entries[-1].doubts.append(f"a box waits for no other ({way_out})")
+    tell_apart(entries)
+    return entries
 
 
 def _boxes(lines: list[str], path: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from looppool.system.markdown import first_line, prose_lines, split_front_matter
 from looppool.tasks import words
 
-_IN_THE_BODY = ("role", "status", "priority", "needs")
+_IN_THE_BODY = ("role", "status", "priority", "needs", "blocks")
 """The keys of the other fields are such common words that only front matter can have them."""
 _KEY = "|".join(key.replace(" ", "[ _-]?") for name in _IN_THE_BODY for key in words.FIELDS[name])
 # Before 3.11.5, Python gets `(?:…)*+` wrong, so an atomic group stands for it here.
@@ -17,6 +17,8 @@ _YAML_FIELD = re.compile(r"[\"']?(\w[\w -]*+)[\"']?[ \t]*[:=](.*)")
 _FIELD = re.compile(rf"(?: *>)?{_MARKS}({_KEY}|id)[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _SENTENCE = re.compile(rf"(?: *>)?{_MARKS}(depends on|blocked by)[*_]* +(\S.*)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
+_ROW_OF_FIELDS = re.compile(r"[^,;]*[|·•]|\W*+[\w ]{1,30}[*_]*:[^:{(]{,30}[,;]")
+"""How a line of several fields begins, unlike a sentence with `, status: cancelled` in it."""
 _TABLE_RULE = re.compile(r"\|?(?>(?:[ :]*+-++[ :]*+\|)+)[ :-]*+")
 _UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
 _ITEM = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
@@ -31,38 +33,32 @@ _NO_NEED = re.compile(
 )
 """A section on dependencies may also list the tasks that need this one."""
 _TOML_FRONT_MATTER = re.compile(r"\+\+\+\n(.*?)^\+\+\+$", re.S | re.M)
-_ABOUT_THE_TASK = re.compile(r"#+\W*(status|state|meta|info|details|overview|properties)", re.I)
+_SUBHEADING = re.compile(r"#\D*|\D*:[*_ ]*")
+"""A heading, or a line that serves as one, with no task's number in it."""
+_ABOUT_THE_TASK = re.compile(
+    r"#+\W*(status|state|meta\w*|info\w*|details|overview|properties)\b(?! +\w)", re.I
+)
 _SET_OFF = re.compile(r"\s*(?:[-*+]\s|\d+[.)]|[|>])|\s\s")
 _LONE_TICK = re.compile(r"[\s*_|]*+[✅✔☑✓]\W*")
 _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
-_LISTS = {words.squeezed(key) for key in words.FIELDS["needs"]}
+_LISTS = {words.squeezed(key) for key in (*words.FIELDS["needs"], "blocks")}
+
+
+class _Part(NamedTuple):
+    """A line, or the piece of one that may be a field."""
+
+    text: str
+    is_set_off: bool
+    """True in a list, a table or a quotation."""
+    is_example: bool = False
+    """True in code, or in the middle of a sentence."""
 
 
 class _Field(NamedTuple):
     key: str
     value: str
     is_aside: bool
-    """True in code, or in a list, table or quotation of a section that is about something else."""
-
-
-def parse_task(text: str) -> dict[str, Any]:
-    """Read the text of a task file, as `read_task` in a template does.
-
-    Returns its `role`, `state`, `escalated`, `open`, `id`, `title` and `needs`.
-    """
-    document = Document(text)
-    state = words.meaning(document.status or "")
-    has_entry = any(map(_ESCALATION.match, document.prose))
-    escalated = state not in words.CLOSED and (state == "escalated" or has_entry)
-    return {
-        "role": document.role,
-        "state": state,
-        "escalated": escalated,
-        "open": escalated or state not in (*words.CLOSED, None),
-        "id": document.id,
-        "title": document.title,
-        "needs": list(document.items("needs")),
-    }
+    """True in an example, or if it is set off in a section that is about something else."""
 
 
 class Document:
@@ -123,6 +119,10 @@ class Document:
         return found[1] if found else None
 
     @property
+    def has_escalation(self) -> bool:
+        return any(map(_ESCALATION.match, self.prose))
+
+    @property
     def title(self) -> str:
         others = "".join(line for line in self.prose if not _FIELD.match(line.rstrip()))
         return first_line(_scalar(self.field("title") or "")) or first_line(others)
@@ -161,32 +161,49 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
 
 
 def _body_fields(prose: list[str]) -> Iterator[_Field]:
-    lines, is_in_section = list(_one_field_a_line(prose)), False
-    for at, line in enumerate(lines):
+    parts, is_in_section = list(_parts(prose)), False
+    for at, (line, is_set_off, is_example) in enumerate(parts):
         if at and line.startswith("##"):
             is_in_section = not _ABOUT_THE_TASK.match(line)
         if not (field := _FIELD.match(line.rstrip()) or _SENTENCE.match(line)):
             continue
         key, value = words.squeezed(field[1]), field[2] or ""
-        below = (lines[each] for each in range(at + 1, len(lines)))
+        below = (parts[each].text for each in range(at + 1, len(parts)))
         if key in _LISTS:
-            value = "\n".join([value, *_rest_of_list(line, value, below)])
+            is_heading = line.startswith("#")
+            rest = _list_in_section(line, below) if is_heading else _rest_of_list(value, below)
+            value = "\n".join([value, *rest])
         elif _LONE_TICK.fullmatch(value):
             value = "done"
         elif not words.first_words(value) and value.isascii():
             value = _value_below(line, below)
-        is_code = line.startswith(("    ", "\t")) and not _ITEM.match(line)
-        yield _Field(key, value.strip(), is_code or bool(is_in_section and _SET_OFF.match(line)))
+        yield _Field(key, value.strip(), is_example or (is_in_section and is_set_off))
 
 
-def _rest_of_list(line: str, value: str, below: Iterator[str]) -> Iterator[str]:
-    """A heading has all of its section. Another line has the items, or its wrapped end, below."""
+def _list_in_section(heading: str, below: Iterator[str]) -> Iterator[str]:
+    """Yield the lines under a heading, less their own fields and the tasks that are not needed."""
+    level = len(heading) - len(heading.lstrip("#"))
+    deeper, is_wanted = "#" * (level + 1), True
+    for line in map(str.rstrip, below):
+        field = _FIELD.match(line)
+        if line.startswith("#") and (level == 1 or not line.startswith(deeper)):
+            return
+        if field and words.squeezed(field[1]) not in _LISTS and not _SET_OFF.match(line):
+            is_wanted = False
+        elif _SUBHEADING.fullmatch(line):
+            is_wanted = not (field or _NO_NEED.search(line))  # a field's own list is read with it
+        elif is_wanted and not (field or _NO_NEED.search(line)):
+            yield line.lstrip("#")
+
+
+def _rest_of_list(value: str, below: Iterator[str]) -> Iterator[str]:
+    """Yield the items below a field's line, or its wrapped end."""
     has_value = re.search(r"\w", value)
     is_wrapped = not has_value or value.rstrip().endswith((",", " and"))
     for following in below:
         if following.startswith("#") or _FIELD.match(following.rstrip()):
             return
-        if not (line.startswith("#") or is_wrapped or (not has_value and _ITEM.match(following))):
+        if not (is_wrapped or (not has_value and _ITEM.match(following))):
             return
         is_wrapped = following.rstrip().endswith((",", " and"))
         if not _NO_NEED.search(following):
@@ -202,8 +219,8 @@ def _value_below(line: str, below: Iterator[str]) -> str:
     return "" if following.startswith("#") or is_other else _TICKED.sub("", following)
 
 
-def _one_field_a_line(lines: list[str]) -> Iterator[str]:
-    """Split fields that share a line, or are the columns of a table, into a line each.
+def _parts(lines: list[str]) -> Iterator[_Part]:
+    """Split fields that share a line, or are the columns of a table, into a part each.
 
     The columns of a table with several rows are about other things than the task.
     """
@@ -212,6 +229,13 @@ def _one_field_a_line(lines: list[str]) -> Iterator[str]:
         is_header = _TABLE_RULE.fullmatch(rule.strip())
         if is_header and not more.lstrip().startswith("|"):
             names, values = (text.strip().strip("|").split("|") for text in (line, row))
-            yield from (f"|{name}: {value}" for name, value in zip(names, values, strict=False))
-        if not (is_header and line.strip().strip("|").count("|") > 1):
-            yield from _BESIDE.split(line)
+            for name, value in zip(names, values, strict=False):
+                yield _Part(f"|{name}: {value}", is_set_off=True)
+        if is_header and line.strip().strip("|").count("|") > 1:
+            continue
+        first, *others = _BESIDE.split(line)
+        is_set_off = bool(_SET_OFF.match(line))
+        is_code = line.startswith(("    ", "\t")) and not _ITEM.match(line)
+        yield _Part(first, is_set_off, is_code)
+        is_sentence = bool(others) and not _ROW_OF_FIELDS.match(line)
+        yield from (_Part(other, is_set_off, is_code or is_sentence) for other in others)

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
+import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ class Entry:
     """Given the word for done, returns its file's text with its own status or box set."""
     blocks: tuple[str, ...] = ()
     """The tasks that it says need it."""
+    role: str | None = None
     doubts: list[str] = field(default_factory=list)
 
     def note_priority(self, written: str | None) -> None:
@@ -40,14 +42,21 @@ class Entry:
                 self.doubts.append(f"the priority {written!r} is not known ({way_out})")
 
 
-class Slugs:
-    """Ids for tasks that have none. They are made of the title, so moving a task keeps its id."""
+def slug(title: str) -> str:
+    """An id for a task that has none. It is made of the title, so moving the task keeps it."""
+    spaced = " ".join(re.findall(r"\w+", title.lower())) or "task"
+    return textwrap.wrap(spaced[: 2 * _SLUG_CHARS], _SLUG_CHARS)[0].replace(" ", "-")
 
-    def __init__(self) -> None:
-        self._given: Counter[str] = Counter()
 
-    def of(self, title: str) -> str:
-        spaced = " ".join(re.findall(r"\w+", title.lower())) or "task"
-        slug = textwrap.wrap(spaced[: 2 * _SLUG_CHARS], _SLUG_CHARS)[0].replace(" ", "-")
-        self._given[slug] += 1
-        return slug if self._given[slug] == 1 else f"{slug}--{self._given[slug]}"
+def tell_apart(entries: Collection[Entry]) -> None:
+    """Lengthen each slug that several entries share by a checksum of the task's text.
+
+    A count would pass to another task when one is deleted, so only exact copies are counted.
+    """
+    shared, given = Counter(entry.name for entry in entries), Counter[str]()
+    for entry in entries:
+        if shared[entry.name] > 1:
+            name = f"{entry.name}--{zlib.crc32(entry.task.text.encode()):08x}"
+            given[name] += 1
+            entry.name = name if given[name] == 1 else f"{name}-{given[name]}"
+            entry.task = replace(entry.task, id=entry.name)

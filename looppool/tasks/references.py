@@ -12,6 +12,11 @@ _KIND = re.compile(r"^(?:task|ticket|issue|story) +(?=#?\d)|^#", re.I)
 _LEADING_ID = re.compile(r"[a-z]*-?\d+(?:\.\d+)*(?![^\W_])")
 _ID = re.compile(r"(?<![\w#/.-])(?:#|[a-z]++-?)\d+(?:\.\d+)*(?![\w-])", re.I)
 _NUMBER_AND_REMARK = re.compile(r"(\d+(?:\.\d+)*)(?:\.$|\s*[(:–—]| - )|(0\d+) ")
+_NUMBERS = re.compile(r"\d++[\s+][\d\s+]++")
+_RANGE = re.compile(
+    r"([a-z]*+-?)(\d{1,9}) *+(?:through|thru|to|\.\.\.?|[-–—]) *+#?\1?(\d{1,9})", re.I
+)
+_LONGEST_RANGE = 1000
 _SUBTASK = re.compile(r"\.\d+$")
 
 
@@ -35,12 +40,14 @@ class References:
     def meant(self, written: str, by: Entry) -> list[Entry]:
         """The tasks that a reference names: as a whole, or else by the ids among its words."""
         folder, bare = os.path.dirname(by.task.path or ""), _KIND.sub("", written)
-        number = _NUMBER_AND_REMARK.match(bare)
+        row = _numbers_in(bare)
+        number = None if row else _NUMBER_AND_REMARK.match(bare)
         whole = [os.path.normpath(os.path.join(folder, unquote(written)))]
         whole += [os.path.normpath(written), bare, *([number[1] or number[2]] if number else [])]
         if found := next(filter(None, (self._named(name, by) for name in whole)), None):
             return found
-        ids = _ID.findall(re.sub(r"\([^()]*+\)", "", written)) or [_SUBTASK.sub("", written)]
+        ids = row or _ID.findall(re.sub(r"\([^()]*+\)", "", written))
+        ids = ids or [_SUBTASK.sub("", written)]
         named = (entry for id in ids for entry in self._named(id.removeprefix("#"), by))
         return [entry for entry in named if entry is not by]
 
@@ -49,6 +56,14 @@ class References:
         name, path = _plain(name), by.task.path
         own = self._by_name.get((path, name)) if by.name != path else None
         return own or self._by_name.get((None, name)) or self._by_beginning.get(name, [])
+
+
+def _numbers_in(written: str) -> list[str]:
+    """The ids in a reference such as `1 2 3` or `T1 to T3`. There are none in any other."""
+    if span := _RANGE.fullmatch(written):
+        numbers = range(int(span[2]), int(span[3]) + 1)
+        return [f"{span[1]}{number}" for number in numbers[:_LONGEST_RANGE]]
+    return re.findall(r"\d+", written) if _NUMBERS.fullmatch(written) else []
 
 
 def _plain(name: str) -> str:

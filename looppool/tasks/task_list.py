@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from looppool.system.markdown import first_line
 from looppool.tasks import json_text, words
-from looppool.tasks.entry import Entry, Slugs, Unreadable
+from looppool.tasks.entry import Entry, Unreadable, slug, tell_apart
 from looppool.types.tasks import Task
 from looppool.types.text import well_formed
 
@@ -64,18 +64,23 @@ def line_entries(lines: list[str], source: str) -> list[Entry]:
 
 def entries_of(text: str, source: str, path: str | None) -> list[Entry]:
     """Entries with ids of their own come in the natural order of those, and others as listed."""
-    values, slugs = list(json_text.values_in(text, source)), Slugs()
+    values = list(json_text.values_in(text, source))
     has_lines = len(values) > 1 or source.lower().endswith((".jsonl", ".ndjson"))
     items = [item for at, value in values for item in _items(value, at, has_lines)]
-    entries, order = [], {}
+    with_ids: list[Entry] = []
+    without: list[tuple[str, Entry]] = []
     for number, item in enumerate(items, 1):
         is_whole = path and not (has_lines or item.path)
         reader = _EntryReader(item, source if is_whole else f"{source}, entry {number}")
-        entry = reader.entry(text, path, slugs)
+        entry = reader.entry(text, path)
         entry.name = path if path and is_whole else entry.name
-        order[entry.name] = not reader.id, words.natural(entry.name if reader.id else item.tag)
-        entries.append(entry)
-    return sorted(entries, key=lambda entry: order[entry.name])
+        if reader.id:
+            with_ids.append(entry)
+        else:
+            without.append((item.tag, entry))
+    others = [entry for _, entry in sorted(without, key=lambda pair: words.natural(pair[0]))]
+    tell_apart(others)
+    return sorted(with_ids, key=lambda entry: words.natural(entry.name)) + others
 
 
 def _items(value: Any, at: int, has_lines: bool) -> Iterator[_Item]:
@@ -132,7 +137,7 @@ class _EntryReader:
         }
         self.id = self._text("id")
 
-    def entry(self, text: str, path: str | None, slugs: Slugs) -> Entry:
+    def entry(self, text: str, path: str | None) -> Entry:
         body = next((self._keys[key] for key in _BODIES if key in self._keys), None)
         title = first_line(self._text("title")) or first_line(_prose(self._fields.get(body, "")))
         if not (title or self.id):
@@ -141,11 +146,7 @@ class _EntryReader:
                 f"{self._place}: no task is found among its keys: {has} "
                 "(give a task an id or a title, or list the tasks under `tasks`)"
             )
-        name, status, flag = (
-            self._tagged(self.id or slugs.of(title)),
-            self._key("status"),
-            self._flag,
-        )
+        name, status, flag = self._tagged(self.id or slug(title)), self._key("status"), self._flag
         task = Task(
             id=name,
             title=title or name,
@@ -155,6 +156,8 @@ class _EntryReader:
             status="done" if self._fields.get(flag) else self._text("status") or (flag and "todo"),
         )
         entry = Entry(task, name, self._place, blocks=self._others("blocks"))
+        if isinstance(role := self._fields.get(self._key("role")), str):
+            entry.role = words.meaning(role)
         entry.note_priority(self._text("priority"))
         for plain, key in self._keys.items():
             is_other_list = not self.id and plain != "subtasks" and _are_tasks(self._fields[key])

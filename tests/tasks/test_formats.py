@@ -5,6 +5,7 @@ import json
 import pytest
 
 from looppool import UsageError, parse_task
+from looppool.builtin.tasks import ProjectReader
 from looppool.tasks.files import entries_in, mark_done
 
 BACKLOG_MD = """---
@@ -76,6 +77,9 @@ def test_a_dependency_is_an_id_a_path_or_a_stem(backlog, text):
         "Depends on: task-1,\ntask-2\nIt is unlike task-3.",
         "## Dependencies\ntask-1\n\ntask-2\n## Notes\ntask-3",
         "## Dependencies\n| Task | Why |\n|---|---|\n| task-1 | Its API |\n| task-2 | Its data |\n",
+        "## Dependencies\n### Ours\n- task-1\n### Related\n- task-3\n### Theirs\n- task-2",
+        "## Dependencies\n- task-1\n  - Status: todo\n- task-2",
+        "## Dependencies\nBlocks:\n- task-3\n\nIt waits for these:\n- task-1\n- task-2",
         {"title": "A", "dependencies": ["task-1"], "needs": [], "blockedBy": ["task-2"]},
     ],
 )
@@ -86,8 +90,22 @@ def test_no_dependency_is_dropped(backlog, text):
 
 
 @pytest.mark.parametrize(
+    "written", ["01 02 03", "01 + 02 + 03", "01 through 03", "1-3", "#1 to #3", "T1..T3"]
+)
+def test_needs_may_be_a_row_of_numbers_or_a_range(backlog, written):
+    files = {f"t/0{n}-x.md": f"ID: T{n}" for n in (1, 2, 3, 4)}
+    needs = backlog.collect(files | {"t/a.md": f"Depends on: {written}"}).backlog.needs
+    assert needs == {"t/a.md": tuple(files)[:3]}
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "It crashes on orders like {id: 7, status: cancelled}.",
+        "Example: `{id: 7, status: cancelled}`",
+        "## Steps\n1. Order: 7, status: cancelled",
+        "## Dependencies\n- 001, status: done",
+        "## State machine\n- state: closed",
         "| Endpoint | Status |\n|---|---|\n| /a | Done |\n| /b | Blocked |\n",
         *(f"Status: {words}" for words in ("Complete by Friday", "Done in part", "Done 2 of 5")),
         "Status: ~~Done~~ Reopened",
@@ -105,7 +123,10 @@ def test_a_word_for_done_need_not_be_the_tasks_status(backlog, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["> **Status:** Done", "Status: ✅", "## Metadata\n- Status: done", "## B\nStatus: done"],
+    [
+        *("> **Status:** Done", "Status: ✅", "## Metadata\n- Status: done", "## B\nStatus: done"),
+        *("**Due date:** 3 May, **Status:** Done", "T-12 · Status: Done"),
+    ],
 )
 def test_a_status_may_stand_in_many_places(backlog, text):
     assert backlog.names({"t/a.md": f"# A\n{text}"}) == []
@@ -143,8 +164,11 @@ def test_no_box_is_hidden_by_what_was_left_open(backlog):
         backlog.collect({"TODO.md": "- [ ] A\n  ```\n- [ ] B\n"}, **axis)
 
 
-def test_blocks_is_a_dependency_the_other_way_round(backlog):
-    assert backlog.names({"t/1.md": "A", "t/2.md": "---\nblocks: [1]\n---"}) == ["t/2.md", "t/1.md"]
+@pytest.mark.parametrize(
+    "text", ["---\nblocks: [1]\n---", "**Blocks:** 1", "## Dependencies\nBlocks:\n- 1"]
+)
+def test_blocks_is_a_dependency_the_other_way_round(backlog, text):
+    assert backlog.names({"t/1.md": "A", "t/2.md": text}) == ["t/2.md", "t/1.md"]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +191,17 @@ def test_nothing_to_play_means_the_same_in_read_task(backlog, status):
     waiting = {"p[t/2.md]": "needs t/1.md (deferred)"} if status == "deferred" else {}
     assert (list(collected.plays), collected.needs.waiting()) == (["p[t/2.md]"], waiting)
     assert parse_task(text)["open"] is False
+
+
+def test_read_task_reads_a_json_file_that_is_one_task(backlog, project):
+    task = {"id": 7, "title": "Add it", "role": "Architect", "status": "To Do", "dependsOn": [3]}
+    backlog.write({"t/a.json": task, "t/b.json": [task], "t/c.json": "{", "t/d.md": "D"})
+    one, *others = ProjectReader(project.path).read_tasks(
+        ["t/a.json", "t/b.json", "t/c.json", "t/d.md"]
+    )
+    assert (one["id"], one["title"], one["needs"]) == ("7", "Add it", ["3"])
+    assert (one["role"], one["state"], one["open"]) == ("architect", "todo", True)
+    assert [(each["id"], each["state"]) for each in others] == [(stem, None) for stem in "bcd"]
 
 
 def test_the_order_is_priority_and_then_natural(backlog):
@@ -238,7 +273,7 @@ CHECKLIST = """# Plan
 
 def test_a_checklist_has_a_task_for_each_top_level_box(backlog):
     tasks = backlog.collect({"t/a.md": CHECKLIST}, glob="t/*", checklist=True).backlog.tasks
-    assert list(tasks) == ["T002", "write-the-manual", "write-the-manual--2"]
+    assert [name.partition("--")[0] for name in tasks] == ["T002", *["write-the-manual"] * 2]
     assert tasks["T002"].title == "Add the flag"
     assert "with a test\n\n  and docs\n\n(This is one item of t/a.md, under 'Setup'" in (
         tasks["T002"].text

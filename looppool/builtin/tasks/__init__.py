@@ -47,7 +47,7 @@ class ProjectReader:
         from looppool import parse_task
 
         file = self._file(path)
-        fields = parse_task(self.read(file) if file else "")
+        fields = parse_task(self.read(file), file) if file else parse_task("")
         return {"path": file or path, "exists": file is not None, **fields}
 
     def read_tasks(self, paths: Iterable[str]) -> list[dict[str, Any]]:
