@@ -30,19 +30,28 @@ matrix:
         | select(any(.labels[]; (.name | ascii_downcase) == (env.LABEL | ascii_downcase)))
         | .needs = [.body // "" | scan("(?i)(?:depends on|blocked by)(?:(?:\\W|and)*#\\d+)+")
           | scan("\\d+")]
-        | "\(.number) \(.user.login) \({number, title, body, needs} | tojson)"')
-      printf '%s\n' "$issues" | sort -nu | while read -r number author issue; do
-        [ "$number" ] || continue
-        if ! printf '%s\n' "$writers" | grep -Fqx -- "$author"; then
+        | "\(.number) \(.user.login) \({number, title, body, needs} | tojson)", .needs[]')
+      # An issue that is needed, but not listed, has a line with only its number.
+      printf '%s\n' "$issues" | LC_ALL=C sort -r | awk 'NF && !seen[$1]++' |
+      while read -r number author issue; do
+        if [ "$issue" ] && ! printf '%s\n' "$writers" | grep -Fqx -- "$author"; then
           echo "issue $number is left out, since $author has no write access" >&2
           continue
         fi
-        # One that has a pull request is not played, and frees no other until that is merged.
-        status=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all \
+        # One that has a pull request is not played, and frees no other until its merge is here.
+        merge=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all \
           -F "head={owner}:looppool/issue-$number" </dev/null \
-          --jq '.[0] // empty | if .merged_at then "merged" else "deferred" end')
-        [ -z "$status" ] || issue="{\"number\": $number, \"status\": \"$status\"}"
-        printf '%s\n' "$issue"
+          --jq '.[0] // empty | (select(.merged_at) | .merge_commit_sha) // "none"')
+        if [ -z "$merge" ]; then
+          printf '%s\n' "$issue"
+        elif [ "$merge" = none ]; then
+          [ -z "$issue" ] || echo "{\"number\": $number, \"status\": \"deferred\"}"
+        elif git merge-base --is-ancestor "$merge" HEAD 2>/dev/null; then
+          echo "{\"number\": $number, \"status\": \"merged\"}"
+        else
+          echo "issue $number is merged, but not here (git pull, with the whole history)" >&2
+          echo "{\"number\": $number, \"status\": \"deferred\"}"
+        fi
       done
 
 # Only the matrix and `publish` may use the forge. With no configuration, gh finds no stored login.
@@ -69,10 +78,15 @@ workspace:
     set -e
     {% set body %}{% include "../prompts/issues/pull_request.md.j2" %}{% endset -%}
     branch=$(git branch --show-current) base={{ base }}
-    # A hook may run the tests, and would give them the token.
-    git -c core.hooksPath=/dev/null push --quiet -- {{ remote }} "HEAD:refs/heads/$branch"
     pull=$(gh api -X GET 'repos/{owner}/{repo}/pulls' -f state=all -F "head={owner}:$branch" \
       --jq '.[0].html_url // empty')
+    state=$(gh api 'repos/{owner}/{repo}/issues/{{ issue.id }}' --jq .state)
+    [ "$pull" ] || [ "$state" = open ] || {
+      echo "Issue {{ issue.id }} was closed meanwhile. To publish it, reopen it and resume."
+      exit 1
+    }
+    # A hook may run the tests, and would give them the token.
+    git -c core.hooksPath=/dev/null push --quiet -- {{ remote }} "HEAD:refs/heads/$branch"
     [ -z "$pull" ] || exec echo "$pull"
     base=${base:-$(gh api 'repos/{owner}/{repo}' --jq .default_branch)}
     gh api 'repos/{owner}/{repo}/pulls' -f head="$branch" -f base="$base" \

@@ -38,6 +38,11 @@ def play(project, **given):
     return project.play("issues", vars={"test_command": f"{SPY}; true", **given}, set=agents)
 
 
+def merge(forge, number, commit):
+    merged = {"merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": commit}
+    forge.open_pull({"head": f"looppool/issue-{number}", **merged})
+
+
 def test_each_trusted_issue_becomes_one_pull_request(project, forge, monkeypatch):
     monkeypatch.setenv("MY_KEY", "made-up-secret-0000")
     forge.add_issue(HOSTILE, "It has \\n and\r\ntwo lines.")
@@ -95,10 +100,35 @@ def test_an_issue_waits_until_the_pull_request_that_it_needs_is_merged(project, 
     forge.add_issue("First")
     forge.add_issue("Second")
     forge.add_issue("Third", "As in #4.\n**Blocked by:** #1, and #2")
-    forge.open_pull({"head": "looppool/issue-1", "merged_at": "2026-01-01T00:00:00Z"})
+    merge(forge, 1, project.git("rev-parse", "HEAD"))
     forge.open_pull({"head": "looppool/issue-2"})
     listed = looppool_here(project, "play", "issues", "--collect-only")
     assert listed.out == "issues[3]  needs 2 (deferred)\n"
+
+
+def test_an_issue_waits_until_the_checkout_has_the_merge_that_it_needs(project, forge):
+    forge.add_issue("First", state="closed")
+    forge.add_issue("Second", "Depends on #1")
+    project.commit("The first")
+    project.git("push", "-q", "origin", "main")
+    merge(forge, 1, project.git("rev-parse", "HEAD"))
+    project.git("reset", "-q", "--hard", "HEAD^")
+    listed = looppool_here(project, "play", "issues", "--collect-only")
+    assert listed.out == "issues[2]  needs 1 (deferred)\n" and "(git pull" in listed.err
+    project.git("merge", "-q", "origin/main")
+    listed = looppool_here(project, "play", "issues", "--collect-only")
+    assert listed.out == "issues[2]\n" and "warning" not in listed.err
+
+
+def test_an_issue_that_was_closed_meanwhile_gets_no_pull_request(project, forge):
+    forge.add_issue("Add a flag")
+    play(project, setup_command="test -f $HOME/go")
+    forge.issues[0]["state"] = "closed"
+    (project.home / "go").touch()
+    assert "Issue 1 was closed meanwhile" in project.resume().reason
+    assert not forge.pulls and not project.git("-C", "../origin", "branch", "--list", "*issue*")
+    forge.issues[0]["state"] = "open"
+    assert project.resume().plays[0].published
 
 
 def test_the_real_claude_does_an_issue_and_its_commands_see_no_token(

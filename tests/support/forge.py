@@ -30,13 +30,14 @@ class Forge(ThreadingHTTPServer):
     def add_issue(self, title, body=None, *, author="writer", label="looppool", **more):
         number = len(self.issues) + 1
         issue = {"number": number, "id": 9000 + number, "title": title, "body": body}
-        self.issues.insert(
-            0, issue | {"user": {"login": author}, "labels": [{"name": label}]} | more
-        )
+        issue |= {"state": "open", "user": {"login": author}, "labels": [{"name": label}]}
+        self.issues.insert(0, issue | more)
 
     def get(self, path, query):
         if path == "/issues":  # as Gitea does for a label that it does not know, this ignores it
-            return self.issues
+            return [issue for issue in self.issues if issue["state"] == query["state"]]
+        if path.startswith("/issues/"):
+            return self.issues[-int(path.removeprefix("/issues/"))]
         if path == "/collaborators":
             return [{"login": n, "permissions": {"push": push}} for n, push in self.people.items()]
         if path == "/pulls":
