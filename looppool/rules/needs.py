@@ -13,7 +13,7 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from looppool.types.outcomes import Outcome, PlayResult
-from looppool.types.tasks import Backlog
+from looppool.types.tasks import REOPENED, Backlog
 from looppool.types.text import listed
 
 
@@ -41,7 +41,7 @@ class Needs:
         if not self._backlog or play_id in self._begun:
             return
         for name in self._backlog.needs.get(self._plays[play_id][self._backlog.variable], ()):
-            if name not in self._plays_of:
+            if name not in self._plays_of or self._backlog.held.get(name) == REOPENED:
                 yield name, None
             for other in self._plays_of.get(name, ()):
                 if not (other in self._begun and frees_others(self._begun[other])):

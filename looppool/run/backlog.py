@@ -53,8 +53,8 @@ def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog,
     )
     held = {name: DEFERRED for name in left if words.is_deferred(left[name].task.status)}
     held |= dict(_on_their_branches(config, backlog, matrix.plays))
-    runs = _runs_with_tasks(config.project)
-    held |= dict(_in_other_runs(runs, backlog))
+    runs = runs_with_tasks(config.project)
+    held |= dict(in_other_runs(runs, backlog))
     if own := [run for run in runs if run.manifest.source.name == config.playbook.name]:
         warnings += _left_parked(own[-1], left, held)
     for entry in (entry for entry in left.values() if entry.name in chosen):
@@ -71,7 +71,7 @@ def without(backlog: Backlog, names: Collection[str]) -> Backlog:
     return replace(backlog, needs={name: others for name, others in needs.items() if others})
 
 
-def _runs_with_tasks(project: Path) -> list[StoredRun]:
+def runs_with_tasks(project: Path) -> list[StoredRun]:
     found = []
     for run in stored_runs(project):
         with suppress(StorageError):  # `looppool runs` reports a run that cannot be read
@@ -166,7 +166,7 @@ def _on_their_branches(config: Config, backlog: Backlog, plays: Plays) -> Iterat
                     yield name, f"{ON_BRANCH} {branch}"
 
 
-def _in_other_runs(runs: list[StoredRun], backlog: Backlog) -> Iterator[tuple[str, str]]:
+def in_other_runs(runs: list[StoredRun], backlog: Backlog) -> Iterator[tuple[str, str]]:
     """Yield each task that a run which is still going has a play for."""
     names = {(task.path, task.id): name for name, task in backlog.tasks.items()}
     for run in (run for run in runs if run.is_going):

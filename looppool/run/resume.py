@@ -35,9 +35,13 @@ def resume(
 
             over = catch_up(run, run.manifest.backlog)
         chosen = [i for i, state in states.items() if state.is_resumable and i not in over]
+        changed = listed(f"{play_id} ({why})" for play_id, why in over.items())
+        left_out = f"left out, since their tasks have changed meanwhile: {changed}"
         input: list[AnyRecord] = [Told(text=message)] if message else []
         if approve is not None:
             if not (asking := [play_id for play_id in chosen if states[play_id].questions()]):
+                if any(states[play_id].questions() for play_id in over.keys() & states.keys()):
+                    raise UsageError(f"{left_out} (put a task back as it was, or play it afresh)")
                 raise UsageError(
                     f"run {stored.id} is waiting for no answer (resume it without one)"
                 )
@@ -52,8 +56,7 @@ def resume(
         away = run.manifest.away
         warnings = [] if chosen or away else [f"run {stored.id} has nothing left to play"]
         if over:
-            changed = listed(f"{play_id} ({why})" for play_id, why in over.items())
-            warnings.append(f"left out, since their tasks have changed meanwhile: {changed}")
+            warnings.append(left_out)
         if away and (input or playbook.source != stored.manifest.source):
             warnings.append(f"{len(away)} plays are elsewhere, and go on as they were")
         return run.play(chosen, input=input, warnings=warnings)

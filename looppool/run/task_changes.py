@@ -1,18 +1,22 @@
 """Before a resume: what another run or a person has done to the run's tasks meanwhile."""
 
+from collections.abc import Collection, Iterator, Mapping
+
 from msgspec.structs import replace
 
 from looppool.playbook import variables
 from looppool.rules.state import State
-from looppool.run.backlog import without
+from looppool.run.backlog import in_other_runs, runs_with_tasks, without
 from looppool.run.config import Config
 from looppool.run.matrix import Matrix
 from looppool.run.run import Run
 from looppool.tasks import words
 from looppool.tasks.files import entries_in
 from looppool.tasks.trailers import Trailers
-from looppool.types.tasks import DEFERRED, Backlog, Task
+from looppool.types.tasks import DEFERRED, REOPENED, Backlog, Task
 from looppool.workspace.git import Git
+
+_FINISHED = "finished"
 
 
 def catch_up(run: Run, backlog: Backlog) -> dict[str, str]:
@@ -25,26 +29,52 @@ def catch_up(run: Run, backlog: Backlog) -> dict[str, str]:
         return {}  # another branch's files say nothing of these tasks
     names = {i: values[backlog.variable] for i, values in manifest.plays.items()}
     states = {i: journal.state for i, journal in run.journals.items()}
-    own = {names[i] for i in names if i in (manifest.away or ()) or _is_landing(run, states[i])}
     begun = {names[i] for i in names if states[i].source}
-    tasks, reasons = dict(backlog.tasks), {}
-    for name, task in _read_again(run.config, backlog, bool({*names.values()} - begun)).items():
-        if name in own or (name in begun and not task):
-            continue
-        if not task or words.is_deferred(task.status):
-            reasons[name] = DEFERRED if task else "gone"
-        elif words.is_finished(task.status):
-            reasons[name] = "finished"
-        elif tasks[name].text:
-            tasks[name] = task
+    now = _read_again(run.config, backlog, bool({*names.values()} - begun))
+    reasons = dict(_changes(run, backlog, now, begun))
     over = {i: reasons[names[i]] for i in names if names[i] in reasons and states[i].is_resumable}
-    finished = {name for name, reason in reasons.items() if reason == "finished"}
-    held = backlog.held | {name: reasons[name] for name in reasons.keys() - finished}
-    backlog = replace(backlog, tasks=tasks, held=held)
+    finished = {name for name, reason in reasons.items() if reason == _FINISHED}
+    held = {name: why for name, why in backlog.held.items() if name not in begun}
+    held |= {name: reasons[name] for name in reasons.keys() - finished}
+    latest = {n: new for n, new in now.items() if new and _is_open(new) and backlog.tasks[n].text}
+    backlog = replace(backlog, tasks=backlog.tasks | latest, held=held)
     if workspace and workspace.merge:  # or else plays start from the run's first commit
         backlog = without(backlog, finished)
     run.keep_only([i for i in names if i not in over or states[i].source] or list(names), backlog)
     return over
+
+
+def _changes(
+    run: Run, backlog: Backlog, now: Mapping[str, Task | None], begun: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield each task that the run must not play, or must not count as merged, with the reason."""
+    manifest, merged, own = run.manifest, set(), set()
+    for play_id, values in manifest.plays.items():
+        name, state = values[backlog.variable], run.journals[play_id].state
+        if state.merge_commit and not backlog.is_shared:
+            merged.add(name)
+        elif play_id in (manifest.away or ()) or _is_landing(run, state):
+            own.add(name)
+    others = [other for other in runs_with_tasks(run.config.project) if other.id != manifest.id]
+    taken = dict(in_other_runs(others, backlog))
+    # An agent may itself take its task off a tracker's list, or out of the user's checkout.
+    may_go_missing = backlog.form == "other" or not run.config.playbook.workspace
+    for name, task in now.items():
+        if name in merged:
+            if task and not words.is_finished(task.status):
+                yield name, REOPENED
+        elif name in own or (may_go_missing and name in begun and not task):
+            continue
+        elif not task:
+            yield name, "gone"
+        elif not _is_open(task):
+            yield name, _FINISHED if words.is_finished(task.status) else DEFERRED
+        elif name in taken:
+            yield name, taken[name]
+
+
+def _is_open(task: Task) -> bool:
+    return not (words.is_finished(task.status) or words.is_deferred(task.status))
 
 
 def _is_landing(run: Run, state: State) -> bool:

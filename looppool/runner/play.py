@@ -82,7 +82,7 @@ class Play:
         from looppool.tasks.trailers import trailer_value
 
         name = self.run.manifest.plays[self.id][backlog.variable]
-        return self.run.masker.text(trailer_value(name, task))
+        return self.run.masker.text(trailer_value(name, task, self.prefix))
 
     def run_to_end(self, input: Sequence[Record]) -> PlayResult:
         """Whatever goes wrong ends the play as failed, so that it can be resumed."""

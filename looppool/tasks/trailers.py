@@ -11,15 +11,20 @@ FINISHES = "Looppool-Task"
 MARKS = "Looppool-Marked"
 """A commit with this trailer set the task's own status, which decides from then on."""
 
-_TRAILER = re.compile(rf"^({FINISHES}|{MARKS}): (.+?)\s*$", re.M)
+# `git merge --squash` indents the messages that it takes over.
+_TRAILER = re.compile(rf"^ *({FINISHES}|{MARKS}): (.+?)\s*$", re.M)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,})(, reversing)?", re.M)
 _SHORTEST_HASH = 7
 
 
-def trailer_value(name: str, task: Task) -> str:
-    """An entry is named with its file, since every list of spec-kit's has a T001."""
-    is_entry = task.path and name != task.path
-    return one_line(f"{task.path}:{task.id}" if is_entry else name)
+def trailer_value(name: str, task: Task, prefix: str) -> str:
+    """Name a task so that no other in the repository is meant. `prefix` leads to the project.
+
+    An entry is named with its file, since every list of spec-kit's has a T001.
+    """
+    if not task.path:
+        return one_line(name)
+    return one_line(prefix + (name if name == task.path else f"{task.path}:{task.id}"))
 
 
 class Trailers:
@@ -30,8 +35,10 @@ class Trailers:
         self.standing: set[str] = set()
         """The values of the trailers whose commits have not been reverted."""
         git = Git(project)
+        log = _log(git, commits)
+        self._prefix = git("rev-parse", "--show-prefix") if log else ""
         reverted: dict[str, str] = {}
-        for commit, message in _log(git, commits):
+        for commit, message in log:
             stands = not commit.startswith(reverted.get(commit[:_SHORTEST_HASH], "-"))
             named = _TRAILER.findall(message)
             self.standing.update(value for key, value in named if stands and key == FINISHES)
@@ -42,7 +49,7 @@ class Trailers:
                 reverted |= {each[:_SHORTEST_HASH]: each for each in undone}
 
     def have_finished(self, name: str, task: Task) -> bool:
-        return self._is_finished.get(trailer_value(name, task), False)
+        return self._is_finished.get(trailer_value(name, task, self._prefix), False)
 
 
 def _brought_in_by(merge: str, git: Git) -> list[str]:
@@ -54,7 +61,7 @@ def _log(git: Git, commits: str) -> list[tuple[str, str]]:
     """The commits that name a task or revert another, latest first, with their messages."""
     if not (in_repository(git.cwd) and git.commit_of("HEAD")):
         return []
-    wanted = f"--grep=^({FINISHES}: |{MARKS}: |This reverts commit )"
+    wanted = f"--grep=^( *{FINISHES}: | *{MARKS}: |This reverts commit )"
     form = ("--no-show-signature", "--date-order", "-z", "--format=%H%n%B")
     records = git.paths("log", "--extended-regexp", wanted, *form, commits, "--")
     return [record.partition("\n")[::2] for record in records]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-DEFERRED, ON_BRANCH = "deferred", "on branch"
+DEFERRED, ON_BRANCH, REOPENED = "deferred", "on branch", "reopened"
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -80,6 +80,37 @@ def test_a_trailer_finishes_no_task_of_another_file(backlog, project):
     assert backlog.names({}, run="echo T001") == ["T001"]
 
 
+def test_a_trailer_finishes_no_task_of_another_project_in_the_repository(backlog, project):
+    top = project.path
+    project.commit()
+    for folder in ("api", "web"):
+        project.path = top / folder
+        project.path.mkdir()
+        backlog.write({"t/1.md": "A"})
+        project.git("add", ".")
+        project.git("commit", "-qm", "Plan")
+        assert [play.merged for play in backlog.play().plays] == [True]
+        assert backlog.names() == []
+
+
+def test_a_branch_that_the_user_squashes_finishes_its_task(backlog, project):
+    backlog.commit({"t/a.md": "A"}, workspace={"merge": False})
+    project.git("merge", "--squash", backlog.play().plays[0].branch)
+    project.git("commit", "--no-edit")
+    assert backlog.names() == []
+
+
+def test_boxes_with_the_same_words_are_not_mixed_up_when_one_is_deleted(backlog, project):
+    api, cli, web = (f"# {part}\n- [ ] Update the docs\n" for part in ("API", "CLI", "Web"))
+    backlog.commit({"TODO.md": api + cli + web}, glob="TODO.md", checklist=True)
+    second = backlog.names()[1]
+    backlog.play(limit=1)
+    project.write("TODO.md", cli + web)
+    project.commit()
+    project.resume(select=second)
+    assert project.read("TODO.md") == cli.replace("[ ]", "[x]") + web
+
+
 def test_a_branch_that_edited_the_list_finishes_its_task_when_it_is_merged(backlog, project):
     axis = {"glob": "TODO.md", "checklist": True, "workspace": {"merge": False, "branch": "b"}}
     backlog.commit({"TODO.md": "- [ ] A\n"}, **axis)

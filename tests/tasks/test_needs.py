@@ -150,6 +150,44 @@ def test_resume_takes_the_tasks_as_they_are_now(backlog, project):
     assert project.git("log", "-1", "--format=%s") == "Its new title"
 
 
+def test_a_ticket_that_was_withdrawn_is_not_merged_until_it_is_back(backlog, project):
+    backlog.commit({"t/a.md": "Status: todo"})
+    backlog.play(set={"roles.ask": {"ask": "Go?", "pass": "work"}, "start": "ask"})
+    project.git("mv", "t", "archive")
+    project.commit()
+    with pytest.raises(UsageError, match=r"changed meanwhile: p\[t/a.md\] \(gone\)"):
+        project.resume(approve=True)
+    project.git("revert", "HEAD")
+    assert project.resume(approve=True).plays[0].merged
+
+
+def test_a_merge_that_was_reverted_frees_nobody(backlog, project):
+    backlog.commit(CHAIN)
+    backlog.play(limit=1)
+    project.git("revert", "HEAD")
+    reverted = project.git("rev-parse", "HEAD")
+    result = project.resume()
+    assert list(played(result)) == ["c", "d"]
+    assert result.waiting["p[t/b.md]"] == "needs t/c.md (reopened)"
+    project.git("revert", reverted)
+    assert played(project.resume()) == dict.fromkeys("abcd", "completed")
+
+
+def test_resume_leaves_out_what_a_newer_run_is_playing(backlog, project):
+    def work(request):
+        resumed.append(looppool_here(project, "resume", first.id))
+        return "Done."
+
+    resumed = []
+    backlog.commit({"t/a.md": "A"})
+    broken = backlog.break_task("a")
+    first = backlog.play()
+    broken.unlink()
+    second = backlog.play(replies={"work": work})
+    assert f"p[t/a.md] (in run {second.id})" in resumed[0].err
+    assert project.resume(run=first.id).plays[0].merged
+
+
 def test_resume_is_not_misled_by_the_files_of_another_branch(backlog, project):
     backlog.commit(CHAIN)
     backlog.play(limit=1)
