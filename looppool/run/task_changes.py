@@ -51,7 +51,8 @@ def _changes(
     manifest, merged, own = run.manifest, set(), set()
     for play_id, values in manifest.plays.items():
         name, state = values[backlog.variable], run.journals[play_id].state
-        if state.merge_commit and not backlog.is_shared:
+        # What an executor merges is on a remote, which the user's checkout may lag behind.
+        if state.merge_commit and manifest.away is None and not backlog.is_shared:
             merged.add(name)
         elif play_id in (manifest.away or ()) or _is_landing(run, state):
             own.add(name)
