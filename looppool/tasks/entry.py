@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -44,19 +45,23 @@ class Entry:
 
 def slug(title: str) -> str:
     """An id for a task that has none. It is made of the title, so moving the task keeps it."""
-    spaced = " ".join(re.findall(r"\w+", title.lower())) or "task"
+    spaced = _only_words(title) or "task"
     return textwrap.wrap(spaced[: 2 * _SLUG_CHARS], _SLUG_CHARS)[0].replace(" ", "-")
 
 
 def tell_apart(entries: Collection[Entry]) -> None:
     """Lengthen each slug that several entries share by a checksum of the task's text.
 
-    A count would pass to another task when one is deleted, so only exact copies are counted.
+    A count would pass to another task when one is deleted, so only copies are counted.
     """
     shared, given = Counter(entry.name for entry in entries), Counter[str]()
     for entry in entries:
         if shared[entry.name] > 1:
-            name = f"{entry.name}--{zlib.crc32(entry.task.text.encode()):08x}"
+            name = f"{entry.name}--{zlib.crc32(_only_words(entry.task.text).encode()):08x}"
             given[name] += 1
             entry.name = name if given[name] == 1 else f"{name}-{given[name]}"
             entry.task = replace(entry.task, id=entry.name)
+
+
+def _only_words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", text).lower()))

@@ -1,6 +1,7 @@
 """Tasks as people keep them. The samples are made up."""
 
 import json
+import unicodedata
 
 import pytest
 
@@ -155,6 +156,12 @@ def test_a_need_of_a_subtask_is_one_of_its_task(backlog):
 def test_an_object_is_a_task_or_holds_tasks(backlog, data, names, warning):
     assert backlog.names({"t/a.json": data}) == names
     assert [warning in each for each in backlog.collect().warnings] == [True] * bool(warning)
+
+
+def test_a_box_keeps_its_id_however_an_editor_saves_it(backlog):
+    text, axis = "- [ ] Café\n  One thing\n- [ ] Café\n  Two\n", {"glob": "*.md", "checklist": True}
+    saved = unicodedata.normalize("NFD", text).replace("e t", "e\xa0t")
+    assert backlog.names({"a.md": text}, **axis) == backlog.names({"a.md": saved}, **axis)
 
 
 def test_no_box_is_hidden_by_what_was_left_open(backlog):
