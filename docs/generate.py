@@ -91,6 +91,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "route keys": partial(keys, schema.Branch),
     "require keys": partial(keys, schema.Requirement),
     "proof keys": partial(keys, schema.ProofKeys),
+    "metric keys": partial(keys, schema.MetricKeys),
     "sandbox keys": partial(keys, schema.SandboxKeys),
     "budget keys": partial(keys, schema.Budget),
     "matrix keys": partial(keys, schema.AxisKeys),

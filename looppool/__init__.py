@@ -13,13 +13,14 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from looppool.agents.claude.agent import ClaudeAgent
     from looppool.agents.command import CommandAgent
-    from looppool.api import play, resume
+    from looppool.api import diff, play, resume, undo
     from looppool.errors import LooppoolError, Pause, TemplateError, UsageError
     from looppool.hookspecs import hookimpl
     from looppool.run.remote import take_over
     from looppool.store.stored_run import StoredRun, open_run
     from looppool.system.files import read_text
     from looppool.system.markdown import markdown_lines, prose_lines, split_front_matter
+    from looppool.system.shell_script import ShellScript
     from looppool.tasks.fields import parse_task
     from looppool.types import events, records
     from looppool.types.access import Access, Sandbox
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
         UsageLimit,
     )
     from looppool.types.tasks import Task
+    from looppool.types.tries import Measurement, Try
+    from looppool.types.work import Patch, UndoResult
     from looppool.views.history import History
     from looppool.views.report import Report
     from looppool.views.terminal.live_view import LiveView
@@ -53,13 +56,14 @@ if TYPE_CHECKING:
 _HOMES = {
     "agents.claude.agent": ("ClaudeAgent",),
     "agents.command": ("CommandAgent",),
-    "api": ("play", "resume"),
+    "api": ("diff", "play", "resume", "undo"),
     "errors": ("LooppoolError", "Pause", "TemplateError", "UsageError"),
     "hookspecs": ("hookimpl",),
     "run.remote": ("take_over",),
     "store.stored_run": ("StoredRun", "open_run"),
     "system.files": ("read_text",),
     "system.markdown": ("markdown_lines", "prose_lines", "split_front_matter"),
+    "system.shell_script": ("ShellScript",),
     "tasks.fields": ("parse_task",),
     "types": ("events", "records"),
     "types.access": ("Access", "Sandbox"),
@@ -77,6 +81,8 @@ _HOMES = {
         *("SpawnResult", "UsageLimit"),
     ),
     "types.tasks": ("Task",),
+    "types.tries": ("Measurement", "Try"),
+    "types.work": ("Patch", "UndoResult"),
     "views.history": ("History",),
     "views.report": ("Report",),
     "views.terminal.live_view": ("LiveView",),
@@ -87,13 +93,14 @@ _HOMES = {
 __all__ = [
     "Access", "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent",
     "Conversation", "Denial", "Elsewhere", "Ending", "Executor", "Findings", "Guard", "Handover",
-    "History", "Host", "LiveView", "LooppoolError", "Objection", "Outcome", "Pause", "Payer",
-    "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys", "Report", "RunInfo",
-    "RunResult", "Sandbox", "SpawnRequest", "SpawnResult", "Spent", "StoredRun", "Subcommand",
-    "Task", "TemplateError", "TestCommand", "TestResult", "TestRun", "ToolCall", "Uplink",
-    "UsageError", "UsageLimit", "ask_user", "events", "hookimpl", "is_secret_name",
-    "markdown_lines", "open_run", "parse_task", "play", "prose_lines", "read_text", "records",
-    "resume", "split_front_matter", "take_over",
+    "History", "Host", "LiveView", "LooppoolError", "Measurement", "Objection", "Outcome", "Patch",
+    "Pause", "Payer", "PlayInfo", "PlayResult", "PluginKeys", "Process", "Program", "ProofKeys",
+    "Report", "RunInfo", "RunResult", "Sandbox", "ShellScript", "SpawnRequest", "SpawnResult",
+    "Spent", "StoredRun", "Subcommand", "Task", "TemplateError", "TestCommand", "TestResult",
+    "TestRun", "ToolCall", "Try", "UndoResult", "Uplink", "UsageError", "UsageLimit", "ask_user",
+    "diff", "events", "hookimpl", "is_secret_name", "markdown_lines", "open_run", "parse_task",
+    "play", "prose_lines", "read_text", "records", "resume", "split_front_matter", "take_over",
+    "undo",
 ]  # fmt: skip
 
 

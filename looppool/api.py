@@ -1,18 +1,21 @@
-"""Playing and resuming from Python."""
+"""Playing, resuming, showing and undoing from Python."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config, plugins_of, settings
+from looppool.run.keyword import select_stored
 from looppool.run.resume import resume as resume_run
 from looppool.run.start import start
 from looppool.store.stored_run import open_run
 from looppool.types.outcomes import RunResult
 from looppool.types.units import next_time_of_day, parse_duration
+from looppool.types.work import Patch, UndoResult
 
 
 def play(
@@ -80,6 +83,43 @@ def resume(
         config, flags, select, limit, workers, maxfail, max_cost, max_time, sandbox, until
     )
     return resume_run(config, stored, approve=approve, message=message)
+
+
+def diff(
+    run: str | None = None,
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    select: str | None = None,
+    spawn: int | None = None,
+    stat: bool = False,
+    secrets: bool = False,
+) -> Patch:
+    """Give the work of a stored run, by default the latest, as `looppool diff` does in a pipe."""
+    from looppool.morning import diff
+
+    stored = open_run(run, cwd=Path(cwd))
+    plays, mask = select_stored(stored, select), Plugins((), stored.layout.project).masker().text
+    shown: diff.Secrets = "shown" if secrets else "left out"
+    return diff.diff(stored, plays, mask, spawn=spawn, stat=stat, secrets=shown)
+
+
+def undo(
+    run: str | None = None,
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    select: str | None = None,
+    cut_off: Literal["undo", "spare"] | None = None,
+) -> list[UndoResult]:
+    """Take the work of a stored run out, as `looppool undo` does. There is a result for each play.
+
+    Where the user's own edits are in the way, it raises `UsageError` and has changed nothing.
+    """
+    from looppool.morning import undo
+
+    if cut_off not in (None, "undo", "spare"):
+        raise UsageError(f"cut_off cannot be {cut_off!r} (give 'undo' or 'spare')")
+    stored = open_run(run, cwd=Path(cwd))
+    return undo.undo(stored, select_stored(stored, select), cut_off)
 
 
 def _with_options(

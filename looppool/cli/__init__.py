@@ -25,6 +25,8 @@ COMMANDS = {
     "tell": "Add a note to the next agent spawn of a running play.",
     "stop": "Pause a run once its current spawn ends.",
     "show": "Explain a run.",
+    "diff": "Print what a run's plays have changed, as a patch.",
+    "undo": "Take the work of a run's plays out again, and spare your own edits.",
     "watch": "Follow a run from another terminal.",
     "report": "Write a run as one HTML page.",
     "runs": "List this folder's runs, or prune old ones.",

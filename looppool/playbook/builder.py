@@ -21,7 +21,9 @@ from looppool.types.playbook import (
     Branch,
     Budget,
     Command,
+    Direction,
     Kind,
+    MetricKeys,
     Playbook,
     PlaybookKeys,
     ProofKeys,
@@ -74,7 +76,7 @@ class _Builder:
     def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
         """The valid defaults, as written. A mistake in one is reported here, not in every role."""
         path = ("defaults",)
-        for key in keys.keys() & {*KINDS, *{"proof"} - self.extensions.keys.keys()}:
+        for key in keys.keys() & {*KINDS, *{"proof", "metric"} - self.extensions.keys.keys()}:
             self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
         own, plugin_keys = self._split_plugin_keys(keys, path, "role", partial=True)
         sound = self._fields(RoleKeys, own, path, late=SETTINGS)
@@ -110,6 +112,9 @@ class _Builder:
         extra = {"written": written, "unrendered": unrendered, "plugin_keys": plugin_keys}
         if isinstance(own.get("proof"), dict):
             extra["proof_keys"] = own["proof"]
+        if fields.get("metric"):
+            metric = own["metric"]
+            extra["metric_keys"] = metric if isinstance(metric, dict) else {"better": metric}
         return Role(name=name, kind=kind, **fields, **extra)  # type: ignore[arg-type]
 
     def _kind(self, name: str, keys: dict[str, Any]) -> Kind:
@@ -159,6 +164,12 @@ class _Builder:
             return True
         if key == "proof":
             return convert(key, value, bool)
+        if key == "metric":  # the role keeps the keys as they are written, to render them later
+            if isinstance(value, dict):
+                self._fields(MetricKeys, value, path, late=fields_of(MetricKeys))
+            elif not _has_template(value):
+                convert(key, value, Direction)
+            return MetricKeys()
         if key == "require":
             return tuple(self._requirements(value, path))
         if key == "matrix":

@@ -104,6 +104,7 @@ def mermaid(playbook: Playbook) -> str:
         else:
             target = ids[edge.to]
         label = f"{edge.label} (retry)".strip() if edge.to == "retry" else edge.label
+        label = f"{label} ({edge.entry.files})".strip() if edge.entry.files else label
         is_aside = edge.is_proof or edge.route in ("on_exhausted", "on_failed", "on_conflict")
         arrow = "-.->" if is_aside else "-->"
         lines.append(f"{source} {arrow}{f'|{_quoted(label)}|' if label else ''} {target}")

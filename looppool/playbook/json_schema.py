@@ -18,6 +18,7 @@ from looppool.types.playbook import (
     TARGETS,
     AxisKeys,
     Branch,
+    MetricKeys,
     PlaybookKeys,
     ProofKeys,
     Requirement,
@@ -70,7 +71,8 @@ def description_of(field: msgspec.structs.FieldInfo) -> str:
 def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema:
     properties = {}
     for key, field in fields_of(struct).items():
-        is_setting = struct in (ProofKeys, SandboxKeys) or (struct is RoleKeys and key in SETTINGS)
+        is_setting = struct is RoleKeys and key in (*SETTINGS, "metric")
+        is_setting |= struct in (MetricKeys, ProofKeys, SandboxKeys)
         forms = [_written(inspect.type_info(field.type)), *[_TEMPLATE] * is_setting, _NULL]
         properties[key] = {"description": description_of(field), **_either(*forms)}
         if isinstance(field.default, str | int | float) and field.default != "":

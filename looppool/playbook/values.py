@@ -9,7 +9,15 @@ import msgspec
 from msgspec.structs import FieldInfo, replace
 
 from looppool.errors import TemplateError, suggest
-from looppool.types.playbook import UNITS, Playbook, ProofKeys, Role, RoleKeys, SandboxKeys
+from looppool.types.playbook import (
+    UNITS,
+    MetricKeys,
+    Playbook,
+    ProofKeys,
+    Role,
+    RoleKeys,
+    SandboxKeys,
+)
 from looppool.types.source import KeyPath, Source
 
 YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -112,6 +120,11 @@ def settle_sandbox(playbook: Playbook, render: Callable[[Any], Any]) -> bool | S
 def settle_proof(role: Role, source: Source, render: Callable[[Any], Any]) -> ProofKeys:
     path = ("roles", role.name, "proof")
     return ProofKeys(**_settled(ProofKeys, role.proof_keys, source, path, render))
+
+
+def settle_metric(role: Role, source: Source, render: Callable[[Any], Any]) -> MetricKeys:
+    path = ("roles", role.name, "metric")
+    return MetricKeys(**_settled(MetricKeys, role.metric_keys, source, path, render))
 
 
 def _settled(

@@ -49,6 +49,13 @@ def stalled(budget: Budget, spawns: int) -> Ending | None:
     return None
 
 
+def on_a_plateau(budget: Budget, misses: int) -> Ending | None:
+    if budget.plateau is not None and misses >= budget.plateau:
+        tries = "the last try was" if misses == 1 else f"{misses} tries in a row were"
+        return _exhausted(f"{tries} reverted", "budget.plateau")
+    return None
+
+
 def out_of_spawns(budget: Budget, spawns: int) -> Ending | None:
     if budget.spawns is not None and spawns >= budget.spawns:
         return _exhausted(f"made {spawns} of {budget.spawns} agent spawns", "budget.spawns")

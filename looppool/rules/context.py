@@ -13,7 +13,7 @@ BUILT_IN_NAMES = frozenset(
     {"task", "message", "iteration", "max_iterations", "reply", "replies", "markers", "spent"}
 )
 YIELDING_NAMES = frozenset(
-    {"changes", "history", "task_path", "exists", "proof", "find_tests", "loose_ends"}
+    {"changes", "history", "task_path", "exists", "proof", "find_tests", "loose_ends", "tries"}
 )
 """These were added after the first release, so a variable or a plugin's function of the same name
 takes their place."""

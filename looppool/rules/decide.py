@@ -166,7 +166,10 @@ class _Decider:
             if refused.route:  # That was the last failure allowed, and `on_failed` was taken.
                 return refused
             taken = {"route": choice.route, "branch": choice.branch, "marker": reply.marker}
-            return replace(refused, vars=choice.vars, warnings=choice.warnings, **taken)
+            files = None if self.state.is_member else choice.files
+            return replace(
+                refused, vars=choice.vars, warnings=choice.warnings, files=files, **taken
+            )
         read: dict[str, Any] = {
             "marker": reply.marker,
             "content": reply.content,

@@ -54,6 +54,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
             return self
         return replace(self, latest=inner.latest, source=inner.source or inner)
 
+    def after_revert(self, kept: "Evidence") -> "Evidence":
+        """Go back to what was proved of the kept files. Only a person's approvals outlast that."""
+        return replace(kept, objected=frozenset(), approved=self.approved, graded=None, commit=None)
+
     def after_commit(self, commit: str) -> "Evidence":
         """A later commit of a play that is graded holds somebody's edits, which no proof saw."""
         if self.graded and self.commit not in (None, commit):

@@ -62,6 +62,8 @@ class Needs:
         outcome = self._begun[play_id].outcome if play_id in self._begun else None
         if outcome is Outcome.COMPLETED:
             return f"{name} (not merged)"
+        if outcome and self._begun[play_id].undone:
+            return f"{name} (undone)"
         return f"{name} ({outcome})" if outcome else name
 
     def in_order(self, play_ids: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from looppool.rules.context import Evaluator, names_for
 from looppool.rules.state import State
 from looppool.templates.renderer import Names, bare, is_template
 from looppool.types.outcomes import Ending, Outcome
-from looppool.types.playbook import Playbook, Role, Route
+from looppool.types.playbook import FilesAction, Playbook, Role, Route
 from looppool.types.records import Decided, Step
 
 _OUTCOMES = {"complete": Outcome.COMPLETED, "abort": Outcome.ABORTED, "pause": Outcome.PAUSED}
@@ -29,6 +29,7 @@ class Choice(NamedTuple):
     message: str | None
     vars: dict[str, Any]
     warnings: tuple[str, ...]
+    files: FilesAction | None = None
 
     def decided(self, state: State, default_message: str | None, **fields: Any) -> Decided:
         message = default_message if self.message is None else self.message
@@ -40,6 +41,7 @@ class Choice(NamedTuple):
             step = state.step if outcome.resumable else None
         fields["warnings"] = (*fields.get("warnings", ()), *self.warnings)
         fields |= {"route": self.route, "branch": self.branch, "vars": self.vars}
+        fields["files"] = None if state.is_member else self.files
         return Decided(step=step, ending=ending, **fields)
 
 
@@ -58,7 +60,7 @@ def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: E
         raise UnknownRole(f"{to!r} is not a role ({suggest(to, playbook.roles)})")
     message = None if branch.message is None else evaluate.text(branch.message, names)
     warning = evaluate.text(branch.warn or "", names).strip()
-    return Choice(label, index, to, message, assigned, (warning,) if warning else ())
+    return Choice(label, index, to, message, assigned, (warning,) if warning else (), branch.files)
 
 
 def broken_requirement(role: Role, names: Names, evaluate: Evaluator) -> Choice | None:

@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from looppool.rules.conversations import after_turn
 from looppool.rules.evidence import Evidence
+from looppool.rules.tries import Tries
 from looppool.types import records
-from looppool.types.outcomes import Ending, Outcome, PlayResult, Spent
+from looppool.types.outcomes import ChangeSize, Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, Conversation, Reply
@@ -61,6 +62,7 @@ class State(Struct, frozen=True, kw_only=True):
     is_asking: bool = False
     answer: Answer | None = None
     evidence: Evidence = Evidence()
+    tries: Tries = Tries()
 
     entries: dict[str, int] = {}
     failures: int = 0
@@ -109,6 +111,8 @@ class State(Struct, frozen=True, kw_only=True):
     """How often the work has been handed back since the play was last resumed."""
     summary: str = ""
     """What the agent had said of its work when that was first handed back."""
+    size_at_end: ChangeSize | None = None
+    undone: records.Undone | None = None
 
     @property
     def task(self) -> str:
@@ -143,17 +147,20 @@ class State(Struct, frozen=True, kw_only=True):
         has_landed = verified and (self.merge_commit or not (verified.base and verified.size.files))
         is_completed = self.ending and self.ending.outcome is Outcome.COMPLETED
         graded = self.evidence.graded if is_completed else None
+        size = graded.size if graded else self.size_at_end
+        is_merged = self.merge_commit is not None and not self.undone
         return PlayResult(
             id=play_id,
             ending=self.ending,
             path=self.path,
             spent=self.spent,
             branch=self.branch,
-            merged=self.merge_commit is not None,
-            commit=self.merge_commit,
-            size=verified.size if verified and has_landed else graded.size if graded else None,
+            merged=is_merged,
+            commit=self.merge_commit if is_merged else None,
+            size=None if self.undone else verified.size if verified and has_landed else size,
             published=self.published,
             proof=graded.proof if graded else None,
+            metric=self.tries.final if is_completed else None,
         )
 
     @property
@@ -179,6 +186,9 @@ class State(Struct, frozen=True, kw_only=True):
 
 
 def apply(state: State, record: Record) -> State:
+    if isinstance(record, records.Undone):  # it comes after the run, and adds nothing to its time
+        ending = Ending(Outcome.ABORTED, record.how, cause="undo")
+        return replace(_write_off(state), ending=ending, undone=record, is_asking=False)
     state = replace(state, last_at=record.at or state.last_at)
     if isinstance(record, SpawnStarted):
         state = replace(state, spawns=max(state.spawns, record.spawn))
@@ -213,6 +223,10 @@ def _apply_here(state: State, record: Record) -> State:
             return _finish(state, record)
         case Decided():
             return _follow(_close_lanes(state), record)
+        case records.Settled():
+            return _settle(state, record)
+        case records.Measured():
+            return replace(state, tries=replace(state.tries, final=record.final))
         case records.Configured():
             return replace(
                 state,
@@ -251,12 +265,21 @@ def _apply_here(state: State, record: Record) -> State:
         case records.Published():
             return replace(state, published=record.output)
         case records.Ended():
-            return replace(_write_off(state), ending=record.ending)
+            return replace(_write_off(state), ending=record.ending, size_at_end=record.size)
     return state
 
 
 def _named(record: records.Configured) -> dict[str, TaskText]:
     return {name: TaskText.of(record.vars[name], task) for name, task in record.tasks.items()}
+
+
+def _settle(state: State, record: records.Settled) -> State:
+    evidence, last_reply = state.evidence, state.history[-1] if state.history else None
+    if record.action == "revert":
+        evidence = evidence.after_revert(state.tries.evidence)
+    return replace(
+        state, evidence=evidence, tries=state.tries.settled(record, evidence, last_reply)
+    )
 
 
 def _hand_back(state: State, record: records.HandedBack) -> State:
@@ -268,6 +291,7 @@ def _hand_back(state: State, record: records.HandedBack) -> State:
         conflicts=tuple(dict.fromkeys((*state.conflicts, *record.conflicts))),
         hand_backs=state.hand_backs + 1,
         summary=state.summary or record.summary,
+        tries=replace(state.tries.after_move() if record.start else state.tries, final=None),
     )
 
 
@@ -335,7 +359,8 @@ def _finish(state: State, record: SpawnFinished) -> State:
         for role in (*state.paths_of_lanes(), record.role):
             path = path, role
         state = replace(state, answer=None, is_asking=False, own_path=path)
-    return replace(state, finished=record, own_spent=state.own_spent + record.spent)
+    spent, tries = state.own_spent + record.spent, state.tries.after_spawn(record)
+    return replace(state, finished=record, own_spent=spent, tries=tries)
 
 
 def _converse(state: State, role: str, session_id: str, cost_usd: float) -> State:
@@ -356,6 +381,8 @@ def _follow(state: State, record: Decided) -> State:
         state = _count(state, state.finished, record)
     if state.evidence.graded and record.step:  # its work was handed back
         state = replace(state, evidence=replace(state.evidence, graded=None))
+    if record.files:
+        state = replace(state, tries=replace(state.tries, due=record.files))
     return replace(
         _note_wait(state, record),
         vars=state.vars | record.vars if record.vars else state.vars,
@@ -434,6 +461,8 @@ def _resume(state: State, now: float) -> State:
         ending=None,
         failures=0,
         stalled=0,
+        tries=replace(state.tries, misses=0),
+        size_at_end=None,
         hand_backs=0,
         met_fatal=False,
         denied={},

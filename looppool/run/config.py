@@ -15,6 +15,7 @@ from msgspec import structs
 from looppool.errors import UsageError
 from looppool.playbook.builder import build
 from looppool.playbook.checks import check
+from looppool.playbook.checks.tries import settling
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.blame import blaming
 from looppool.pluginmanager.manager import Plugins
@@ -25,6 +26,7 @@ from looppool.types.extensions import Extensions
 from looppool.types.playbook import Playbook, Role
 from looppool.types.runs import Options
 from looppool.types.source import PlaybookError, Problem, Source
+from looppool.workspace.git import Git, in_repository
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,16 @@ class Config:
     def require_sound(self, *more: Problem) -> None:
         if any(not problem.warning for problem in (*self.problems, *more)):
             raise PlaybookError([*self.problems, *more])
+
+    def require_snapshots(self) -> None:
+        """`files` and `metric` need every earlier version of the files, and so git."""
+        if not (self.playbook.metric_role or settling(self.playbook)):
+            return
+        if "changes" not in self.plugins.loaded:
+            raise UsageError("`files` and `metric` need files' text (leave out -p no:changes)")
+        if not (in_repository(self.project) and Git(self.project).commit_of("HEAD")):
+            way_out = "run `git init` if need be, and commit"
+            raise UsageError(f"`metric` needs a commit, and {self.project} has none ({way_out})")
 
     def ready_agents(self) -> set[str]:
         """The agents that can start. One that cannot refuses the run, unless plugins may spawn."""

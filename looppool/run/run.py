@@ -62,6 +62,8 @@ class Run:
     info: RunInfo
     control: Control
     keepers: Keepers
+    uncommitted = 0
+    """How many files differed from the last commit, if it has just begun in the user's own."""
     first_worker = 0
     """The number of its first worker. A machine that plays others' plays may have several runs."""
 
@@ -106,6 +108,7 @@ class Run:
 
         `input` is written into each of their journals first.
         """
+        self.config.require_snapshots()
         away = self.manifest.away or {}
         ordered = self.needs().in_order(list(dict.fromkeys([*play_ids, *away])))
         plays = [*ordered[: self.config.limit], *away]
@@ -240,6 +243,7 @@ class Run:
             until=config.until,
             tasks=manifest.backlog.left_out() if manifest.backlog else "",
             waiting=so_far.waiting,
+            uncommitted=self.uncommitted,
         )
 
     def _executor(self) -> Executor | None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 from looppool.errors import StorageError, UsageError, WorkspaceError
 from looppool.run.collection import Collection, collect
@@ -12,11 +13,12 @@ from looppool.run.run import Run
 from looppool.store.layout import link_runs
 from looppool.store.run_store import RunStore, new_run_id
 from looppool.store.stored_run import stored_runs
+from looppool.system.output_files import output_files
 from looppool.types.outcomes import Ending, Outcome, RunResult
 from looppool.types.records import Warned
 from looppool.types.runs import Manifest
 from looppool.types.text import listed
-from looppool.workspace.git import Git, in_repository
+from looppool.workspace.git import Git, find_git_folder, in_repository
 from looppool.workspace.repository import place_for_worktrees, starting_point
 
 
@@ -32,7 +34,7 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
     branch: str | None = None
     worktrees: str | None = None
     warnings = list(collection.warnings)
-    run_id = new_run_id()
+    run_id, uncommitted = new_run_id(), 0
     if playbook.source.has_worktrees:
         merges = bool(playbook.workspace and playbook.workspace.merge)
         commit, branch, unseen = starting_point(project, merges)
@@ -46,6 +48,7 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
     elif in_repository(project):
         with suppress(WorkspaceError):  # the play's first snapshot fails too, and warns of it
             commit = Git(project).commit_of("HEAD")
+            uncommitted = _count_uncommitted(project)
     manifest = Manifest(
         id=run_id,
         created=time.time(),
@@ -62,12 +65,22 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
         try:
             news = [] if playbook.source.has_worktrees else _left_unfinished(store, manifest)
             run = Run(config, store, manifest)
+            run.uncommitted = uncommitted
             return run.play(list(plays), input=news, warnings=warnings)
         except UsageError:
             if not any(store.layout.journal(play_id).exists() for play_id in plays):
                 shutil.rmtree(store.layout.folder)  # or it would pass for the latest run
                 link_runs(project)
             raise
+
+
+def _count_uncommitted(project: Path) -> int:
+    """The file that looppool's own output goes to is nobody's work."""
+    look = ("-z", "--porcelain", "--no-renames", "--untracked-files=all", "--", ".")
+    top, _ = find_git_folder(project) or (project, None)
+    return len(
+        {top / entry[3:] for entry in Git(project).paths("status", *look)} - {*output_files()}
+    )
 
 
 def _nothing_to_play(collection: Collection) -> RunResult:

@@ -83,7 +83,7 @@ def _is_landing(run: Run, state: State) -> bool:
     if not (verified := state.verified) or state.merge_commit or not verified.base:
         return verified is not None
     git, tip = Git(run.config.project), f"refs/heads/{run.manifest.base_branch}"
-    is_stored = git.commit_of(tip) and git.commit_of(f"{verified.commit}^{{commit}}")
+    is_stored = git.commit_of(tip) and git.has_commit(verified.commit)
     return bool(is_stored) and (
         git.commit_of(tip) == verified.base or git.holds(tip, verified.commit)
     )

@@ -13,15 +13,16 @@ from looppool.errors import UsageError, WorkspaceError
 from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.lane import Lane
 from looppool.runner.observed_run import observe
-from looppool.runner.proof_copy import ProofCopy
-from looppool.runner.request import bare_request
+from looppool.runner.request import repeated_request
+from looppool.runner.snapshot_copy import SnapshotCopy
 from looppool.types.events import Status
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import SHELL, ProofKeys, Role
 from looppool.types.proof import TestRun
 from looppool.types.spawns import SpawnRequest
 from looppool.types.text import listed
-from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy, File, Files
+from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy
+from looppool.workspace.file_contents import File, Files
 from looppool.workspace.versions import Versions
 from looppool.workspace.working_copy import copy_files
 
@@ -68,17 +69,11 @@ class BaseClaim(ExitStack):
     ) -> TestRun:
         """Run the command in a copy, or else in the play's folder, as plugins have changed it."""
         lane, play, given = self._lane, self._lane.play, self._request
-        request, host = bare_request(lane, self._role, 0, lane.names(self._role), copy)
+        request, host = repeated_request(lane, self._role, given, copy, self._moved)
         host.purpose, host.keeps_transcript = "proof", not is_secret
-        usual = play.environment({}, None)
-        added = {k: self._moved(v, copy) for k, v in given.env.items() if usual.get(k) != v}
-        env, removed = play.environment(added, copy), usual.keys() - given.env.keys()
-        request.env = {name: value for name, value in env.items() if name not in removed}
         request.timeout = min(given.timeout, timeout_seconds or given.timeout)
-        if copy and given.cwd.is_relative_to(play.cwd):
-            request.cwd = copy.cwd / given.cwd.relative_to(play.cwd)
         self._adapt(request)
-        make = partial(host.run, [*SHELL, self._moved(given.prompt, copy)], merge_stderr=True)
+        make = partial(host.run, [*SHELL, request.prompt], merge_stderr=True)
         try:
             result, run = observe(
                 play, request, make, self.command, self.keys, is_clean=bool(copy), is_mixed=is_mixed
@@ -92,7 +87,7 @@ class BaseClaim(ExitStack):
             return replace(run, tests=names, output="")
         return replace(run, edits=tuple(copy.changed_tracked_files())) if copy else run
 
-    def _moved(self, text: str, copy: CleanCopy | None) -> str:
+    def _moved(self, text: str) -> str:
         return text
 
     def _adapt(self, request: SpawnRequest) -> None:
@@ -111,10 +106,9 @@ class PlayClaim(BaseClaim):
     @cached_property
     def _known(self) -> Versions | None:
         play = self._lane.play
-        if not (self._now and (reader := play.files.reader()) and play.git):
+        if not (self._now and play.files.reader() and play.git):
             return None
-        start = self._lane.state.evidence.start or reader.start
-        return Versions(reader, start, self._now, play.git, "" if play.copy else play.prefix)
+        return play.files.versions(self._lane.state.evidence.start, self._now)
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -165,9 +159,9 @@ class PlayClaim(BaseClaim):
         return sorted(written.difference(self._versions.changed).union(self._versions.now_ignored))
 
     @cached_property
-    def _copy(self) -> ProofCopy:
+    def _copy(self) -> SnapshotCopy:
         has_new_dependencies = any(map(DEPENDENCY_FILE.search, self._versions.changed))
-        return self.enter_context(ProofCopy(self._lane, has_new_dependencies))
+        return self.enter_context(SnapshotCopy(self._lane, has_new_dependencies))
 
     def before(self, path: str) -> bytes | None:
         file = None if self.obstacle else self._versions.before(self._from_top(path))
@@ -236,7 +230,7 @@ class PlayClaim(BaseClaim):
             return not (at_start and files), {}
         return at_start, files
 
-    def _moved(self, text: str, copy: CleanCopy | None) -> str:
+    def _moved(self, text: str) -> str:
         """A command that names the play's folder would test that one, and not the copy."""
         return self._copy.relocated(text)
 

@@ -9,12 +9,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from looppool.rules.tries import Tries
 from looppool.runner.lane import Lane
 from looppool.system.files import read_text
 from looppool.system.markdown import first_line
 from looppool.system.terminal import one_line, printable
 from looppool.types.outcomes import Ending, Outcome
-from looppool.types.text import shorten
+from looppool.types.text import listed, shorten
+from looppool.types.tries import overall
 
 _SUBJECT_CHARS = 72
 _LEAST_TITLE_CHARS = 40
@@ -61,12 +63,24 @@ def is_own(lane: Lane, message: str) -> bool:
 def summary(lane: Lane) -> str:
     """What the agent that did the work said of it, and not of a conflict that it resolved later."""
     roles, state = lane.playbook.roles, lane.state
+    if state.tries.gains:
+        return _gains(state.tries)
     said = (
         past.content.strip()
         for past in reversed(state.history)
         if past.role in roles and roles[past.role].does_work
     )
     return state.summary or next(filter(None, said), "")
+
+
+def _gains(tries: Tries) -> str:
+    """Tell of the tries that were kept. What was said of the others is about nothing in it."""
+    lines = [f"Measured: {overall(tries.final)}.", ""] if tries.final else []
+    for gain in tries.gains:
+        has_number = tries.standing and gain.value is not None
+        number = f" ({tries.standing.shown(gain.value)})" if tries.standing and has_number else ""
+        lines.append(f"- Try {gain.number}{number}: {one_line(gain.summary) or listed(gain.files)}")
+    return "\n".join(lines)
 
 
 def _subject(lane: Lane, changed: Collection[str]) -> str:

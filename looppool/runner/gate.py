@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from looppool.rules.routes import to_proof
 from looppool.runner.lane import Lane
-from looppool.types.outcomes import Outcome
+from looppool.types.outcomes import Ending, Outcome
 from looppool.types.proof import UNPROVED, Findings
 from looppool.types.records import Graded
 
@@ -16,6 +16,10 @@ def note_start(lane: Lane) -> None:
         from looppool.runner import proof  # it is slow to load
 
         proof.note_start(lane, role)
+    if lane.playbook.metric_role:
+        from looppool.runner.snapshot_copy import note_ignored_files
+
+        note_ignored_files(lane, saves=True)
 
 
 def needs_proof(lane: Lane) -> bool:
@@ -33,6 +37,16 @@ def needs_proof(lane: Lane) -> bool:
         size = None if play.copy else play.files.size()
         lane.write(Graded(proof=_findings(lane) if is_proved else UNPROVED, size=size))
     return False
+
+
+def measure_outcome(lane: Lane, ending: Ending) -> Ending:
+    """A play that has a metric is measured once more when it completes, unless interrupted."""
+    tries, role = lane.state.tries, lane.playbook.metric_role
+    if not (role and tries.was_measured and ending.outcome is Outcome.COMPLETED) or tries.final:
+        return ending
+    from looppool.runner.metric import measure_against_start  # it is slow to load
+
+    return measure_against_start(lane, role) or ending
 
 
 def _is_proved(lane: Lane) -> bool:

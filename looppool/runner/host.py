@@ -48,6 +48,8 @@ class SpawnHost:
         self.has_started_a_program = False
         self.confines_programs = True
         """False once the spawn is with an agent that has a sandbox of its own."""
+        self.measure: Callable[[], SpawnResult] | None = None
+        """For a role with `metric`, what makes the spawn if no plugin does."""
         self.deferred: Exception | None = None
         """What a plugin raised during the spawn. It is raised once the result is journaled."""
 
@@ -299,10 +301,10 @@ class SpawnHost:
 
 @hookimpl(trylast=True)
 def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
-    """Hand a request that no plugin has taken to the agent that it names."""
-    if request.kind != "agent":
-        return None
+    """Hand a request that no plugin has taken to the agent that it names, or measure for it."""
     assert isinstance(request.host, SpawnHost)
+    if request.kind != "agent":
+        return request.host.measure() if request.host.measure else None
     name = _agent_name(request)
     agent, ready = request.host.play.agent(name), request.host.play.run.ready_agents
 

@@ -78,6 +78,7 @@ class Lane:
             "find_tests": self.play.find_tests,
             "changes": Changes(self.play.files),
             "history": list(self.state.history),
+            "tries": self.play.state.tries.past,
             "task_path": self._task_path(),
             **self.play.functions,
         }
@@ -130,6 +131,8 @@ class Lane:
         """Why a role may not be spawned now."""
         run, for_agent = self.play.run, role.kind == "agent"
         run.read_inbox()
+        if self.state.step and self.state.step.completes and self.state.tries.gains:
+            return run.control.halt_ending  # no budget keeps the kept files from their proof
         if refusal := run.control.refusal(for_agent=for_agent):
             return refusal
         with self.play.lock:  # or two members of a `parallel` role could both take the last spawn
@@ -149,6 +152,7 @@ class Lane:
         outer = self.outer.overspent(for_agent=for_agent) if self.outer else None
         budget, state = self.playbook.budget, self.state
         ending = outer or budgets.overspent(budget, state.spent, for_agent=for_agent)
+        ending = ending or budgets.on_a_plateau(budget, state.tries.misses)
         if ending or not for_agent:
             return ending
         with self.play.lock:

@@ -7,22 +7,29 @@ one step that is due. So resuming a play is no different from playing it.
 from contextlib import closing
 
 from looppool.rules.routes import begin, divert
-from looppool.runner.gate import needs_proof, note_start
+from looppool.runner.gate import measure_outcome, needs_proof, note_start
 from looppool.runner.lane import Lane
 from looppool.runner.nested import play_inside
 from looppool.runner.spawn import judge, spawn
+from looppool.runner.tries import completes_with_gains, settle
 from looppool.runner.waits import wait_if_due
 from looppool.types.outcomes import Ending
 
 
 def play_lane(lane: Lane) -> Ending:
     with closing(lane):
-        return _loop(lane)
+        ending = _loop(lane)
+        if completes_with_gains(lane, ending):
+            ending = _loop(lane)
+        return measure_outcome(lane, ending)
 
 
 def _loop(lane: Lane) -> Ending:
-    while not lane.state.conclusion or needs_proof(lane):
-        if (state := lane.state).step is None:
+    while lane.state.tries.due or not lane.state.conclusion or needs_proof(lane):
+        if (state := lane.state).tries.due:
+            settle(lane)
+            continue
+        if state.step is None:
             note_start(lane)
             lane.write(begin(lane.playbook, state, lane))
             continue

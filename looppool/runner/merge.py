@@ -99,7 +99,7 @@ class Merger:
         repository = worktree.repository
         with repository.merging.take():
             latest = worktree.trunk.latest()
-            if not repository.git.commit_of(f"{verified.commit}^{{commit}}"):
+            if not repository.git.has_commit(verified.commit):
                 return
             if repository.git.holds(latest, verified.commit):
                 self._lane.write(Merged(commit=verified.commit, into=self._into))

@@ -36,6 +36,7 @@ from looppool.workspace.git import Git, find_git_folder
 if TYPE_CHECKING:
     from looppool.run.run import Run
     from looppool.workspace.working_copy import WorkingCopy
+    from looppool.workspace.worktree import Worktree
 
 
 class Play:
@@ -45,7 +46,7 @@ class Play:
         self.run, self.id, self.journal = run, play_id, run.journals[play_id]
         self.playbook = run.playbook_of(play_id)
         self.cwd, self._worker = run.info.project, worker
-        self.copy: WorkingCopy | None = None
+        self.copy: Worktree | None = None
         self.git: Git | None = None
         """Git at the top of the checkout that it works in. `prefix` leads from there to `cwd`."""
         self.prefix, self.began = "", time.time()
@@ -72,6 +73,11 @@ class Play:
     @property
     def state(self) -> State:
         return self.journal.state
+
+    @property
+    def branch_start(self) -> str:
+        """The commit that the work in its worktree is counted from."""
+        return self.state.branch_start or self.run.manifest.base_commit or "HEAD"
 
     @property
     def task_to_finish(self) -> str | None:
@@ -116,8 +122,8 @@ class Play:
                 return halt
         return play_lane(lane)
 
-    def enter(self, cwd: Path, copy: "WorkingCopy | None" = None) -> None:
-        """Work in a folder from now on, which may be in a working copy."""
+    def enter(self, cwd: Path, copy: "Worktree | None" = None) -> None:
+        """Work in a folder from now on, which may be in a worktree."""
         self.cwd, self.copy = cwd, copy
         self.files = PlayFiles(self, cwd)
         self.load_functions(cwd)
@@ -222,8 +228,12 @@ class Play:
             with run.surviving():
                 for note in self.state.notes[self.state.notes_read :]:
                     self.write(Warned(text=f"no agent was spawned after this note: {note}"))
+        size = None
+        if ending.outcome is not Outcome.COMPLETED and self.state.spawns:
+            with run.surviving():
+                size = None if run.control.project_is_gone() else self.files.size()
         with run.surviving():
-            self.write(Ended(ending=ending))
+            self.write(Ended(ending=ending, size=size))
         if self.state.ending is None:  # it could not be journaled, as on a full disk
             self.journal.apply(Ended(ending=ending))
         result = run.masker.within(self.state.result(self.id))

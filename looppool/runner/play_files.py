@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from looppool.runner.play import Play
     from looppool.workspace.changes import Change, SnapshotReader
     from looppool.workspace.snapshot import Snapshots
+    from looppool.workspace.versions import Versions
 
 _REPORT_FLAGS = ("html", "junitxml")
 _FIELDS = ("known", "files", "diff")
@@ -65,9 +66,21 @@ class PlayFiles:
         snapshots = self._snapshots
         return snapshots.reader() if snapshots and not snapshots.baseline.is_late else None
 
+    def versions(self, start: str | None = None, now: str | None = None) -> "Versions":
+        """The files at two moments: by default, the play's start and the present."""
+        from looppool.workspace.versions import Versions
+
+        play, now = self._play, now or self.snapshot()
+        if not (now and play.git and (reader := self.reader())):
+            raise WorkspaceError(f"the files of {play.id} have no snapshots (see its warnings)")
+        return Versions(
+            reader, start or reader.start, now, play.git, "" if play.copy else play.prefix
+        )
+
     def size(self) -> ChangeSize | None:
         """The size of the play's change, if it is known."""
-        if not ((now := self.snapshot()) and (reader := self.reader())):
+        now = self.snapshot() or (self._snapshots and self._snapshots.latest)
+        if not (now and (reader := self.reader())):
             return None
         try:
             return reader.store.git.size(reader.start, now) if now != reader.start else ChangeSize()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from looppool.errors import LooppoolError, TemplateError, UsageError
+from looppool.errors import LooppoolError, TemplateError
 from looppool.playbook.values import settle_proof
 from looppool.rules.objections import combined, ruling
 from looppool.runner.claim import Interrupted, PlayClaim
@@ -22,12 +22,11 @@ from looppool.runner.host import SpawnHost
 from looppool.runner.lane import Lane
 from looppool.runner.observed_run import observe
 from looppool.runner.play_files import Changes
-from looppool.runner.proof_copy import ignored_files, saved_files
+from looppool.runner.snapshot_copy import ignored_files, note_ignored_files
 from looppool.types.playbook import ProofKeys, Role
 from looppool.types.proof import Findings, TestRun
 from looppool.types.spawns import SpawnRequest, SpawnResult
 from looppool.types.text import Diff, listed
-from looppool.workspace.working_copy import copy_files
 
 _DIFF_CHARS = 6000
 _AT_ITS_WORD = "A plugin or a script answered for the command, and is taken at its word."
@@ -41,19 +40,12 @@ _NO_TEXT = "Under -p no:changes, a proof is `checked` at most."
 
 def note_start(lane: Lane, role: Role) -> None:
     """Fix what a proof needs to know of the start, before any agent can change it."""
-    play = lane.play
     try:
         has_command = bool(lane.command(role))  # this also settles what `find_tests()` gives
         keys_of(lane, role)
     except TemplateError:  # it may use a name that a route has yet to set
         has_command = True
-    if not (play.git and play.files.snapshot()):
-        return
-    if (worth_saving := ignored_files(lane).note_start()) and has_command:
-        try:
-            copy_files(worth_saving, play.git.cwd, saved_files(lane))
-        except UsageError:  # there is no room for clean copies, which the proof will note
-            return
+    note_ignored_files(lane, saves=has_command)
 
 
 def keys_of(lane: Lane, role: Role) -> ProofKeys:

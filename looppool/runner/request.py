@@ -1,5 +1,6 @@
 """Making the request for a spawn: its prompt, its environment and its settings."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from looppool.errors import TemplateError
@@ -57,6 +58,28 @@ def bare_request(
         access=access,
     )
     return host.request, host
+
+
+def repeated_request(
+    lane: Lane,
+    role: Role,
+    given: SpawnRequest,
+    copy: "WorkingCopy | None",
+    moved: Callable[[str], str],
+) -> tuple[SpawnRequest, SpawnHost]:
+    """A request to run a role's command once more, with what plugins have changed in `given`.
+
+    `moved` rewrites a text that names the play's folder, so that it names the copy.
+    """
+    play, (request, host) = lane.play, bare_request(lane, role, 0, lane.names(role), copy)
+    usual = play.environment({}, None)
+    added = {name: moved(value) for name, value in given.env.items() if usual.get(name) != value}
+    env, removed = play.environment(added, copy), usual.keys() - given.env.keys()
+    request.env = {name: value for name, value in env.items() if name not in removed}
+    request.prompt, request.timeout = moved(given.prompt), given.timeout
+    if copy and given.cwd.is_relative_to(play.cwd):
+        request.cwd = copy.cwd / given.cwd.relative_to(play.cwd)
+    return request, host
 
 
 def _surroundings(

@@ -43,10 +43,14 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
     began_ns = time.time_ns()
     host.begin()
     try:
-        if role.kind == "run" and lane.prover:
-            from looppool.runner.proof import run_command  # it is slow to load
+        if role.metric:
+            from looppool.runner import metric  # these two are slow to load
 
-            result = run_command(lane, role, request, host)
+            result = metric.run_command(lane, role, request, host)
+        elif role.kind == "run" and lane.prover:
+            from looppool.runner import proof
+
+            result = proof.run_command(lane, role, request, host)
         else:
             result = hook.looppool_spawn(request=request)
     finally:

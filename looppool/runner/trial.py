@@ -21,7 +21,7 @@ from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import SHELL, Role
 from looppool.types.proof import TestRun
 from looppool.types.records import Tried
-from looppool.workspace.clean_copy import File, Files
+from looppool.workspace.file_contents import File, Files
 
 _PROGRAM = re.compile(r"([\w./+-]+)(?:\s|$)(?!\s*\()")
 

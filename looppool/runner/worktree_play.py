@@ -146,7 +146,7 @@ class WorktreePlay:
 
     @property
     def _start(self) -> str:
-        return self._play.state.branch_start or self._play.run.manifest.base_commit or "HEAD"
+        return self._play.branch_start
 
     @property
     def _is_verified(self) -> bool:

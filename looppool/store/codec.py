@@ -50,10 +50,10 @@ def _add_cause(fields: Fields) -> Fields:
     return fields
 
 
-UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause} | dict.fromkeys(range(2, 7), dict)
+UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause} | dict.fromkeys(range(2, 8), dict)
 """For each older format, how to turn a record or a manifest into one of the next.
 
-Formats 3 to 7 only added records and fields."""
+Formats 3 to 8 only added records and fields."""
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 _decoder: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 _STRUCTURAL = frozenset(
     {"role", "kind", "lane", "passed", "verdict", "outcome", "route", "marker", "denied"}
     | {"id", "path", "agent", "session", "session_id", "branch", "commit", "into", "folder", "cwd"}
-    | {"cause", "snapshot"}
+    | {"cause", "snapshot", "tree", "removed", "action", "better"}
 )
 """These fields are never masked: a replay depends on them, and they hold no agent's text."""
 _SECRET_NAME = re.compile(

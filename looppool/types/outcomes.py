@@ -6,6 +6,7 @@ import signal
 from msgspec import Struct
 
 from looppool.types.proof import UNPROVED, Findings
+from looppool.types.tries import Measurement
 from looppool.types.units import format_money
 
 
@@ -55,8 +56,8 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     It is the key or flag of the budget that ran out, such as `budget.cost` or `--max-time`; the
     key of the command that failed, such as `workspace.verify`; `question`; `trial`, if a proof's
     command is not fit to judge; `outage`; `policy`, if a model's service declined a prompt;
-    `signal`; or `died`, if the runner died. Later releases may add others, and may name causes
-    that are now empty.
+    `signal`; `died`, if the runner died; or `undo`, if its work was taken out. Later releases may
+    add others, and may name causes that are now empty.
     """
     cap: int = 0
     """The number of iterations that were used up, if that is the cause."""
@@ -123,11 +124,18 @@ class PlayResult(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     """The commit by which the play was merged."""
     size: ChangeSize | None = None
-    """The size of the change of a play that completed in a git repository."""
+    """The size of the change of a play that has ended in a git repository."""
     published: str | None = None
     """The last line that `workspace.publish` printed."""
     proof: Findings | None = None
     """What was proved of a completed play. It is None if that was stored before grades were."""
+    metric: Measurement | None = None
+    """The fresh measurement of a completed play's files against its start, if it has a metric."""
+
+    @property
+    def undone(self) -> bool:
+        """True once `looppool undo` has taken its work out. Its outcome is `aborted` from then."""
+        return self.ending is not None and self.ending.cause == "undo"
 
     @property
     def changed_nothing(self) -> bool:
@@ -157,6 +165,8 @@ class PlayResult(Struct, frozen=True, kw_only=True):
         facts = {name: getattr(self, name) for name in names}
         if self.outcome is Outcome.COMPLETED:
             facts["proof"] = (self.proof or UNPROVED).to_json()
+        facts |= {"metric": self.metric.to_json()} if self.metric else {}
+        facts |= {"undone": True} if self.undone else {}
         if size := self.size:
             facts |= {"commit": self.commit} if self.commit else {}
             facts |= {"changed_files": size.files, "added_lines": size.added}

@@ -9,6 +9,8 @@ from looppool.types.source import Source
 from looppool.types.units import parse_duration, parse_money
 
 Kind = Literal["agent", "run", "ask", "playbook", "parallel"]
+Direction = Literal["lower", "higher"]
+FilesAction = Literal["keep", "revert"]
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0)]
 Texts = tuple[str, ...]
@@ -40,6 +42,10 @@ class Branch(Struct, frozen=True, kw_only=True):
     message: Annotated[str | None, about("What to hand over. Default: the reply's content.")] = None
     warn: Annotated[str | None, about("A warning to show when this entry is taken.")] = None
     means: Annotated[str | None, about("When to use the marker, for {{ markers }}.")] = None
+    files: Annotated[
+        FilesAction | None,
+        about("keep notes the files as they are, and revert puts back the last that were kept."),
+    ] = None
 
 
 Route = tuple[Branch, ...]
@@ -76,6 +82,19 @@ class ProofKeys(Struct, frozen=True, kw_only=True):
         str | None, about("A folder outside the project, with further tests that must pass.")
     ] = None
     report: Annotated[str | None, about("A glob of the JUnit XML that the command writes.")] = None
+
+
+class MetricKeys(Struct, frozen=True, kw_only=True):
+    """How a command's number is judged. Each value may be a template."""
+
+    better: Annotated[Direction, about("The direction of a gain.")] = "lower"
+    repeats: Annotated[Count, about("The runs of each side in a round of a comparison.")] = 5
+    scripts: Annotated[
+        Texts, about("Globs: more files of the benchmark, which are run as they were at the start.")
+    ] = ()
+    may_change: Annotated[
+        Texts, about("Globs: scripts that are the work itself, and are run as they are now.")
+    ] = ()
 
 
 class SandboxKeys(Struct, frozen=True, kw_only=True):
@@ -136,6 +155,10 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     proof: Annotated[
         bool | ProofKeys, about("The play completes only once this role has proved its files.")
     ] = False
+    metric: Annotated[
+        Direction | MetricKeys | None,
+        about("lower or higher: the role passes only if the number that it prints is a gain."),
+    ] = None
     vars: Annotated[dict[str, Any], about("Variables for the other playbook.")] = {}
 
     let: Annotated[dict[str, str], about("Names for expressions, for one reply only.")] = {}
@@ -174,14 +197,14 @@ _PROCESS = frozenset(
 SETTINGS = AGENT_SETTINGS | _PROCESS | {"agent", "iterations", "match"}
 """Keys that are rendered before each spawn, and only then held to their type."""
 YIELDING_KEYS = frozenset(
-    {"let", "require", "proof", "commands", "sandbox", "pass_env", "settings"}
+    {"let", "require", "proof", "metric", "commands", "sandbox", "pass_env", "settings"}
 )
 """These were added after the first release, so they give way to a plugin's key of that name."""
 _ANY_ROLE = frozenset({"let", "require", "iterations", "on_exhausted", "on_failed", "todos"})
 _TWO_WAYS = _ANY_ROLE | {"pass", "fail"}
 KEYS_OF_KIND: dict[Kind, frozenset[str]] = {
     "agent": _ANY_ROLE | SETTINGS | {"schema", "markers", "next"},
-    "run": _TWO_WAYS | _PROCESS | {"schema", "proof"},
+    "run": _TWO_WAYS | _PROCESS | {"schema", "proof", "metric"},
     "ask": _TWO_WAYS,
     "playbook": _TWO_WAYS | {"vars"},
     "parallel": _TWO_WAYS,
@@ -198,6 +221,8 @@ class Role(RoleKeys, frozen=True, kw_only=True):
     plugin_keys: dict[str, Any] = {}
     proof_keys: dict[str, Any] = {}
     """The keys under `proof`, as written. They are rendered each time that they are needed."""
+    metric_keys: dict[str, Any] = {}
+    """The same for `metric`."""
 
     @property
     def agent_name(self) -> str:
@@ -258,6 +283,7 @@ class Budget(Struct, frozen=True, kw_only=True):
         6 * 3600.0
     )
     spawns: Annotated[Count | None, about("Agent spawns, with those of inner playbooks.")] = None
+    plateau: Annotated[Count | None, about("Tries in a row that a route has reverted.")] = None
 
 
 class AxisKeys(Struct, frozen=True, kw_only=True):
@@ -355,3 +381,7 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
     @property
     def proof_role(self) -> Role | None:
         return next((role for role in self.roles.values() if role.proof), None)
+
+    @property
+    def metric_role(self) -> Role | None:
+        return next((role for role in self.roles.values() if role.metric), None)

@@ -6,12 +6,13 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from looppool.types.outcomes import ChangeSize, Ending, Spent
-from looppool.types.playbook import Budget, Kind
+from looppool.types.playbook import Budget, FilesAction, Kind
 from looppool.types.proof import Findings
 from looppool.types.runs import FORMAT as FORMAT
 from looppool.types.source import Source
 from looppool.types.spawns import Answer, SpawnResult
 from looppool.types.tasks import Task
+from looppool.types.tries import Measurement, Try
 
 Verdict = Literal["accepted", "refused", "failed", "postponed", "cut_off", "routed"]
 """`postponed` means a usage limit or an outage. `routed` follows no spawn, as for `start`."""
@@ -155,6 +156,33 @@ class Decided(Record, frozen=True, kw_only=True):
     delay_seconds: float = 0.0
     snapshot: str | None = None
     """The id of the play's files after a plugin refused the reply, and perhaps put some back."""
+    files: FilesAction | None = None
+    """What is to be done with the files before the next step. `Settled` follows."""
+
+
+class Settled(Record, frozen=True, kw_only=True):
+    """A route's `files` has been carried out."""
+
+    action: FilesAction
+    spawn: int = 0
+    """The number of the latest spawn."""
+    attempt: Try | None = None
+    """The try that this ends, if there was one."""
+    standing: Measurement | None = None
+    """Its `best` is the number of the files that are kept from here on."""
+    tree: str | None = None
+    """The id of the files that `keep` has noted."""
+    removed: str | None = None
+    """The id of the files just before a `revert`."""
+    snapshot: str | None = None
+
+
+class Measuring(Record, frozen=True, kw_only=True):
+    """A completed play's files are about to be measured against its start."""
+
+
+class Measured(Record, frozen=True, kw_only=True):
+    final: Measurement
 
 
 class Waiting(Record, frozen=True, kw_only=True):
@@ -245,6 +273,19 @@ class Published(Record, frozen=True, kw_only=True):
 
 class Ended(Record, frozen=True, kw_only=True):
     ending: Ending
+    size: ChangeSize | None = None
+    """The size of the change so far, if the play did not complete and that is known."""
+
+
+class Undone(Record, frozen=True, kw_only=True):
+    """`looppool undo` has taken the play's work out. The play cannot be resumed."""
+
+    how: str
+    """A sentence for people, which says where it was taken from."""
+    commit: str | None = None
+    """The commit that reverts it, if one was made."""
+    saved: str | None = None
+    """The patch that brings back what was removed, from the play's folder in the run."""
 
 
 AnyRecord = (
@@ -255,6 +296,9 @@ AnyRecord = (
     | Connected
     | SpawnFinished
     | Decided
+    | Settled
+    | Measuring
+    | Measured
     | Waiting
     | Told
     | Answered
@@ -269,4 +313,5 @@ AnyRecord = (
     | Merged
     | Published
     | Ended
+    | Undone
 )

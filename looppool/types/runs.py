@@ -13,7 +13,7 @@ from looppool.types.playbook import Budget
 from looppool.types.source import Source
 from looppool.types.tasks import Backlog, Task
 
-FORMAT = 7
+FORMAT = 8
 """The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
 
 
@@ -113,6 +113,8 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """A line for people, which says how many tasks were left out. It is empty with no tasks."""
     waiting: Mapping[str, str] = {}
     """The plays that cannot start yet, each with what it needs."""
+    uncommitted: int = 0
+    """How many files differ from the last commit, if a new run is to work in the user's own."""
 
 
 def _not_played_here() -> list[str]:

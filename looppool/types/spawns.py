@@ -14,6 +14,7 @@ from looppool.types.events import Event, ToolCall
 from looppool.types.playbook import Kind
 from looppool.types.proof import Findings
 from looppool.types.runs import RunInfo
+from looppool.types.tries import Measurement
 
 
 class Denial(Struct, frozen=True, omit_defaults=True):
@@ -78,6 +79,8 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     """True if the conversation was replaced by a summary. The next prompt has the task again."""
     cached_tokens: int | None = None
     """The input tokens that were read from a cache. They are no part of `tokens`."""
+    metric: Measurement | None = None
+    """What was measured, if the role has `metric`. The runner sets it."""
 
     @property
     def ok(self) -> bool:
@@ -262,7 +265,7 @@ class Program(Struct, kw_only=True):
     cwd: Path
     purpose: str
     """`agent` or `run` for a role of that kind, a workspace's command such as `setup`, or
-    `proof` for a proof's own runs of its role's command.
+    `proof` or `metric` for the runs of such a role's command that looppool makes itself.
 
     Later releases may add others.
     """

@@ -9,8 +9,9 @@ from looppool.store.layout import Layout
 from looppool.system.terminal import printable
 from looppool.types.events import ToolCall
 from looppool.types.outcomes import ChangeSize, Outcome, PlayResult, RunResult, Spent
-from looppool.types.records import Decided, SpawnFinished, SpawnStarted, Waiting
+from looppool.types.records import Decided, Settled, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.spawns import SpawnResult
+from looppool.types.tries import Measurement
 from looppool.types.units import format_duration, format_money
 
 TARGETS = {Outcome.COMPLETED: "complete", Outcome.ABORTED: "abort", Outcome.PAUSED: "pause"}
@@ -110,7 +111,25 @@ def path_in_run(layout: Layout, path: Path) -> Path:
 
 
 def status(result: PlayResult | RunResult) -> str:
-    return str(result.outcome or "playing")
+    is_undone = result.ending is not None and result.ending.cause == "undo"
+    return "undone" if is_undone else str(result.outcome or "playing")
+
+
+def best_so_far(standing: Measurement | None) -> str:
+    """It is empty until there is a number."""
+    if not standing or standing.best is None:
+        return ""
+    if standing.start in (None, standing.best):
+        return f"best {standing.shown(standing.best)}"
+    return f"best {standing.change(standing.start, standing.best)}"
+
+
+def try_ending(record: Settled) -> str:
+    """Say what became of a try, and where that leaves the play."""
+    attempt = record.attempt
+    assert attempt, "the record ends a try"
+    verdict = f"try {attempt.number} {'kept' if attempt.kept else 'reverted'}"
+    return dotted(verdict, best_so_far(record.standing))
 
 
 def role_path(lane: tuple[str, ...], role: str) -> str:

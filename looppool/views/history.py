@@ -28,9 +28,11 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Record)
 
 _MOMENTS = {SpawnStarted: "before", SpawnFinished: "during", Decided: "after"}
+_MOMENTS |= {records.Settled: "reverted", records.Opened: "before"}
 _ASIDES = (
     *(records.Waiting, records.Told, records.Answered, records.Warned),
     *(records.Resumed, records.HandedBack, records.Merged, records.Published, records.Ended),
+    *(records.Settled, records.Measured, records.Undone),
 )
 
 
@@ -174,7 +176,8 @@ class FullHistory(History):
             self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
         if isinstance(record, records.Resumed) or not self.periods:
             self.periods.append((record.at, record.at))
-        self.periods[-1] = (self.periods[-1][0], max(record.at, self.periods[-1][1]))
+        if not isinstance(record, records.Undone):
+            self.periods[-1] = (self.periods[-1][0], max(record.at, self.periods[-1][1]))
         match record:
             case Configured():
                 self.configured.append(record)

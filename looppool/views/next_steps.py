@@ -64,6 +64,7 @@ def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
     seconds = max([budget.time or 0, *(s.time for s in spent)])
     doubled = {
         "budget.iterations": 2 * budget.iterations,
+        "budget.plateau": 2 * (budget.plateau or 0),
         "budget.cost": _twice_the_money(cost),
         "budget.tokens": 2 * tokens,
         "budget.time": _twice_the_time(seconds),

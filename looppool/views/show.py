@@ -11,6 +11,7 @@ from looppool.store.layout import set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.records import Record
+from looppool.types.tries import overall
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
@@ -186,6 +187,13 @@ def _aside(record: Record, lead: list[Span]) -> list[Line]:
             return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
         case records.Merged():
             return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
+        case records.Settled(attempt=attempt):
+            style = "green" if attempt and attempt.kept else "dim"
+            return [Line([*lead, (format.try_ending(record), style)])] if attempt else []
+        case records.Measured():
+            return notice("measured", overall(record.final), "dim", lead)
+        case records.Undone():
+            return notice("undone", record.how, "yellow", lead)
         case records.Tried():
             return notice("trial", grades.trial(record), "dim", lead)
         case records.HandedBack():
@@ -227,6 +235,7 @@ def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
         "notes": [told.text for told in history.asides(records.Told)],
         "warnings": warnings + [warned.text for warned in history.asides(records.Warned)],
         "take_over": _takeovers(history, project),
+        "tries": [msgspec.structs.asdict(each) for each in history.state.tries.past],
         "set_aside": _paths(set_aside(history.folder)),
         "kept": _paths(layout.kept_files(history.folder)),
     }

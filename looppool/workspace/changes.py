@@ -23,7 +23,7 @@ _TEXT_BYTES = 512 * KIB
 _READ_BYTES = 64 * MIB
 """Of all the texts that one reader loads."""
 _STAND_IN_BYTES = 256
-_KEY_FILE = re.compile(
+KEY_FILE = re.compile(
     r"(^|/)(\.env(\.(?!example$|sample$|template$)[^/]*)?|\.envrc|[._]netrc|\.npmrc|\.pypirc"
     r"|\.pgpass|\.htpasswd|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)"
     r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?|[^/]*\.(env|pem|key|tfvars|tfstate))$",
@@ -192,7 +192,7 @@ class SnapshotReader:
         id, why = entry.id, None
         if content and (stand_in := read_stand_in(content)):
             id, size, why = stand_in
-        elif _KEY_FILE.search(path):
+        elif KEY_FILE.search(path):
             why = "named like a file of secrets"
         elif size is None:
             why = "not among the stored files"

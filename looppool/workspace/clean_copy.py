@@ -5,14 +5,13 @@ A run uses them again, so that `setup` and incremental builds are paid for once.
 
 import os
 import re
-import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from looppool.system.files import remove
+from looppool.workspace.file_contents import File, Files, write_files
 from looppool.workspace.loose_files import content_stamp, submodules
 from looppool.workspace.repository import Repository
 from looppool.workspace.working_copy import (
@@ -29,22 +28,6 @@ DEPENDENCY_FILE = re.compile(
     r"(^|/)(package\.json|package-lock\.json|pnpm-(lock|workspace)\.yaml|pyproject\.toml"
     r"|setup\.(py|cfg)|requirements[^\0]*\.txt|go\.(mod|sum)|Gemfile|[^/]*\.lock)$"
 )
-
-
-class File(NamedTuple):
-    mode: str
-    """Its mode as git gives it. A link's content is its target."""
-    content: bytes
-
-    @classmethod
-    def at(cls, path: Path) -> "File":
-        if path.is_symlink():
-            return cls("120000", os.fsencode(path.readlink()))
-        return cls("100755" if path.stat().st_mode & stat.S_IXUSR else "100644", path.read_bytes())
-
-
-Files = dict[str, File | None]
-"""Files by their paths from the top of a copy. None is a file that is not to be there."""
 
 
 class CleanCopy(WorkingCopy):
@@ -88,36 +71,12 @@ class CleanCopy(WorkingCopy):
 
     def _write(self, files: Files) -> None:
         self.laid |= files.keys()
-        for path in files:
-            self._clear(path)
-        for path, file in files.items():
-            if file:
-                (target := self.root / path).parent.mkdir(parents=True, exist_ok=True)
-            if file and file.mode == "120000":
-                target.symlink_to(os.fsdecode(file.content))
-            elif file:
-                target.write_bytes(file.content)
-                target.chmod(int(file.mode[-3:], 8))
+        write_files(self.root, files)
         self.cwd.mkdir(parents=True, exist_ok=True)
-
-    def _clear(self, path: str) -> None:
-        """Remove a file with its compiled forms, or the link or the file that is in its way."""
-        for folder in (self.root / parent for parent in Path(path).parents[-2::-1]):
-            if folder.is_symlink() or folder.is_file():
-                folder.unlink()
-        remove(file := self.root / path)
-        for cached in file.parent.glob("__pycache__/*.pyc") if file.suffix == ".py" else ():
-            if cached.name.startswith(f"{file.stem}."):
-                cached.unlink()
-        for folder in (self.root / parent for parent in Path(path).parents[:-1]):
-            # Python would import an emptied folder as a package.
-            if folder.is_dir() and {*os.listdir(folder)} <= {"__pycache__"}:
-                remove(folder)
 
     def take_off(self) -> None:
         """Remove the files that were laid. The next `check_out` brings back the commit's."""
-        for path in self.laid:
-            self._clear(path)
+        write_files(self.root, dict.fromkeys(self.laid))
         self.laid = frozenset()
 
     def merge(self, commit: str, message: str, *, squash: bool) -> str:

@@ -17,8 +17,9 @@ from looppool.workspace.git import Git
 from looppool.workspace.object_store import NewFile, stand_in
 from looppool.workspace.stamps import blob_id
 
-Moment = Literal["before", "during", "after"]
-"""`before` a spawn is while the run stood still. `after` it, a plugin put files back."""
+Moment = Literal["before", "during", "after", "reverted"]
+"""`before` a spawn is while the run stood still. `after` it, a plugin put files back. The last is
+by a route's `files`, which format 1 did not have."""
 
 
 class _Line(Struct, frozen=True, tag=str.lower):

@@ -82,6 +82,9 @@ class Git:
         """The commit that a name such as `HEAD` stands for, if there is one."""
         return self.ask("rev-parse", "--verify", "--quiet", name)
 
+    def has_commit(self, id: str) -> bool:
+        return self.commit_of(f"{id}^{{commit}}") is not None
+
     def branch(self) -> str:
         """The name of the branch that is checked out. It is empty if `HEAD` is detached."""
         return (self.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")

@@ -91,6 +91,8 @@ class Repository:
         """Git does not lock its list of worktrees, so one is added or removed at a time."""
         self.merging = Turns(self.git_folder / "looppool/merge-lock")
         """The plays of every run in the repository take turns to merge."""
+        self.measuring = Turns(self.git_folder / "looppool/measure-lock")
+        """They also take turns to measure, since one benchmark would slow another."""
 
     @property
     def base_ref(self) -> str:

@@ -29,7 +29,7 @@ from looppool.workspace.format_1 import files_at_start, read_lines
 from looppool.workspace.git import Checkout, Git, in_repository
 from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
 from looppool.workspace.object_store import Entries, Entry, NewFile, ObjectStore, stand_in, under
-from looppool.workspace.stamps import blob_id, identify, stamp
+from looppool.workspace.stamps import blob_id, identify, unread_id
 
 _FILE_BYTES = 8 * MIB
 _START_BYTES = 32 * MIB
@@ -144,7 +144,7 @@ class Snapshots:
         """Note a file's new entry, and give its content or stand-in. None if it is unchanged."""
         known, size, algorithm = self._entries.get(path), status.st_size, self._checkout.algorithm
         # A file that is not read is known by its stamp, so touching it counts as a change.
-        unread = stand_in(f"unread-{stamp(status)}", size, "too large to keep")
+        unread = stand_in(unread_id(status), size, "too large to keep")
         entry, content = Entry(_mode(status), blob_id(unread, algorithm)), unread
         if entry != known and size <= min(self._room, _FILE_BYTES):
             id, read = identify(self._root / path, status, algorithm, _FILE_BYTES)

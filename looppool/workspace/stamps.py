@@ -24,6 +24,11 @@ def lasting_stamp(status: os.stat_result, looked_ns: int) -> int | None:
     return stamp(status) if status.st_ctime_ns < looked_ns - tick else None
 
 
+def unread_id(status: os.stat_result) -> str:
+    """What stands for the id of a file that is too large to be read."""
+    return f"unread-{stamp(status)}"
+
+
 def blob_id(content: bytes, algorithm: str) -> str:
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest()
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from looppool.workspace.changes import SnapshotReader
-from looppool.workspace.clean_copy import File, Files
+from looppool.workspace.file_contents import File, Files
 from looppool.workspace.git import SUBMODULE_MODE, Git
 from looppool.workspace.ignore import CACHES
 from looppool.workspace.loose_files import is_by_product
@@ -37,6 +37,24 @@ class Versions:
     def changed(self) -> list[str]:
         paths = {*self._difference(self.start, self.now), *self._unseen} - {*self.now_ignored}
         return sorted(path for path in paths if path.startswith(self._scope))
+
+    @cached_property
+    def edits(self) -> Files:
+        """What turns the start into the files that a commit would hold now."""
+        lost, _ = self.lost(), self._load(self.now, self.changed)
+        return {
+            p: self.after(p) for p in self.changed if p in lost or self.before(p) != self.after(p)
+        }
+
+    def store_now(self) -> str:
+        """Store those files as a tree. Unlike a snapshot, it has every changed file's content."""
+        deletions_first = sorted(self.edits.items(), key=lambda edit: edit[1] is not None)
+        files = ((p, f.mode, f.content) if f else (p, "", None) for p, f in deletions_first)
+        return self._store.write(self.start, files)
+
+    def differing(self, tree: str) -> list[str]:
+        """The paths that differ between the start and any other tree."""
+        return self.changed if tree == self.now else list(self._difference(self.start, tree))
 
     @cached_property
     def now_ignored(self) -> list[str]:
@@ -105,6 +123,8 @@ class Versions:
         return (path for path, pair in difference.items() if any(pair))
 
     def _load(self, tree: str, paths: list[str]) -> dict[str, Entry]:
+        if tree not in self._entries:
+            self._entries[tree] = self._store.listing(tree)
         known = self._entries[tree]
         entries = {p: known[p] for p in paths if p in known and known[p].mode != SUBMODULE_MODE}
         wanted = {entry.id for entry in entries.values()} - self._blobs.keys()

@@ -279,6 +279,9 @@ class WorkingCopy:
     def tracked(self) -> list[str]:
         return self.git.paths("ls-files", "-z")
 
+    def conflicts(self) -> list[str]:
+        return sorted(self._in_index("--unmerged"))
+
     def _in_index(self, kind: str) -> set[str]:
         return {line.partition("\t")[2] for line in self.git.paths("ls-files", "-z", kind)}
 
@@ -305,7 +308,7 @@ def check_out_submodules(git: Git, checkout: Path) -> None:
             if url := git.at(source).ask("config", "remote.origin.url"):
                 inner("remote", "set-url", "origin", url)
             replace_file(inner.cwd / ".git/info/exclude", "\n".join(BY_PRODUCTS).encode())
-        if not inner.commit_of(f"{commit}^{{commit}}"):  # a play has moved it past the user's
+        if not inner.has_commit(commit):  # a play has moved it past the user's
             inner("fetch", "--quiet", "origin", commit)
         inner("checkout", "--quiet", "--force", "--detach", commit)
         check_out_submodules(inner, source)

@@ -19,6 +19,7 @@ from looppool.system.files import remove
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
 from looppool.types.text import listed
+from looppool.workspace.file_contents import Files, write_files
 from looppool.workspace.git import SUBMODULE_MODE
 from looppool.workspace.loose_files import content_stamp, loose_files, submodules
 from looppool.workspace.repository import Repository
@@ -269,6 +270,21 @@ class Worktree(WorkingCopy):
         parents, _, message = last.partition("\n")
         if len(parents.split()) == 1 and is_own(message):
             self.git("update-ref", "HEAD", parents)
+
+    def put_back(self, files: Files, from_git: Collection[str], start: str) -> list[str]:
+        """Write earlier versions of files, with all of the play's work uncommitted.
+
+        Those in `from_git` are taken from `start`. Returns the ones that it does not have.
+        """
+        if not self.attach():
+            raise self._lost()
+        self.git("symbolic-ref", "HEAD", self.ref)  # a reset must move no branch but the play's
+        self.git("reset", "--quiet", start, "--")
+        write_files(self.root, {p: f for p, f in files.items() if f or p not in self.notes.made})
+        self.cwd.mkdir(parents=True, exist_ok=True)
+        left = {*from_git}.difference(self.tracked() if from_git else ())
+        self.git.on_paths({*from_git} - left, "checkout")
+        return sorted(left)
 
     def move_onto(self, base: str, at_base: Callable[[], None]) -> None:
         """Begin the branch at `base`, with the play's work uncommitted and its conflicts marked.

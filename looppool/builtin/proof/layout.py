@@ -1,16 +1,13 @@
 """Which of a project's files are its tests, and which configure or start them."""
 
-import json
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from wcmatch import glob
 
-from looppool import Claim
+from looppool import Claim, ShellScript
 from looppool.builtin.proof.manifests import has_test_part, is_manifest, with_tests_of
 
 JAVASCRIPT = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
@@ -28,18 +25,9 @@ _SETTINGS = (
     "**/{.npmrc,.nycrc,.taprc,.rspec,.cargo/config.toml}",
     "{pytest.py,{,_}pytest/**}",
 )
-_LAUNCHERS = {
-    "make": ("GNUmakefile", "makefile", "Makefile"),
-    "just": ("justfile", "Justfile"),
-    "rake": ("Rakefile",),
-    "task": ("Taskfile.yml",),
-}
-_PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
-_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|tsx|deno|ruby|perl|php|source|\.|run")
 _SCRIPT_OF_TESTS = re.compile(r"\.(sh|bash|mk)$|(^|[/_-])(tests?|check|ci)\b[^/]*$")
 _LINTERS = {"ruff", "mypy", "pyright", "flake8", "pylint", "black", "isort", "eslint", "tsc"}
 _LINTERS |= {"prettier", "biome", "gofmt", "shellcheck", "grep", "rg"}
-_WRAPPERS = re.compile(r"\w+=.*|env|exec|time|npx|uvx?|poetry|!|then|do|if|-.*")
 
 Files = dict[str, bytes | None]
 
@@ -56,7 +44,7 @@ def matcher(globs: Sequence[str], flags: int = 0) -> Callable[[str], bool]:
 
 class Layout:
     def __init__(self, claim: Claim) -> None:
-        self._claim = claim
+        self._claim, self._command = claim, ShellScript(claim.command)
         self.is_test = matcher(claim.keys.tests or _TESTS)
         self.is_free = matcher(claim.keys.may_change)
         # Runners open their settings by name, and on many disks that finds `Conftest.py` too.
@@ -110,7 +98,7 @@ class Layout:
             elif has_test_part(path) and (own := code(path)) is not None:
                 other = tests(path)
                 if other is not None or is_manifest(path):
-                    mixed = with_tests_of(path, own, other or b"", self._programs)
+                    mixed = with_tests_of(path, own, other or b"", self._command.programs)
                     yield from [(path, mixed)] if mixed != own else ()
 
     @cached_property
@@ -124,68 +112,15 @@ class Layout:
     @cached_property
     def scripts(self) -> set[str]:
         """The scripts of the start that the command names, and the test scripts that they name."""
-        found = set(self._named(self._claim.command))
-        pending = [self._package_scripts, *(self.text(path, before=True) for path in found)]
-        while pending:
-            for path in set(self._named(pending.pop())) - found:
-                if _SCRIPT_OF_TESTS.search(path) or any(path in n for n in _LAUNCHERS.values()):
-                    found.add(path)
-                    pending.append(self.text(path, before=True))
-        return found
+        read = partial(self.text, before=True)
+        return self._command.scripts(self._at_start, read, _SCRIPT_OF_TESTS)
 
     @cached_property
     def _script_names(self) -> set[str]:
         return {path.lower() for path in self.scripts}
 
     @cached_property
-    def _package_scripts(self) -> str:
-        if self._programs & _PACKAGE_MANAGERS:
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
-                scripts = json.loads(self.text("package.json", before=True))["scripts"]
-                return "\n".join(scripts.values())
-        return ""
-
-    def _named(self, script: str) -> Iterator[str]:
-        folder = ""
-        for words in _commands(script):
-            if words[0] == "cd" and words[1:]:
-                folder = words[1]
-            if "-C" in words[:-1]:
-                folder = words[words.index("-C") + 1]
-            if launchers := _LAUNCHERS.get(words[0]):
-                yield from (os.path.normpath(os.path.join(folder, name)) for name in launchers)
-            for word in _run_by(words):
-                paths = {os.path.normpath(os.path.join(place, word)) for place in ("", folder)}
-                yield from paths & self._at_start
-
-    @cached_property
-    def _programs(self) -> set[str]:
-        commands = _commands(self._claim.command)
-        return {Path(word).name for words in commands for word in words[:3] if word[0] != "-"}
-
-    @cached_property
     def _only_lints(self) -> bool:
         """True for a command that reads test files as it reads any others, and runs none."""
-        commands = list(_commands(self._claim.command))
+        commands = self._command.commands
         return all(_LINTERS.intersection(Path(w).name for w in words[:3]) for words in commands)
-
-
-def _commands(script: str) -> Iterator[list[str]]:
-    """The words of each simple command, from its program on. It need only find paths."""
-    for command in re.split(r"[;&|\n()`]+", re.sub(r"\d?>&\d|[\"']", " ", script)):
-        words = command.strip().lstrip("@+-").split()
-        while words and _WRAPPERS.fullmatch(words[0]):
-            del words[0]
-        if words:
-            yield words
-
-
-def _run_by(words: list[str]) -> Iterator[str]:
-    """The words that may name a script which a command runs, and not a file that it only reads."""
-    yield words[0]
-    if words[0] == "include" or ("-f" in words and words[0] in _LAUNCHERS):
-        yield from words[1:]
-    if _INTERPRETER.fullmatch(Path(words[0]).name or "."):
-        operands = [word for word in words[1:] if not word.startswith("-")]
-        if {"-m", "-n", "--check", "-e"}.isdisjoint(words[1:2]) and operands:
-            yield from _run_by(operands)

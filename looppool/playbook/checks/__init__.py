@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import matrix, proof, routes, workspace
+from looppool.playbook.checks import matrix, proof, routes, tries, workspace
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
@@ -40,6 +40,7 @@ def check(
         *routes.errors(playbook, extensions),
         *workspace.errors(playbook),
         *proof.errors(playbook),
+        *tries.errors(playbook),
         *_naming_errors(declared, built_in),
         *_let_errors(playbook, built_in),
         *matrix.errors(playbook, extensions),
@@ -48,6 +49,7 @@ def check(
         *routes.warnings(playbook, extensions),
         *workspace.warnings(playbook, values),
         *proof.warnings(playbook),
+        *tries.warnings(playbook),
         *_unmentioned_markers(playbook, templates),
     ]
     place = playbook.source.place

@@ -61,6 +61,7 @@ def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
         written = {"prompt": role.prompt, "ask": role.ask, "vars": role.vars}
         yield _Keys(path, written | role.unrendered | role.plugin_keys)
         yield _Keys((*path, "proof"), role.proof_keys)
+        yield _Keys((*path, "metric"), role.metric_keys)
         yield _Keys(path, {"run": role.run}, "shell")
         yield _Keys(path, {"todos": role.todos}, "expression")
         for index, (let, expression) in enumerate(role.let.items()):

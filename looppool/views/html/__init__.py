@@ -22,11 +22,12 @@ from looppool import PlayResult, RunResult, Spent, StoredRun, ToolCall, __versio
 from looppool.system.terminal import printable
 from looppool.types.records import Record
 from looppool.types.text import shorten
+from looppool.types.tries import overall
 from looppool.types.units import format_duration, format_money
 from looppool.views import grades
-from looppool.views.format import count, moment, postponement, status, target_of
+from looppool.views.format import count, moment, postponement, status, target_of, try_ending
 from looppool.views.history import FullHistory, playbook_of, trimmed
-from looppool.views.html import charts, diffs, route_graph
+from looppool.views.html import charts, diffs, route_graph, tries
 from looppool.views.next_steps import answer_command, asking
 from looppool.workspace.change_log import Changed, net
 
@@ -35,7 +36,7 @@ _COLOURS = 8
 _LINE_CHARS = 160
 _STATES = (
     *("failed", "interrupted", "exhausted", "aborted", "paused"),
-    *("playing", "completed", "pending"),
+    *("playing", "completed", "undone", "pending"),
 )
 """Plays are listed in this order, so that those that need the reader come first."""
 
@@ -49,6 +50,7 @@ class PlayView(NamedTuple):
     diffs: dict[tuple[int, str], diffs.DiffSummary]
     """The diffs of its spawns, by number and moment."""
     lost: str | None
+    tries: tries.Chart | None
 
 
 def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str:
@@ -112,7 +114,8 @@ class _Page:
         each = {
             key: diffs.of(net(files), log, self.allowance.chars) for key, files in moments.items()
         }
-        return PlayView(anchor, play, history, whole, each, log.lost)
+        chart = tries.chart(history, log, self.allowance.chars)
+        return PlayView(anchor, play, history, whole, each, log.lost, chart)
 
     def shown(self, value: Any) -> Any:
         if isinstance(value, Markup | int | float):
@@ -140,6 +143,8 @@ class _Page:
             "counts": grades.counts,
             "remarks": grades.remarks,
             "trial": grades.trial,
+            "overall": overall,
+            "try_ending": try_ending,
             "moment": moment,
             "duration": format_duration,
             "money": format_money,

@@ -121,7 +121,7 @@ class RecordedPlay:
             if is_left_out or not finished or finished.result.interrupted:
                 carried += own
                 continue
-            written = net([*carried, *(changed for changed in own if changed.moment != "after")])
+            written = net([*carried, *(c for c in own if c.moment in ("before", "during"))])
             reply = _reply(finished.result, spawn)
             reply |= {"write": files.written(written, self.log, spawn.number)}
             reply |= {"cost": owed.cost, "tokens": owed.tokens}

@@ -137,7 +137,10 @@ def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
     spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
     if spans and decided.route != "on_failed":
         return spans
-    if decided.route == "pass":
+    if (measured := finished and finished.result.metric) and measured.value is not None:
+        mark, style = ("✓ ", "green") if measured.is_gain else ("", "")
+        spans.append((mark + measured.shown(measured.value), style))
+    elif decided.route == "pass":
         spans.append(("✓ approved" if was_asked else "✓ pass", "green"))
     elif decided.route == "fail":
         spans.append(("✗ rejected" if was_asked else "✗ fail", "red"))

@@ -25,7 +25,7 @@ class LiveView:
 
     def __init__(self, run: RunInfo, stream: TextIO, verbosity: int = 0) -> None:
         self._run, self._is_quiet = run, verbosity < 0
-        self._widths = [0] * 5
+        self._widths = [0] * 6
         self._lock = threading.RLock()
         self._progress = RunProgress(run)
         is_pool, has_panel = self._progress.is_pool, can_draw(stream)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from looppool.types import events, records
 from looppool.types.outcomes import Outcome, PlayResult
-from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted
+from looppool.types.records import Decided, Record, Settled, SpawnFinished, SpawnStarted
+from looppool.types.tries import Try
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist
@@ -55,6 +56,10 @@ class Narrator:
                     yield from self._decided(play, record)
                 for warning in record.warnings:
                     yield from self._warning(play, record.lane, warning)
+            case records.Settled(attempt=Try() as attempt):
+                yield from self._try_ended(play, record, attempt)
+            case records.Measuring() if spawns_are_told:
+                yield Line([*self._name(play), ("measuring the result against the start", "dim")])
             case records.Warned():
                 yield from self._warning(play, record.lane, record.text)
             case records.Waiting() if (record.limit or record.outage) and self._is_news(
@@ -143,6 +148,13 @@ class Narrator:
             yield from quote(self._words(record, finished), lead, self._rows)
         yield Line([*lead, *spans, (f"  {facts}", "dim")])
 
+    def _try_ended(self, play: PlayProgress, record: Settled, attempt: Try) -> Iterator[Line]:
+        """A try that is reverted after a pass is told why, since nothing above it says so."""
+        if self._detail >= (Detail.SETBACKS if attempt.kept else Detail.SPAWNS):
+            last, style = play.last_finished(()), "green" if attempt.kept else "dim"
+            why = gist(attempt.result) if last and last.result.ok and not attempt.kept else ""
+            yield Line([*self._lead(play, ()), (dotted(format.try_ending(record), why), style)])
+
     def _words(self, record: Decided, finished: SpawnFinished | None) -> str:
         """Choose what to show of a reply. Of a command's output, the last rows say the most."""
         if record.verdict != "accepted":
@@ -150,7 +162,8 @@ class Narrator:
         if self._detail < Detail.TOOLS or (finished and finished.kind in ("playbook", "parallel")):
             return ""
         is_objection = finished and finished.result.proof and finished.result.proof.objections
-        if finished and finished.kind == "run" and self._rows and not is_objection:
+        is_verdict = is_objection or (finished and finished.result.metric)
+        if finished and finished.kind == "run" and self._rows and not is_verdict:
             rows = [row for row in record.content[-2000:].split("\n") if row.strip()]
             return "\n".join(gist(row, 100) for row in rows[-1 if finished.result.ok else -3 :])
         return record.content

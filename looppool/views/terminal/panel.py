@@ -26,10 +26,19 @@ def panel(
         return [*workers, *_waiting(progress, room), *totals]
     if (play := next(iter(progress.going.values()), None)) is None:
         return []
-    at_work = _within([Line(row) for row in table([*_doings(play, now)], "<<>")], rows - 1, "roles")
+    footer = [*_best(play), _budgets(progress, play, now)]
+    doings = [Line(row) for row in table([*_doings(play, now)], "<<>")]
+    at_work = _within(doings, rows - len(footer), "roles")
     todos = [Line([("  ○ ", "dim"), (gist(todo), "")]) for todo in play.todos]
-    todos = _within(todos, min(rows - len(at_work) - 1, _TODOS), "to do")
-    return [*at_work, *todos, _budgets(progress, play, now)]
+    todos = _within(todos, min(rows - len(at_work) - len(footer), _TODOS), "to do")
+    return [*at_work, *todos, *footer]
+
+
+def _best(play: PlayProgress) -> list[Line]:
+    tries = play.tries
+    kept = f"{sum(each.kept for each in tries.past):,} of {len(tries.past):,} kept"
+    spans = [(text, "green") for text in [format.best_so_far(tries.standing)] if text]
+    return [_joined([*spans, *[(kept, "dim")] * bool(tries.past)])] if spans or tries.past else []
 
 
 def _within(lines: list[Line], rows: int, what: str, total: int = 0) -> list[Line]:
@@ -112,8 +121,9 @@ def _workers(progress: RunProgress, now: float, columns: int, widths: list[int])
         name = name if cells(name) <= widest else _end_of(name, widest)
         role = (who[2:] + (f" +{others}" if others else ""), style.removeprefix("bold "))
         cost = format_money(play.spent.cost) if play.spent.cost else ""
-        rows.append([(f"{who[0]} {name}", "bold"), role, *rest[:2], (cost, "dim"), rest[2]])
-    return [Line(row) for row in table(rows, "<<<><", widths)]
+        best = (format.best_so_far(play.tries.standing), "green")
+        rows.append([(f"{who[0]} {name}", "bold"), role, *rest[:2], (cost, "dim"), best, rest[2]])
+    return [Line(row) for row in table(rows, "<<<><<", widths)]
 
 
 def _waiting(progress: RunProgress, rows: int) -> list[Line]:

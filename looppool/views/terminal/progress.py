@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from looppool.rules.needs import Needs
 from looppool.rules.state import State
+from looppool.rules.tries import Tries
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.outcomes import Outcome, PlayResult, Spent
@@ -45,6 +46,10 @@ class PlayProgress(History):
     @property
     def spent(self) -> Spent:
         return self._state.spent
+
+    @property
+    def tries(self) -> Tries:
+        return self._state.tries
 
     def last_finished(self, lane: tuple[str, ...]) -> SpawnFinished | None:
         return self._latest[lane].finished if lane in self._latest else None
@@ -84,6 +89,8 @@ class PlayProgress(History):
                 self.phase = "trying the proof's command"
             case records.Branched():
                 self.phase = "setting up"
+            case records.Measuring():
+                self.phase = "measuring the result against the start"
             case records.Committed():
                 self.phase = "landing its work"
         return spawn

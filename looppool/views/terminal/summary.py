@@ -8,22 +8,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from looppool.playbook.builder import build
 from looppool.store.layout import Layout, kept_files, set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types.extensions import Extensions
-from looppool.types.outcomes import Outcome, PlayResult, RunResult, Spent
+from looppool.types.outcomes import ChangeSize, Outcome, PlayResult, RunResult, Spent
 from looppool.types.playbook import Budget
 from looppool.types.proof import Findings
 from looppool.types.records import Configured, Record
 from looppool.types.runs import RunInfo
 from looppool.types.text import shorten
+from looppool.types.tries import overall
 from looppool.types.units import format_duration, format_money
 from looppool.views import format, grades
 from looppool.views.format import count, dotted, gist, rough_money, rough_time
-from looppool.views.next_steps import answer_commands, resume_commands
+from looppool.views.next_steps import answer_commands, in_folder, resume_commands
 from looppool.views.terminal.lines import (
     NOTHING,
     OUTCOME_STYLES,
@@ -118,6 +119,9 @@ def heading(run: RunInfo, *, is_pool: bool) -> Iterator[Line]:
         yield field("" if index else "may run", run.mask(line))
     if run.confined:
         yield field("sandbox", run.confined)
+    if run.uncommitted:
+        files = count(run.uncommitted, "file")
+        yield field("start", f"on your uncommitted work in {files}, which diff and undo leave out")
     if run.tasks:
         yield field("tasks", run.tasks)
     yield from _waiting(run.waiting)
@@ -130,6 +134,7 @@ def _ceilings(budget: Budget) -> str:
         count(budget.tokens, "token") if budget.tokens else None,
         f"{format_duration(budget.time)} of work" if budget.time else None,
         f"stall after {budget.stall}" if budget.stall else None,
+        f"plateau after {budget.plateau}" if budget.plateau else None,
     )
 
 
@@ -176,7 +181,19 @@ def summary(
         yield field(purpose, command, "bold", "whole")
     if run.tasks and not live and any(p.outcome is Outcome.ABORTED for p in result.plays):
         yield field("again", "a new run plays the aborted tasks, and those that need them")
+    yield from () if brief or live else _change(run, result, is_pool)
     yield _last_line(result, live)
+
+
+def _change(run: RunInfo, result: RunResult, is_pool: bool) -> Iterator[Line]:
+    """Give the size of all that was changed, and the commands that show it and take it out."""
+    if not (sizes := [astuple(p.size) for p in result.plays if p.size and p.size.files]):
+        return
+    total = format.change_size(ChangeSize(*map(sum, zip(*sizes, strict=True))))
+    plays = f" in {count(len(sizes), 'play')} (-k chooses among them)" * is_pool
+    yield field("changed", total + plays)
+    for command in ("diff", "undo"):
+        yield field(command, in_folder(run.project, "looppool", command, run.id), "bold", "whole")
 
 
 def _waiting(reasons: Mapping[str, str]) -> Iterator[Line]:
@@ -232,6 +249,9 @@ def _rows(
             elif reason:
                 yield from quote("(as above)", indent, 1, "dim")
         above = reason
+        if play.metric:
+            style = "green" if play.metric.is_gain else "yellow"
+            yield Line([*indent, ("measured ", "dim"), (overall(play.metric), style)], "fold")
         if is_pool and play.proof and play.proof.changed:
             yield Line([*indent, (grades.remarks(play.proof)[0], "dim")], "fold")
         is_named = names_every_branch or play.outcome is not Outcome.COMPLETED
@@ -252,7 +272,7 @@ def _awaits_an_answer(play: PlayResult) -> bool:
 
 
 def _is_on_its_branch(play: PlayResult) -> bool:
-    return bool(play.branch) and not (play.merged or play.changed_nothing)
+    return bool(play.branch) and not (play.merged or play.changed_nothing or play.undone)
 
 
 def _reason(reason: str, rows: int, first_rows: int, chars: int = _REASON_CHARS) -> Iterator[Line]:
@@ -300,8 +320,8 @@ def _projection(result: RunResult, workers: int) -> str:
 
 
 def _last_line(result: RunResult, live: bool) -> Line:
-    outcomes = Counter(play.outcome for play in result.plays)
-    counts = [f"{outcomes[o]:,} {o or 'playing'}" for o in (*Outcome, None) if outcomes[o]]
+    states = Counter(map(format.status, result.plays))
+    counts = [f"{states[s]:,} {s}" for s in (*Outcome, "undone", "playing") if states[s]]
     counts += [f"{len(result.pending):,} not started"] if result.pending else []
     spent = result.spent
     took = f"{', '.join(counts)} in {format_duration(result.seconds)}"

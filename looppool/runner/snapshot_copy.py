@@ -1,4 +1,4 @@
-"""The clean copy in which a claim is tested.
+"""The clean copy in which a snapshot of a play is tested or measured.
 
 For a play in a worktree it is furnished as the copy for `verify` is. For a play in the user's
 checkout it gets the ignored files that were there at the start, and the packages that are now.
@@ -10,14 +10,17 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
+from looppool.errors import UsageError
 from looppool.runner.commands import Commands
 from looppool.runner.lane import Lane
 from looppool.store import layout
 from looppool.system.files import remove
-from looppool.workspace.clean_copy import CleanCopy, Files
+from looppool.workspace.clean_copy import CleanCopy
+from looppool.workspace.file_contents import Files
 from looppool.workspace.ignored_files import IgnoredFiles
 from looppool.workspace.supplies import Supplies
 from looppool.workspace.versions import Versions
+from looppool.workspace.working_copy import copy_files
 
 
 def ignored_files(lane: Lane) -> IgnoredFiles:
@@ -32,7 +35,19 @@ def saved_files(lane: Lane) -> Path:
     return lane.play.run.clean_copies().saved / str(lane.state.evidence.entry)
 
 
-class ProofCopy(ExitStack):
+def note_ignored_files(lane: Lane, *, saves: bool) -> None:
+    """Note which ignored files the start has, and save those that a copy may need as they are."""
+    play = lane.play
+    if not (play.git and play.files.snapshot()):
+        return
+    if (worth_saving := ignored_files(lane).note_start()) and saves:
+        try:
+            copy_files(worth_saving, play.git.cwd, saved_files(lane))
+        except UsageError:  # there is no room for clean copies, which their first use will say
+            return
+
+
+class SnapshotCopy(ExitStack):
     def __init__(self, lane: Lane, has_new_dependencies: bool) -> None:
         super().__init__()
         assert lane.play.git, "the play is in a repository"

@@ -1,0 +1,1 @@
+"""A stored play's work, afterwards: showing it with `diff`, and taking it out with `undo`."""

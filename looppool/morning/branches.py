@@ -1,0 +1,213 @@
+"""Taking the work of plays that had worktrees out of git's branches.
+
+A branch that is the user's, or that they have built on, gets a commit that reverts the work. It is
+made in a clean copy, and the branch then moves by a fast-forward, as for a merge. A branch that is
+only the play's is deleted.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from looppool.errors import UsageError, WorkspaceError
+from looppool.morning.work import Work
+from looppool.store import layout
+from looppool.system.terminal import one_line
+from looppool.tasks import words
+from looppool.tasks.files import entries_in
+from looppool.tasks.trailers import Trailers
+from looppool.types.text import listed
+from looppool.workspace.clean_copy import CleanCopies, CleanCopy
+from looppool.workspace.edits import Edit, Edits, Entangled, between, without
+from looppool.workspace.file_contents import File
+from looppool.workspace.git import GitFailed
+from looppool.workspace.repository import Repository
+from looppool.workspace.worktree import Worktree
+
+_REFUSED = "nothing was changed, since"
+
+
+class Branches:
+    """`works` are in the order in which they are to be taken out, the last to be merged first."""
+
+    def __init__(self, works: Sequence[Work], held_fds: tuple[int, ...]) -> None:
+        self._works, self._run, self._held_fds = works, works[0].run, held_fds
+        self._manifest = manifest = self._run.manifest
+        self._repository = Repository(manifest, self._run.layout.project, held_fds)
+        self._git = self._repository.git
+        self._targets = {work.id: self._holders(work) for work in works}
+        self._doomed: dict[str, str] = {}
+        """For each play whose branch is to be deleted, the commit that this is at."""
+        self.commits: dict[str, str] = {}
+        """For each play, the commit that has reverted it."""
+
+    def _tip(self, branch: str | None) -> str | None:
+        return self._git.commit_of(f"refs/heads/{branch}") if branch else None
+
+    def _worktree(self, work: Work) -> Worktree:
+        kept = layout.kept(work.folder)
+        worktree = Worktree(self._repository, layout.slug(work.id), None, kept)
+        worktree.branch = work.state.branch or worktree.branch
+        return worktree
+
+    def _holders(self, work: Work) -> list[str]:
+        """The branches that hold a play's work, and are not the play's alone."""
+        state, base = work.state, self._manifest.base_branch
+        if state.merge_commit and not (work.commits and self._tip(base)):
+            lost = "its commits are" if self._tip(base) else f"the branch {base} is"
+            raise UsageError(f"{_REFUSED} {work.id} was merged, and {lost} not here (fetch that)")
+        if not (work.commits and self._git.changed(*work.commits)):
+            return []
+        if state.merge_commit and base:
+            if self._manifest.away is not None and not self._commits_on(base, work):
+                raise UsageError(f"{_REFUSED} {base} does not have {work.id} yet (pull it)")
+            return [base]
+        is_built_on = self._tip(state.branch) not in (None, state.commit) or self._is_in_use(work)
+        others = {base, self._git.branch()} - {state.branch} | {is_built_on and state.branch}
+        return sorted(name for name in others if name and self._commits_on(name, work))
+
+    def _is_in_use(self, work: Work) -> bool:
+        """True if the play's branch is checked out anywhere but in its own worktree."""
+        ref = f"refs/heads/{work.state.branch}"
+        folder = self._git("for-each-ref", "--format=%(worktreepath)", ref)
+        return folder not in ("", str(self._worktree(work).root))
+
+    def _commits_on(self, branch: str, work: Work) -> list[str]:
+        """The play's commits on a branch. One that was rebased or squashed has its trailers."""
+        if not (work.commits and (tip := self._tip(branch))):
+            return []
+        start, end = work.commits
+        own = self._git("rev-list", f"{start}..{end}", "--") if self._git.holds(tip, end) else ""
+        log = ("log", "-z", "--no-show-signature", "--format=%H%n%B", "--fixed-strings")
+        found = self._git.paths(*log, f"--grep=Looppool-Run: {self._run.id}", tip, "--")
+        trailer = f"Looppool-Play: {one_line(work.id)}"
+        named = (text.split()[0] for text in found if trailer in map(str.strip, text.split("\n")))
+        return list(dict.fromkeys([*own.split(), *named]))
+
+    def revert(self) -> None:
+        """Make every commit that is needed, and only then move the branches."""
+        copies, current = CleanCopies(self._repository), self._git.branch()
+        names = {name for names in self._targets.values() for name in names}
+        with self._repository.merging.take():
+            try:
+                moves = [(name, *self._reverted(name, copies)) for name in sorted(names)]
+            finally:
+                copies.close(is_over=False)
+            # Only the branch that is checked out can be refused for the user's edits.
+            for name, tip, reverted in sorted(moves, key=lambda move: move[0] != current):
+                if reverted != tip:
+                    self._advance(name, tip, reverted)
+
+    def _reverted(self, branch: str, copies: CleanCopies) -> tuple[str, str]:
+        tip = self._git("rev-parse", f"refs/heads/{branch}")
+        with copies.borrow(layout.kept(self._works[0].folder)) as copy:
+            copy.check_out(tip)
+            for work in self._works:
+                if branch in self._targets[work.id]:
+                    self._revert_in(copy, work, branch)
+            return tip, copy.git("rev-parse", "HEAD")
+
+    def _revert_in(self, copy: CleanCopy, work: Work, branch: str) -> None:
+        assert work.commits, "only committed work is on a branch"
+        git, (start, end) = copy.git, work.commits
+        whole = git("commit-tree", "--no-gpg-sign", "-m", "Work", "-p", start, f"{end}^{{tree}}")
+        try:
+            git("revert", "--no-commit", whole)
+        except GitFailed:
+            if not (conflicts := copy.conflicts()):
+                raise
+            if conflicts := [path for path in conflicts if not self._reopens(copy, work, path)]:
+                raise UsageError(
+                    f"{_REFUSED} later commits on {branch} change the same lines as {work.id}, in "
+                    f"{listed(conflicts)} (undo those first, or revert {end[:10]} by hand)"
+                ) from None
+        if git.has_staged_changes() or self._is_finished_by_trailer(copy, work):
+            own = self._commits_on(branch, work) or [end]
+            subject = git("log", "-1", "--no-show-signature", "--format=%s", end, "--")
+            reverts = "".join(f"This reverts commit {commit}.\n" for commit in own)
+            undone = f"Looppool-Undone: {self._run.id} {one_line(work.id)}"
+            git.commit(f'Revert "{subject}"\n\n{reverts}\n{undone}\n')
+            self.commits[work.id] = git("rev-parse", "HEAD")
+
+    def _is_finished_by_trailer(self, copy: CleanCopy, work: Work) -> bool:
+        backlog, task = self._manifest.backlog, self._manifest.task_of(work.id)
+        if not (backlog and task):
+            return False
+        name = self._manifest.plays[work.id][backlog.variable]
+        return Trailers(copy.cwd).have_finished(name, task)
+
+    def _reopens(self, copy: CleanCopy, work: Work, path: str) -> bool:
+        """Resolve a conflict in the task's own file, which a neighbour's box can cause."""
+        backlog, task = self._manifest.backlog, self._manifest.task_of(work.id)
+        if not (backlog and task and task.path and path == self._repository.prefix + task.path):
+            return False
+        stages = copy.git.blobs([f":{stage}:{path}" for stage in "123"]).values()
+        if len(files := [File("100644", content) for content in stages]) < len("123"):
+            return False
+        after, now, before = files
+        try:
+            merged = without(Edit(before, after), now, by_words=True)
+        except Entangled:
+            return False
+        (copy.root / path).write_bytes(merged.content if merged else b"")
+        copy.git.on_paths([path], "add", "--force")
+        entries = entries_in([task.path], copy.cwd, is_checklist=backlog.form == "checklist")
+        return any(e.task.id == task.id and not words.is_finished(e.task.status) for e in entries)
+
+    def _advance(self, branch: str, tip: str, reverted: str) -> None:
+        manifest = replace(self._manifest, base_branch=branch)
+        repository = Repository(manifest, self._run.layout.project, self._held_fds)
+        began = time.time()
+        try:
+            has_moved = repository.advance(tip, reverted)
+        except WorkspaceError as error:
+            repository.undo_advance(tip, reverted, began)
+            raise UsageError(f"{branch} was left as it is, since {error}") from None
+        if not has_moved:
+            raise UsageError(f"{branch} was left as it is, since it moved meanwhile (try again)")
+
+    def gather(self, work: Work) -> Edits:
+        """Commit what a play's worktree holds. Returns what deleting its branch would lose."""
+        state, worktree = work.state, self._worktree(work)
+        if not state.branch or state.branch in self._targets[work.id] or self._is_in_use(work):
+            return {}
+        has_worktree = worktree.attach()
+        if has_worktree:
+            worktree.commit(lambda: f"Undone: {one_line(work.id)}", work.start)
+        tip = self._tip(state.branch)
+        has_landed = bool(self._targets[work.id]) and tip in (state.commit, state.merge_commit)
+        is_own = tip and (
+            has_worktree or has_landed or tip == state.commit or not state.merge_commit
+        )
+        if not (tip and is_own):  # a later play may have a branch of the same name
+            return {}
+        lost = {} if has_landed else between(self._git, work.start, tip)
+        if lost or self._targets[work.id]:
+            self._doomed[work.id] = tip
+        return lost
+
+    def clear(self, work: Work) -> str:
+        """Delete the play's worktree and branch. Says what became of its work, if it had any."""
+        said, names = [], listed(self._targets[work.id])
+        if commit := self.commits.get(work.id):
+            said.append(f"Its work was reverted on {names}, by {commit[:10]}.")
+        elif names:
+            said.append(f"Its work was no longer on {names}.")
+        if tip := self._doomed.get(work.id):
+            self._worktree(work).remove([tip])
+            said.append(f"Its branch {work.state.branch} was deleted, at {tip[:10]}.")
+        elif not said and work.commits and self._git.changed(*work.commits):
+            said.append(f"Its branch {work.state.branch} no longer had its work.")
+        return " ".join(said)
+
+    def notes(self, work: Work) -> Iterator[str]:
+        manifest, backlog = self._manifest, self._manifest.backlog
+        if work.state.published is not None or manifest.away is not None:
+            yield "what was pushed or published is as it was (change that yourself)"
+        if backlog and work.state.merge_commit:
+            name, undone = manifest.plays[work.id][backlog.variable], self._targets
+            merged = (p.id for p in self._run.result().plays if p.merged and p.id not in undone)
+            tasks = (manifest.plays[play_id][backlog.variable] for play_id in merged)
+            if needing := [task for task in tasks if name in backlog.needs.get(task, ())]:
+                yield f"these tasks need it, and are still merged: {listed(needing)}"

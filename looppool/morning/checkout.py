@@ -1,0 +1,126 @@
+"""Taking a play's work out of the user's own files, around the edits that are theirs."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from looppool.errors import UsageError, storing
+from looppool.morning.work import Work
+from looppool.system.files import make_private_folder, remove
+from looppool.types.text import listed
+from looppool.workspace.edits import Edit, Edits, Entangled, without
+from looppool.workspace.file_contents import File, clear
+from looppool.workspace.ignore import HOME
+
+CutOff = Literal["undo", "spare"]
+"""What is done with the changes since a spawn was cut off, which may be its own or the user's."""
+
+
+class Removal:
+    """It is worked out when it is made, which raises `UsageError` if it cannot be done."""
+
+    def __init__(self, work: Work, cut_off: CutOff | None) -> None:
+        self._work, self._top = work, work.checkout.top
+        own, since = work.edits(), {} if cut_off == "spare" else work.since_the_cut()
+        self._require_known(since, cut_off)
+        self.has_work = bool(own or since)
+        self.removed: Edits = {}
+        """From each file as it is to be, to the file as it is."""
+        stuck = [*work.entangled]
+        for path in sorted({*own, *since}):
+            file = now = self._read(path)
+            try:
+                for edit in (edits[path] for edits in (since, own) if path in edits):
+                    file = without(edit, file)
+            except Entangled:
+                stuck.append(path)
+            self.removed |= {path: Edit(file, now)} if file != now else {}
+        stuck += (p for p, edit in self.removed.items() if edit.before and self._is_blocked(p))
+        if stuck:
+            raise UsageError(
+                f"nothing was changed, since the play's work cannot be parted from later edits in "
+                f"{listed(self._names(stuck))} (`looppool diff {work.run.id}` shows the work: take "
+                "it out of those files by hand, and try again)"
+            )
+
+    def _require_known(self, since: Edits, cut_off: CutOff | None) -> None:
+        work, by_hand = self._work, "take its work out by hand"
+        if work.gap:
+            problem = f"not every change of the play was noted: {work.gap} ({by_hand})"
+        elif work.unknown:
+            problem = f"an earlier version is not stored of {work.unknown_files()} ({by_hand})"
+        elif since and not cut_off:
+            problem = (
+                f"spawn {work.cut_off_spawn} was cut off, and its edits cannot be told from yours "
+                f"in {listed(self._names(since))} (`--cut-off undo` takes those out too, after "
+                "saving them, and `--cut-off spare` leaves them)"
+            )
+        else:
+            return
+        raise UsageError("; ".join([f"nothing was changed, since {problem}", *work.notes[:1]]))
+
+    def _read(self, path: str) -> File | None:
+        """No link on the way is followed, since it may lead out of the project."""
+        file = self._top / path
+        if self._obstacle(path) or not (file.is_symlink() or file.is_file()):
+            return None
+        with storing(file):
+            return File.at(file)
+
+    def _obstacle(self, path: str) -> str | None:
+        """The link or the file that is where one of a path's folders should be."""
+        folders = (str(folder) for folder in Path(path).parents[-2::-1])
+        places = ((folder, self._top / folder) for folder in folders)
+        return next((name for name, at in places if at.is_symlink() or at.is_file()), None)
+
+    def _is_blocked(self, path: str) -> bool:
+        """True if a file that stays is in the way of one that is to come back."""
+        place, in_the_way = self._top / path, [*filter(None, [self._obstacle(path)])]
+        if not in_the_way and place.is_dir() and not place.is_symlink():
+            files = (file for file in place.rglob("*") if file.is_symlink() or not file.is_dir())
+            in_the_way = [str(file.relative_to(self._top)) for file in files]
+        return any(p not in self.removed or self.removed[p].before for p in in_the_way)
+
+    def carry_out(self) -> None:
+        """Every file is written aside first, so a full disk changes none, and a kill tears none."""
+        project = self._work.run.layout.project
+        drafts, wanted = project / HOME / "undo", dict[Path, Path]()
+        with storing(drafts):
+            remove(drafts)
+            make_private_folder(drafts)
+            for number, (path, (file, now)) in enumerate(self.removed.items()):
+                if file:
+                    file.write(draft := drafts / str(number))
+                    wanted[self._top / path] = draft
+                    if now and now.mode == file.mode and not file.is_link:
+                        shutil.copymode(self._top / path, draft)
+        for name, edit in zip(self.names, self.removed.values(), strict=True):
+            if not edit.before:
+                with storing(project / name):
+                    clear(project, name)
+        for target, draft in wanted.items():
+            with storing(target):
+                if target.is_dir() and not target.is_symlink():  # it holds only empty folders
+                    remove(target)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                os.replace(draft, target)
+        remove(drafts)
+
+    @property
+    def names(self) -> list[str]:
+        """The files that are changed, from the project's folder."""
+        return self._names(self.removed)
+
+    def _names(self, paths: Edits | list[str]) -> list[str]:
+        return [path.removeprefix(self._work.checkout.prefix) for path in dict.fromkeys(paths)]
+
+    def notes(self) -> Iterator[str]:
+        """The user's index and commits are never touched, and may hold the work too."""
+        git, began = self._work.git, self._work.run.manifest.base_commit
+        if began and git.has_commit(began):
+            differing = git.paths("diff-index", "-z", "--cached", "--name-only", began)
+            if held := [path for path in differing if path in self.removed]:
+                names = listed(self._names(held))
+                yield f"git's index or a commit may still have its work: {names} (see `git status`)"

@@ -1,0 +1,102 @@
+"""`looppool undo`: taking the work of a run's plays out.
+
+Invariants:
+- All that could refuse is worked out before anything is changed.
+- What no commit will hold is saved as a patch before it is removed.
+- The journal is written last, and every step before it can be taken again. So after a kill, the
+  same command finishes the job.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from looppool.errors import UsageError, storing
+from looppool.morning.branches import Branches
+from looppool.morning.checkout import CutOff, Removal
+from looppool.morning.work import Work, checkout_of
+from looppool.store.journal import Journal
+from looppool.store.run_store import RunStore
+from looppool.store.stored_run import StoredRun
+from looppool.system.files import replace_file
+from looppool.types.masker import Masker
+from looppool.types.records import Undone
+from looppool.types.text import listed
+from looppool.types.work import UndoResult
+from looppool.workspace.edits import Edits, Patches
+
+
+def undo(run: StoredRun, play_ids: Sequence[str], cut_off: CutOff | None) -> list[UndoResult]:
+    """Raises `UsageError` if it cannot, and has then changed nothing."""
+    if run.is_going:
+        raise UsageError(f"run {run.id} is still going (`looppool stop` pauses it)")
+    checkout = checkout_of(run)
+    works = [Work(run, play_id, checkout) for play_id in play_ids]
+    with closing(RunStore(run.layout.project, run.id)) as store:
+        journals = {w.id: Journal(store.layout.journal(w.id), Masker()) for w in works}
+        if any(journals[work.id].state.last_at != work.state.last_at for work in works):
+            raise UsageError(f"run {run.id} was resumed meanwhile (look at it, and try again)")
+        works = sorted((work for work in works if work.state.source), key=Work.order, reverse=True)
+        left = [work for work in works if not journals[work.id].state.undone]
+        if run.manifest.source.has_worktrees or run.manifest.away is not None:
+            results = _from_branches(left, store)
+        else:
+            results = (_from_the_checkout(work, cut_off) for work in left)
+        done = {result.play: _journaled(result, journals[result.play]) for result in results}
+    earlier = "It was undone already."
+    return [done.get(w.id) or UndoResult(play=w.id, undone=False, how=earlier) for w in works]
+
+
+def _from_the_checkout(work: Work, cut_off: CutOff | None) -> UndoResult:
+    removal = Removal(work, cut_off)
+    if not removal.has_work:
+        return _idle(work)
+    saved = _save(work, removal.removed)
+    removal.carry_out()
+    how = f"Its work was taken out of {listed(removal.names)}."
+    how = how if removal.removed else "Its work was no longer in the files."
+    notes = (*work.notes, *removal.notes())
+    return UndoResult(play=work.id, undone=True, how=how, saved=saved, notes=notes)
+
+
+def _from_branches(works: list[Work], store: RunStore) -> Iterator[UndoResult]:
+    if not works:
+        return
+    branches = Branches(works, store.held_fds)
+    branches.revert()
+    for work in works:
+        saved = _save(work, branches.gather(work))
+        if how := branches.clear(work):
+            commit, notes = branches.commits.get(work.id), (*work.notes, *branches.notes(work))
+            yield UndoResult(
+                play=work.id, undone=True, how=how, commit=commit, saved=saved, notes=notes
+            )
+        else:
+            yield _idle(work)
+
+
+def _idle(work: Work) -> UndoResult:
+    return UndoResult(play=work.id, undone=False, how="It changed nothing.", notes=(*work.notes,))
+
+
+def _save(work: Work, removed: Edits) -> Path | None:
+    """An earlier patch is never replaced, since an undo that was killed may have written it."""
+    if not removed:
+        return None
+    with Patches.opened(work.checkout.algorithm) as patches:
+        patch = patches.patch(removed)
+    files = (work.folder / f"undone{f'-{n}' * (n > 1)}.patch" for n in count(1))
+    file = next(file for file in files if not file.exists() or file.read_bytes() == patch)
+    with storing(file):
+        replace_file(file, patch)
+    return file
+
+
+def _journaled(result: UndoResult, journal: Journal) -> UndoResult:
+    if result.undone:
+        with closing(journal):
+            saved = result.saved.name if result.saved else None
+            journal.append(Undone(how=result.how, commit=result.commit, saved=saved))
+            journal.sync()
+    return result

@@ -1,0 +1,110 @@
+"""Reading a number, and telling a gain from noise.
+
+One number that beats the best so far proves little, since the best is itself the luckiest of many.
+So it only earns a comparison, which has fresh numbers of both sides. That goes by their ranks,
+which one wild timing cannot sway, and takes more of them for as long as it is unclear.
+"""
+
+import math
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from statistics import correlation, median
+from typing import NamedTuple
+
+from looppool.types.playbook import MetricKeys
+
+_NUMBER = re.compile(
+    r"(?<![\w.])(?P<number>[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d++)(?:\.\d++)?+|\.\d++)"
+    r"(?:e[-+]?\d++)?+(?!\.\d)|[-+]?(?:nan|inf)\b) ?(?P<unit>%|[^\W\d_][\w/]{0,11}\b)?",
+    re.IGNORECASE,
+)
+_SCALES = (
+    {"ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "usec": 1e-6}
+    | {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0},
+    {"B": 1.0, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9}
+    | {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
+)
+"""Tools such as `timeit` choose among these units by the size of the number."""
+_SURE, _HOPEFUL = 2.6, 0.9
+"""The lead that is a gain, and the least that earns more runs, both in standard errors."""
+_ROUNDS = 3
+_FEWEST_OF_ALL_ROUNDS = 15
+
+
+class Reading(NamedTuple):
+    number: float
+    unit: str
+
+    def in_unit(self, unit: str) -> float:
+        for scale in _SCALES:
+            if unit != self.unit and unit in scale and self.unit in scale:
+                return self.number * scale[self.unit] / scale[unit]
+        return self.number
+
+
+def last_number(text: str) -> Reading | None:
+    """None if there is none, or it is not finite. Digits in a name or a version are no number."""
+    if not (found := _NUMBER.findall(text)):
+        return None
+    digits, unit = found[-1]
+    number = float(digits.replace(",", ""))
+    return Reading(number, unit) if math.isfinite(number) else None
+
+
+class Comparison(NamedTuple):
+    new: list[float]
+    kept: list[float]
+    is_gain: bool
+
+    @property
+    def medians(self) -> tuple[float, float]:
+        return median(self.new), median(self.kept)
+
+
+Sampler = Callable[[], float]
+
+
+def beats(keys: MetricKeys, number: float, other: float) -> bool:
+    return number < other if keys.better == "lower" else number > other
+
+
+def judge(keys: MetricKeys, new: Sampler, kept: Sampler, best: float | None) -> Comparison:
+    """Measure each side once, and compare them only if the new one looks better.
+
+    It need only beat `best` or the kept files' fresh number, since a machine's speed drifts.
+    """
+    first = Comparison([new()], [kept()], False)
+    marks = (mark for mark in (best, *first.kept) if mark is not None)
+    if not any(beats(keys, first.new[0], mark) for mark in marks):
+        return first
+    return compare(keys, new, kept, first)
+
+
+def compare(
+    keys: MetricKeys, new: Sampler, kept: Sampler, first: Comparison | None = None
+) -> Comparison:
+    """Measure both in turn, in rounds of `repeats`. `first` is luck, and only shows the noise."""
+    news: list[float] = []
+    kepts: list[float] = []
+    while len(news) < max(_ROUNDS * keys.repeats, _FEWEST_OF_ALL_ROUNDS):
+        for _ in range(keys.repeats):
+            # The sides take turns to go first, so that a steady drift favours neither.
+            for numbers, sample in ((news, new), (kepts, kept))[:: 1 if len(news) % 2 else -1]:
+                numbers.append(sample())
+        seen = ([*news, *first.new], [*kepts, *first.kept]) if first else (news, kepts)
+        if all(len(numbers) > 1 and len({*numbers}) == 1 for numbers in seen):
+            return Comparison(news, kepts, beats(keys, news[0], kepts[0]))
+        lead = _lead(news, kepts) * (-1 if keys.better == "lower" else 1)
+        if lead >= _SURE or lead < _HOPEFUL:
+            return Comparison(news, kepts, lead >= _SURE)
+    return Comparison(news, kepts, False)
+
+
+def _lead(ones: Sequence[float], others: Sequence[float]) -> float:
+    """By how many standard errors `ones` rank higher. This is Mann and Whitney's test."""
+    ordered = sorted([*ones, *others])
+    if ordered[0] == ordered[-1]:
+        return 0.0
+    ranks = [bisect_left(ordered, n) + bisect_right(ordered, n) for n in (*ones, *others)]
+    return correlation(ranks, [1] * len(ones) + [0] * len(others)) * math.sqrt(len(ranks) - 1)

@@ -1,0 +1,64 @@
+"""What a play's journal says of its tries: the files that were kept, and their number."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from looppool.rules.evidence import Evidence
+from looppool.types.playbook import FilesAction
+from looppool.types.records import Settled, SpawnFinished
+from looppool.types.tries import Measurement, Try
+
+
+class Tries(Struct, frozen=True, kw_only=True):
+    due: FilesAction | None = None
+    """What a route has asked for, until that is done."""
+    tree: str | None = None
+    """The kept files, in the play's object store. None means those of the start."""
+    evidence: Evidence = Evidence()
+    """What was proved when they were kept."""
+    past: tuple[Try, ...] = ()
+    misses: int = 0
+    """The tries in a row that were reverted."""
+    last_spawn: int = 0
+    last_reply: object = None
+    """These two are the last spawn, and the last entry of the history, before the present try."""
+    measured: SpawnFinished | None = None
+    """The `metric` role's spawn, if no agent has changed the files since."""
+    standing: Measurement | None = None
+    """Its `best` and `start` are the numbers of the kept files, and of the start."""
+    was_measured: bool = False
+    """True once the command itself has been run, and no plugin has answered for it."""
+    final: Measurement | None = None
+
+    @property
+    def gains(self) -> list[Try]:
+        return [each for each in self.past if each.kept and each.files]
+
+    @property
+    def value(self) -> float | None:
+        measurement = self.measured and self.measured.result.metric
+        return measurement.value if measurement else None
+
+    def after_spawn(self, finished: SpawnFinished) -> "Tries":
+        if measurement := finished.result.metric:
+            was_measured = self.was_measured or bool(measurement.runs)
+            return replace(self, measured=finished, standing=measurement, was_measured=was_measured)
+        may_write = finished.kind in ("agent", "playbook")
+        if self.measured and may_write and finished.snapshot != self.measured.snapshot:
+            return replace(self, measured=None)
+        return self
+
+    def settled(self, record: Settled, evidence: Evidence, last_reply: object) -> "Tries":
+        tries = replace(self, due=None, measured=None, standing=record.standing)
+        tries = replace(tries, last_spawn=record.spawn, last_reply=last_reply)
+        if attempt := record.attempt:
+            misses = 0 if attempt.kept else self.misses + 1
+            tries = replace(tries, past=(*self.past, attempt), misses=misses)
+        if record.action == "keep":
+            return replace(tries, tree=record.tree, evidence=evidence)
+        return tries
+
+    def after_move(self) -> "Tries":
+        """Others' work has been merged in, which no revert may take out and no number has seen."""
+        due: FilesAction | None = "keep" if self.tree else None
+        return replace(self, due=due, tree=None, measured=None, standing=None)

@@ -1,0 +1,145 @@
+"""Running a `metric` role's command on two versions of a play's files.
+
+Invariants:
+- Each version has a clean copy, and both copies are furnished alike.
+- Both have the benchmark's own files as they were at the start.
+- Nothing else in the repository is being measured meanwhile.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, partial
+
+from looppool.rules.metric import Sampler, last_number
+from looppool.runner.commands import CommandFailed
+from looppool.runner.lane import Lane
+from looppool.runner.request import repeated_request
+from looppool.runner.snapshot_copy import SnapshotCopy
+from looppool.system.shell_script import ShellScript
+from looppool.system.terminal import printable
+from looppool.types.outcomes import Outcome
+from looppool.types.playbook import SHELL, MetricKeys, Role
+from looppool.types.spawns import SpawnRequest
+from looppool.types.text import ending
+from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy
+from looppool.workspace.guards.scope import any_of, parse
+
+_OUTPUT_CHARS = 2000
+_OF_A_BENCHMARK = re.compile(
+    r"(^|/)bench(es|marks?)?/|(^|[/_.-])bench(marks?)?([_.-][^/]*)?$", re.I
+)
+_HARNESS = re.compile(r"\.(sh|bash|mk)$|bench|perf|measur|metric|eval|score|timing", re.I)
+"""A script that a script runs is the benchmark's if it has such a name, and is else the work."""
+_NO_NUMBER = "it printed no number on stdout (if that is on stderr, add 2>&1)"
+
+
+class NoNumber(Exception):
+    def __init__(self, problem: str, *, is_new: bool) -> None:
+        super().__init__(problem)
+        self.is_new = is_new
+        """True if the new files gave none, and false if those that they are compared with did."""
+
+
+class Benchmark:
+    """A sampler raises `NoNumber`, or `CommandFailed` if the run is interrupted."""
+
+    def __init__(self, lane: Lane, role: Role, request: SpawnRequest, keys: MetricKeys) -> None:
+        self._lane, self._role, self._request, self.keys = lane, role, request, keys
+        self._versions = lane.play.files.versions()
+        self._globs = [
+            re.compile(any_of(parse(f"metric.{key}", getattr(keys, key), lane.play.cwd, False)))
+            for key in ("scripts", "may_change")
+        ]
+        standing = lane.state.tries.standing
+        self.unit = standing.unit if standing and standing.start is not None else None
+        """The unit of the play's first number, to which the others are converted."""
+        self.runs = 0
+        """How often the command has been run on the new files."""
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """The benchmark's own files that differ from the start, from the play's folder."""
+        paths = map(self._relative, self._versions.edits)
+        return [path for path in paths if self._is_script(path)]
+
+    @cached_property
+    def scripts(self) -> list[str]:
+        paths = map(self._relative, self._versions.at_start)
+        return [path for path in paths if self._is_script(path)]
+
+    def _is_script(self, path: str) -> bool:
+        is_usual = path in self._named or bool(_OF_A_BENCHMARK.search(path))
+        is_listed, is_free = (pattern.match(f"{path}/") for pattern in self._globs)
+        return bool(is_usual or is_listed) and not is_free
+
+    @cached_property
+    def _named(self) -> set[str]:
+        def read(path: str) -> str:
+            file = self._versions.before(self._from_top(path))
+            return file.content.decode(errors="replace") if file else ""
+
+        command = ShellScript(self._lane.command(self._role))
+        named = command.scripts({*map(self._relative, self._versions.at_start)}, read, _HARNESS)
+        return named | {"package.json"} if command.runs_package_scripts else named
+
+    @contextmanager
+    def samplers(self, other: str | None) -> Iterator[tuple[Sampler, Sampler]]:
+        """Give one for the files as they are, and one for a kept tree, or else for the start."""
+        run = self._lane.play.run
+        turn = run.clean_copies().repository.measuring.take(lambda: run.control.interrupted.raised)
+        with turn, ExitStack() as copies:
+            yield (
+                self._sampler(copies, self._versions.now, is_new=True),
+                self._sampler(copies, other or self._versions.start, is_new=False),
+            )
+
+    def _sampler(self, copies: ExitStack, tree: str, *, is_new: bool) -> Sampler:
+        """Its copy is made when it is first needed."""
+        furnished = cache(partial(self._furnish, copies, tree))
+
+        def sample() -> float:
+            try:
+                return self._run(*furnished(), is_new=is_new)
+            except CommandFailed as failure:
+                if failure.ending.outcome is Outcome.FAILED:  # `setup` did
+                    raise NoNumber(failure.ending.reason, is_new=is_new) from None
+                raise
+
+        return sample
+
+    def _furnish(self, copies: ExitStack, tree: str) -> tuple[SnapshotCopy, CleanCopy]:
+        versions = self._versions
+        laid = versions.corrections(tree) if tree in (versions.now, versions.start) else {}
+        held = (p for p in versions.differing(tree) if self._is_script(self._relative(p)))
+        laid |= {path: versions.before(path) for path in held}
+        has_new_dependencies = any(map(DEPENDENCY_FILE.search, versions.changed))
+        holder = copies.enter_context(SnapshotCopy(self._lane, has_new_dependencies))
+        return holder, holder.holding(versions, tree, laid)
+
+    def _run(self, holder: SnapshotCopy, copy: CleanCopy, *, is_new: bool) -> float:
+        request, host = repeated_request(
+            self._lane, self._role, self._request, copy, holder.relocated
+        )
+        holder.lend_packages(request.env)
+        host.purpose, host.keeps_transcript = "metric", False
+        self.runs += is_new
+        try:
+            result = host.run([*SHELL, request.prompt])
+        finally:
+            host.end()
+        if result.interrupted and (halt := self._lane.play.run.control.halt_ending):
+            raise CommandFailed(halt)
+        if not (result.ok and (reading := last_number(printable(result.output)))):
+            output = ending(result.output.strip(), _OUTPUT_CHARS)
+            problem = ending(result.error or _NO_NUMBER, _OUTPUT_CHARS)
+            raise NoNumber(f"{problem}\n{output * (output not in problem)}".strip(), is_new=is_new)
+        self.unit = reading.unit if self.unit is None else self.unit
+        return reading.in_unit(self.unit)
+
+    def _relative(self, path: str) -> str:
+        return os.path.relpath(path, prefix) if (prefix := self._lane.play.prefix) else path
+
+    def _from_top(self, path: str) -> str:
+        return os.path.normpath(self._lane.play.prefix + path)

@@ -1,0 +1,93 @@
+"""A play's tries: the diff of each, and their numbers as positions from 0 to 100."""
+
+from statistics import quantiles
+from typing import NamedTuple
+
+from looppool.types.tries import Measurement, Try
+from looppool.views.history import FullHistory
+from looppool.views.html import diffs
+from looppool.workspace.change_log import ChangeLog, net
+
+_MARGIN = 0.08
+_LEVELS = (0, 50, 100)
+_LABELS = 12
+_FAR_OUT = 3
+
+
+class Mark(NamedTuple):
+    attempt: Try
+    diff: diffs.DiffSummary
+    x: float
+    y: float | None
+    """None for a try that has no number."""
+    is_off_scale: bool
+
+
+class Chart(NamedTuple):
+    marks: list[Mark]
+    standing: Measurement | None
+    """None if there is no number to draw."""
+    best: str = ""
+    """The best so far, as SVG path data in a box of 100 by 100."""
+    start: float | None = None
+    levels: tuple[tuple[int, str], ...] = ()
+    labelled: tuple[Mark, ...] = ()
+
+
+def chart(history: FullHistory, log: ChangeLog, chars: int) -> Chart | None:
+    past, standing = history.state.tries.past, history.state.tries.standing
+    if not past:
+        return None
+    start = standing.start if standing else None
+    scale = _Scale(past, start, is_lower=not standing or standing.better == "lower")
+    marks = [
+        Mark(
+            attempt,
+            _diff(attempt, log, chars),
+            round(100 * (index + 0.5) / len(past), 3),
+            None if attempt.value is None else scale.place(attempt.value),
+            attempt.value is not None and not scale.low <= attempt.value <= scale.high,
+        )
+        for index, attempt in enumerate(past)
+    ]
+    if not (standing and scale.has_numbers):
+        return Chart(marks, None)
+    steps = [(mark.x, mark.y) for mark in marks if mark.attempt.kept and mark.y is not None]
+    steps[:0] = [] if start is None else [(0, scale.place(start))]
+    best = "".join(f"H{x}V{y}" if at else f"M{x} {y}" for at, (x, y) in enumerate(steps))
+    return Chart(
+        marks,
+        standing,
+        best and f"{best}H100",
+        None if start is None else scale.place(start),
+        tuple((level, standing.shown(scale.number(level))) for level in _LEVELS),
+        tuple(marks[:: -(len(marks) // -_LABELS)]),
+    )
+
+
+def _diff(attempt: Try, log: ChangeLog, chars: int) -> diffs.DiffSummary:
+    spawns = range(attempt.first_spawn, attempt.last_spawn + 1)
+    own = (each for each in log.changes if each.spawn in spawns and each.moment != "reverted")
+    return diffs.of(net(own), log, chars)
+
+
+class _Scale:
+    """A try that is far worse than the rest is drawn at the edge, or it would flatten them all."""
+
+    def __init__(self, tries: tuple[Try, ...], start: float | None, *, is_lower: bool) -> None:
+        numbers = [n for n in (start, *(each.value for each in tries)) if n is not None]
+        self.has_numbers = bool(numbers)
+        if len(numbers) > _FAR_OUT and start is not None:
+            first, _, third = quantiles([start, *numbers], method="inclusive")
+            reach = _FAR_OUT * max(third - first, abs(start) * _MARGIN)
+            sign, kept = 1 if is_lower else -1, {each.value for each in tries if each.kept}
+            numbers = [n for n in numbers if sign * (n - start) <= reach or n in kept]
+        low, high = min(numbers, default=0), max(numbers, default=0)
+        margin = _MARGIN * (high - low or abs(high) or 1)
+        self.low, self.high = max(low - margin, 0) if low >= 0 else low - margin, high + margin
+
+    def place(self, number: float) -> float:
+        return round(min(max(100 * (self.high - number) / (self.high - self.low), 0), 100), 2)
+
+    def number(self, place: float) -> float:
+        return float(f"{self.high - place / 100 * (self.high - self.low):.4g}")
