@@ -3,7 +3,7 @@
 import re
 import sys
 
-from benchmarks import guards, others, pool, replay, report, snapshots, soak, speed, tasks
+from benchmarks import guards, metric, others, pool, replay, report, snapshots, soak, speed, tasks
 from benchmarks.measuring import table
 from tests.support.project import ROOT
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "guards": guards,
     "pool": pool,
     "tasks": tasks,
+    "metric": metric,
     "report": report,
     "replay": replay,
     "soak": soak,

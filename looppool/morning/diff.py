@@ -85,7 +85,7 @@ class _Part:
             yield f"left out, since a version is not stored: {work.unknown_files()}"
         if work.entangled:
             yield f"your edits from a pause are in the same lines of {listed(work.entangled)}"
-        if work.run.is_going and not (work.state.ending or spawn):
+        if work.is_going and not (work.state.ending or spawn):
             yield "it is still playing, and this is its work up to the last spawn that has ended"
         elif (cut := work.cut_off_spawn) and spawn in (None, cut) and not work.state.undone:
             since = listed(work.since_the_cut()) or work.state.branch or "no file"

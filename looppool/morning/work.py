@@ -54,6 +54,8 @@ class Work:
         if self.history.damage:
             raise StorageError(self.history.damage)
         self.state, self.folder = self.history.state, self.history.folder
+        self.is_going = run.is_going
+        """This is asked at once, since a run also seems to be going while `undo` has its lock."""
         self.unknown: dict[str, str] = {}
         """The files that were left out of the edits that have been asked for, with the reason."""
         self.entangled: list[str] = []
@@ -173,7 +175,7 @@ class Work:
         """The spawn that the runner died in, if no snapshot has been taken since."""
         workers = (s for s in self.history.spawns if s.started.kind in ("agent", "run"))
         last = next(reversed([*workers]), None)
-        is_cut_off = last and not last.finished and not self.commits and not self.run.is_going
+        is_cut_off = last and not last.finished and not self.commits and not self.is_going
         return last.number if last and is_cut_off else None
 
     def since_the_cut(self) -> Edits:

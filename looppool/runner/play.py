@@ -233,7 +233,7 @@ class Play:
             with run.surviving():
                 size = None if run.control.project_is_gone() else self.files.size()
         with run.surviving():
-            self.write(Ended(ending=ending, size=size))
+            self.write(Ended(ending=ending, size=size if size and size.files else None))
         if self.state.ending is None:  # it could not be journaled, as on a full disk
             self.journal.apply(Ended(ending=ending))
         result = run.masker.within(self.state.result(self.id))

@@ -274,7 +274,7 @@ class Published(Record, frozen=True, kw_only=True):
 class Ended(Record, frozen=True, kw_only=True):
     ending: Ending
     size: ChangeSize | None = None
-    """The size of the change so far, if the play did not complete and that is known."""
+    """The size of the change so far, if the play did not complete and has made one."""
 
 
 class Undone(Record, frozen=True, kw_only=True):

@@ -111,8 +111,10 @@ def path_in_run(layout: Layout, path: Path) -> Path:
 
 
 def status(result: PlayResult | RunResult) -> str:
-    is_undone = result.ending is not None and result.ending.cause == "undo"
-    return "undone" if is_undone else str(result.outcome or "playing")
+    if not result.ending or result.ending.cause != "undo":
+        return str(result.outcome or "playing")
+    others = result.plays if isinstance(result, RunResult) else ()
+    return "partly undone" if any(p.size and p.size.files for p in others) else "undone"
 
 
 def best_so_far(standing: Measurement | None) -> str:

@@ -9,7 +9,7 @@ from looppool.errors import LooppoolError
 from looppool.store.stored_run import StoredRun
 from looppool.types.outcomes import Outcome
 from looppool.types.records import Configured
-from looppool.views.format import count, gist
+from looppool.views.format import count, gist, status
 from looppool.views.terminal.lines import NOTHING, OUTCOME_STYLES, Line, Span, table
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _row(run: StoredRun) -> list[Span]:
     done = sum(play.outcome is Outcome.COMPLETED for play in result.plays)
     return [
         (_age(time.time() - run.manifest.created), "dim"),
-        (outcome or "running", OUTCOME_STYLES[outcome]),
+        (status(result) if outcome else "running", OUTCOME_STYLES[outcome]),
         (run.manifest.source.name + (f" {done}/{total}" if total > 1 else ""), "cyan"),
         (result.spent.describe_cost(), "dim"),
         (gist(_task(run)), ""),

@@ -35,7 +35,8 @@ def test_they_open_whole(project, stored):
     assert single.plays[0].path == ("worker", "worker", "left", "right", "panel", "gate")
     assert (single.outcome, single.spent.cost, single.spent.tokens) == ("paused", 0.75, 1010)
     copy_in(project, 3)
-    runs = copy_in(project, 4)
+    copy_in(project, 4)
+    runs = copy_in(project, 8)
     kinds = {type(r) for run in runs for play in run.manifest.plays for r in run.records(play)}
     assert kinds == set(typing.get_args(records.AnyRecord))
     for run in runs:
@@ -148,3 +149,10 @@ def test_a_run_of_format_7_resumes_its_tasks_in_the_order_of_their_needs(project
     project.commit()
     result = project.resume(replies={})
     assert [play.reason for play in result.plays] == ["First", "Second", "Third"]
+
+
+def test_a_run_of_format_8_tells_its_tries_and_that_it_was_undone(project):
+    copy_in(project, 8)
+    play = looppool_here(project, "show", "--json").play
+    assert [(each["kept"], each["value"]) for each in play["tries"]] == [(True, 8), (False, 12)]
+    assert play["undone"] and "10 → 8 (-20.0%): better" in looppool_here(project, "show").out

@@ -1,6 +1,7 @@
 """JUnit XML, and the page in a real browser."""
 
 import os
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -148,3 +149,34 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_night(project):
         project.play(
             PLAYBOOK, "Go", replies={"worker": pytest.fail}, flags={"html": "taken/r.html"}
         )
+
+
+def test_the_page_charts_every_try_and_each_mark_leads_to_its_diff(browser, project):
+    numbers = ["8", "9", "none", "5", "9000"]
+    project.write("number", "10\n")
+    project.commit()
+
+    def improver(request):
+        (request.cwd / "number").write_text(f"{numbers[request.iteration - 1]}\n")
+        return f"[TRY] Idea {request.iteration}. {HOSTILE}"
+
+    given = {"bench_command": "cat number", "test_command": "true"}
+    options = {"vars": given, "set": {"budget.iterations": 5}, "flags": {"html": "r.html"}}
+    project.play("optimize", "Go", replies={"improver": improver}, **options)
+
+    page = opened(browser, project.path / "r.html", viewport={"width": 390, "height": 800})
+
+    expect(page.locator("header")).to_contain_text("10 → 5 (-50.0%): better beyond the noise")
+    marks = page.locator("#tries .plot .mark")
+    expect(marks).to_have_class(
+        [f"mark {kind}" for kind in ("kept", "reverted", "reverted none", "kept", "reverted far")]
+    )
+    tops = [mark.bounding_box()["y"] for mark in marks.all()]
+    assert tops[4] < tops[1] < tops[0] < tops[3] < tops[2]
+    marks.nth(1).click()
+    expect(page.locator("#tries details.try[open]")).to_contain_text(
+        re.compile(r"Idea 2.*8.*9", re.S)
+    )
+    expect(page.locator("#tries details.try[open] .add")).to_contain_text(["9"])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate("window.owned") is None and not page.locator("img").count()

@@ -8,6 +8,7 @@ import pytest
 import looppool
 from looppool import SpawnResult
 from tests.support.pool import playbook
+from tests.support.project import eventually
 from tests.support.terminal import Terminal
 
 ESCAPES = "\x1b]0;owned\x07\x1b[2J\x9b31m\u202eevil"
@@ -119,3 +120,22 @@ def test_a_narrow_terminal_shows_each_merged_plays_commit_and_size(project):
     shown = re.sub(r"\s", "", terminal.text.partition("summary")[2])
     assert f"mergedas{project.git('rev-parse', 'HEAD')[:10]}·1file+1-0" in shown
     assert "changednothing│work:pass" in shown
+
+
+@pytest.mark.parametrize("matrix", [{}, {"item": ["first", "second"]}], ids=["one play", "a pool"])
+def test_the_live_view_shows_the_best_so_far(project, matrix):
+    project.write("number", "10 ms")
+    roles = {
+        "work": {"run": "echo 8 ms > number", "pass": "measure"},
+        "measure": {
+            "run": "cat number",
+            "metric": "lower",
+            "pass": {"files": "keep", "to": "wait"},
+        },
+        "wait": "until test -f $HOME/go; do sleep 0.02; done",
+    }
+    playbook(project, roles, matrix=matrix)
+    terminal = Terminal(project, "play", "p.yml", columns=120)
+    eventually(lambda: "best 10 ms → 8 ms (-20.0%)" in terminal.text.partition("●")[2])
+    (project.home / "go").touch()
+    assert terminal.finish() == 0 and "measured 10 ms → 8 ms (-20.0%): better" in terminal.text

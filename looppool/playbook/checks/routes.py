@@ -172,6 +172,8 @@ def _reachable(playbook: Playbook) -> set[str]:
         else:
             is_sound = is_template(branch.to) and branch is not ANYWHERE
             targets = set(playbook.roles) if is_sound else everywhere
+        if branch.files == "keep":  # a budget then completes the play
+            targets = {*targets, "complete"}
         leads.setdefault(source, set()).update(targets)
     reached: set[str] = set()
     frontier = set(leads.get(None, ()))

@@ -26,9 +26,10 @@ def errors(playbook: Playbook) -> Iterator[KeyProblem]:
         for text in _metric_errors(playbook, role) if role.metric else ():
             yield ("roles", role.name, "metric"), text
         child = playbook.children.get(role.playbook or "")
-        if child and child.metric_role:
-            way_out = "measure in this playbook, and let that one do the work"
-            yield ("roles", role.name, "playbook"), f"{child.name} has a metric ({way_out})"
+        if child and (child.metric_role or settling(child)):
+            problem = f"{child.name} has `metric` or `files`, which an inner playbook cannot"
+            way_out = "move them to this playbook, and let that one do the work"
+            yield ("roles", role.name, "playbook"), f"{problem} ({way_out})"
 
 
 def _metric_errors(playbook: Playbook, role: Role) -> Iterator[str]:
