@@ -1,7 +1,6 @@
 """JUnit XML, and the page in a real browser."""
 
 import os
-import re
 import shutil
 from xml.etree import ElementTree
 
@@ -174,9 +173,8 @@ def test_the_page_charts_every_try_and_each_mark_leads_to_its_diff(browser, proj
     tops = [mark.bounding_box()["y"] for mark in marks.all()]
     assert tops[4] < tops[1] < tops[0] < tops[3] < tops[2]
     marks.nth(1).click()
-    expect(page.locator("#tries details.try[open]")).to_contain_text(
-        re.compile(r"Idea 2.*8.*9", re.S)
-    )
-    expect(page.locator("#tries details.try[open] .add")).to_contain_text(["9"])
+    shown = page.locator("#tries details.try[open]")
+    expect(shown).to_contain_text("No better: 8 → 9")
+    expect(shown.locator(".diff .add")).to_have_text(["9"])
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.evaluate("window.owned") is None and not page.locator("img").count()
