@@ -10,20 +10,20 @@ from looppool.types.playbook import MetricKeys
 
 TRIES, GAINS, GAIN_DEVIATIONS, NIGHTS = 50, 5, 2, 2000
 
-Rule = Callable[[Sampler, Sampler, float], float | None]
-"""It gives the new best if it keeps a try."""
+Rule = Callable[[Sampler, Sampler, float], tuple[bool, float]]
+"""It is given the best so far, and says whether it keeps the try, and what the best is then."""
 
 
 def by_the_rule(keys: MetricKeys) -> Rule:
-    def rule(new: Sampler, kept: Sampler, best: float) -> float | None:
-        comparison = judge(keys, new, kept, best)
-        return comparison.medians[0] if comparison.is_gain else None
+    def rule(new: Sampler, kept: Sampler, best: float) -> tuple[bool, float]:
+        found = judge(keys, new, kept, best)
+        return found.is_gain, found.medians[0] if found.is_gain else found.kept_number(best)
 
     return rule
 
 
-def by_one_number(new: Sampler, kept: Sampler, best: float) -> float | None:
-    return number if (number := new()) < best else None
+def by_one_number(new: Sampler, kept: Sampler, best: float) -> tuple[bool, float]:
+    return (number := new()) < best, min(number, best)
 
 
 def night(rule: Rule, seed: int) -> tuple[int, int, float]:
@@ -38,8 +38,9 @@ def night(rule: Rule, seed: int) -> tuple[int, int, float]:
     best = sample(level)
     for number in range(TRIES):
         new = level - GAIN_DEVIATIONS * (number in gains)
-        if (found := rule(partial(sample, new), partial(sample, level), best)) is not None:
-            level, best = new, found
+        is_kept, best = rule(partial(sample, new), partial(sample, level), best)
+        if is_kept:
+            level = new
             kept.add(number)
     return len(kept - gains), len(kept & gains), len(runs) / TRIES
 

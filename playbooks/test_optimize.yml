@@ -22,7 +22,7 @@ cases:
         improver:
           - [Make it small, It was 19 at the start, (bench.sh) is never kept]
           - ["1. Reverted. It changed app.txt.", "Idea: Say more.", "No better: 19 → 25"]
-          - ["2. Kept.", and measure 8.]
+          - ["2. Kept.", of those measured 8.]
           - ["3. Reverted.", The tests object]
           - ["It changed the benchmark itself: bench.sh"]
 

@@ -61,6 +61,10 @@ class Comparison(NamedTuple):
     def medians(self) -> tuple[float, float]:
         return median(self.new), median(self.kept)
 
+    def kept_number(self, earlier: float | None) -> float:
+        """A round of fresh numbers replaces the earlier one, which may be of a busier machine."""
+        return median(self.kept) if earlier is None or len(self.kept) > 1 else earlier
+
 
 Sampler = Callable[[], float]
 

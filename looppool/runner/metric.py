@@ -67,12 +67,11 @@ def _against_the_kept(
     with benchmark.samplers(tries.tree) as (new, kept):
         host.begin()  # the wait for another play's measurement was no work
         if is_same:
-            value = kept_value = median(new() for _ in range(keys.repeats))
+            value = best = median(new() for _ in range(keys.repeats))
         else:
             comparison = metric.judge(keys, new, kept, known.best)
-            value, kept_value = comparison.medians
-    best = kept_value if known.best is None else known.best
-    start = best if known.start is None and not tries.tree else known.start
+            (value, kept_value), best = comparison.medians, comparison.kept_number(known.best)
+    start = known.start if tries.gains else best
     found = replace(known, value=value, best=best, start=start, unit=benchmark.unit or "")
     if is_same:
         return found, f"The files measure {found.shown(value)}."

@@ -13,7 +13,7 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     better: Direction
     value: float | None = None
     best: float | None = None
-    """The number of the files that were kept, before this measurement."""
+    """The number of the files that were kept before these, as it was last measured."""
     start: float | None = None
     unit: str = ""
     is_gain: bool = False

@@ -44,6 +44,20 @@ def test_only_a_better_number_than_the_kept_one_passes(project, metric, passed, 
     assert project.read("number") == f"{best}\n"
 
 
+def test_the_numbers_of_the_kept_files_follow_a_machine_that_grows_faster(project):
+    (project.home / "load").write_text("4")
+    faster = "touch useless; echo {} > $HOME/load".format
+    turns = ["echo 11 > number", faster(3), "echo 5 > number", f"echo 6 > number; {faster(1)}"]
+    measured(project, *turns, run="echo $(( $(cat number) * $(cat $HOME/load) ))")
+    project.play("p.yml")
+    assert [[r.data[name] for name in ("start", "best", "value")] for r in verdicts(project)] == [
+        [40, 40, 44],
+        [30, 30, 30],
+        [30, 30, 15],
+        [30, 5, 6],
+    ]
+
+
 @pytest.mark.parametrize(
     ("run", "says"),
     [

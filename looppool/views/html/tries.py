@@ -1,8 +1,10 @@
 """A play's tries: the diff of each, and their numbers as positions from 0 to 100."""
 
+from collections.abc import Iterator
 from statistics import quantiles
 from typing import NamedTuple
 
+from looppool.types.records import Settled
 from looppool.types.tries import Measurement, Try
 from looppool.views.history import FullHistory
 from looppool.views.html import diffs
@@ -52,7 +54,7 @@ def chart(history: FullHistory, log: ChangeLog, chars: int) -> Chart | None:
     ]
     if not (standing and scale.has_numbers):
         return Chart(marks, None)
-    steps = [(mark.x, mark.y) for mark in marks if mark.attempt.kept and mark.y is not None]
+    steps = [(marks[number - 1].x, scale.place(best)) for number, best in _bests(history)]
     steps[:0] = [] if start is None else [(0, scale.place(start))]
     best = "".join(f"H{x}V{y}" if at else f"M{x} {y}" for at, (x, y) in enumerate(steps))
     return Chart(
@@ -63,6 +65,13 @@ def chart(history: FullHistory, log: ChangeLog, chars: int) -> Chart | None:
         tuple((level, standing.shown(scale.number(level))) for level in _LEVELS),
         tuple(marks[:: -(len(marks) // -_LABELS)]),
     )
+
+
+def _bests(history: FullHistory) -> Iterator[tuple[int, float]]:
+    """Yield each try's number, with that of the kept files after it, where they have one."""
+    for record in history.asides(Settled):
+        if record.attempt and record.standing and record.standing.best is not None:
+            yield record.attempt.number, record.standing.best
 
 
 def _diff(attempt: Try, log: ChangeLog, chars: int) -> diffs.DiffSummary:
