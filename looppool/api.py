@@ -109,6 +109,7 @@ def undo(
     cwd: str | os.PathLike[str] = ".",
     select: str | None = None,
     cut_off: Literal["undo", "spare"] | None = None,
+    spare: Sequence[str] = (),
 ) -> list[UndoResult]:
     """Take the work of a stored run out, as `looppool undo` does. There is a result for each play.
 
@@ -119,7 +120,9 @@ def undo(
     if cut_off not in (None, "undo", "spare"):
         raise UsageError(f"cut_off cannot be {cut_off!r} (give 'undo' or 'spare')")
     stored = open_run(run, cwd=Path(cwd))
-    return undo.undo(stored, select_stored(stored, select), cut_off)
+    return undo.undo(
+        stored, select_stored(stored, select), cut_off, [spare] if isinstance(spare, str) else spare
+    )
 
 
 def _with_options(

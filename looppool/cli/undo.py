@@ -24,13 +24,14 @@ def parser() -> Parser:
         metavar="undo|spare",
         help="after a kill, what to do with the changes that may be the last spawn's or yours",
     )
+    add("--spare", metavar="FILE", action="append", help="leave this file as it is")
     return parser
 
 
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_run(args.run)
-    results = undo(run, select_stored(run, args.keyword), args.cut_off)
+    results = undo(run, select_stored(run, args.keyword), args.cut_off, args.spare or ())
     lines = [] if results else [f"no such play of run {run.id} was started"]
     for result in results:
         lines.append(f"{result.play}: {result.how}")

@@ -41,6 +41,8 @@ class Branches:
         """For each play whose branch is to be deleted, the commit that this is at."""
         self.commits: dict[str, str] = {}
         """For each play, the commit that has reverted it."""
+        self.lost: dict[str, Edits] = {}
+        """For each play, what deleting its branch would lose."""
 
     def _tip(self, branch: str | None) -> str | None:
         return self._git.commit_of(f"refs/heads/{branch}") if branch else None
@@ -52,20 +54,23 @@ class Branches:
         return worktree
 
     def _holders(self, work: Work) -> list[str]:
-        """The branches that hold a play's work, and are not the play's alone."""
-        state, base = work.state, self._manifest.base_branch
-        if state.merge_commit and not (work.commits and self._tip(base)):
-            lost = "its commits are" if self._tip(base) else f"the branch {base} is"
-            raise UsageError(f"{_REFUSED} {work.id} was merged, and {lost} not here (fetch that)")
+        """The branches that have a play's commits, and are not the play's alone."""
+        state, base, current = work.state, self._manifest.base_branch, self._git.branch()
+        if state.merge_commit and not work.commits:
+            way_out = "fetch them"
+            raise UsageError(f"{_REFUSED} the commits that merged {work.id} are gone ({way_out})")
         if not (work.commits and self._git.changed(*work.commits)):
             return []
-        if state.merge_commit and base:
-            if self._manifest.away is not None and not self._commits_on(base, work):
+        if state.merge_commit:
+            # The branch that it was merged into may have been merged and deleted in its turn.
+            holders = [name for name in (base, current) if name and self._commits_on(name, work)]
+            if not holders and self._manifest.away is not None:
                 raise UsageError(f"{_REFUSED} {base} does not have {work.id} yet (pull it)")
-            return [base]
-        is_built_on = self._tip(state.branch) not in (None, state.commit) or self._is_in_use(work)
-        others = {base, self._git.branch()} - {state.branch} | {is_built_on and state.branch}
-        return sorted(name for name in others if name and self._commits_on(name, work))
+            return holders[:1]
+        names = {base, current} - {state.branch}
+        if self._tip(state.branch) not in (None, state.commit) or self._is_in_use(work):
+            names.add(state.branch)  # the user has built on it
+        return sorted(name for name in names if name and self._commits_on(name, work))
 
     def _is_in_use(self, work: Work) -> bool:
         """True if the play's branch is checked out anywhere but in its own worktree."""
@@ -94,19 +99,33 @@ class Branches:
                 moves = [(name, *self._reverted(name, copies)) for name in sorted(names)]
             finally:
                 copies.close(is_over=False)
-            # Only the branch that is checked out can be refused for the user's edits.
+            for name, tip, reverted in moves:
+                if name == current:
+                    self._require_no_edits(self._git.changed(tip, reverted))
+            self.lost = {work.id: self._gather(work) for work in self._works}
             for name, tip, reverted in sorted(moves, key=lambda move: move[0] != current):
                 if reverted != tip:
                     self._advance(name, tip, reverted)
+
+    def _require_no_edits(self, paths: list[str]) -> None:
+        if names := listed(sorted({*paths} & {*self._git.uncommitted()})):
+            way_out = "commit or stash those, and try again"
+            raise UsageError(f"{_REFUSED} you have uncommitted edits in {names} ({way_out})")
 
     def _reverted(self, branch: str, copies: CleanCopies) -> tuple[str, str]:
         tip = self._git("rev-parse", f"refs/heads/{branch}")
         with copies.borrow(layout.kept(self._works[0].folder)) as copy:
             copy.check_out(tip)
             for work in self._works:
-                if branch in self._targets[work.id]:
+                if branch in self._targets[work.id] and not self._is_reverted(work, branch):
                     self._revert_in(copy, work, branch)
             return tip, copy.git("rev-parse", "HEAD")
+
+    def _is_reverted(self, work: Work, branch: str) -> bool:
+        """True if commits have reverted it already. Any like change there is then another's."""
+        own = self._git("rev-list", "--no-walk", "--no-merges", *self._commits_on(branch, work))
+        trailers = Trailers(self._git.cwd, f"refs/heads/{branch}")
+        return bool(own) and all(map(trailers.is_reverted, own.split()))
 
     def _revert_in(self, copy: CleanCopy, work: Work, branch: str) -> None:
         assert work.commits, "only committed work is on a branch"
@@ -123,8 +142,9 @@ class Branches:
                     f"{listed(conflicts)} (undo those first, or revert {end[:10]} by hand)"
                 ) from None
         if git.has_staged_changes() or self._is_finished_by_trailer(copy, work):
-            own = self._commits_on(branch, work) or [end]
+            own = self._commits_on(branch, work)
             subject = git("log", "-1", "--no-show-signature", "--format=%s", end, "--")
+            subject = subject.removeprefix("Merge: ")
             reverts = "".join(f"This reverts commit {commit}.\n" for commit in own)
             undone = f"Looppool-Undone: {self._run.id} {one_line(work.id)}"
             git.commit(f'Revert "{subject}"\n\n{reverts}\n{undone}\n')
@@ -142,10 +162,10 @@ class Branches:
         backlog, task = self._manifest.backlog, self._manifest.task_of(work.id)
         if not (backlog and task and task.path and path == self._repository.prefix + task.path):
             return False
-        stages = copy.git.blobs([f":{stage}:{path}" for stage in "123"]).values()
-        if len(files := [File("100644", content) for content in stages]) < len("123"):
+        stages = copy.git.blobs(names := [f":{stage}:{path}" for stage in (1, 2, 3)])
+        if len(stages) < len(names):  # one side has deleted the file
             return False
-        after, now, before = files
+        after, now, before = (File("100644", stages[name]) for name in names)
         try:
             merged = without(Edit(before, after), now, by_words=True)
         except Entangled:
@@ -167,14 +187,14 @@ class Branches:
         if not has_moved:
             raise UsageError(f"{branch} was left as it is, since it moved meanwhile (try again)")
 
-    def gather(self, work: Work) -> Edits:
+    def _gather(self, work: Work) -> Edits:
         """Commit what a play's worktree holds. Returns what deleting its branch would lose."""
         state, worktree = work.state, self._worktree(work)
         if not state.branch or state.branch in self._targets[work.id] or self._is_in_use(work):
             return {}
         has_worktree = worktree.attach()
         if has_worktree:
-            worktree.commit(lambda: f"Undone: {one_line(work.id)}", work.start)
+            self._commit(work, worktree)
         tip = self._tip(state.branch)
         has_landed = bool(self._targets[work.id]) and tip in (state.commit, state.merge_commit)
         is_own = tip and (
@@ -187,6 +207,18 @@ class Branches:
             self._doomed[work.id] = tip
         return lost
 
+    def _commit(self, work: Work, worktree: Worktree) -> None:
+        """If the undo is then refused, `resume` knows this commit by its trailers as its own."""
+        play = one_line(work.id)
+        message = f"Unfinished: {play}\n\nLooppool-Run: {self._run.id}\nLooppool-Play: {play}\n"
+        try:
+            worktree.commit(lambda: message, work.start)
+        except GitFailed:
+            raise
+        except WorkspaceError as error:
+            way_out = "see to that, or leave the play out with -k"
+            raise UsageError(f"{_REFUSED} in {play}, {error}: {way_out}") from None
+
     def clear(self, work: Work) -> str:
         """Delete the play's worktree and branch. Says what became of its work, if it had any."""
         said, names = [], listed(self._targets[work.id])
@@ -198,11 +230,15 @@ class Branches:
             self._worktree(work).remove([tip])
             said.append(f"Its branch {work.state.branch} was deleted, at {tip[:10]}.")
         elif not said and work.commits and self._git.changed(*work.commits):
-            said.append(f"Its branch {work.state.branch} no longer had its work.")
+            branch = self._manifest.base_branch if work.state.merge_commit else work.state.branch
+            said.append(f"Its commits were no longer on {branch}.")
         return " ".join(said)
 
     def notes(self, work: Work) -> Iterator[str]:
         manifest, backlog = self._manifest, self._manifest.backlog
+        for branch in dict.fromkeys([manifest.base_branch, self._git.branch()]):
+            if same := listed(self._left_on(branch, work)):
+                yield f"{branch} still has the same change to {same} (take that out yourself)"
         if work.state.published is not None or manifest.away is not None:
             yield "what was pushed or published is as it was (change that yourself)"
         if backlog and work.state.merge_commit:
@@ -211,3 +247,10 @@ class Branches:
             tasks = (manifest.plays[play_id][backlog.variable] for play_id in merged)
             if needing := [task for task in tasks if name in backlog.needs.get(task, ())]:
                 yield f"these tasks need it, and are still merged: {listed(needing)}"
+
+    def _left_on(self, branch: str | None, work: Work) -> list[str]:
+        """The files that a branch has just as the play left them, as after a merge by hand."""
+        if not (work.commits and (tip := self._tip(branch))):
+            return []
+        differing = set(self._git.changed(work.commits[1], tip))
+        return [path for path in self._git.changed(*work.commits) if path not in differing]

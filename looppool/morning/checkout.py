@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -10,27 +11,35 @@ from looppool.errors import UsageError, storing
 from looppool.morning.work import Work
 from looppool.system.files import make_private_folder, remove
 from looppool.types.text import listed
+from looppool.workspace.changes import KEY_FILE
 from looppool.workspace.edits import Edit, Edits, Entangled, without
 from looppool.workspace.file_contents import File, clear
 from looppool.workspace.ignore import HOME
 
 CutOff = Literal["undo", "spare"]
 """What is done with the changes since a spawn was cut off, which may be its own or the user's."""
+_SPARE = "give `--spare FILE` for each"
 
 
 class Removal:
     """It is worked out when it is made, which raises `UsageError` if it cannot be done."""
 
-    def __init__(self, work: Work, cut_off: CutOff | None) -> None:
+    def __init__(self, work: Work, cut_off: CutOff | None, spare: Sequence[str]) -> None:
         self._work, self._top = work, work.checkout.top
-        own, since = work.edits(), {} if cut_off == "spare" else work.since_the_cut()
-        self._require_known(since, cut_off)
+        own = work.edits(spares_cuts=cut_off == "spare")
+        since = {} if cut_off == "spare" else work.since_the_cut()
+        spared = self._spared(spare, {*own, *since, *work.unknown, *work.entangled})
+        unsure = [] if cut_off else sorted({*since, *work.changed_in_cuts()} - spared)
+        self._require_known(spared, unsure)
         self.has_work = bool(own or since)
         self.removed: Edits = {}
         """From each file as it is to be, to the file as it is."""
-        stuck = [*work.entangled]
-        for path in sorted({*own, *since}):
+        self._missing: list[str] = []
+        stuck = [path for path in work.entangled if path not in spared]
+        for path in sorted({*own, *since} - spared):
             file = now = self._read(path)
+            if not now and (since.get(path) or own[path]).after:
+                self._missing.append(path)
             try:
                 for edit in (edits[path] for edits in (since, own) if path in edits):
                     file = without(edit, file)
@@ -42,19 +51,27 @@ class Removal:
             raise UsageError(
                 f"nothing was changed, since the play's work cannot be parted from later edits in "
                 f"{listed(self._names(stuck))} (`looppool diff {work.run.id}` shows the work: take "
-                "it out of those files by hand, and try again)"
+                f"it out of those files by hand, and {_SPARE})"
             )
 
-    def _require_known(self, since: Edits, cut_off: CutOff | None) -> None:
+    def _spared(self, names: Sequence[str], changed: set[str]) -> set[str]:
+        project = self._work.run.layout.project
+        paths = {name: os.path.relpath(project / name, self._top) for name in names}
+        if strays := listed(name for name, path in paths.items() if path not in changed):
+            way_out = f"`looppool diff {self._work.run.id} --stat` lists those that it did"
+            raise UsageError(f"--spare names {strays}, which the play did not change ({way_out})")
+        return {*paths.values()}
+
+    def _require_known(self, spared: set[str], unsure: list[str]) -> None:
         work, by_hand = self._work, "take its work out by hand"
         if work.gap:
             problem = f"not every change of the play was noted: {work.gap} ({by_hand})"
-        elif work.unknown:
-            problem = f"an earlier version is not stored of {work.unknown_files()} ({by_hand})"
-        elif since and not cut_off:
+        elif unknown := work.unknown_files(spared):
+            problem = f"an earlier version is not stored of {unknown} ({by_hand}, and {_SPARE})"
+        elif unsure:
             problem = (
-                f"spawn {work.cut_off_spawn} was cut off, and its edits cannot be told from yours "
-                f"in {listed(self._names(since))} (`--cut-off undo` takes those out too, after "
+                "a spawn was cut off, and its edits cannot be told from yours "
+                f"in {listed(self._names(unsure))} (`--cut-off undo` takes those out too, after "
                 "saving them, and `--cut-off spare` leaves them)"
             )
         else:
@@ -94,8 +111,8 @@ class Removal:
                 if file:
                     file.write(draft := drafts / str(number))
                     wanted[self._top / path] = draft
-                    if now and now.mode == file.mode and not file.is_link:
-                        shutil.copymode(self._top / path, draft)
+                    if not file.is_link:
+                        self._set_permissions(draft, path, bool(now and now.mode == file.mode))
         for name, edit in zip(self.names, self.removed.values(), strict=True):
             if not edit.before:
                 with storing(project / name):
@@ -108,6 +125,13 @@ class Removal:
                 os.replace(draft, target)
         remove(drafts)
 
+    def _set_permissions(self, draft: Path, path: str, is_as_now: bool) -> None:
+        """A snapshot knows only whether a file was a program, and not who could read it."""
+        if is_as_now:
+            shutil.copymode(self._top / path, draft)
+        elif KEY_FILE.search(path):
+            draft.chmod(draft.stat().st_mode & stat.S_IRWXU)
+
     @property
     def names(self) -> list[str]:
         """The files that are changed, from the project's folder."""
@@ -117,7 +141,9 @@ class Removal:
         return [path.removeprefix(self._work.checkout.prefix) for path in dict.fromkeys(paths)]
 
     def notes(self) -> Iterator[str]:
-        """The user's index and commits are never touched, and may hold the work too."""
+        """Say where else the work may be. The user's index and commits are never touched."""
+        if missing := listed(self._names(self._missing)):
+            yield f"these are not there, and if they were moved they still have its work: {missing}"
         git, began = self._work.git, self._work.run.manifest.base_commit
         if began and git.has_commit(began):
             differing = git.paths("diff-index", "-z", "--cached", "--name-only", began)

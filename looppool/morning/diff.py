@@ -57,8 +57,8 @@ def diff(
             notes += work.notes
     if not (files or notes):
         notes.append(f"spawn {spawn} changed no file" if spawn else "no file was changed")
-    unique = tuple(dict.fromkeys(files)), tuple(map(mask, dict.fromkeys(notes)))
-    return Patch(content=content, files=unique[0], notes=unique[1])
+    said = tuple(map(mask, dict.fromkeys(notes)))
+    return Patch(content=content, files=tuple(dict.fromkeys(files)), notes=said)
 
 
 @dataclass
@@ -85,6 +85,8 @@ class _Part:
             yield f"left out, since a version is not stored: {work.unknown_files()}"
         if work.entangled:
             yield f"your edits from a pause are in the same lines of {listed(work.entangled)}"
+        if not spawn and (unsure := listed(work.changed_in_cuts())):
+            yield f"any edits of yours between a kill and the resume are in it too: {unsure}"
         if work.is_going and not (work.state.ending or spawn):
             yield "it is still playing, and this is its work up to the last spawn that has ended"
         elif (cut := work.cut_off_spawn) and spawn in (None, cut) and not work.state.undone:

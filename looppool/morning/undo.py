@@ -26,11 +26,18 @@ from looppool.types.text import listed
 from looppool.types.work import UndoResult
 from looppool.workspace.edits import Edits, Patches
 
+_EARLIER = "It was undone already."
 
-def undo(run: StoredRun, play_ids: Sequence[str], cut_off: CutOff | None) -> list[UndoResult]:
+
+def undo(
+    run: StoredRun, play_ids: Sequence[str], cut_off: CutOff | None, spare: Sequence[str]
+) -> list[UndoResult]:
     """Raises `UsageError` if it cannot, and has then changed nothing."""
     if run.is_going:
         raise UsageError(f"run {run.id} is still going (`looppool stop` pauses it)")
+    has_branches = run.manifest.source.has_worktrees or run.manifest.away is not None
+    if has_branches and spare:
+        raise UsageError(f"run {run.id} had worktrees, and --spare is for your own folder")
     checkout = checkout_of(run)
     works = [Work(run, play_id, checkout) for play_id in play_ids]
     with closing(RunStore(run.layout.project, run.id)) as store:
@@ -38,18 +45,24 @@ def undo(run: StoredRun, play_ids: Sequence[str], cut_off: CutOff | None) -> lis
         if any(journals[work.id].state.last_at != work.state.last_at for work in works):
             raise UsageError(f"run {run.id} was resumed meanwhile (look at it, and try again)")
         works = sorted((work for work in works if work.state.source), key=Work.order, reverse=True)
-        left = [work for work in works if not journals[work.id].state.undone]
-        if run.manifest.source.has_worktrees or run.manifest.away is not None:
+        left = [work for work in works if _is_left(work, journals[work.id].state.undone)]
+        if has_branches:
             results = _from_branches(left, store)
         else:
-            results = (_from_the_checkout(work, cut_off) for work in left)
+            results = (_from_the_checkout(work, cut_off, spare) for work in left)
         done = {result.play: _journaled(result, journals[result.play]) for result in results}
-    earlier = "It was undone already."
-    return [done.get(w.id) or UndoResult(play=w.id, undone=False, how=earlier) for w in works]
+    return [done.get(w.id) or UndoResult(play=w.id, undone=False, how=_EARLIER) for w in works]
 
 
-def _from_the_checkout(work: Work, cut_off: CutOff | None) -> UndoResult:
-    removal = Removal(work, cut_off)
+def _is_left(work: Work, undone: Undone | None) -> bool:
+    """Work that an undo did not find in the checkout may have come back, as from a stash."""
+    return not undone or not (undone.saved or work.state.branch or work.commits)
+
+
+def _from_the_checkout(work: Work, cut_off: CutOff | None, spare: Sequence[str]) -> UndoResult:
+    removal = Removal(work, cut_off, spare)
+    if work.state.undone and not removal.removed:
+        return UndoResult(play=work.id, undone=False, how=_EARLIER)
     if not removal.has_work:
         return _idle(work)
     saved = _save(work, removal.removed)
@@ -66,7 +79,7 @@ def _from_branches(works: list[Work], store: RunStore) -> Iterator[UndoResult]:
     branches = Branches(works, store.held_fds)
     branches.revert()
     for work in works:
-        saved = _save(work, branches.gather(work))
+        saved = _save(work, branches.lost[work.id])
         if how := branches.clear(work):
             commit, notes = branches.commits.get(work.id), (*work.notes, *branches.notes(work))
             yield UndoResult(

@@ -7,7 +7,7 @@ its snapshots, or in format 1 from its notes, less what was edited while no spaw
 import math
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,8 @@ _FORMAT_1 = (
     "the run is of format 1, which stored only masked texts, so a file counts only if its exact "
     "content is there, in git or in the folder"
 )
+_Moment = tuple[int, str]
+"""A spawn's number, with `before` or `during`."""
 
 
 class _NotStored(Exception):
@@ -71,8 +73,13 @@ class Work:
 
     @property
     def notes(self) -> list[str]:
-        notes = [_FORMAT_1] * isinstance(self.log.began, Began)
-        return notes + [f"not every change was noted: {self.gap}"] * bool(self.gap)
+        notes = [_FORMAT_1] if isinstance(self.log.began, Began) else []
+        if self.gap:
+            notes.append(f"not every change was noted: {self.gap}")
+        if outside := listed(self._changed_outside()):
+            folder = self.checkout.prefix
+            notes.append(f"only {folder} was followed, so it may also have changed {outside}")
+        return notes
 
     @property
     def gap(self) -> str | None:
@@ -106,10 +113,12 @@ class Work:
         end = state.commit
         return (self.start, end) if end and git.has_commit(end) else None
 
-    def edits(self) -> Edits:
+    def edits(self, *, spares_cuts: bool = False) -> Edits:
+        """With `spares_cuts`, what changed between a kill and its resume counts as the user's."""
         if self.commits:
             return edits.between(self.git, *self.commits)
-        whole, (own, users) = self.log.whole(), self._by_author
+        spared = {moment for moment, is_sure in self._idle_moments() if is_sure or spares_cuts}
+        whole, (own, users) = self.log.whole(), self._by_author(spared)
         shared = users & own.keys()
         found = self._loaded({path: whole[path] for path in whole.keys() - users})
         for path in shared:
@@ -124,12 +133,22 @@ class Work:
         during = (c for c in self.log.changes if (c.spawn, c.moment) == (spawn, "during"))
         return self._loaded(net(during))
 
-    @cached_property
-    def _by_author(self) -> tuple[dict[str, list[Change]], set[str]]:
+    def changed_in_cuts(self) -> list[str]:
+        """The files that changed between a spawn's being cut off and the resume, by either hand."""
+        unsure = {moment for moment, is_sure in self._idle_moments() if not is_sure}
+        changes = (each for each in self.log.changes if (each.spawn, each.moment) in unsure)
+        return sorted({self._from_top(path) for each in changes for path in each.files})
+
+    def _changed_outside(self) -> list[str]:
+        """The uncommitted files beside a subfolder that it played in, which it may have changed."""
+        if self.state.branch or not self.checkout.prefix:
+            return []
+        return self.git.uncommitted(f":(exclude,literal){self.checkout.prefix}")
+
+    def _by_author(self, idle: set[_Moment]) -> tuple[dict[str, list[Change]], set[str]]:
         """The play's changes of each file, and the files that the user changed in between."""
         own: dict[str, list[Change]] = {}
         users: set[str] = set()
-        idle = set() if self.state.branch else set(self._idle_moments())
         for changed in self.log.changes:
             if (changed.spawn, changed.moment) in idle:
                 users.update(changed.files)
@@ -141,21 +160,29 @@ class Work:
                 earlier.append(change)
         return own, users
 
-    def _idle_moments(self) -> Iterator[tuple[int, str]]:
-        """The times in which the play stood still: paused, waiting, or asking a question."""
-        stood_still = was_cut_off = False
-        for entry in self.history.entries:
+    def _idle_moments(self) -> Iterator[tuple[_Moment, bool]]:
+        """Yield the times in which a play in the checkout was paused, waiting, asking or dead.
+
+        Each comes with whether it is sure that the play changed nothing then.
+        """
+        stood_still, cut_off = False, 0
+        for entry in () if self.state.branch else self.history.entries:
             stood_still |= isinstance(entry, Resumed | Waiting)
             if not isinstance(entry, Spawn) or entry.started.kind in ("playbook", "parallel"):
                 continue
-            if stood_still and not was_cut_off:
-                yield entry.number, "before"
+            if stood_still and cut_off:
+                yield (cut_off, "during"), False
+            if stood_still:
+                yield (entry.number, "before"), not cut_off
             if is_question := entry.started.kind == "ask":
-                yield entry.number, "during"
-            stood_still, was_cut_off = False, not (entry.finished or is_question)
+                yield (entry.number, "during"), True
+            stood_still, cut_off = False, 0 if entry.finished or is_question else entry.number
 
     def _less_the_users(self, path: str, own: list[Change], whole: Change | None) -> Edits:
-        """The edit from the last file less the play's own changes, to the last file."""
+        """Give the play's edit of a file that the user has changed too.
+
+        It leads to the file's last version, from that version with the play's changes taken out.
+        """
         steps = (c.files[path] for c in self.log.changes if path in c.files)
         last = [*steps][-1].after
         loaded = [self._loaded({path: change}) for change in (Change(last, last), *own[::-1])]
@@ -198,12 +225,15 @@ class Work:
                 blobs |= reader.store.git.blobs(missing)
         found = {}
         for own_path, change in changes.items():
-            path = os.path.normpath(self.checkout.prefix + own_path)
+            path = self._from_top(own_path)
             try:
                 found[path] = Edit(*(self._file(path, v, blobs) if v else None for v in change))
             except _NotStored as error:
                 self.unknown[path] = str(error)
         return found
+
+    def _from_top(self, path: str) -> str:
+        return os.path.normpath(self.checkout.prefix + path)
 
     def _file(self, path: str, version: Version, blobs: dict[str, bytes]) -> File:
         mode, algorithm = _GIT_MODES[version.mode], self.checkout.algorithm
@@ -217,5 +247,5 @@ class Work:
                 return File(mode, file.content)
         raise _NotStored(version.withheld or "stored only masked")
 
-    def unknown_files(self) -> str:
-        return listed(f"{path} ({why})" for path, why in self.unknown.items())
+    def unknown_files(self, spared: Collection[str] = ()) -> str:
+        return listed(f"{p} ({why})" for p, why in self.unknown.items() if p not in spared)

@@ -55,6 +55,8 @@ def resume(
             input = [Answered(answer=Answer(approve, message or ""))]
         away = run.manifest.away
         warnings = [] if chosen or away else [f"run {stored.id} has nothing left to play"]
+        if any(state.undone for state in states.values()):
+            warnings.append("what was undone is not resumed (`looppool play --lf` plays it anew)")
         if over:
             warnings.append(left_out)
         if away and (input or playbook.source != stored.manifest.source):

@@ -76,11 +76,8 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
 
 def _count_uncommitted(project: Path) -> int:
     """The file that looppool's own output goes to is nobody's work."""
-    look = ("-z", "--porcelain", "--no-renames", "--untracked-files=all", "--", ".")
     top, _ = find_git_folder(project) or (project, None)
-    return len(
-        {top / entry[3:] for entry in Git(project).paths("status", *look)} - {*output_files()}
-    )
+    return len({top / path for path in Git(project).uncommitted(".")} - {*output_files()})
 
 
 def _nothing_to_play(collection: Collection) -> RunResult:

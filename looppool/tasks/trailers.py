@@ -37,16 +37,19 @@ class Trailers:
         git = Git(project)
         log = _log(git, commits)
         self._prefix = git("rev-parse", "--show-prefix") if log else ""
-        reverted: dict[str, str] = {}
+        self._reverted: dict[str, str] = {}
         for commit, message in log:
-            stands = not commit.startswith(reverted.get(commit[:_SHORTEST_HASH], "-"))
+            stands = not self.is_reverted(commit)
             named = _TRAILER.findall(message)
             self.standing.update(value for key, value in named if stands and key == FINISHES)
             for _, value in named:
                 self._is_finished.setdefault(value, stands and (MARKS, value) not in named)
             for other, is_merge in _REVERTS.findall(message) if stands else ():
                 undone = [other, *(_brought_in_by(other, git) if is_merge else ())]
-                reverted |= {each[:_SHORTEST_HASH]: each for each in undone}
+                self._reverted |= {each[:_SHORTEST_HASH]: each for each in undone}
+
+    def is_reverted(self, commit: str) -> bool:
+        return commit.startswith(self._reverted.get(commit[:_SHORTEST_HASH], "-"))
 
     def have_finished(self, name: str, task: Task) -> bool:
         return self._is_finished.get(trailer_value(name, task, self._prefix), False)

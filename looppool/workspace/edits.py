@@ -34,12 +34,15 @@ def between(git: Git, old: str, new: str) -> Edits:
     """What leads from one commit to another. Submodules are left out."""
     raw = git.paths("diff-tree", "-r", "-z", "--ignore-submodules", old, new)
     rows = {path: facts[1:].split() for facts, path in zip(raw[::2], raw[1::2], strict=True)}
-    blobs = git.blobs({id for row in rows.values() for id in row[2:4]})
+    blobs = git.blobs({id for _, _, *ids, _ in rows.values() for id in ids})
 
     def file(mode: str, id: str) -> File | None:
         return File(mode, blobs[id]) if id in blobs else None
 
-    return {path: Edit(file(*row[0:3:2]), file(*row[1:4:2])) for path, row in rows.items()}
+    return {
+        path: Edit(file(old_mode, old_id), file(new_mode, new_id))
+        for path, (old_mode, new_mode, old_id, new_id, _) in rows.items()
+    }
 
 
 def without(edit: Edit, now: File | None, *, by_words: bool = False) -> File | None:
@@ -80,7 +83,7 @@ def _merged(texts: list[bytes]) -> bytes:
 
 
 class Patches:
-    """Git's own patches of edits, which are made in a repository of no one's settings."""
+    """Git's own patches of edits, made in a scratch repository that no user's settings reach."""
 
     def __init__(self, store: ObjectStore) -> None:
         self._store, self._empty = store, store.git("mktree")

@@ -28,8 +28,8 @@ class File(NamedTuple):
         if self.is_link:
             path.symlink_to(os.fsdecode(self.content))
         else:
+            path.touch(0o777 if self.mode == "100755" else 0o666)  # less the umask, as git does
             path.write_bytes(self.content)
-            path.chmod(int(self.mode[-3:], 8))
 
 
 Files = dict[str, File | None]

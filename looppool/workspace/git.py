@@ -173,6 +173,11 @@ class Git:
         """The paths that differ between two commits, from the top of the repository."""
         return self.paths("diff-tree", "-r", "-z", "--name-only", old, new)
 
+    def uncommitted(self, *pathspecs: str) -> list[str]:
+        """The paths that differ from the last commit or are new, from the top of the repository."""
+        look = ("-z", "--porcelain", "--no-renames", "--untracked-files=all")
+        return [entry[3:] for entry in self.paths("status", *look, "--", *pathspecs)]
+
     def size(self, old: str, new: str) -> ChangeSize:
         """The size of a change. A binary file counts as a file, with no lines."""
         rows = self("diff-tree", "-r", "-M", "--numstat", old, new).split("\n")

@@ -66,7 +66,7 @@ def test_an_uncommitted_edit_of_its_file_refuses_it(project):
     project.play("p.yml")
     project.write("app", "mine\n")
     done = project.cli("undo")
-    assert done.code == 2 and "app" in done.err
+    assert done.code == 2 and "uncommitted edits in app (commit or stash" in done.err
     assert project.git("status", "--porcelain") == "M app" and files(project) == {"app", "other"}
 
 
@@ -74,8 +74,37 @@ def test_the_branch_that_it_was_merged_into_is_reverted_though_another_is_checke
     playbook(project, "touch new", merge=True)
     project.play("p.yml")
     project.git("checkout", "-qb", "elsewhere")
-    looppool.undo()
+    assert "elsewhere still has the same change to new" in project.cli("undo").out
     assert (files(project, "main"), files(project, "elsewhere")) == (set(), {"new"})
+
+
+def test_if_that_branch_is_gone_it_is_reverted_on_the_one_that_took_it_in(project):
+    playbook(project, "touch new", merge=True)
+    project.play("p.yml")
+    project.git("branch", "--move", "trunk")
+    assert looppool.undo()[0].commit and not files(project)
+
+
+@pytest.mark.parametrize("merge", [True, "squash"])
+@pytest.mark.parametrize("removal", [("revert", "--no-edit", "HEAD"), ("reset", "--hard", "HEAD~")])
+def test_the_same_change_made_again_by_another_is_not_taken_out(project, merge, removal):
+    playbook(project, "touch new", merge=merge)
+    project.play("p.yml")
+    project.git(*removal)
+    project.write("new", "")
+    project.commit("Mine")
+    (result,) = looppool.undo()
+    assert subjects(project)[0] == "Mine" and "main still has the same change" in result.notes[0]
+
+
+def test_a_worktree_that_no_commit_can_hold_refuses_it_before_any_branch_moves(project):
+    nest = f"git init -q vend; cd vend; {GIT} commit --allow-empty -m Inner"
+    work = "touch {{ item }}; test {{ item }} = one && exit; " + nest
+    playbook(project, work, merge="squash", matrix=ITEMS)
+    project.play("p.yml")
+    done = project.cli("undo")
+    assert done.code == 2 and "vend/ is a repository" in done.err and files(project) == {"one"}
+    assert looppool.undo(select="one")[0].undone and not files(project)
 
 
 def test_a_merge_that_the_user_has_reverted_gets_no_second_commit(project):

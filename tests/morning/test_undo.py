@@ -96,7 +96,7 @@ def test_it_is_journaled_once_and_the_play_is_then_open_for_lf(project, night):
     (first,), (second,) = looppool.undo(), looppool.undo()
     assert (first.undone, second.undone, second.how) == (True, False, "It was undone already.")
     assert project.cli("show", "--json").play["undone"] and "undone" in project.cli("runs").out
-    assert project.cli("resume").code and not (project.path / "new").exists()
+    assert "--lf" in project.cli("resume").err and not (project.path / "new").exists()
     assert project.cli("play", file, "--lf").code == 0 and (project.path / "new").exists()
 
 
@@ -111,6 +111,44 @@ def test_what_the_user_has_taken_out_already_is_no_obstacle(project, night):
     (project.path / "new").unlink()
     (result,) = looppool.undo()
     assert result.undone and result.saved is None and not project.git("status", "--porcelain")
+
+
+def test_work_that_was_stashed_at_the_first_undo_is_taken_out_by_the_next(project, night):
+    night(THREE)
+    project.git("stash")
+    assert "no longer in the files" in looppool.undo()[0].how
+    assert looppool.undo()[0].how == "It was undone already."
+    project.git("stash", "pop")
+    assert looppool.undo()[0].saved and not project.git("status", "--porcelain")
+
+
+def test_it_names_a_file_that_may_have_been_moved_with_the_work_in_it(project, night):
+    night(THREE)
+    project.git("mv", "app", "moved")
+    assert "if they were moved they still have its work: app" in project.cli("undo").out
+
+
+def test_a_file_that_stands_in_the_way_can_be_spared(project, night):
+    night(f"{THREE}; echo theirs > new")
+    project.write("new", "mine\n")
+    assert "--spare FILE" in project.cli("undo").err
+    assert "names other, which the play did not" in project.cli("undo", "--spare", "other").err
+    assert project.cli("undo", "--spare", "./new").code == 0
+    assert project.git("status", "--porcelain") == "?? new" and project.read("new") == "mine\n"
+
+
+def test_a_file_of_secrets_comes_back_private(project, night):
+    project.write(".env", "KEY=1\n").chmod(0o600)
+    night("rm .env")
+    looppool.undo()
+    assert (project.path / ".env").stat().st_mode & 0o777 == 0o600
+
+
+def test_from_a_subfolder_it_names_the_changes_that_it_did_not_follow(project, night):
+    (folder := project.path / "sub").mkdir()
+    looppool.play(str(night("echo more >> ../app", later=True)), cwd=folder)
+    note = "only sub/ was followed, so it may also have changed app"
+    assert looppool.undo(cwd=folder)[0].notes == looppool.diff(cwd=folder).notes == (note,)
 
 
 def test_an_agents_commit_stays_and_is_pointed_out(project, night):
@@ -151,9 +189,16 @@ def test_a_run_that_is_going_is_refused(project, night):
     assert finish(runner).code == 0 and "still going" in done.err
 
 
+@pytest.mark.parametrize("is_resumed", [False, True])
 @pytest.mark.parametrize(("choice", "left"), [("undo", ""), ("spare", "?? half")])
-def test_after_a_kill_the_user_says_whose_the_last_changes_are(project, night, choice, left):
-    killed(project, "play", night("touch first", f"touch half; {kill_once('k')}", later=True))
+def test_after_a_kill_the_user_says_whose_the_last_changes_are(
+    project, night, choice, left, is_resumed
+):
+    second = f"touch half; {kill_once('k')}; touch last"
+    killed(project, "play", night("touch first", second, later=True))
+    if is_resumed:
+        project.resume()
+        assert looppool.diff().notes[0].endswith("the resume are in it too: half")
     done = project.cli("undo")
     assert done.code == 2 and "in half (`--cut-off undo`" in done.err
     assert project.cli("undo", "--cut-off", choice).code == 0
