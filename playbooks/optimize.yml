@@ -27,11 +27,11 @@ roles:
     markers:
       "[TRY]": {to: tests, means: You have made one change. Say in a sentence or two what it is.}
       "[DONE]":
-        means: No idea that is worth a try is left. Say why.
+        means: You have changed nothing, since no idea that is worth a try is left. Say why.
         files: revert
         to: complete
     next: tests
-    on_failed: {files: revert, to: improver}
+    on_failed: {files: revert, to: pause}
 
   tests:
     run: "{{ (test_command or find_tests()) | unquoted }}"
@@ -57,6 +57,9 @@ roles:
     fail:
       - when: reply.data.start is none
         to: abort
-        message: "{{ reply.text }}\n(a play starts from the last commit, so commit the benchmark)"
+        message: "{{ reply.text }}\n(a play has only what is committed, and what setup_command makes)"
+      - when: not replies.improver and reply.data.start == 0 and better == "lower"
+        to: abort
+        message: "{{ reply.text }}\n(is 0 the number that you meant? Have the command print yours last)"
       - {when: not replies.improver, to: improver}  # that was the start
       - {files: revert, to: improver}

@@ -30,16 +30,27 @@ cases:
     task: Make it small
     vars: *vars
     files: *files
-    set: {budget.plateau: 2, budget.failures: 1, workspace.merge: squash}
+    set: {budget.plateau: 2, workspace.merge: squash}
     replies:
       improver:
         - {text: "[TRY] Say less.", write: {app.txt: it works}}
-        - {error: It crashed., write: {app.txt: half}}
+        - {text: "[TRY] Break it.", write: {app.txt: half}}
         - "[TRY] Nothing."
     expect:
       outcome: completed
       reason: 2 tries in a row were reverted
       files: {app.txt: it works}
+
+  an agent that keeps failing is no plateau, and pauses it:
+    task: Make it small
+    vars: *vars
+    files: *files
+    set: {budget.failures: 1}
+    replies:
+      improver:
+        - {text: "[TRY] Say less.", write: {app.txt: it works}}
+        - {error: It crashed., write: {app.txt: half}}
+    expect: {outcome: paused, reason: It crashed.}
 
   a try that changes what the tests demand is reverted:
     task: Make it small
@@ -64,6 +75,11 @@ cases:
     task: Make it small
     vars: {bench_command: echo fast, test_command: "true"}
     expect: {outcome: aborted, path: [measure], reason: printed no number}
+
+  no agent is paid to go below 0:
+    task: Make it small
+    vars: {bench_command: "echo 3 s, with 0 swaps", test_command: "true"}
+    expect: {outcome: aborted, path: [measure], reason: "such as '3 s, with 0 swaps'"}
 
   no agent is paid if there are no tests:
     task: Make it small

@@ -15,17 +15,30 @@ from typing import NamedTuple
 from looppool.types.playbook import MetricKeys
 
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<number>[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d++)(?:\.\d++)?+|\.\d++)"
+    r"(?<![\w.])(?<!\w-)(?P<number>[-+]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d++)(?:\.\d++)?+|\.\d++)"
     r"(?:e[-+]?\d++)?+(?!\.\d)|[-+]?(?:nan|inf)\b) ?(?P<unit>%|[^\W\d_][\w/]{0,11}\b)?",
     re.IGNORECASE,
 )
+_ASIDE = re.compile(
+    r"^g?make(\[\d+\])?: .*|(?<!\S)['\"`(]?/\S+|(±|\+/?-) ?[\d.]+ ?(%|[^\W\d_]*)", re.M
+)
+"""Make's remarks, absolute paths and the spread of a mean have digits that measure nothing."""
+_CLOCK = re.compile(
+    r"(?<![\w.:])(?:(\d+):(\d\d):(\d\d(?:\.\d+)?)|(\d+):(\d\d\.\d+)"
+    r"|(?:(\d+)h ?)?(\d+)m ?(\d+(?:\.\d+)?)s\b)"
+)
+"""A time as `0:01:05`, `1:05.2` or `1m5s`."""
 _SCALES = (
     {"ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "usec": 1e-6}
-    | {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0},
+    | {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0}
+    | {"nanosecond": 1e-9, "microsecond": 1e-6, "millisecond": 1e-3, "second": 1.0, "minute": 60.0},
+    {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9},
     {"B": 1.0, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9}
     | {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
 )
 """Tools such as `timeit` choose among these units by the size of the number."""
+_STEM_CHARS = 3
+"""Other units are the same if they begin alike, as `bug` and `bugs` do."""
 _SURE, _HOPEFUL = 2.6, 0.9
 """The lead that is a gain, and the least that earns more runs, both in standard errors."""
 _ROUNDS = 3
@@ -36,20 +49,31 @@ class Reading(NamedTuple):
     number: float
     unit: str
 
-    def in_unit(self, unit: str) -> float:
+    def in_unit(self, unit: str) -> float | None:
+        """None if the units cannot be compared, as when a crash has left another line last."""
+        own, other = (u.removesuffix("s") if u[_STEM_CHARS:] else u for u in (self.unit, unit))
         for scale in _SCALES:
-            if unit != self.unit and unit in scale and self.unit in scale:
-                return self.number * scale[self.unit] / scale[unit]
-        return self.number
+            if own != other and own in scale and other in scale:
+                return self.number * scale[own] / scale[other]
+        return self.number if own[:_STEM_CHARS] == other[:_STEM_CHARS] else None
 
 
 def last_number(text: str) -> Reading | None:
     """None if there is none, or it is not finite. Digits in a name or a version are no number."""
-    if not (found := _NUMBER.findall(text)):
+    if not (found := _NUMBER.findall(_CLOCK.sub(_in_seconds, _ASIDE.sub("", text)))):
         return None
     digits, unit = found[-1]
     number = float(digits.replace(",", ""))
     return Reading(number, unit) if math.isfinite(number) else None
+
+
+def line_of_number(text: str) -> str:
+    return next((line.strip() for line in reversed(text.split("\n")) if last_number(line)), "")
+
+
+def _in_seconds(clock: re.Match[str]) -> str:
+    parts = [float(part) for part in reversed(clock.groups()) if part]
+    return f"{sum(part * 60**place for place, part in enumerate(parts))} s "
 
 
 class Comparison(NamedTuple):

@@ -4,7 +4,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from looppool.rules.evidence import Evidence
-from looppool.types.playbook import FilesAction
+from looppool.rules.metric import beats
+from looppool.types.playbook import FilesAction, MetricKeys
 from looppool.types.records import Settled, SpawnFinished
 from looppool.types.tries import Measurement, Try
 
@@ -29,6 +30,23 @@ class Tries(Struct, frozen=True, kw_only=True):
     was_measured: bool = False
     """True once the command itself has been run, and no plugin has answered for it."""
     final: Measurement | None = None
+    has_moved: bool = False
+    """True while the kept files are a merge that was handed back, and may hold conflicts."""
+
+    @property
+    def rival(self) -> str | None:
+        """The files that a try must beat. None means those of the start."""
+        return None if self.has_moved else self.tree
+
+    @property
+    def is_refuted(self) -> bool:
+        """True if tries were kept for their numbers, and the last measurement shows no gain."""
+        final = self.final
+        if not final or all(gain.value is None for gain in self.gains):
+            return False
+        if final.value is None or final.start is None:
+            return True
+        return not beats(MetricKeys(better=final.better), final.value, final.start)
 
     @property
     def gains(self) -> list[Try]:
@@ -55,10 +73,11 @@ class Tries(Struct, frozen=True, kw_only=True):
             misses = 0 if attempt.kept else self.misses + 1
             tries = replace(tries, past=(*self.past, attempt), misses=misses)
         if record.action == "keep":
-            return replace(tries, tree=record.tree, evidence=evidence)
+            has_moved = self.has_moved and not self.tree
+            return replace(tries, tree=record.tree, evidence=evidence, has_moved=has_moved)
         return tries
 
     def after_move(self) -> "Tries":
         """Others' work has been merged in, which no revert may take out and no number has seen."""
-        due: FilesAction | None = "keep" if self.tree else None
-        return replace(self, due=due, tree=None, measured=None, standing=None)
+        tries = replace(self, tree=None, measured=None, standing=None, misses=0)
+        return replace(tries, due="keep", has_moved=True) if self.tree else tries

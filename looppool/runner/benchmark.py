@@ -8,30 +8,26 @@ Invariants:
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
 
-from looppool.rules.metric import Sampler, last_number
+from looppool.rules.metric import Sampler, last_number, line_of_number
+from looppool.runner import benchmark_files
 from looppool.runner.commands import CommandFailed
 from looppool.runner.lane import Lane
 from looppool.runner.request import repeated_request
 from looppool.runner.snapshot_copy import SnapshotCopy
-from looppool.system.shell_script import ShellScript
 from looppool.system.terminal import printable
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import SHELL, MetricKeys, Role
 from looppool.types.spawns import SpawnRequest
-from looppool.types.text import ending
+from looppool.types.text import ending, shorten
 from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy
 from looppool.workspace.guards.scope import any_of, parse
 
 _OUTPUT_CHARS = 2000
-_OF_A_BENCHMARK = re.compile(
-    r"(^|/)bench(es|marks?)?/|(^|[/_.-])bench(marks?)?([_.-][^/]*)?$", re.I
-)
-_HARNESS = re.compile(r"\.(sh|bash|mk)$|bench|perf|measur|metric|eval|score|timing", re.I)
-"""A script that a script runs is the benchmark's if it has such a name, and is else the work."""
+_LINE_CHARS = 200
 _NO_NUMBER = "it printed no number on stdout (if that is on stderr, add 2>&1)"
 
 
@@ -55,14 +51,15 @@ class Benchmark:
         standing = lane.state.tries.standing
         self.unit = standing.unit if standing and standing.start is not None else None
         """The unit of the play's first number, to which the others are converted."""
+        self.line = ""
+        """The line that the last number was read from."""
         self.runs = 0
         """How often the command has been run on the new files."""
 
     @cached_property
     def edited(self) -> list[str]:
-        """The benchmark's own files that differ from the start, from the play's folder."""
-        paths = map(self._relative, self._versions.edits)
-        return [path for path in paths if self._is_script(path)]
+        """The benchmark's files that were changed. A new one may be only what a run wrote."""
+        return sorted({*map(self._relative, self._versions.edits)}.intersection(self.scripts))
 
     @cached_property
     def scripts(self) -> list[str]:
@@ -70,19 +67,24 @@ class Benchmark:
         return [path for path in paths if self._is_script(path)]
 
     def _is_script(self, path: str) -> bool:
-        is_usual = path in self._named or bool(_OF_A_BENCHMARK.search(path))
+        is_usual = path in self._named or bool(benchmark_files.NAMED_AS_ONE.search(path))
         is_listed, is_free = (pattern.match(f"{path}/") for pattern in self._globs)
         return bool(is_usual or is_listed) and not is_free
 
     @cached_property
     def _named(self) -> set[str]:
-        def read(path: str) -> str:
-            file = self._versions.before(self._from_top(path))
-            return file.content.decode(errors="replace") if file else ""
+        files = {*map(self._relative, self._versions.at_start)}
+        return benchmark_files.run_by(self._lane.command(self._role), files, self._read)
 
-        command = ShellScript(self._lane.command(self._role))
-        named = command.scripts({*map(self._relative, self._versions.at_start)}, read, _HARNESS)
-        return named | {"package.json"} if command.runs_package_scripts else named
+    def _read(self, path: str) -> str:
+        file = self._versions.before(self._from_top(path))
+        return file.content.decode(errors="replace") if file else ""
+
+    def inputs_among(self, paths: Iterable[str]) -> list[str]:
+        """Those of these files whose names stand in a script that the command runs."""
+        text = "\n".join(map(self._read, self._named))
+        own = (path for path in map(self._relative, paths) if not self._is_script(path))
+        return [p for p in own if re.search(rf"\b{re.escape(os.path.basename(p))}\b", text)]
 
     @contextmanager
     def samplers(self, other: str | None) -> Iterator[tuple[Sampler, Sampler]]:
@@ -101,6 +103,9 @@ class Benchmark:
 
         def sample() -> float:
             try:
+                if not is_new:  # a try is not to be lost to one mishap of the other side
+                    with suppress(NoNumber):
+                        return self._run(*furnished(), is_new=False)
                 return self._run(*furnished(), is_new=is_new)
             except CommandFailed as failure:
                 if failure.ending.outcome is Outcome.FAILED:  # `setup` did
@@ -136,7 +141,12 @@ class Benchmark:
             problem = ending(result.error or _NO_NUMBER, _OUTPUT_CHARS)
             raise NoNumber(f"{problem}\n{output * (output not in problem)}".strip(), is_new=is_new)
         self.unit = reading.unit if self.unit is None else self.unit
-        return reading.in_unit(self.unit)
+        self.line = shorten(line_of_number(printable(result.output)), _LINE_CHARS)
+        if (number := reading.in_unit(self.unit)) is None:
+            first = f"was in {self.unit}" if self.unit else "had no unit"
+            problem = f"it printed {self.line!r}, and its first number {first} (keep to one unit)"
+            raise NoNumber(problem, is_new=is_new)
+        return number
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(path, prefix) if (prefix := self._lane.play.prefix) else path

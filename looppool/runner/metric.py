@@ -49,6 +49,7 @@ def _measure(lane: Lane, benchmark: Benchmark, known: Measurement, host: SpawnHo
     found = replace(found, runs=benchmark.runs, unit=benchmark.unit or "")
     if not lane.state.tries.was_measured and benchmark.scripts:
         text += f"\nThese are always run as they were at the start: {listed(benchmark.scripts)}."
+        text += " `scripts` adds to them, and `may_change` frees one."
     if benchmark.edited:
         text += f"\nThe change to {listed(benchmark.edited)} is not measured."
     data = _data(found) | {"scripts": benchmark.scripts, "edited": benchmark.edited}
@@ -60,24 +61,28 @@ def _against_the_kept(
     lane: Lane, benchmark: Benchmark, known: Measurement, host: SpawnHost
 ) -> tuple[Measurement, str]:
     tries, keys = lane.state.tries, benchmark.keys
-    is_same = not lane.play.files.versions(tries.tree).edits
+    edits = lane.play.files.versions(tries.rival).edits
+    is_same = not edits
     if is_same and known.best is not None:
         said = f"Nothing has changed, so it is still {known.shown(known.best)}."
         return replace(known, value=known.best), said
-    with benchmark.samplers(tries.tree) as (new, kept):
+    with benchmark.samplers(tries.rival) as (new, kept):
         host.begin()  # the wait for another play's measurement was no work
         if is_same:
             value = best = median(new() for _ in range(keys.repeats))
         else:
             comparison = metric.judge(keys, new, kept, known.best)
             (value, kept_value), best = comparison.medians, comparison.kept_number(known.best)
-    start = known.start if tries.gains else best
+    start = known.start if tries.gains and tries.rival else best
     found = replace(known, value=value, best=best, start=start, unit=benchmark.unit or "")
     if is_same:
-        return found, f"The files measure {found.shown(value)}."
+        source = f", by lines such as {benchmark.line!r}" if benchmark.line.count(" ") > 1 else ""
+        return found, f"The files measure {found.shown(value)}{source}."
     verdict = "Better" if comparison.is_gain else "No better"
     verdict += " beyond the noise" * (len(comparison.new) > 1)
     said = f"{verdict}: {found.change(kept_value, value)}."
+    if comparison.is_gain and (inputs := listed(benchmark.inputs_among(edits))):
+        said += f"\nThe benchmark names {inputs}. If that is its input, list it under `scripts`."
     return replace(found, is_gain=comparison.is_gain), said
 
 

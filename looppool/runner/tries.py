@@ -62,7 +62,8 @@ def _revert(lane: Lane, versions: "Versions") -> None:
 def _attempt(lane: Lane, paths: list[str]) -> Try | None:
     """None if nothing was spawned, or the play is ending and nothing was changed."""
     state, tries, roles = lane.state, lane.state.tries, lane.playbook.roles
-    if state.spawns == tries.last_spawn or (state.conclusion and not paths):
+    is_a_merge = tries.has_moved and not tries.tree
+    if state.spawns == tries.last_spawn or (state.conclusion and not paths) or is_a_merge:
         return None
     replies = takewhile(lambda past: past is not tries.last_reply, reversed(state.history))
     said = (past.content for past in replies if past.role in roles and roles[past.role].does_work)

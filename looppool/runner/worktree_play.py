@@ -181,7 +181,9 @@ class WorktreePlay:
             needed := self._worktree.ignored_modules(self._start)
         ):
             return Hindrance(f"the change uses {listed(needed)}, which git ignores")
-        if merge := self._workspace.merge:
+        if self._workspace.merge and self._play.state.tries.is_refuted:
+            self._warn("it is left on its branch, since the last measurement shows no gain")
+        elif merge := self._workspace.merge:
             message = self._message(ending)
             return self._merger.merge(self._start, commit, message, squash=merge == "squash")
         return self._merger.verify(self._start, commit)

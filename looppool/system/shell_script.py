@@ -15,7 +15,11 @@ _LAUNCHERS = {
 }
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|tsx|deno|ruby|perl|php|source|\.|run")
-_WRAPPERS = re.compile(r"\w+=.*|env|exec|time|npx|uvx?|poetry|!|then|do|if|-.*")
+_WRAPPERS = re.compile(
+    r"\w+=.*|env|exec|(.*/)?time|timeout|nice|taskset|hyperfine|npx|uvx?|poetry|[!{]|then|do|if"
+    r"|-.*|%\w|\d[\d.,]*[smh]?"
+)
+"""What may stand before a command's program, with the flags and the numbers that it takes."""
 
 
 class ShellScript:

@@ -31,6 +31,13 @@ def test_a_noisy_night_keeps_the_gains_and_little_else():
         ("score .75.", 0.75, ""),
         ("coverage 87%", 87, "%"),
         ("9 ms on python3 at v1.2.3, build 3.11.7, in p99", 9, "ms"),
+        ("9 ms\nmake[1]: Leaving directory '/state/my copy 2'", 9, "ms"),
+        ("9 ms, written to /tmp/7/out by worker-2", 9, "ms"),
+        ("12.3 ms +- 0.2 ms", 12.3, "ms"),
+        ("950 ops/sec ±0.52%", 950, "ops/sec"),
+        ("3 passed in 65.00s (0:01:05)", 65, "s"),
+        ("sort: 1:02.5 (m:ss.mmm)", 62.5, "s"),
+        ("real\t1m4.25s", 64.25, "s"),
     ],
 )
 def test_the_last_number_is_read_as_tools_print_it(text, number, unit):
@@ -44,7 +51,16 @@ def test_what_is_not_a_finite_number_is_none(text):
 
 @pytest.mark.parametrize(
     ("text", "unit", "number"),
-    [("900 usec", "msec", 0.9), ("1.5 MiB", "KiB", 1536), ("3 apples", "s", 3), ("3 kB", "s", 3)],
+    [
+        ("900 usec", "msec", 0.9),
+        ("1.5 MiB", "KiB", 1536),
+        ("1 bug", "bugs", 1),
+        ("1.9k", "", 1900),
+        ("950 milliseconds", "seconds", 0.95),
+        ("0 errors", "s", None),
+        ("3 kB", "s", None),
+        ("380 ops/s", "k", None),
+    ],
 )
 def test_a_tool_that_changes_its_unit_is_still_compared(text, unit, number):
     assert last_number(text).in_unit(unit) == pytest.approx(number)

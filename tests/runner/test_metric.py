@@ -6,8 +6,9 @@ import pytest
 
 import looppool
 from looppool import SpawnResult, records
+from looppool.runner import benchmark_files
 from tests.support.kills import at_record, killed_by
-from tests.support.pool import agent, kill_once, killed, playbook, warnings
+from tests.support.pool import GIT, agent, kill_once, killed, playbook, warnings
 
 
 def measured(project, *scripts, run="cat number", metric="lower", **keys):
@@ -17,7 +18,9 @@ def measured(project, *scripts, run="cat number", metric="lower", **keys):
     project.write("number", "10\n")
     routes = {"pass": {"files": "keep", "to": "work"}, "fail": {"files": "revert", "to": "work"}}
     roles = {
-        "work": agent('sh "$HOME/turn-$prompt"', prompt="{{ iteration }}", next="measure"),
+        "work": agent(
+            'sh "$HOME/turn-${prompt%%[!0-9]*}"', prompt="{{ iteration }}", next="measure"
+        ),
         "measure": {"run": run, "metric": metric, **routes},
     }
     playbook(project, roles, merge="squash", budget={"iterations": len(scripts)}, **keys)
@@ -62,6 +65,7 @@ def test_the_numbers_of_the_kept_files_follow_a_machine_that_grows_faster(projec
     ("run", "says"),
     [
         ("sed s/1$/fast/ number", "printed no number"),
+        ("sed 's/^1$/0 errors/' number", "keep to one unit"),
         ("cat number; grep -q 10 number", "exit code 1"),
         ("grep -q 10 number || exec >&2; cat number", "add 2>&1"),
     ],
@@ -91,6 +95,8 @@ def test_both_sides_are_measured_in_turn_in_like_copies_without_the_agents_leavi
         ("sh count.sh", "count.sh", {}),
         ("make -s count", "count.sh", {}),
         ("sh outer.sh", "count.sh", {}),
+        ("timeout 60 sh count.sh", "count.sh", {}),
+        ("make -s spin", "loop", {}),
         ("cat benchmarks/count.sh | sh", "benchmarks/count.sh", {}),
         ("cat count.sh | sh", "count.sh", {"scripts": ["count.*"]}),
     ],
@@ -98,11 +104,52 @@ def test_both_sides_are_measured_in_turn_in_like_copies_without_the_agents_leavi
 def test_the_benchmark_is_run_as_it_was_at_the_start(project, run, script, metric):
     project.write(script, "cat number\n")
     project.write("outer.sh", "sh ./count.sh\n")
-    project.write("Makefile", "count:\n\tsh count.sh\n")
+    project.write("Makefile", "count:\n\tsh count.sh\nspin:\n\t@$(SHELL) loop\n")
     measured(project, f"echo echo 1 > {script}", run=run, metric={"better": "lower", **metric})
     project.play("p.yml")
     (result,) = verdicts(project)
     assert (result.ok, result.data["value"], result.data["edited"]) == (False, 10, [script])
+
+
+@pytest.mark.parametrize(
+    ("command", "held"),
+    [
+        ("python -m tool.loop", {"src/tool/loop.py"}),
+        ("npm run -s count", {"loop.js", "package.json"}),
+        ("/usr/bin/time -f %e node loop.js 2>&1", {"loop.js"}),
+        ("sh outer.sh", {"outer.sh"}),
+        ("make count", {"Makefile"}),
+    ],
+)
+def test_a_module_or_a_package_script_is_the_benchmark_and_the_rest_is_the_work(command, held):
+    scripts = {"count": "node loop.js", "start": "node app.js"}
+    texts = {"package.json": json.dumps({"scripts": scripts}), "outer.sh": "time node app.js"}
+    texts |= dict.fromkeys(("src/tool/loop.py", "loop.js", "app.js", "app.c"), "")
+    texts["Makefile"] = "count:\n\t$(CC) $(CFLAGS) app.c && ./a.out\n"
+    found = benchmark_files.run_by(command, texts, lambda path: texts.get(path, ""))
+    assert found & texts.keys() == held
+
+
+def test_what_a_benchmark_writes_is_no_edit_of_it_and_what_it_reads_is_pointed_out(project):
+    project.write("count.sh", "tee bench_results.txt < number\n")
+    measured(project, "echo 5 > number; sh count.sh", run="sh count.sh")
+    project.play("p.yml")
+    (result,) = verdicts(project)
+    assert result.ok and not result.data["edited"] and "benchmark names number." in result.output
+
+
+def test_one_failed_run_of_the_kept_files_costs_no_gain(project):
+    measured(project, *sets(5), run="grep -q 10 number && mkdir $HOME/once && exit 1; cat number")
+    assert project.play("p.yml").plays[0].metric.value == 5
+
+
+def test_after_a_conflict_a_try_is_measured_against_what_was_merged_in(project):
+    theirs = f"cd $LOOPPOOL_PROJECT; echo 9 > number; {GIT} commit -qam Theirs"
+    turns = [f"echo 5 > number; {theirs}", *sets(6, 4, 7)]
+    measured(project, *turns, run="expr $(cat number) + 0", on_conflict="work")
+    (play,) = project.play("p.yml", set={"budget.plateau": 1}).plays
+    assert (play.merged, play.metric.start, project.read("number")) == (True, 9, "4\n")
+    assert [result.data["start"] for result in verdicts(project)] == [10, 10, 9, 9]
 
 
 def test_a_script_that_is_the_work_itself_can_be_freed(project):
@@ -132,6 +179,7 @@ def test_the_last_measurement_is_fresh_and_says_if_the_gain_is_gone(project):
     (play,) = project.play("p.yml", plugins=[Weather()]).plays
     assert (play.metric.start, play.metric.value, play.metric.is_gain) == (7, 7, False)
     assert "no gain beyond the noise" in project.cli("show").out
+    assert not play.merged and "left on its branch" in warnings(project)
 
 
 def test_a_last_measurement_that_fails_claims_nothing(project):
@@ -143,7 +191,7 @@ def test_a_last_measurement_that_fails_claims_nothing(project):
 
     measured(project, *sets(5), run="test ! -f $HOME/broken && cat number")
     (play,) = project.play("p.yml", plugins=[Breaker()]).plays
-    assert not play.metric.is_gain and "last measurement" in warnings(project)
+    assert not (play.metric.is_gain or play.merged) and "last measurement" in warnings(project)
 
 
 @pytest.mark.parametrize("moment", ["a run", "Measuring", "Measured"])

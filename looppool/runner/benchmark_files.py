@@ -1,0 +1,51 @@
+"""Which of a project's files are a benchmark's own, and so are not the work that it measures.
+
+They are the scripts that its command runs, also by `python -m`, a target of make or a script in
+`package.json`, and the files that are named as benchmarks are. What those only read may well be
+the work, such as a query or a prompt, so that is left to `metric.scripts`.
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import pairwise
+
+from looppool.system.shell_script import ShellScript
+
+NAMED_AS_ONE = re.compile(r"(^|/)bench(es|marks?)?/|(^|[/_.-])bench(marks?)?([_.-][^/]*)?$", re.I)
+_HARNESS = re.compile(r"\.(sh|bash|mk)$|bench|perf|measur|metric|eval|score|speed|timing", re.I)
+"""A script that a script runs is the benchmark's if it has such a name, and is else the work."""
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_MAKE_VARIABLE = re.compile(r"\$[({](PY|NODE|SHELL)?[^)}]*[)}]")
+"""One such as `$(PYTHON)` runs a script, and one such as `$(CC)` reads the work."""
+
+Reader = Callable[[str], str]
+"""It gives a file's text at the play's start, which is empty if there was none."""
+
+
+def run_by(command: str, files: Collection[str], read: Reader) -> set[str]:
+    script = ShellScript("\n".join([command, *_recipes(ShellScript(command), read)]))
+    named = script.scripts(files, read, _HARNESS) | {*_modules(script)}.intersection(files)
+    return named | {"package.json"} if script.runs_package_scripts else named
+
+
+def _recipes(script: ShellScript, read: Reader) -> Iterator[str]:
+    """Yield the commands that `make TARGET` and `npm run NAME` stand for."""
+    for program, *words in script.commands:
+        for word in words if program == "make" else ():
+            rule = re.compile(rf"^{re.escape(word)} *:.*((?:\n\t.*)+)", re.M)
+            for recipe in (found for name in _MAKEFILES for found in rule.findall(read(name))):
+                yield _MAKE_VARIABLE.sub(lambda variable: "sh" if variable[1] else "_", recipe)
+        if script.runs_package_scripts:
+            with suppress(ValueError, LookupError, TypeError):
+                scripts = json.loads(read("package.json"))["scripts"]
+                yield from (str(scripts[word]) for word in words if word in scripts)
+
+
+def _modules(script: ShellScript) -> Iterator[str]:
+    """Yield the files that a `python -m` may mean."""
+    for flag, name in (pair for words in script.commands for pair in pairwise(words)):
+        for folder in ("", "src/") if flag == "-m" else ():
+            path = folder + name.replace(".", "/")
+            yield from (f"{path}.py", f"{path}/__main__.py")
