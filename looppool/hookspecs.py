@@ -62,7 +62,10 @@ def looppool_addoption(parser: argparse.ArgumentParser) -> None:
 
 @hookspec
 def looppool_commands() -> Iterable[Subcommand] | None:
-    """Add subcommands. Fires for `looppool --help`, and for a command that is not built in."""
+    """Add subcommands. Fires for `looppool --help`, and for a command that is not built in.
+
+    A plugin's `diff` or `undo` takes the place of the built-in one.
+    """
 
 
 @hookspec

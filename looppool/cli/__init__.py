@@ -37,6 +37,8 @@ COMMANDS = {
     "doctor": "Check claude, its login and git before a long run.",
     "demo": "Play `supervise` against a scripted model, at no cost.",
 }
+_GIVING_WAY = ("diff", "undo")
+"""These came after the first release, when a plugin was free to take their names."""
 _ENDED_BY_CTRL_C = ("play", "resume", "check")
 """These run a user's code, and have nothing to tidy up except in a run, which handles signals."""
 USAGE_EXIT_CODE = 2
@@ -52,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _let_ctrl_c_kill()
     try:
         command = _command(name)
-        if argv is None and name in COMMANDS:  # the process is ours, and has loaded no plugin yet
+        if argv is None and name in COMMANDS.keys() - _GIVING_WAY:  # no plugin is loaded yet
             gc.freeze()  # or the exit would search all that was imported for garbage
         return command(arguments)
     except KeyboardInterrupt:
@@ -72,8 +74,8 @@ def _let_ctrl_c_kill() -> None:
 
 
 def _command(name: str) -> _MainFunction:
-    if name in COMMANDS:
-        return cast(_MainFunction, importlib.import_module(f"{__name__}.{name}").main)
+    if name in COMMANDS and name not in _GIVING_WAY:
+        return _built_in(name)
     if name in ("--version", "-V"):
         return lambda _: _show(f"looppool {__version__}", 0)
     from looppool.pluginmanager.blame import blaming
@@ -84,12 +86,18 @@ def _command(name: str) -> _MainFunction:
         added = {command.name: command for offer in offers for command in offer}
     if name in added:
         return cast(_MainFunction, blaming(plugins)(added[name].main))
+    if name in COMMANDS:
+        return _built_in(name)
     summaries = COMMANDS | {command.name: command.help for command in added.values()}
     if name in ("", "-h", "--help", "help"):
         rows = "\n".join(f"  {command:<9} {summary}" for command, summary in summaries.items())
         text = f"usage: looppool COMMAND [--help]\n\npytest for agent loops.\n\n{rows}"
         return lambda _: _show(text, 0 if name else USAGE_EXIT_CODE)
     raise UsageError(f"looppool: unknown command {name!r} ({suggest(name, summaries)})")
+
+
+def _built_in(name: str) -> _MainFunction:
+    return cast(_MainFunction, importlib.import_module(f"{__name__}.{name}").main)
 
 
 def _show(text: str, exit_code: int) -> int:

@@ -148,3 +148,16 @@ def test_a_play_on_uncommitted_work_says_so_and_one_that_changes_nothing_offers_
     project.write("notes/new", "")
     shown = project.cli("play", file).err
     assert "on your uncommitted work in 2 files" in shown and "looppool undo" not in shown
+
+
+def test_a_plugin_that_had_a_command_of_that_name_keeps_it(project):
+    site = project.home / "site"
+    (site / "own-1.dist-info").mkdir(parents=True)
+    (site / "own-1.dist-info/METADATA").write_text("Name: own\nVersion: 1\n")
+    (site / "own-1.dist-info/entry_points.txt").write_text("[looppool]\nown = own\n")
+    (site / "own.py").write_text(
+        "import looppool\n@looppool.hookimpl\ndef looppool_commands():\n"
+        "    return [looppool.Subcommand(name='diff', help='Mine.', main=lambda argv: 7)]\n"
+    )
+    project.env["PYTHONPATH"] = str(site)
+    assert (project.cli("diff").code, project.cli("undo", "--help").code) == (7, 0)
