@@ -92,6 +92,12 @@ def test_a_machine_that_drifts_favours_neither_side(step):
     assert not compare(LOWER, lambda: next(clock), lambda: next(clock)).is_gain
 
 
+@pytest.mark.parametrize("timings", [(10, 9), (9, 10)])
+def test_going_first_or_second_favours_neither_side(timings):
+    clock = cycle(timings)
+    assert not compare(LOWER, lambda: next(clock), lambda: next(clock)).is_gain
+
+
 def test_one_wild_timing_does_not_hide_a_gain():
     chance, wild = random.Random(1), cycle([1000, *[0] * 9])
     found = compare(LOWER, lambda: chance.gauss(90, 1) + next(wild), lambda: chance.gauss(100, 1))
