@@ -204,3 +204,33 @@ def test_a_task_waits_for_the_merge_of_what_it_needs_though_the_client_is_killed
     assert {"b.saw", "c.saw"} <= set((team.project / "a.saw").read_text().split())
     marked = json.loads((team.project / "tasks.json").read_text())
     assert [task["id"] for task in marked if task["passes"]] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("journals", ["origin", "journals"])
+def test_kept_files_outlast_their_worker_and_the_merge_can_be_undone_at_home(team, journals):
+    (team.project / "number").write_text("10\n")
+    team.commit("""
+        workspace: {merge: squash}
+        roles:
+          gain: {run: echo 5 > number, pass: measure}
+          measure:
+            run: cat number
+            metric: {better: lower, repeats: 2}
+            pass: {files: keep, to: second}
+            fail: {files: revert, to: last}
+          second: {prompt: Go on, next: measure}
+          last: {prompt: End}
+    """)
+    team.hold("it-second", "leaving")
+    leaving = team.worker("leaving")
+    client = team.play("--journal-remote", journals)
+    team.wait_for("it-second leaving")
+    leaving.terminate()
+    assert leaving.wait() == 0
+    team.worker("staying")
+
+    code, result, _ = team.finish(client)
+
+    assert (code, result["plays"][0]["metric"]["value"]) == (0, 5)
+    assert team.git("diff", "--name-only", "main~", "main") == "it-last.txt\nnumber"
+    assert team.cli("undo")[0] == 0 and not team.git("diff", "main~2", "main")
