@@ -34,6 +34,11 @@ class Tries(Struct, frozen=True, kw_only=True):
     """True while the kept files are a merge that was handed back, and may hold conflicts."""
 
     @property
+    def is_keeping_a_merge(self) -> bool:
+        """True from a hand-back until its files are kept, which is no try of the play's."""
+        return self.has_moved and not self.tree
+
+    @property
     def rival(self) -> str | None:
         """The files that a try must beat. None means those of the start."""
         return None if self.has_moved else self.tree
@@ -73,7 +78,7 @@ class Tries(Struct, frozen=True, kw_only=True):
             misses = 0 if attempt.kept else self.misses + 1
             tries = replace(tries, past=(*self.past, attempt), misses=misses)
         if record.action == "keep":
-            has_moved = self.has_moved and not self.tree
+            has_moved = self.is_keeping_a_merge
             return replace(tries, tree=record.tree, evidence=evidence, has_moved=has_moved)
         return tries
 

@@ -5,18 +5,15 @@ They are the scripts that its command runs, also by `python -m`, a target of mak
 the work, such as a query or a prompt, so that is left to `metric.scripts`.
 """
 
-import json
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from itertools import pairwise
 
-from looppool.system.shell_script import ShellScript
+from looppool.system.shell_script import MAKEFILES, ShellScript, package_scripts
 
 NAMED_AS_ONE = re.compile(r"(^|/)bench(es|marks?)?/|(^|[/_.-])bench(marks?)?([_.-][^/]*)?$", re.I)
 _HARNESS = re.compile(r"\.(sh|bash|mk)$|bench|perf|measur|metric|eval|score|speed|timing", re.I)
 """A script that a script runs is the benchmark's if it has such a name, and is else the work."""
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MAKE_VARIABLE = re.compile(r"\$[({](PY|NODE|SHELL)?[^)}]*[)}]")
 """One such as `$(PYTHON)` runs a script, and one such as `$(CC)` reads the work."""
 
@@ -35,12 +32,11 @@ def _recipes(script: ShellScript, read: Reader) -> Iterator[str]:
     for program, *words in script.commands:
         for word in words if program == "make" else ():
             rule = re.compile(rf"^{re.escape(word)} *:.*((?:\n\t.*)+)", re.M)
-            for recipe in (found for name in _MAKEFILES for found in rule.findall(read(name))):
+            for recipe in (found for name in MAKEFILES for found in rule.findall(read(name))):
                 yield _MAKE_VARIABLE.sub(lambda variable: "sh" if variable[1] else "_", recipe)
         if script.runs_package_scripts:
-            with suppress(ValueError, LookupError, TypeError):
-                scripts = json.loads(read("package.json"))["scripts"]
-                yield from (str(scripts[word]) for word in words if word in scripts)
+            scripts = package_scripts(read)
+            yield from (str(scripts[word]) for word in words if word in scripts)
 
 
 def _modules(script: ShellScript) -> Iterator[str]:

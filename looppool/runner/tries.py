@@ -60,10 +60,10 @@ def _revert(lane: Lane, versions: "Versions") -> None:
 
 
 def _attempt(lane: Lane, paths: list[str]) -> Try | None:
-    """None if nothing was spawned, or the play is ending and nothing was changed."""
+    """None if nothing was spawned, the play is ending with no change, or a merge is being kept."""
     state, tries, roles = lane.state, lane.state.tries, lane.playbook.roles
-    is_a_merge = tries.has_moved and not tries.tree
-    if state.spawns == tries.last_spawn or (state.conclusion and not paths) or is_a_merge:
+    is_empty = state.spawns == tries.last_spawn or (state.conclusion and not paths)
+    if is_empty or tries.is_keeping_a_merge:
         return None
     replies = takewhile(lambda past: past is not tries.last_reply, reversed(state.history))
     said = (past.content for past in replies if past.role in roles and roles[past.role].does_work)

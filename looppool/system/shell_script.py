@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _LAUNCHERS = {
-    "make": ("GNUmakefile", "makefile", "Makefile"),
+    "make": MAKEFILES,
     "just": ("justfile", "Justfile"),
     "rake": ("Rakefile",),
     "task": ("Taskfile.yml",),
@@ -53,8 +54,8 @@ class ShellScript:
 
     def _package_scripts(self, read: Callable[[str], str]) -> str:
         if self.runs_package_scripts:
-            with suppress(ValueError, LookupError, TypeError, AttributeError):
-                return "\n".join(json.loads(read("package.json"))["scripts"].values())
+            with suppress(TypeError):
+                return "\n".join(package_scripts(read).values())
         return ""
 
     def _named(self, files: Collection[str]) -> Iterator[str]:
@@ -69,6 +70,13 @@ class ShellScript:
             for word in _run_by(words):
                 paths = {os.path.normpath(os.path.join(place, word)) for place in ("", folder)}
                 yield from (path for path in paths if path in files)
+
+
+def package_scripts(read: Callable[[str], str]) -> dict[str, str]:
+    """The scripts in `package.json` by their names. A missing or broken file has none."""
+    with suppress(ValueError, LookupError, TypeError):
+        return {**json.loads(read("package.json"))["scripts"]}
+    return {}
 
 
 def _commands(script: str) -> Iterator[list[str]]:
