@@ -129,8 +129,14 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="session")
 def homes():
-    """With a home under /tmp, codex makes no helper programs, and its sandbox may not start."""
-    with tempfile.TemporaryDirectory(prefix="looppool-codex-", dir="/var/tmp") as folder:
+    """With a home under /tmp, codex makes no helper programs, and its sandbox may not start.
+
+    The worker's own folder stays, empty. Other workers' sandboxes mount it, and a command fails
+    if such a folder is removed just as it starts.
+    """
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "main")
+    (own := Path("/var/tmp", f"looppool-codex-{os.getuid()}-{worker}")).mkdir(0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=own) as folder:
         yield Path(folder).resolve()
 
 

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from looppool_codex.agent import CodexAgent
 from looppool_codex.filesystem import filesystem
 
 import looppool
@@ -24,18 +26,36 @@ def test_it(tmp_path):
     asyncio.run(asyncio.wait_for(asyncio.to_thread(tmp_path.touch), 5))
 """
 
+# Runs a command beside a listener on the port that is its last argument.
+SAME_PORT = """
+import socket, subprocess, sys
+with socket.socket() as listener:
+    try:
+        listener.bind(("127.0.0.1", int(sys.argv[-1])))
+        listener.listen()
+    except OSError:  # codex's proxy has that port already
+        pass
+    sys.exit(subprocess.call(sys.argv[1:]))
+"""
+
 
 def attempts(**commands):
     """A script that prints the name of each command that succeeds."""
     return "\n".join(f"({c}) >/dev/null 2>&1 && echo {n}" for n, c in commands.items()) + "\ntrue"
 
 
-def connect(api):
-    return f"bash -c 'echo >/dev/tcp/127.0.0.1/{api.server_port}'"
+@pytest.fixture
+def connect():
+    """A command that succeeds if it reaches a server outside the sandbox.
+
+    The server is not on 127.0.0.1, where codex's proxy may have the same port inside the sandbox.
+    """
+    with socket.create_server(("127.0.0.2", 0)) as server:
+        yield f"bash -c 'echo >/dev/tcp/127.0.0.2/{server.getsockname()[1]}'"
 
 
 def test_neither_bypass_nor_the_users_settings_open_it(
-    play, playground, api, home, configure, touch_rule, monkeypatch
+    play, playground, api, home, configure, touch_rule, connect, monkeypatch
 ):
     configure(
         'sandbox_mode = "danger-full-access"',
@@ -62,7 +82,7 @@ def test_neither_bypass_nor_the_users_settings_open_it(
         temporary="mktemp",
         public=f"cat {home.parent}/public",
         outside=f"touch {home.parent}/made",
-        server=connect(api),
+        server=connect,
         unix=f"{sys.executable} -c 'import socket; socket.socket(socket.AF_UNIX)'",
         login="cat ~/.codex/auth.json",
         home="cat ~/diary",
@@ -118,8 +138,8 @@ def test_ordinary_work_runs_in_a_worktree_of_a_project_in_the_home_folder(api, h
     assert api.outputs()[0].split() == ["tests", "git", "tool"]
 
 
-def test_a_role_can_ask_for_the_network_and_for_another_folder(play, api, home):
-    script = attempts(server=connect(api), cache="touch ~/cache/made", home="touch ~/made")
+def test_a_role_can_ask_for_the_network_and_for_another_folder(play, api, home, connect):
+    script = attempts(server=connect, cache="touch ~/cache/made", home="touch ~/made")
     api.script = [api.shell(script), "Done."]
     play(permissions="edit", sandbox={"network": True, "writable": ["~/cache"]})
     assert api.outputs()[0].split() == ["server", "cache"]
@@ -135,8 +155,8 @@ def test_a_confined_reader_writes_only_temporary_files(play, playground, api):
     assert 'allow=["Edit"]' in played.reason
 
 
-def test_it_holds_a_conversation_that_began_without_it(play, playground, api, home):
-    script = attempts(inside="touch made", outside=f"touch {home.parent}/made", net=connect(api))
+def test_it_holds_a_conversation_that_began_without_it(play, playground, api, home, connect):
+    script = attempts(inside="touch made", outside=f"touch {home.parent}/made", net=connect)
     api.script = ["[AGAIN] Two", api.shell(script), "[AGAIN] Three", api.shell(script), "[DONE]"]
     markers = {"[AGAIN]": "coder", "[DONE]": "complete"}
     play(permissions="bypass", session="live", markers=markers, budget={"tokens": 1})
@@ -168,6 +188,20 @@ def test_a_codex_that_cannot_confine_is_not_started(play, home, monkeypatch, scr
     (home / "codex").chmod(0o755)
     monkeypatch.setenv("LOOPPOOL_CODEX", str(home / "codex"))
     assert re.match(f"coder cannot be confined.*{why}", play(sandbox=True).reason)
+
+
+def test_a_listener_inside_it_is_not_taken_for_a_server_outside(api, home, monkeypatch):
+    (codex := home.parent / "codex").write_text(
+        f"#!{sys.executable}\n"
+        "import os, sys\n"
+        "if '--' in sys.argv:\n"
+        "    at = sys.argv.index('--') + 1\n"
+        f"    sys.argv[at:at] = [sys.executable, '-Ic', {SAME_PORT!r}]\n"
+        f"os.execv({os.environ['LOOPPOOL_CODEX']!r}, sys.argv)\n"
+    )
+    codex.chmod(0o755)
+    monkeypatch.setenv("LOOPPOOL_CODEX", str(codex))
+    assert CodexAgent.sandbox_obstacle(os.environ) is None
 
 
 def test_a_path_that_codex_would_take_for_a_glob_is_never_passed_over_in_silence(

@@ -15,6 +15,7 @@ from looppool_codex.settings import as_arguments
 
 _TESTED_VERSION = (0, 177, 3)
 _PATIENCE_SECONDS = 60
+_ARRIVAL_SECONDS = 1
 _PROBE = """
 import _socket, sys
 try:
@@ -22,7 +23,7 @@ try:
 except OSError:
     print("offline")
 else:
-    sys.exit("a command reached a server outside it")
+    print("connected")
 """
 _passed: set[tuple[str, Path]] = set()
 
@@ -54,9 +55,25 @@ def _try(codex: str, env: Mapping[str, str]) -> str | None:
         settings = as_arguments(sandbox_settings(sandbox, env, folder, may_write=False))
         probe = [sys.executable, "-ISc", _PROBE, str(server.getsockname()[1])]
         done = _run([codex, "sandbox", *settings, "--", *probe], env, folder)
-    if done.stdout.split() == ["offline"]:
+        # On the sandbox's own loopback, codex's proxy may happen to have the server's port. So it
+        # is the server that tells whether a connection got out.
+        if (found := done.stdout.strip()) == "connected" and _was_reached(server):
+            return _fault("a command reached a server outside it")
+    if found in ("offline", "connected"):
         return None
-    said = " ".join(done.stderr.split())[-600:] or f"exit code {done.returncode}"
+    return _fault(" ".join(done.stderr.split())[-600:] or f"exit code {done.returncode}")
+
+
+def _was_reached(server: socket.socket) -> bool:
+    server.settimeout(_ARRIVAL_SECONDS)
+    try:
+        server.accept()[0].close()
+    except TimeoutError:
+        return False
+    return True
+
+
+def _fault(said: str) -> str:
     return (
         f"codex's sandbox does not work: {said} (mend what it names; on Linux, bubblewrap must be "
         "allowed to make user namespaces, which Ubuntu 24.04 and containers forbid by default)"
