@@ -1,15 +1,13 @@
 """`looppool undo`, of plays that had worktrees."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 import looppool
 from looppool import UsageError
 from tests.released.stored_runs import restore
-from tests.support.kills import KILLER
+from tests.support.kills import killed_undo
 from tests.support.pool import GIT, branches, files, kill_once, killed, playbook, worktree
 
 ITEMS = {"item": ["one", "two"]}
@@ -214,8 +212,7 @@ def test_it_names_the_merged_tasks_that_need_the_undone_one(project):
 def test_an_undo_that_is_killed_is_finished_by_the_next_with_one_commit(project, moment):
     playbook(project, "touch new", merge="squash")
     project.play("p.yml")
-    code = f"{KILLER}\n{moment}\nlooppool.undo()"
-    assert subprocess.run([sys.executable, "-c", code], env=project.env).returncode == -9
+    killed_undo(project, moment)
     assert looppool.undo()[0].undone and len(subjects(project)) == 3 and not files(project)
     assert not [*project.worktrees.glob("*/*"), *project.path.glob(".git/worktrees/*")]
 

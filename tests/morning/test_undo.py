@@ -3,14 +3,13 @@
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 
 import looppool
 from looppool import UsageError
 from tests.released.stored_runs import restore
-from tests.support.kills import KILLER
+from tests.support.kills import killed_undo
 from tests.support.pool import GIT, kill_once, killed
 from tests.support.project import eventually, finish
 
@@ -219,8 +218,7 @@ def test_an_undo_that_is_killed_is_finished_by_the_next(project, night, tree, mo
     before = tree()
     night(f"{THREE}; echo more >> other; touch new")
     played = tree()
-    code = f"{KILLER}\n{moment}\nlooppool.undo()"
-    assert subprocess.run([sys.executable, "-c", code], env=project.env).returncode == -9
+    killed_undo(project, moment)
     assert looppool.undo()[0].undone and tree() == before
     project.git("apply", *looppool.open_run().folder.glob("plays/*/undone.patch"))
     assert tree() == played

@@ -1,4 +1,7 @@
-"""Killing a runner at a chosen step, from a plugin inside it."""
+"""Killing a runner or an undo at a chosen step, from code inside it."""
+
+import subprocess
+import sys
 
 from tests.support.pool import killed
 
@@ -31,6 +34,12 @@ def killed_by(project, code, *args):
     (plugin := project.home / "killer.py").write_text(f"{KILLER}\n{code}\n")
     killed(project, *args, "-p", plugin)
     plugin.write_text("")
+
+
+def killed_undo(project, code):
+    """Undo the last run in a process that `code` is to kill. An undo is given no plugins."""
+    program = f"{KILLER}\n{code}\nlooppool.undo()"
+    assert subprocess.run([sys.executable, "-c", program], env=project.env).returncode == -9
 
 
 def at_record(kind):
