@@ -322,6 +322,9 @@ class Workspace(Struct, frozen=True, kw_only=True):
         about("Merge each completed play into the run's branch; with squash, as one commit."),
     ] = False
     verify: Annotated[str | None, about("A command that the result must pass.")] = None
+    train: Annotated[
+        bool, about("Verify waiting merges side by side, each on top of those ahead of it.")
+    ] = False
     on_conflict: Annotated[
         Route, about("The route to take if the merge conflicts. Default: the play fails.")
     ] = ()
