@@ -11,6 +11,7 @@ workspace:
   setup: "{{ setup_command | unquoted }}"
   verify: "{{ test_command | unquoted }}"
   merge: squash
+  train: true
   on_conflict: implementor
 
 start:

@@ -10,6 +10,7 @@ workspace:
   setup: "{{ setup_command | unquoted }}"
   verify: export FILE={{ file }}; {{ check_command | unquoted }}
   merge: squash
+  train: true
   on_conflict: migrator
 budget: {iterations: 3}
 

@@ -19,6 +19,7 @@ def overlay(base: Source, over: Source, problems: list[Problem]) -> Source:
     inherited = _without_unforeseen_proof(_inherited(base, over), base, over)
     _drop_inherited_commands(inherited, base, over)
     _drop_inherited_sources(inherited, over)
+    _drop_inherited_train(inherited, base, over)
     data = merge(inherited, over.data)
     problems += _drop_orphaned_proof(data, base, over)
     _drop_orphaned_route(data, base, over)
@@ -74,6 +75,15 @@ def _drop_inherited_sources(data: Any, over: Source) -> None:
         keys = {key for key, value in mapping(axis).items() if value is not None}
         if keys - {"tasks", "checklist"} and name in (matrix := mapping(data.get("matrix"))):
             matrix[name] = {k: value for k, value in mapping(matrix[name]).items() if k in keys}
+
+
+def _drop_inherited_train(data: Any, base: Source, over: Source) -> None:
+    """A child with a `verify` of its own inherits no shipped `train`.
+
+    In the first release no two ran at once, so that command may hold a port or a database.
+    """
+    if "verify" in mapping(over.data.get("workspace")) and is_shipped(base, ("workspace", "train")):
+        mapping(data.get("workspace")).pop("train", None)
 
 
 def _drop_orphaned_questions(data: Any, base: Source, over: Source) -> None:

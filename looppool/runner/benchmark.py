@@ -14,7 +14,7 @@ from functools import cache, cached_property, partial
 
 from looppool.rules.metric import Sampler, last_number, line_of_number
 from looppool.runner import benchmark_files
-from looppool.runner.commands import CommandFailed
+from looppool.runner.commands import CommandFailed, require_no_interrupt
 from looppool.runner.lane import Lane
 from looppool.runner.request import repeated_request
 from looppool.runner.snapshot_copy import SnapshotCopy
@@ -89,9 +89,8 @@ class Benchmark:
     @contextmanager
     def samplers(self, other: str | None) -> Iterator[tuple[Sampler, Sampler]]:
         """Give one for the files as they are, and one for a kept tree, or else for the start."""
-        run = self._lane.play.run
-        turn = run.clean_copies().repository.measuring.take(lambda: run.control.interrupted.raised)
-        with turn, ExitStack() as copies:
+        turns = self._lane.play.run.clean_copies().repository.measuring
+        with turns.take(partial(require_no_interrupt, self._lane)), ExitStack() as copies:
             yield (
                 self._sampler(copies, self._versions.now, is_new=True),
                 self._sampler(copies, other or self._versions.start, is_new=False),
@@ -134,8 +133,8 @@ class Benchmark:
             result = host.run([*SHELL, request.prompt])
         finally:
             host.end()
-        if result.interrupted and (halt := self._lane.play.run.control.halt_ending):
-            raise CommandFailed(halt)
+        if result.interrupted:
+            require_no_interrupt(self._lane)
         if not (result.ok and (reading := last_number(printable(result.output)))):
             output = ending(result.output.strip(), _OUTPUT_CHARS)
             problem = ending(result.error or _NO_NUMBER, _OUTPUT_CHARS)

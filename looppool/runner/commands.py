@@ -1,7 +1,7 @@
 """The commands under `workspace`: `setup`, `verify` and `publish`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from looppool.runner.lane import Lane
 from looppool.runner.request import bare_request, fill_prompt
@@ -25,6 +25,13 @@ class CommandFailed(Exception):
 
     def __init__(self, ending: Ending) -> None:
         self.ending = ending
+
+
+def require_no_interrupt(lane: Lane) -> None:
+    """Raise `CommandFailed` if the run has been interrupted."""
+    control = lane.play.run.control
+    if control.interrupted.raised and control.halt_ending:
+        raise CommandFailed(control.halt_ending)
 
 
 class Commands:
@@ -59,8 +66,13 @@ class Commands:
             self.furnish(copy)
             copy.remember(recipe)
 
-    def run(self, key: str, copy: WorkingCopy) -> str:
-        """Run a command if there is one, and return its output. Raises `CommandFailed`."""
+    def run(
+        self, key: str, copy: WorkingCopy, is_needless: Callable[[], bool] | None = None
+    ) -> str:
+        """Run a command if there is one, and return its output. Raises `CommandFailed`.
+
+        The command is stopped, and so fails, once `is_needless` is true.
+        """
         if not self.text(key):
             return ""
         lane, workspace = self._lane, self._workspace
@@ -76,13 +88,13 @@ class Commands:
             names |= {name: lane.play.run.masker.within(names[name]) for name in _SAID}
         request, host = bare_request(lane, role, 0, names, copy)
         fill_prompt(request, lane, role, names, ())
-        host.purpose = key
+        host.purpose, host.is_needless = key, is_needless
         # What `publish` is to report, such as an address, must not be lost among its warnings.
         result = host.run([*SHELL, request.prompt], merge_stderr=key != "publish")
         host.end()
         output = lane.play.run.masker.text(result.output.strip())
-        if result.interrupted and (halt := lane.play.run.control.halt_ending):
-            raise CommandFailed(halt)
+        if result.interrupted:
+            require_no_interrupt(lane)
         if not result.ok:
             output = "" if output in (result.error or "") else shorten(output, _OUTPUT_CHARS)
             problem = f"workspace.{key} failed, {result.error}\n{output}".strip()

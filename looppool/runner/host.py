@@ -20,7 +20,7 @@ from looppool.system.lines import LineSplitter
 from looppool.system.processes import Child
 from looppool.types.events import Event, Said, SessionOpened, Status, ToolStarted
 from looppool.types.limits import KIB, MIB, REPLY_BYTES
-from looppool.types.records import Connected, Warned
+from looppool.types.records import Connected
 from looppool.types.runs import RunInfo
 from looppool.types.spawns import Conversation, Process, Program, SpawnRequest, SpawnResult
 from looppool.types.text import beginning, ending, listed
@@ -30,6 +30,7 @@ _KEPT_OUTPUT_BYTES = 1 * MIB
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 _RECAP_CHARS = 20_000
 _LAST_RETRIES_SECONDS = 60.0
+_NEED_CHECK_SECONDS = 0.2
 
 
 class SpawnHost:
@@ -44,6 +45,8 @@ class SpawnHost:
         self._files: list[Transcript] = []
         self.purpose: str | None = None
         """What its programs are for, unless they are a role's."""
+        self.is_needless: Callable[[], bool] | None = None
+        """If this is given, its program is stopped once it is true."""
         self.keeps_transcript = True
         self.has_started_a_program = False
         self.confines_programs = True
@@ -223,12 +226,16 @@ class SpawnHost:
                 yield chunk
 
     def _seconds_left(self, idle: float | None) -> float:
-        """The seconds until the spawn must be cut short. If that is now, note the reason."""
+        """The seconds until the spawn may have to be cut short. If that is now, note why."""
         left = self._clock.seconds_left(self.request.timeout, idle)
         if self.interrupted:
             self._cut_short = SpawnResult(error="interrupted", interrupted=True)
         elif left <= 0:
             self._cut_short = self._clock.expiry(self.request.timeout, idle)
+        elif self.is_needless:
+            left = min(left, _NEED_CHECK_SECONDS)
+            if self.is_needless():
+                self._cut_short = SpawnResult(error="no longer needed")
         return 0 if self._cut_short else left
 
     @cached_property
@@ -274,10 +281,7 @@ class SpawnHost:
         self.deferred = self.deferred or error
 
     def warn(self, text: str, *, once: bool = False) -> None:
-        with self.play.lock:
-            if text not in self.play.told_once:
-                self.play.told_once.update([text] * once)
-                self._lane.write(Warned(text=text))
+        self._lane.warn(text, once=once)
 
     def starting_over(self, prompt: str) -> str:
         state, changes = self._lane.state, Changes(self.play.files)

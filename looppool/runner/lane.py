@@ -15,7 +15,7 @@ from looppool.runner.play_files import Changes
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending
 from looppool.types.playbook import Playbook, Role, SandboxKeys
-from looppool.types.records import Record
+from looppool.types.records import Record, Warned
 
 if TYPE_CHECKING:
     from looppool.runner.play import Play
@@ -54,6 +54,14 @@ class Lane:
 
     def write(self, record: Record) -> None:
         self.play.write(replace(record, lane=self.path) if self.path else record)
+
+    def warn(self, text: str, *, once: bool = False) -> None:
+        """Journal a warning. With `once`, this runner does not repeat it for the play."""
+        with self.play.lock:
+            if text not in self.play.told_once:
+                if once:
+                    self.play.told_once.add(text)
+                self.write(Warned(text=text))
 
     def text(self, text: str, names: Names) -> str:
         return self.templates.text(text, {**self._yielding_names(), **names})

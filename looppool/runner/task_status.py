@@ -9,7 +9,6 @@ from looppool.runner.lane import Lane
 from looppool.tasks.entry import Unreadable
 from looppool.tasks.files import mark_done
 from looppool.tasks.trailers import FINISHES, MARKS, Trailers
-from looppool.types.records import Warned
 from looppool.workspace.clean_copy import CleanCopy
 
 
@@ -41,12 +40,12 @@ def _mark(lane: Lane, copy: CleanCopy) -> bool:
     try:
         if not copy.git("ls-files", "--stage", "--", f":(literal){path}").startswith("100"):
             raise Unreadable(f"no commit has {task.path} as a plain file")
-        if copy.repository.git("status", "--porcelain", "--", f":(literal){path}"):
+        if copy.repository.has_uncommitted(path):
             raise Unreadable(f"{task.path} has uncommitted changes")  # git would refuse the merge
         is_done = mark_done(task, copy.cwd, backlog.done, is_checklist=backlog.form == "checklist")
     except Unreadable as error:
         text = f"the task is not marked as done, since {error} (its commit's trailer finishes it)"
-        lane.write(Warned(text=text))
+        lane.warn(text, once=True)
         return False
     copy.git.on_paths([path], "add", "--force")
     return is_done

@@ -14,11 +14,12 @@ from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.commit_message import commit_message, is_own, summary
 from looppool.runner.lane import Lane
 from looppool.runner.loop import play_lane
-from looppool.runner.merge import Hindrance, Merger
+from looppool.runner.merge import Merger
+from looppool.runner.verify import Hindrance, Verifier
 from looppool.store import layout
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Role, Workspace
-from looppool.types.records import Committed, HandedBack, Prepared, Published, Warned
+from looppool.types.records import Committed, HandedBack, Prepared, Published
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import CleanCopies
 from looppool.workspace.git import branch_named
@@ -46,7 +47,9 @@ class WorktreePlay:
         self._worktree = Worktree(copies.repository, layout.slug(play.id), play.run.uplink, kept)
         self._worktree.branch = play.state.branch or self._worktree.branch
         self._lane = lane = Lane(play, play.playbook)
-        self._commands, self._merger = Commands(lane), Merger(lane, self._worktree, copies)
+        self._commands = Commands(lane)
+        self._verifier = Verifier(lane, self._worktree, copies)
+        self._merger = Merger(lane, self._worktree, copies)
 
     def play(self) -> Ending:
         play = self._play
@@ -110,13 +113,13 @@ class WorktreePlay:
     def _warn_of_what_is_lacking(self) -> None:
         supplies, patterns = self._worktree.repository.supplies, self._commands.patterns()
         if unmatched := supplies.unmatched(patterns):
-            self._warn(
+            self._lane.warn(
                 f"workspace.copy finds no {listed(unmatched)} in the project (check the name)"
             )
         if not (self._commands.text("setup") or supplies.is_asked_for(patterns)) and (
             lacking := supplies.env_files
         ):
-            self._warn(
+            self._lane.warn(
                 f"worktrees lack {listed(lacking)} (if tests need that, give workspace.copy)"
             )
 
@@ -131,7 +134,7 @@ class WorktreePlay:
             try:
                 if taken:
                     raise WorkspaceError(taken)
-                if hindrance := self._judge(commit, ending):
+                if hindrance := self._verify_and_merge(commit, ending):
                     return self._hand_back(hindrance)
             except CommandFailed as failure:
                 return self._put_away(self._kept(failure.ending))
@@ -167,7 +170,7 @@ class WorktreePlay:
         if taken and ending.outcome is not Outcome.COMPLETED:  # a completed play fails for it
             notices.append(taken)
         for notice in notices:
-            self._warn(notice)
+            self._lane.warn(notice)
         return commit, taken
 
     def _message(self, ending: Ending, *, is_later: bool = False) -> str:
@@ -176,17 +179,15 @@ class WorktreePlay:
         changed = [path.removeprefix(prefix) for path in changed]
         return commit_message(self._lane, ending, changed, is_later)
 
-    def _judge(self, commit: str, ending: Ending) -> Hindrance | None:
-        if not self._commands.text("verify") and (
-            needed := self._worktree.ignored_modules(self._start)
-        ):
+    def _verify_and_merge(self, commit: str, ending: Ending) -> Hindrance | None:
+        has_verify = self._verifier.has_command
+        if not has_verify and (needed := self._worktree.ignored_modules(self._start)):
             return Hindrance(f"the change uses {listed(needed)}, which git ignores")
         if self._workspace.merge and self._play.state.tries.is_refuted:
-            self._warn("it is left on its branch, since the last measurement shows no gain")
-        elif merge := self._workspace.merge:
-            message = self._message(ending)
-            return self._merger.merge(self._start, commit, message, squash=merge == "squash")
-        return self._merger.verify(self._start, commit)
+            self._lane.warn("it is left on its branch, since the last measurement shows no gain")
+        elif self._workspace.merge:
+            return self._merger.merge(commit, self._message(ending))
+        return self._verifier.verify_unmerged(commit)
 
     def _hand_back(self, hindrance: Hindrance) -> Ending | None:
         """Give the work to the role that can mend it. If there is none, returns the ending."""
@@ -236,7 +237,8 @@ class WorktreePlay:
 
     def _kept(self, problem: Ending) -> Ending:
         where = f"the work is on branch {self._worktree.branch}"
-        where += "; `looppool resume` tries again from there" * problem.outcome.resumable
+        if problem.outcome.resumable:
+            where += "; `looppool resume` tries again from there"
         return replace(problem, reason=f"{problem.reason}\n({where})")
 
     def _put_away(self, ending: Ending) -> Ending:
@@ -245,6 +247,3 @@ class WorktreePlay:
         has_landed = bool(self._workspace.merge) and ending.outcome is Outcome.COMPLETED
         self._worktree.remove((play.state.commit, play.state.merge_commit) if has_landed else ())
         return ending
-
-    def _warn(self, text: str) -> None:
-        self._play.write(Warned(text=text))

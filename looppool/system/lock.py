@@ -38,11 +38,12 @@ class Turns:
         self._path, self._threads = path, threading.Lock()
 
     @contextmanager
-    def take(self, is_cancelled: Callable[[], bool] = bool) -> Iterator[None]:
-        """Once `is_cancelled` says so, the block is entered without the lock."""
+    def take(self, check: Callable[[], None] | None = None) -> Iterator[None]:
+        """`check` is called now and then during the wait, and may raise to give it up."""
         with self._threads, closing(Lock(self._path)) as lock:
-            while not (lock.acquire(patience_seconds=0.2) or is_cancelled()):
-                pass
+            while not lock.acquire(patience_seconds=0.2):
+                if check:
+                    check()
             yield
 
 

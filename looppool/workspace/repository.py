@@ -1,6 +1,7 @@
 """The user's checkout, as a run with worktrees uses it: where plays start, and where they land."""
 
 import os
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from looppool.system.lock import Turns
 from looppool.types.runs import Manifest
 from looppool.workspace.git import Git, GitFailed, find_git_folder, in_repository
 from looppool.workspace.ignore import HOME
+from looppool.workspace.merge_queue import MergeQueue
 from looppool.workspace.stamps import CLOCK_LAG_NS
 from looppool.workspace.supplies import Supplies
 
@@ -89,8 +91,10 @@ class Repository:
         self.supplies = Supplies(self.git, self.prefix)
         self.listing = Turns(self.git_folder / "looppool/worktrees-lock")
         """Git does not lock its list of worktrees, so one is added or removed at a time."""
-        self.merging = Turns(self.git_folder / "looppool/merge-lock")
-        """The plays of every run in the repository take turns to merge."""
+        self.merging = MergeQueue(self.git_folder / "looppool")
+        """The plays of every run in the repository take turns to move a branch."""
+        self.advancing = threading.Lock()
+        """This is held while a fast-forward may have written only a part of the checkout."""
         self.measuring = Turns(self.git_folder / "looppool/measure-lock")
         """They also take turns to measure, since one benchmark would slow another."""
 
@@ -109,6 +113,11 @@ class Repository:
 
     def latest(self) -> str:
         return self.git("rev-parse", "--verify", self.base_ref)
+
+    def has_uncommitted(self, path: str) -> bool:
+        """True if the user has changed a file since the last commit."""
+        with self.advancing:
+            return bool(self.git.uncommitted(f":(literal){path}"))
 
     def advance(self, base: str, merged: str) -> bool:
         """Move the user's branch from `base` to `merged`. False if it is no longer at `base`."""
