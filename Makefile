@@ -25,7 +25,7 @@ REQUIRE_PYTHON = $(if $(filter True,$(shell $(PYTHON) -c '$(FITS)' 2>/dev/null))
 	looppool needs Python $(NEEDED) or newer, and $(PYTHON) is $(FOUND) \
 	(name another: make PYTHON=python$(NEEDED))))
 
-.PHONY: demo test core-tools test-core test-plugins shortcuts lint docs bench soak .tools/browser .tools/cargo .tools/sandbox
+.PHONY: demo test core-tools test-core test-plugins coverage shortcuts lint docs bench soak .tools/browser .tools/cargo .tools/sandbox
 
 demo: .venv/installed
 	-@$(MAKE) --no-print-directory $(CLAUDE)
@@ -41,6 +41,13 @@ core-tools: .venv/installed $(CLAUDE) $(PNPM) $(RUNNERS) $(GH) .tools/browser .t
 
 test-core: core-tools
 	$(BIN)/pytest -n 4 --dist worksteal --require-routes
+
+# Measuring slows every test, so this is no part of `make test`, and each test is given longer.
+coverage: core-tools
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -n 4 --dist worksteal --timeout 600
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # `make test` plays a selection of the proof's catalogue. This plays every case in every playbook.
 shortcuts: .venv/installed $(RUNNERS)

@@ -15,6 +15,8 @@ import looppool
 ROOT = Path(__file__).resolve().parents[2]
 PINNED_CLAUDE = ROOT / ".tools/claude/node_modules/.bin/claude"
 LOOPPOOL = [sys.executable, "-m", "looppool"]
+MEASURING = {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
+"""Under `make coverage`, the variables with which a Python process measures itself."""
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Project:
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={home / 'bus'}",  # never the machine's own
             # An inner pytest would otherwise spend minutes deleting an earlier suite's folders.
             "PYTEST_DEBUG_TEMPROOT": str(home),
+            **MEASURING,
         }
 
     def write(self, name, text):
