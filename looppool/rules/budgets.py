@@ -9,15 +9,17 @@ from looppool.types.units import format_duration, format_money
 
 _MAX_BACKOFF_SECONDS = 60.0
 _RESET_SLACK_SECONDS = 30.0
-_BLIND_WAIT_SECONDS = (300.0, 1800.0)
+"""A wait goes on for up to this long after a limit's reset, so that plays do not all go at once."""
+_UNKNOWN_RESET_SECONDS = (300.0, 1800.0)
 """The first and the longest wait for a usage limit that names no time."""
 _OUTAGE_WAIT_SECONDS = (4.0, 180.0)
-_PAID_OUTAGES = 10
+"""The first and the longest wait between the probes of an outage."""
+_MOST_PAID_OUTAGES = 10
 
 
 def max_iterations(budget: Budget, role: Role) -> int:
     """A `run` role gets one more than the budget, so that the last edit is still checked."""
-    ceiling = budget.iterations + (role.kind == "run")
+    ceiling = budget.iterations + 1 if role.kind == "run" else budget.iterations
     return min(role.iterations or ceiling, ceiling)
 
 
@@ -79,7 +81,7 @@ def outage_too_long(reason: str, allowed_seconds: float) -> Ending:
 
 def cut_off_too_often(role: Role, paid_outages: int, reason: str) -> Ending | None:
     """Waiting is free, but a try that works before its service fails is not."""
-    if paid_outages < _PAID_OUTAGES:
+    if paid_outages < _MOST_PAID_OUTAGES:
         return None
     why = f"{role.name} was paid for and then cut off, {paid_outages} times in a row: {reason}"
     return Ending.caused_by("outage", Outcome.PAUSED, why)
@@ -105,7 +107,7 @@ def outage_seconds(lasted: float, chance: float) -> float:
 
 def limit_seconds(limit: UsageLimit, now: float, waited: float, chance: float) -> float:
     """How long to sleep for a usage limit, after `waited` seconds of waits in a row."""
-    first, longest = _BLIND_WAIT_SECONDS
+    first, longest = _UNKNOWN_RESET_SECONDS
     if limit.resets_at is None:
         return min(max(waited, first), longest)
     if limit.resets_at > now:

@@ -38,6 +38,7 @@ def names_for(
         replies[role.name] = routed
     return {
         **state.vars,
+        # A task's variable has its fields too, unless a route has set it to something else.
         **{name: task for name, task in state.tasks.items() if state.vars[name] == task},
         "task": state.task,
         "message": state.message,
@@ -53,6 +54,7 @@ def names_for(
 
 
 def marker_instructions(role: Role, names: Names, evaluate: Evaluator) -> str:
+    """Render `{{ markers }}`. If several entries of a route have `means`, the first counts."""
     meanings = {
         marker: evaluate.text(branch.means, names).strip()
         for marker, route in role.markers.items()

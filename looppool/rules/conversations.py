@@ -9,6 +9,18 @@ from looppool.types.text import shorten
 _SHORT_OPENING_CHARS = 4000
 
 
+def continued(
+    known: Conversation | None, session_id: str, prompt: str, cost_usd: float
+) -> Conversation:
+    """The conversation that a spawn is in. If it replaces `known`, it inherits the opening."""
+    if known is None:
+        return Conversation(session_id, prompt, cost_usd)
+    opening = known.opening or prompt
+    if known.id != session_id:
+        return Conversation(session_id, opening, cost_usd)
+    return replace(known, opening=opening, cost_usd=known.cost_usd + cost_usd)
+
+
 def after_turn(
     conversation: Conversation, prompt: str, turn: SpawnFinished, is_starting_over: bool
 ) -> Conversation:

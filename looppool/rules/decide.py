@@ -8,7 +8,7 @@ Invariants:
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from looppool.rules.context import Evaluator, marker_instructions, names_for
 from looppool.rules.denials import explain
 from looppool.rules.markers import read_markers
 from looppool.rules.reply_schema import SchemaMismatch, read_data
-from looppool.rules.routes import UnknownRole, broken_requirement, onward, take
+from looppool.rules.routes import Choice, UnknownRole, broken_requirement, onward, take
 from looppool.rules.state import State
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending, Outcome
@@ -28,6 +28,7 @@ from looppool.types.spawns import Reply, SpawnResult, UsageLimit
 from looppool.types.text import shorten
 
 _NEVER_RAN = (126, 127)
+"""The shell's exit codes for a program that cannot be executed, and for one that is not found."""
 _REASON_CHARS = 2000
 
 
@@ -80,6 +81,8 @@ def failure_of(role: Role, result: SpawnResult) -> str | None:
 
 @dataclass
 class _Decider:
+    """In its methods, `reason` is for the user, and `told` is added to the role's next prompt."""
+
     playbook: Playbook
     role: Role
     state: State
@@ -100,18 +103,19 @@ class _Decider:
         if not (failure := failure_of(self.role, self.result)):
             return self._again("refused", refusal, refusal) if refusal else self._read()
         if self.result.limit:
-            return self._postpone(self.result.limit, failure, refusal)
+            return self._wait_for_limit(self.result.limit, failure, refusal)
         if self.result.outage:
-            return self._sit_out(failure, refusal)
+            return self._wait_for_outage(failure, refusal)
         if self.result.declined:
             ending = Ending.caused_by("policy", Outcome.PAUSED, f"{self.role.name}: {failure}")
             return replace(self._hold("failed", failure, refusal), ending=ending)
         if self.result.fatal:  # The other plays of a pool would fail too, so they are paused.
             outcome = Outcome.PAUSED if self.state.pooled else Outcome.FAILED
             return replace(self._hold("failed", failure, refusal), ending=Ending(outcome, failure))
-        return self._again("failed", "\n".join(filter(None, [failure, refusal])), refusal)
+        return self._again("failed", f"{failure}\n{refusal}" if refusal else failure, refusal)
 
     def _read(self) -> Decided:
+        """Find the marker and the data in the output of a spawn that did not fail."""
         role, result = self.role, self.result
         found, content = read_markers(result.output, role.markers, role.match)
         if len(found) > 1:
@@ -129,6 +133,7 @@ class _Decider:
         return replace(self._route(reply, denied), denied=denied)
 
     def _route(self, reply: Reply, denied: dict[str, int]) -> Decided:
+        """Choose which of the role's routes a reply takes, or refuse it if there is none."""
         role = self.role
         if denied and budgets.out_of_failures(self.playbook.budget, max(denied.values())):
             return self._give_up("refused", self._explain_denials(" and changed nothing"), None)
@@ -157,33 +162,46 @@ class _Decider:
         names = self._names(reply, lacks_data)
         broken = None if lacks_data else broken_requirement(self.role, names, self.evaluate)
         try:
-            route, fixed = self.role.routes[label], broken or onward(label, self.role, self.step)
-            choice = fixed or take(label, route, self.playbook, names, self.evaluate)
+            choice = (
+                broken
+                or onward(label, self.role, self.step)
+                or take(label, self.role.routes[label], self.playbook, names, self.evaluate)
+            )
         except UnknownRole as error:
             return self._refuse(str(error))
         if choice.to == "retry":
-            refused = self._refuse(choice.message or reply.content or "it was not accepted")
-            if refused.route:  # That was the last failure allowed, and `on_failed` was taken.
-                return refused
-            taken = {"route": choice.route, "branch": choice.branch, "marker": reply.marker}
-            files = None if self.state.is_member else choice.files
-            return replace(
-                refused, vars=choice.vars, warnings=choice.warnings, files=files, **taken
-            )
-        read: dict[str, Any] = {
-            "marker": reply.marker,
-            "content": reply.content,
-            "data": reply.data,
-        }
-        warnings = (self._explain_denials(),) if self.result.denials else ()
+            return self._retry(choice, reply)
+        return self._accept(choice, reply)
+
+    def _retry(self, choice: Choice, reply: Reply) -> Decided:
+        refused = self._refuse(choice.message or reply.content or "it was not accepted")
+        if refused.route:  # That was the last failure allowed, and `on_failed` was taken.
+            return refused
+        return replace(
+            refused,
+            route=choice.route,
+            branch=choice.branch,
+            marker=reply.marker,
+            vars=choice.vars,
+            warnings=choice.warnings,
+            files=None if self.state.is_member else choice.files,
+        )
+
+    def _accept(self, choice: Choice, reply: Reply) -> Decided:
         decided = choice.decided(
-            self.state, reply.content, verdict="accepted", warnings=warnings, **read
+            self.state,
+            reply.content,
+            verdict="accepted",
+            marker=reply.marker,
+            content=reply.content,
+            data=reply.data,
+            warnings=(self._explain_denials(),) if self.result.denials else (),
         )
         if self.step.completes and decided.step and not (reply.ok or decided.ending):
             # The role's prompt was written for the routes that lead to it, and may not say why.
             decided = replace(decided, step=replace(decided.step, is_notice=True))
         if decided.ending and not decided.ending.reason and not self.state.is_member:
-            reason = f"{self.role.name}: {reply.marker or self.result.error or label}"
+            reason = f"{self.role.name}: {reply.marker or self.result.error or choice.route}"
             return replace(decided, ending=replace(decided.ending, reason=reason))
         return decided
 
@@ -218,7 +236,7 @@ class _Decider:
         return self._again("refused", reason, reason)
 
     def _again(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
-        """Count a failure and try the role again. `told` is added to its next prompt."""
+        """Count a failure, and try the role again if `budget.failures` allows that."""
         failures = self.state.failures + 1
         if budgets.out_of_failures(self.playbook.budget, failures):
             return self._give_up(verdict, reason, told)
@@ -228,7 +246,8 @@ class _Decider:
     def _give_up(self, verdict: Verdict, reason: str, told: str | None) -> Decided:
         role, times = self.role, self.playbook.budget.failures
         how = "failed" if verdict == "failed" else "was refused"
-        summary = f"{role.name} {how}{f' {times} times in a row' if times > 1 else ''}: {reason}"
+        how_often = f" {times} times in a row" if times > 1 else ""
+        summary = f"{role.name} {how}{how_often}: {reason}"
         if role.on_failed and not self.state.is_member:
             names = names_for(self.playbook, self.state, role)
             choice = take("on_failed", role.on_failed, self.playbook, names, self.evaluate)
@@ -236,23 +255,27 @@ class _Decider:
         ending = Ending(Outcome.FAILED, summary)
         return replace(self._hold(verdict, reason, told), failures=times, ending=ending)
 
-    def _postpone(self, limit: UsageLimit, reason: str, told: str | None) -> Decided:
+    def _wait_for_limit(self, limit: UsageLimit, reason: str, told: str | None) -> Decided:
+        """Sleep until a usage limit resets, or pause if that is beyond `budget.wait`."""
         now, waited = self.finished.at, self.state.waited_seconds
-        seconds = budgets.limit_seconds(limit, now, waited, self.chance)
         left = self.patience.allowed_seconds - waited - self.state.outage_seconds
+        until_reset = limit.resets_at - now if limit.resets_at else 0
         held = self._hold("postponed", reason, told)
         is_costly_to_probe = limit.extra and limit.resets_at is None
-        if left >= 1 and (limit.resets_at or now) - now <= left and not is_costly_to_probe:
+        if left >= 1 and until_reset <= left and not is_costly_to_probe:
+            seconds = budgets.limit_seconds(limit, now, waited, self.chance)
             return replace(held, delay_seconds=min(seconds, left))
-        reset = limit.resets_at if (limit.resets_at or now) > now else None
+        reset = limit.resets_at if until_reset > 0 else None
         ending = budgets.limit_too_long(reason, reset, self.patience.allowed_seconds)
         return replace(held, ending=ending)
 
-    def _sit_out(self, reason: str, told: str | None) -> Decided:
-        paid = self.state.paid_outages + (not self.finished.was_turned_away)
+    def _wait_for_outage(self, reason: str, told: str | None) -> Decided:
+        """Sleep until the next probe, or pause if the outage has cost too much time or money."""
+        paid = self.state.paid_outages + (0 if self.finished.was_turned_away else 1)
         if ending := budgets.cut_off_too_often(self.role, paid, reason):
             return replace(self._hold("failed", reason, told), ending=ending)
-        allowed, held = self.patience.allowed_seconds, self._hold("postponed", reason, told)
+        held = self._hold("postponed", reason, told)
+        allowed = self.patience.allowed_seconds
         lasted = max(self.state.outage_seconds, self.patience.outage_seconds)
         if (left := allowed - lasted - self.state.waited_seconds) < 1:
             return replace(held, ending=budgets.outage_too_long(reason, allowed))

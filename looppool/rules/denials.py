@@ -10,19 +10,23 @@ from looppool.types.playbook import Role
 from looppool.types.spawns import Denial
 
 _TOO_WIDE = re.compile(r"(Bash|Write)?(\([:*/. ]*\))?")
-"""Matches no rule at all, and one that allows every command or every write."""
+"""This matches an empty rule, and one that allows every command or every write."""
 _MOST_HINTS = 5
 
 
 def explain(role: Role, denials: Sequence[Denial], consequence: str, inner: str | None) -> str:
-    """`inner` names the role's playbook if that is an inner one, which no flag reaches."""
+    """Say what a role was denied, and how to allow it.
+
+    `inner` names the role's playbook if that is an inner one, which no flag reaches.
+    """
     tools = list(dict.fromkeys(denial.tool for denial in denials))
     keys = {key: _as_json(entries) for key, entries in _changes(role, denials)}
     if keys and inner:
         lines = (f"{key}: {value}" for key, value in keys.items())
         way_out = f"to allow it, in the playbook {inner}: {' and '.join(lines)}"
     elif keys:
-        flags = (f"--set {shlex.quote(f'roles.{role.name}.{k}={keys[k]}')}" for k in keys)
+        settings = (f"roles.{role.name}.{key}={value}" for key, value in keys.items())
+        flags = (f"--set {shlex.quote(setting)}" for setting in settings)
         way_out = f"to allow it: {' '.join(flags)}"
     elif any(denial.by_sandbox for denial in denials):
         way_out = "the sandbox holds it; its keys `writable` and `readable` open more"
@@ -34,6 +38,7 @@ def explain(role: Role, denials: Sequence[Denial], consequence: str, inner: str 
 
 
 def _changes(role: Role, denials: Sequence[Denial]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each key of the role that would have to be set, with all of its entries."""
     commands = [denial.command for denial in denials if denial.command]
     rules = [d.rule for d in denials if not (d.command or _TOO_WIDE.fullmatch(d.rule))]
     if rules:
@@ -43,5 +48,6 @@ def _changes(role: Role, denials: Sequence[Denial]) -> Iterator[tuple[str, list[
 
 
 def _as_json(entries: Sequence[str]) -> str:
+    """These keys are rendered, so an entry that looks like a template is wrapped in `raw`."""
     texts = [f"{{% raw %}}{e}{{% endraw %}}" if is_template(e) else e for e in entries if e]
     return json.dumps(list(dict.fromkeys(texts)), ensure_ascii=False)

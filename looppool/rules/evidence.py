@@ -19,7 +19,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
     source: "Evidence | None" = None
     """The evidence of the inner playbook that `latest` comes from, if it does."""
     objected: frozenset[tuple[str, str]] = frozenset()
+    """The subject and the problem of each objection that has been raised."""
     approved: frozenset[tuple[str, str, str]] = frozenset()
+    """The subject, the problem and the version of each objection that a person has set aside."""
     graded: Graded | None = None
     commit: str | None = None
     """The commit that holds the files that were graded."""
@@ -48,6 +50,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return replace(self, approved=self.approved.union(map(_approval, objections)))
 
     def after_lane(self, inner: "Evidence", *, is_member: bool) -> "Evidence":
+        """Take over the latest proof of a lane that has ended."""
         if is_member:  # it began with this lane's evidence, and only the proof role adds to that
             return max(self, inner, key=lambda each: each.latest.spawn if each.latest else 0)
         if not inner.latest:
@@ -65,6 +68,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return replace(self, commit=commit) if self.graded else self
 
     def outdated(self) -> "Evidence":
+        """Take the grade away, since the files have changed after it was given."""
         if not self.graded or self.graded.proof.grade == "unproved":
             return self
         findings = Findings(grade="unproved", notes=(_CHANGED_SINCE,))

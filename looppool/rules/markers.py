@@ -8,6 +8,7 @@ from looppool.system.markdown import markdown_lines
 from looppool.types.playbook import Role
 
 _DECORATION = re.compile(r" {0,3}(?:#{1,6}[ \t]+)?([*_]{1,3}(?=\S))?")
+"""The Markdown that may stand before a marker: the marks of a heading, and then of emphasis."""
 
 
 class MarkedText(NamedTuple):
@@ -28,9 +29,10 @@ def read_markers(text: str, markers: Collection[str], match: str) -> MarkedText:
     found: dict[str, None] = {}
     kept = []
     for line, is_prose in markdown_lines(text):
-        if is_prose and (hit := _split_line(line, longest_first)):
-            found[hit[0]] = None
-            line = hit[1] if hit[1].strip() else ""
+        if is_prose and (split := _split_line(line, longest_first)):
+            marker, rest = split
+            found[marker] = None
+            line = rest if rest.strip() else ""
         kept.append(line)
     return MarkedText(tuple(found), "".join(kept).strip())
 
@@ -41,16 +43,17 @@ def _split_line(line: str, markers: list[str]) -> tuple[str, str] | None:
         return marker, _after(marker, line).lstrip(" \t")
     decoration = _DECORATION.match(line)
     assert decoration, "every part of the pattern is optional"
-    emphasis = decoration[1] or ""
+    closing = (decoration[1] or "")[::-1]
     plain = line[decoration.end() :]
-    for text in (plain, plain.replace(emphasis[::-1], "", 1)):
+    # The emphasis may be closed after the marker, or inside it, as in `**VERDICT**: PASS`.
+    for text in (plain, plain.replace(closing, "", 1)):
         if marker := _leading_marker(text, markers):
-            return marker, _after(marker, text).replace(emphasis[::-1], "", 1).lstrip(" \t")
+            return marker, _after(marker, text).replace(closing, "", 1).lstrip(" \t")
     return None
 
 
 def _after(marker: str, text: str) -> str:
-    """Models copy the colon that `instructions` puts after a marker such as `[DONE]`."""
+    """The text after a marker, less the colon that models copy from `instructions`."""
     rest = text[len(marker) :]
     return re.sub(r"\A:(?=\s)", "", rest) if marker.endswith("]") else rest
 

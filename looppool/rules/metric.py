@@ -39,10 +39,13 @@ _SCALES = (
 """Tools such as `timeit` choose among these units by the size of the number."""
 _STEM_CHARS = 3
 """Other units are the same if they begin alike, as `bug` and `bugs` do."""
-_SURE, _HOPEFUL = 2.6, 0.9
-"""The lead that is a gain, and the least that earns more runs, both in standard errors."""
+_SURE_LEAD = 2.6
+"""A lead of this many standard errors is a gain."""
+_HOPEFUL_LEAD = 0.9
+"""A lead of this many earns another round."""
 _ROUNDS = 3
-_FEWEST_OF_ALL_ROUNDS = 15
+_RUNS = 15
+"""A comparison that stays unclear is given up after both so many rounds and so many runs a side."""
 
 
 class Reading(NamedTuple):
@@ -50,17 +53,26 @@ class Reading(NamedTuple):
     unit: str
 
     def in_unit(self, unit: str) -> float | None:
-        """None if the units cannot be compared, as when a crash has left another line last."""
-        own, other = (u.removesuffix("s") if u[_STEM_CHARS:] else u for u in (self.unit, unit))
+        """The number in another unit.
+
+        It is None if the units cannot be compared, as when a crash has left another line last.
+        """
+        own, other = _singular(self.unit), _singular(unit)
         for scale in _SCALES:
             if own != other and own in scale and other in scale:
                 return self.number * scale[own] / scale[other]
         return self.number if own[:_STEM_CHARS] == other[:_STEM_CHARS] else None
 
 
+def _singular(unit: str) -> str:
+    """The `s` of a short unit, such as `ms`, is no plural."""
+    return unit.removesuffix("s") if len(unit) > _STEM_CHARS else unit
+
+
 def last_number(text: str) -> Reading | None:
-    """None if there is none, or it is not finite. Digits in a name or a version are no number."""
-    if not (found := _NUMBER.findall(_CLOCK.sub(_in_seconds, _ASIDE.sub("", text)))):
+    """The last number in a text, if that is finite. Digits in a name or a version are no number."""
+    measurements = _CLOCK.sub(_in_seconds, _ASIDE.sub("", text))
+    if not (found := _NUMBER.findall(measurements)):
         return None
     digits, unit = found[-1]
     number = float(digits.replace(",", ""))
@@ -112,20 +124,28 @@ def judge(keys: MetricKeys, new: Sampler, kept: Sampler, best: float | None) -> 
 def compare(
     keys: MetricKeys, new: Sampler, kept: Sampler, first: Comparison | None = None
 ) -> Comparison:
-    """Measure both in turn, in rounds of `repeats`. `first` is luck, and only shows the noise."""
+    """Measure both sides in turn, in rounds of `repeats`, until it is clear which is better.
+
+    The numbers of `first` may have been luck, so they only help to show whether there is noise.
+    """
     news: list[float] = []
     kepts: list[float] = []
-    while len(news) < max(_ROUNDS * keys.repeats, _FEWEST_OF_ALL_ROUNDS):
+    while len(news) < max(_ROUNDS * keys.repeats, _RUNS):
         for _ in range(keys.repeats):
             # The sides take turns to go first, so that a steady drift favours neither.
-            for numbers, sample in ((news, new), (kepts, kept))[:: 1 if len(news) % 2 else -1]:
-                numbers.append(sample())
+            if len(news) % 2:
+                news.append(new())
+                kepts.append(kept())
+            else:
+                kepts.append(kept())
+                news.append(new())
         seen = ([*news, *first.new], [*kepts, *first.kept]) if first else (news, kepts)
-        if all(len(numbers) > 1 and len({*numbers}) == 1 for numbers in seen):
+        has_no_noise = all(len(numbers) > 1 and len(set(numbers)) == 1 for numbers in seen)
+        if has_no_noise:
             return Comparison(news, kepts, beats(keys, news[0], kepts[0]))
-        lead = _lead(news, kepts) * (-1 if keys.better == "lower" else 1)
-        if lead >= _SURE or lead < _HOPEFUL:
-            return Comparison(news, kepts, lead >= _SURE)
+        lead = -_lead(news, kepts) if keys.better == "lower" else _lead(news, kepts)
+        if lead >= _SURE_LEAD or lead < _HOPEFUL_LEAD:
+            return Comparison(news, kepts, lead >= _SURE_LEAD)
     return Comparison(news, kepts, False)
 
 

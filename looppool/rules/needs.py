@@ -23,6 +23,8 @@ def frees_others(play: PlayResult) -> bool:
 
 
 class Needs:
+    """What each of a run's plays waits for, at one moment."""
+
     def __init__(
         self,
         backlog: Backlog | None,
@@ -49,11 +51,13 @@ class Needs:
 
     def waiting(self) -> dict[str, str]:
         """For each play that cannot start yet, the reason."""
-        reasons = {
-            play_id: dict.fromkeys(self._describe(*need) for need in self.unmet(play_id))
-            for play_id in (self._plays if self._backlog and self._backlog.needs else ())
-        }
-        return {play_id: f"needs {listed(needs)}" for play_id, needs in reasons.items() if needs}
+        if not (self._backlog and self._backlog.needs):
+            return {}
+        reasons = {}
+        for play_id in self._plays:
+            if needs := dict.fromkeys(self._describe(*need) for need in self.unmet(play_id)):
+                reasons[play_id] = f"needs {listed(needs)}"
+        return reasons
 
     def _describe(self, name: str, play_id: str | None) -> str:
         assert self._backlog
@@ -68,7 +72,8 @@ class Needs:
 
     def in_order(self, play_ids: Sequence[str]) -> list[str]:
         """The order in which one worker would take these plays, less any that it never could."""
-        queue, order = Queue(self, play_ids), []
+        queue = Queue(self, play_ids)
+        order = []
         while queue.next:
             order.append(queue.take())
             queue.free(order[-1])
@@ -84,12 +89,14 @@ class Queue:
     """Plays that are yet to start. Of those that are ready, the first that was given comes next."""
 
     def __init__(self, needs: Needs, play_ids: Sequence[str]) -> None:
-        self._ids, self._ranks = play_ids, {play_id: at for at, play_id in enumerate(play_ids)}
+        self._ids = play_ids
+        self._ranks = {play_id: at for at, play_id in enumerate(play_ids)}
         self._graph = TopologicalSorter(
             {i: {other for _, other in needs.unmet(i)} for i in play_ids}
         )
         self._graph.prepare()
         self._ready: list[int] = []
+        """A heap of the ranks of the plays that are ready."""
         self.left = len(play_ids)
         self._gather()
 

@@ -15,7 +15,8 @@ from looppool.types.text import listed, shorten
 
 _SUBJECTS_SHOWN = 20
 _DETAIL_CHARS = 200
-_REPLIES_SHOWN, _SAID_CHARS = 3, 600
+_REPLIES_SHOWN = 3
+_SAID_CHARS = 600
 _NOT_PROVED = Objection(
     "the grade",
     "This playbook needs the grade `proved`, and the work does not reach it.",
@@ -28,6 +29,7 @@ _HOW_TO_DISPUTE = (
 
 
 def combined(found: Sequence[Findings], command: str) -> Findings:
+    """Join the findings of several plugins. The grade is the lowest that any of them gave."""
     grades = {findings.grade for findings in found}
     return Findings(
         grade=next((grade for grade in get_args(Grade) if grade in grades), "checked"),
@@ -49,27 +51,29 @@ def ruling(
     answer: Answer | None,
     diff: Callable[[Collection[str]], str],
 ) -> SpawnResult:
-    """`result` is the command's own. `answer` is to the objections of the lane's last proof."""
-    evidence, is_rejected = state.evidence, bool(answer and not answer.approved)
+    """Turn the result of a proof role's command into the role's own.
+
+    `answer` is what a person said to the objections of the lane's last proof. A person is asked
+    when every objection has been raised before, since the agent then disputes them.
+    """
+    evidence = state.evidence
+    rejection = answer if answer and not answer.approved else None
     if answer and answer.approved and evidence.findings:
         evidence = evidence.approving(evidence.findings.objections)
     findings = _without_approved(findings, evidence)
-    if (
-        keys.grade
-        and findings.grade != keys.grade
-        and not (findings.objections or findings.approved)
-    ):
+    lacks_grade = keys.grade and findings.grade != keys.grade
+    if lacks_grade and not (findings.objections or findings.approved):
         lack = replace(_NOT_PROVED, detail=" ".join(findings.notes))
         findings = _without_approved(replace(findings, objections=(lack,)), evidence)
     if not findings.objections:
         return replace(result, exit_code=0, error=None, timed_out=False, proof=findings)
     findings = replace(findings, grade="unproved")
     is_disputed = all(evidence.was_raised(o) and not o.is_final for o in findings.objections)
-    if is_disputed and not is_rejected:
+    if is_disputed and not rejection:
         files = {file for objection in findings.objections for file in objection.files}
         question = _question(findings, state, diff(files))
         return SpawnResult(question, -1, "a person is to decide", interrupted=True, proof=findings)
-    reply = "\n\n".join(_reply(result, findings, answer if is_rejected else None))
+    reply = "\n\n".join(_reply(result, findings, rejection))
     return SpawnResult(reply, 1, "the proof objects", proof=findings)
 
 
@@ -103,7 +107,8 @@ def _reply(result: SpawnResult, findings: Findings, rejection: Answer | None) ->
 def _question(findings: Findings, state: State, diff: str) -> str:
     opening = "The proof objects again, and the agent holds to its work. Do you accept it?"
     prover = state.evidence.latest and state.evidence.latest.role
-    since = [*takewhile(lambda past: past.role != prover, reversed(state.history))][::-1]
+    since = list(takewhile(lambda past: past.role != prover, reversed(state.history)))
+    since.reverse()
     said = [
         f"{past.role} said: {shorten(past.content, _SAID_CHARS)}" for past in since if past.content
     ]
@@ -118,10 +123,14 @@ def _paragraphs(objections: Sequence[Objection], *, with_advice: bool) -> Iterat
         groups.setdefault((objection.problem, objection.advice), []).append(objection)
     for (problem, advice), group in groups.items():
         lines = [problem, *map(_line, group[:_SUBJECTS_SHOWN])]
-        lines += [f"- and {len(group) - _SUBJECTS_SHOWN:,} more"] * (len(group) > _SUBJECTS_SHOWN)
-        yield "\n".join([*lines, advice * with_advice]).strip()
+        if len(group) > _SUBJECTS_SHOWN:
+            lines.append(f"- and {len(group) - _SUBJECTS_SHOWN:,} more")
+        if with_advice:
+            lines.append(advice)
+        yield "\n".join(lines).strip()
 
 
 def _line(objection: Objection) -> str:
     detail = " ".join(shorten(objection.detail, _DETAIL_CHARS).split())
-    return f"- {listed([objection.subject])}{f' ({detail})' if detail else ''}"
+    subject = listed([objection.subject])
+    return f"- {subject} ({detail})" if detail else f"- {subject}"

@@ -31,21 +31,37 @@ class Choice(NamedTuple):
     warnings: tuple[str, ...]
     files: FilesAction | None = None
 
-    def decided(self, state: State, default_message: str | None, **fields: Any) -> Decided:
+    def decided(
+        self,
+        state: State,
+        default_message: str | None,
+        *,
+        passed: tuple[str, ...] = (),
+        warnings: tuple[str, ...] = (),
+        **fields: Any,
+    ) -> Decided:
+        """The record of taking this entry. `passed` is for its step, and `fields` are its own."""
         message = default_message if self.message is None else self.message
-        step: Step | None = Step(self.to, message, passed=fields.pop("passed", ()))
+        step: Step | None = Step(self.to, message, passed=passed)
         ending = None
         if self.to in _OUTCOMES or state.is_member:  # A member's route only casts its vote.
             outcome = _OUTCOMES.get(self.to, Outcome.ABORTED)
             ending = Ending(outcome, state.task if message is None else message)
             step = state.step if outcome.resumable else None
-        fields["warnings"] = (*fields.get("warnings", ()), *self.warnings)
-        fields |= {"route": self.route, "branch": self.branch, "vars": self.vars}
-        fields["files"] = None if state.is_member else self.files
-        return Decided(step=step, ending=ending, **fields)
+        return Decided(
+            route=self.route,
+            branch=self.branch,
+            vars=self.vars,
+            step=step,
+            ending=ending,
+            warnings=(*warnings, *self.warnings),
+            files=None if state.is_member else self.files,
+            **fields,
+        )
 
 
 def take(label: str, route: Route, playbook: Playbook, names: Names, evaluate: Evaluator) -> Choice:
+    """Choose the first entry of a route whose `when` holds. The last one never has a `when`."""
     index, branch = next(
         (index, branch)
         for index, branch in enumerate(route)
@@ -85,7 +101,10 @@ def to_proof(role: Role, conclusion: Ending) -> Decided:
 
 
 def onward(label: str, role: Role, step: Step) -> Choice | None:
-    """The `pass` of a role that was entered so. It counts as an entry after the written ones."""
+    """The way on to `complete` for a role that `to_proof` led to, and that has passed.
+
+    The journal numbers it as an entry of `pass`, after the written ones.
+    """
     if label == "pass" and step.completes:
         return Choice(label, len(role.on_pass), "complete", step.message, {}, ())
     return None
@@ -119,12 +138,12 @@ def hand_back(
     if not is_conflict:
         roles = (playbook.roles.get(past.role) for past in reversed(state.history))
         worker = next((role.name for role in roles if role and role.does_work), None)
-        step = Step(worker or "", message, is_notice=True)
-        return Decided(verdict="routed", step=step) if worker else None
+        if not worker:
+            return None
+        return Decided(verdict="routed", step=Step(worker, message, is_notice=True))
     if not (route := playbook.workspace and playbook.workspace.on_conflict):
         return None
     names = names_for(playbook, state, None) | {"message": message}
-    decided = take("on_conflict", route, playbook, names, evaluate).decided(
-        state, message, verdict="routed"
-    )
+    choice = take("on_conflict", route, playbook, names, evaluate)
+    decided = choice.decided(state, message, verdict="routed")
     return replace(decided, step=decided.step and replace(decided.step, is_notice=True))

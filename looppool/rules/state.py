@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from looppool.rules.conversations import after_turn
+from looppool.rules.conversations import after_turn, continued
 from looppool.rules.evidence import Evidence
 from looppool.rules.tries import Tries
 from looppool.types import records
@@ -25,8 +25,13 @@ from looppool.types.spawns import Answer, Conversation, Reply
 from looppool.types.tasks import TaskText
 from looppool.types.text import shorten
 
-HISTORY_REPLIES = 50
+_HISTORY_REPLIES = 50
 _HISTORY_CHARS = 2000
+_CUT_SHORT = ("postponed", "cut_off")
+"""The verdicts on a spawn that did not run its course, and is simply to be made again."""
+_LEARNT_BY_MEMBERS = ("vars", "replies", "conversations", "entries", "denied")
+"""The mappings to which a member of a `parallel` role may add, for the lane around it."""
+_SHARED_WITH_MEMBERS = (*_LEARNT_BY_MEMBERS, "reply", "history", "pooled", "evidence", "tasks")
 
 _Path = tuple["_Path", str] | None
 """Roles as a linked list, latest first, so that adding one takes no longer as a play goes on."""
@@ -43,6 +48,9 @@ class PastReply(Struct, frozen=True):
 
 
 class State(Struct, frozen=True, kw_only=True):
+    """The state of one lane. That of the outermost is the play's."""
+
+    # These say where the lane stands.
     vars: dict[str, Any] = {}
     tasks: dict[str, TaskText] = {}
     step: Step | None = None
@@ -52,6 +60,7 @@ class State(Struct, frozen=True, kw_only=True):
     """The ending that the routes led to. A merge may yet fail, so `ending` can differ."""
     ending: Ending | None = None
 
+    # These are what its spawns have left.
     reply: Reply | None = None
     replies: dict[str, Reply] = {}
     history: tuple[PastReply, ...] = ()
@@ -64,20 +73,26 @@ class State(Struct, frozen=True, kw_only=True):
     evidence: Evidence = Evidence()
     tries: Tries = Tries()
 
+    # These are what its budgets are checked against.
     entries: dict[str, int] = {}
+    """How often each role has been entered."""
     failures: int = 0
+    """The spawns in a row that failed or were refused."""
     stalled: int = 0
+    """The spawns in a row that could have changed a file, and did not."""
     met_fatal: bool = False
     """True if the last spawn failed in a way that no retry, and no other role, can help."""
     denied: dict[str, dict[str, int]] = {}
+    """For each role, the `denied` of the decision on its last spawn."""
     own_spent: Spent = Spent()
     written_off: bool = False
     """True once the spawn that was cut off has been counted in `own_spent`."""
     agent_spawns: int = 0
     """The agent spawns of this lane and of all inside it, but for those turned away unpaid."""
     waited_seconds: float = 0.0
+    """The time lost to usage limits since a spawn last ran its course."""
     outage_seconds: float = 0.0
-    """These two are the time lost to usage limits and to outages since a spawn ran its course."""
+    """The time lost to outages since then."""
     paid_outages: int = 0
     """The tries since then that an outage cut off after they had spent something."""
     wait: records.Waiting | None = None
@@ -85,17 +100,20 @@ class State(Struct, frozen=True, kw_only=True):
 
     lanes: dict[str, "State"] = {}
     is_member: bool = False
+    """True in the lane of a member of a `parallel` role."""
     pooled: bool = False
 
-    # Kept for the play as a whole, and not in lanes.
+    # These are kept for the play as a whole, and not in its inner lanes.
     source: Source | None = None
     """The playbook that was last journaled. It is None until the play has begun."""
     configured_vars: dict[str, Any] = {}
     """The variables as the user and the playbook gave them, before any route set one."""
     last_at: float = 0.0
+    """The time of the latest record."""
     spawns: int = 0
     notes: tuple[str, ...] = ()
     notes_read: int = 0
+    """How many of the notes were in the prompt of a spawn whose reply was accepted."""
     is_tried: bool = False
     """True once the trial of the proof's command has been passed, or waived."""
     branch: str | None = None
@@ -133,7 +151,8 @@ class State(Struct, frozen=True, kw_only=True):
     @property
     def path(self) -> tuple[str, ...]:
         """The roles of the finished spawns. Lanes count whole and in the order of their listing."""
-        roles, link = [], self.own_path
+        roles = []
+        link = self.own_path
         while link:
             link, role = link
             roles.append(role)
@@ -143,11 +162,8 @@ class State(Struct, frozen=True, kw_only=True):
         return (role for lane in self.lanes.values() for role in lane.path)
 
     def result(self, play_id: str) -> PlayResult:
-        verified = self.verified
-        has_landed = verified and (self.merge_commit or not (verified.base and verified.size.files))
         is_completed = self.ending and self.ending.outcome is Outcome.COMPLETED
         graded = self.evidence.graded if is_completed else None
-        size = graded.size if graded else self.size_at_end
         is_merged = self.merge_commit is not None and not self.undone
         return PlayResult(
             id=play_id,
@@ -157,11 +173,21 @@ class State(Struct, frozen=True, kw_only=True):
             branch=self.branch,
             merged=is_merged,
             commit=self.merge_commit if is_merged else None,
-            size=None if self.undone else verified.size if verified and has_landed else size,
+            size=self._size(graded),
             published=self.published,
             proof=graded.proof if graded else None,
             metric=self.tries.final if is_completed else None,
         )
+
+    def _size(self, graded: records.Graded | None) -> ChangeSize | None:
+        """The size of the play's change. A verified commit counts once no merge of it is due."""
+        if self.undone:
+            return None
+        if verified := self.verified:
+            is_merge_due = verified.base and verified.size.files and not self.merge_commit
+            if not is_merge_due:
+                return verified.size
+        return graded.size if graded else self.size_at_end
 
     @property
     def is_resumable(self) -> bool:
@@ -174,7 +200,7 @@ class State(Struct, frozen=True, kw_only=True):
     def iteration(self, role: str) -> int:
         """The number of the iteration that a role is in, or is about to enter."""
         entering = self.step is not None and self.step.role == role and not self.step.again
-        return self.entries.get(role, 0) + entering
+        return self.entries.get(role, 0) + (1 if entering else 0)
 
     def lane(self, path: tuple[str, ...]) -> "State":
         return reduce(lambda state, name: state.lanes[name], path, self)
@@ -186,6 +212,7 @@ class State(Struct, frozen=True, kw_only=True):
 
 
 def apply(state: State, record: Record) -> State:
+    """The state of a play after one more record of its journal."""
     if isinstance(record, records.Undone):  # it comes after the run, and adds nothing to its time
         ending = Ending(Outcome.ABORTED, record.how, cause="undo")
         return replace(_write_off(state), ending=ending, undone=record, is_asking=False)
@@ -199,7 +226,8 @@ def apply(state: State, record: Record) -> State:
 
 
 def _apply_in(state: State, lane: tuple[str, ...], record: Record) -> State:
-    if isinstance(record, Decided) and record.verdict not in ("postponed", "cut_off"):
+    """Hand a record down to its lane. Stalls and agent spawns count in each lane on the way."""
+    if isinstance(record, Decided) and record.verdict not in _CUT_SHORT:
         state = _count_stall(state, state.lane(lane).finished)
     elif isinstance(record, SpawnStarted) and record.kind == "agent":
         state = replace(state, agent_spawns=state.agent_spawns + 1)
@@ -234,7 +262,7 @@ def _apply_here(state: State, record: Record) -> State:
                 vars=state.vars | record.vars,
                 configured_vars=state.configured_vars | record.vars,
                 pooled=record.pooled,
-                tasks=state.tasks | _named(record),
+                tasks=state.tasks | _tasks_of(record),
             )
         case records.Resumed():
             return _resume(_move(state) if record.moved else state, record.at)
@@ -269,17 +297,17 @@ def _apply_here(state: State, record: Record) -> State:
     return state
 
 
-def _named(record: records.Configured) -> dict[str, TaskText]:
+def _tasks_of(record: records.Configured) -> dict[str, TaskText]:
     return {name: TaskText.of(record.vars[name], task) for name, task in record.tasks.items()}
 
 
 def _settle(state: State, record: records.Settled) -> State:
-    evidence, last_reply = state.evidence, state.history[-1] if state.history else None
+    evidence = state.evidence
     if record.action == "revert":
         evidence = evidence.after_revert(state.tries.evidence)
-    return replace(
-        state, evidence=evidence, tries=state.tries.settled(record, evidence, last_reply)
-    )
+    last_reply = state.history[-1] if state.history else None
+    tries = state.tries.settled(record, evidence, last_reply)
+    return replace(state, evidence=evidence, tries=tries)
 
 
 def _hand_back(state: State, record: records.HandedBack) -> State:
@@ -296,37 +324,43 @@ def _hand_back(state: State, record: records.HandedBack) -> State:
 
 
 def _open(outer: State, record: records.Opened) -> State:
+    """An inner playbook's lane begins afresh, and a member's with what the outer lane knows."""
     if record.member is None:
-        evidence = Evidence(
-            start=record.snapshot, entry=outer.started.spawn if outer.started else 0
-        )
+        entry = outer.started.spawn if outer.started else 0
+        evidence = Evidence(start=record.snapshot, entry=entry)
         return State(vars=record.vars, pooled=outer.pooled, evidence=evidence)
-    shared = ["vars", "reply", "replies", "history", "conversations", "entries", "denied"]
-    shared += ["pooled", "evidence", "tasks"]
-    return State(step=record.member, is_member=True, **{n: getattr(outer, n) for n in shared})
+    shared = {field: getattr(outer, field) for field in _SHARED_WITH_MEMBERS}
+    return State(step=record.member, is_member=True, **shared)
 
 
 def _close_lanes(state: State) -> State:
     """Take over what the lanes spent, and what the members of a `parallel` role learnt."""
     if not state.lanes:
         return state
-    learnt: dict[str, Any] = {}
-    for field in ("vars", "replies", "conversations", "entries", "denied"):
-        before = getattr(state, field)
-        members = (getattr(lane, field) for lane in state.lanes.values() if lane.is_member)
-        news = {k: v for known in members for k, v in known.items() if before.get(k, ...) != v}
-        learnt[field] = before | news
-    votes = (lane.history[-1] for lane in state.lanes.values() if _has_voted(lane, state))
-    history = (*state.history, *votes)[-HISTORY_REPLIES:]
+    members = [lane for lane in state.lanes.values() if lane.is_member]
+    learnt: dict[str, Any] = {
+        field: _with_changes(getattr(state, field), [getattr(lane, field) for lane in members])
+        for field in _LEARNT_BY_MEMBERS
+    }
+    # A member's lane begins with the outer history, and ends at its first accepted reply.
+    votes = (lane.history[-1] for lane in members if lane.history is not state.history)
+    history = (*state.history, *votes)[-_HISTORY_REPLIES:]
+    evidence = state.evidence
     for lane in state.lanes.values():
-        evidence = state.evidence.after_lane(lane.evidence, is_member=lane.is_member)
-        state = replace(state, evidence=evidence)
-    return replace(state, own_spent=state.spent, lanes={}, history=history, **learnt)
+        evidence = evidence.after_lane(lane.evidence, is_member=lane.is_member)
+    return replace(
+        state, own_spent=state.spent, lanes={}, history=history, evidence=evidence, **learnt
+    )
 
 
-def _has_voted(lane: State, outer: State) -> bool:
-    """A member's lane begins with the outer history, and ends at its first accepted reply."""
-    return lane.is_member and lane.history is not outer.history
+def _with_changes(before: dict[str, Any], copies: list[dict[str, Any]]) -> dict[str, Any]:
+    """A mapping, with all that was added to its copies or changed in them."""
+    return before | {
+        key: value
+        for copy in copies
+        for key, value in copy.items()
+        if key not in before or before[key] != value
+    }
 
 
 def _start(state: State, record: SpawnStarted) -> State:
@@ -351,7 +385,7 @@ def _finish(state: State, record: SpawnFinished) -> State:
     if (known := state.conversations.get(record.role)) and state.started:
         known = after_turn(known, state.started.prompt, record, state.is_starting_over)
         state = replace(state, conversations={**state.conversations, record.role: known})
-    if result.proof:  # one that is interrupted holds a question
+    if result.proof:  # the result of a proof is marked as interrupted if it asks a question
         evidence = state.evidence.after_spawn(record)
         state = replace(state, evidence=evidence, answer=None, is_asking=result.interrupted)
     if not result.interrupted:
@@ -359,16 +393,15 @@ def _finish(state: State, record: SpawnFinished) -> State:
         for role in (*state.paths_of_lanes(), record.role):
             path = path, role
         state = replace(state, answer=None, is_asking=False, own_path=path)
-    spent, tries = state.own_spent + record.spent, state.tries.after_spawn(record)
-    return replace(state, finished=record, own_spent=spent, tries=tries)
+    spent = state.own_spent + record.spent
+    return replace(state, finished=record, own_spent=spent, tries=state.tries.after_spawn(record))
 
 
 def _converse(state: State, role: str, session_id: str, cost_usd: float) -> State:
-    known = state.conversations.get(role) or Conversation("")
-    opening = known.opening or (state.started.prompt if state.started else "")
-    same = known if known.id == session_id else Conversation(session_id)
-    conversation = replace(same, opening=opening, cost_usd=same.cost_usd + cost_usd)
-    is_replaced = role in state.conversations and known.id != session_id
+    known = state.conversations.get(role)
+    prompt = state.started.prompt if state.started else ""
+    conversation = continued(known, session_id, prompt, cost_usd)
+    is_replaced = known is not None and known.id != session_id
     return replace(
         state,
         conversations={**state.conversations, role: conversation},
@@ -377,7 +410,7 @@ def _converse(state: State, role: str, session_id: str, cost_usd: float) -> Stat
 
 
 def _follow(state: State, record: Decided) -> State:
-    if state.finished and record.verdict not in ("postponed", "cut_off"):
+    if state.finished and record.verdict not in _CUT_SHORT:
         state = _count(state, state.finished, record)
     if state.evidence.graded and record.step:  # its work was handed back
         state = replace(state, evidence=replace(state.evidence, graded=None))
@@ -396,17 +429,21 @@ def _follow(state: State, record: Decided) -> State:
 
 
 def _note_wait(state: State, record: Decided) -> State:
+    """Note the wait that a decision asks for: a back-off, a usage limit or an outage."""
     if not (seconds := record.delay_seconds):
         return replace(state, wait=None)
     wait = records.Waiting(until=record.at + seconds, reason=record.reason or "")
     if record.verdict != "postponed":
         return replace(state, wait=wait)
-    if not (state.finished and state.finished.result.outage) or state.finished.result.limit:
+    finished = state.finished
+    if not finished or finished.result.limit or not finished.result.outage:
         waited = state.waited_seconds + seconds
         return replace(state, wait=replace(wait, limit=True), waited_seconds=waited)
-    # Each further try counts whole, or a spawn that works and then fails could go on for days.
-    lasted = state.outage_seconds + seconds + state.finished.seconds * bool(state.outage_seconds)
-    paid = state.paid_outages + (not state.finished.was_turned_away)
+    lasted = state.outage_seconds + seconds
+    if state.outage_seconds:
+        # Each further try counts whole, or a spawn that works and then fails could go on for days.
+        lasted += finished.seconds
+    paid = state.paid_outages + (0 if finished.was_turned_away else 1)
     return replace(state, wait=replace(wait, outage=True), outage_seconds=lasted, paid_outages=paid)
 
 
@@ -418,14 +455,13 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
         past = PastReply(
             role, reply.marker, shorten(reply.content, _HISTORY_CHARS), reply.data, reply.ok
         )
-        history = (*state.history[1 - HISTORY_REPLIES :], past)
+        history = (*state.history, past)[-_HISTORY_REPLIES:]
         state = replace(state, reply=reply, replies={**state.replies, role: reply}, history=history)
     denied = {**state.denied, role: record.denied}
     return replace(state, denied=denied, waited_seconds=0.0, outage_seconds=0.0, paid_outages=0)
 
 
 def _count_stall(state: State, finished: SpawnFinished | None) -> State:
-    """A spawn counts in its own lane, and in each one around that."""
     if finished is None or finished.stalled is None:
         return state
     return replace(state, stalled=state.stalled + 1 if finished.stalled else 0)
@@ -452,6 +488,7 @@ def _move(state: State) -> State:
 
 
 def _resume(state: State, now: float) -> State:
+    """Clear the ending, and each count of things in a row that could end the play again at once."""
     final = state.conclusion and state.conclusion.outcome in (Outcome.COMPLETED, Outcome.ABORTED)
     unslept = max(state.wait.until - now, 0) if state.wait and state.wait.limit else 0
     return replace(

@@ -21,8 +21,9 @@ class Tries(Struct, frozen=True, kw_only=True):
     misses: int = 0
     """The tries in a row that were reverted."""
     last_spawn: int = 0
+    """The number of the last spawn before the present try."""
     last_reply: object = None
-    """These two are the last spawn, and the last entry of the history, before the present try."""
+    """The last entry of the history before the present try."""
     measured: SpawnFinished | None = None
     """The `metric` role's spawn, if no agent has changed the files since."""
     standing: Measurement | None = None
@@ -30,6 +31,7 @@ class Tries(Struct, frozen=True, kw_only=True):
     was_measured: bool = False
     """True once the command itself has been run, and no plugin has answered for it."""
     final: Measurement | None = None
+    """The measurement of the completed play's files against those of its start."""
     has_moved: bool = False
     """True while the kept files are a merge that was handed back, and may hold conflicts."""
 
@@ -59,6 +61,7 @@ class Tries(Struct, frozen=True, kw_only=True):
 
     @property
     def value(self) -> float | None:
+        """The number of the files as they are now, if they have been measured."""
         measurement = self.measured and self.measured.result.metric
         return measurement.value if measurement else None
 
@@ -72,8 +75,15 @@ class Tries(Struct, frozen=True, kw_only=True):
         return self
 
     def settled(self, record: Settled, evidence: Evidence, last_reply: object) -> "Tries":
-        tries = replace(self, due=None, measured=None, standing=record.standing)
-        tries = replace(tries, last_spawn=record.spawn, last_reply=last_reply)
+        """End the present try, whose files have been kept or reverted."""
+        tries = replace(
+            self,
+            due=None,
+            measured=None,
+            standing=record.standing,
+            last_spawn=record.spawn,
+            last_reply=last_reply,
+        )
         if attempt := record.attempt:
             misses = 0 if attempt.kept else self.misses + 1
             tries = replace(tries, past=(*self.past, attempt), misses=misses)
