@@ -22,7 +22,7 @@ from looppool.rules.needs import Queue, frees_others
 from looppool.run.config import Config, plugins_of
 from looppool.run.run import Run
 from looppool.store import codec, inbox
-from looppool.store.codec import refuse_newer
+from looppool.store.formats import refuse_newer
 from looppool.store.layout import inside
 from looppool.store.run_store import RunStore
 from looppool.store.stored_run import StoredRun

@@ -1,1 +1,1 @@
-"""What a run keeps under `.looppool/runs/RUN/`."""
+"""A run on disk: where its folder is, what that holds, and who may write to it."""

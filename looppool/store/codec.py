@@ -6,7 +6,6 @@ A line may name files beside its journal, each of which is named by its SHA-256:
 """
 
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ import msgspec
 
 from looppool.errors import StorageError
 from looppool.rules.state import State, apply
+from looppool.store.formats import refuse_newer, upgraded
 from looppool.templates.renderer import texts_in
 from looppool.types.limits import KIB
 from looppool.types.records import FORMAT, AnyRecord, Record
@@ -24,36 +24,8 @@ from looppool.types.text import well_formed
 BLOBS, EXACT = "blobs", "exact"
 _BLOB_CHARS = 32 * KIB
 
-Fields = dict[str, Any]
 Save = Callable[[str, bytes], None]
 """Stores a file, by its path from the journal's folder."""
-
-_CAUSES_IN_WORDS = (
-    ("exhausted", r"(?:used all (?P<cap>\d+) of its iterations)? \(to go on, resume with "
-        r"(?:--set|a higher) (?P<cause>.+?)(?:=…)?\)$"),
-    ("failed", r"^(?P<cause>workspace\.(?:setup|verify)) failed, "),
-    ("paused", r"\n\(answer with `looppool resume --approve` or `--reject`\)$"),
-)  # fmt: skip
-
-
-def _add_cause(fields: Fields) -> Fields:
-    """Format 1 told the cause of an ending only in the words of its reason."""
-    ending = fields.get("ending")
-    for outcome, pattern in _CAUSES_IN_WORDS:
-        if (
-            ending
-            and ending["outcome"] == outcome
-            and (found := re.search(pattern, ending["reason"]))
-        ):
-            parts = found.groupdict()
-            ending |= {"cause": parts.get("cause", "question"), "cap": int(parts.get("cap") or 0)}
-    return fields
-
-
-UPGRADES: dict[int, Callable[[Fields], Fields]] = {1: _add_cause} | dict.fromkeys(range(2, 8), dict)
-"""For each older format, how to turn a record or a manifest into one of the next.
-
-Formats 3 to 8 only added records and fields."""
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 _decoder: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)
@@ -70,7 +42,10 @@ def encode(value: Any) -> bytes:
 
 
 def to_line(shown: Record, exact: Record, save: Save) -> bytes:
-    """`shown` has every secret masked, and `exact` all but those that `resume` needs."""
+    """Encode a record, and `save` the files that its line names.
+
+    `shown` has every secret masked, and `exact` all but those that `resume` needs.
+    """
     line = encode(shown)
     if len(line) <= _BLOB_CHARS and exact is shown:
         return line + b"\n"
@@ -88,6 +63,7 @@ def to_line(shown: Record, exact: Record, save: Save) -> bytes:
 
 def from_line(line: bytes, journal: Path, *, exact: bool = False) -> Record:
     """Raises `ValueError`, `LookupError`, `TypeError` or `OSError` for a damaged line."""
+    # Most lines are in today's format and name no file, and so can be decoded in one step.
     if b'"blobs":' not in line and not (exact and b'"exact":' in line):
         with suppress(msgspec.ValidationError):
             if (record := _decoder.decode(line)).v == FORMAT:
@@ -119,20 +95,6 @@ def _put(fields: Any, path: Any, value: str) -> None:
     for key in path[:-1]:
         fields = fields[key]
     fields[path[-1]] = value
-
-
-def upgraded(fields: Fields) -> Fields:
-    for version in range(fields["v"], FORMAT):
-        fields = UPGRADES[version](fields) | {"v": version + 1}
-    return fields
-
-
-def refuse_newer(version: int, where: Path) -> None:
-    if version > FORMAT:
-        raise StorageError(
-            f"{where} is in format {version}, and this looppool reads up to {FORMAT} "
-            "(upgrade looppool-runner)"
-        )
 
 
 class JournalReader:
@@ -172,9 +134,8 @@ class JournalReader:
             try:
                 state = apply(state, record)
             except (AssertionError, KeyError):
-                raise self._damaged(
-                    "it does not follow from those before it", self._lines
-                ) from None
+                why = "it does not follow from those before it"
+                raise self._damaged(why, self._lines) from None
             yield record, state
 
     def _damaged(self, error: object, line: int) -> StorageError:

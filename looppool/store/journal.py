@@ -14,18 +14,21 @@ from looppool.types.masker import Masker, texts_of
 from looppool.types.records import FORMAT, Answered, Configured, Record, Told
 
 _USER_INPUT = (Configured, Told, Answered)
+"""A secret that the user typed into one of these records is also stored exactly, for `resume`."""
 
 
 class Journal:
     """It is read whole when it is opened, and from then on is only added to."""
 
     def __init__(self, path: Path, masker: Masker) -> None:
-        self.path, self.folder, self._masker = path, path.parent, masker
+        self.path, self.folder = path, path.parent
+        self._masker = masker
         self.state = State()
         self._user_input: list[Record] = []
         self._fd: int | None = None
         reader = codec.JournalReader(path, exact=True)
-        for record, self.state in reader.replay(self.state):  # noqa: B020
+        for record, state in reader.replay(State()):
+            self.state = state
             if isinstance(record, _USER_INPUT):
                 self._user_input.append(record)
         self.size = reader.offset
@@ -52,7 +55,9 @@ class Journal:
     def write(self, lines: bytes) -> None:
         """Add all of `lines` to the file, or none of them."""
         with storing(self.path):
-            fd = self._fd = self._open() if self._fd is None else self._fd
+            if self._fd is None:
+                self._fd = self._open()
+            fd = self._fd
             status = os.fstat(fd)
             if not status.st_nlink or status.st_size != self.size:
                 raise StorageError(
@@ -69,7 +74,7 @@ class Journal:
     def sync(self) -> None:
         if self._fd is not None:
             with storing(self.path):
-                getattr(os, "fdatasync", os.fsync)(self._fd)
+                getattr(os, "fdatasync", os.fsync)(self._fd)  # macOS has no `fdatasync`
 
     def close(self) -> None:
         if self._fd is not None:

@@ -16,14 +16,16 @@ from looppool.system.files import make_private_folder, replace_file
 from looppool.workspace.git import find_git_folder
 from looppool.workspace.ignore import HOME
 
+_SLUG_CHARS = 60
+
 
 def slug(play_id: str) -> str:
     """A name for a play's folder and branch. Git refuses `[`, and a disk may ignore case."""
     words = re.sub(r"[^a-z0-9]+", "-", play_id.lower()).strip("-")
-    if words == play_id and len(words) <= 60:
+    if words == play_id and len(words) <= _SLUG_CHARS:
         return words
     digest = hashlib.sha256(play_id.encode(errors="replace")).hexdigest()[:8]
-    return f"{words[:60].rstrip('-') or 'play'}-{digest}"
+    return f"{words[:_SLUG_CHARS].rstrip('-') or 'play'}-{digest}"
 
 
 def links_folder(project: Path) -> Path:
@@ -34,10 +36,11 @@ def runs_folder(project: Path) -> Path:
     """The folder for a project's new runs. Each folder of a checkout has its own."""
     if not (found := find_git_folder(project)):
         return links_folder(project)
-    top, own = found
+    top, git_folder = found
     name = "top" if project == top else f"in-{slug(str(project.relative_to(top)))}"
-    is_usable = os.access(own, os.W_OK) or os.path.isdir(own / "looppool" / name)
-    return own / "looppool" / name / "runs" if is_usable else links_folder(project)
+    own = git_folder / "looppool" / name
+    is_usable = os.access(git_folder, os.W_OK) or os.path.isdir(own)
+    return own / "runs" if is_usable else links_folder(project)
 
 
 def link_runs(project: Path) -> None:
@@ -81,6 +84,11 @@ class Layout:
         return self.folder / "lock"
 
     @property
+    def work_lock(self) -> Path:
+        """The lock that a runner shares with its programs, which may outlive it for a while."""
+        return self.folder / "work-lock"
+
+    @property
     def inbox(self) -> Path:
         return self.folder / "inbox"
 
@@ -110,6 +118,7 @@ def saved(play_folder: Path, name: str) -> Path:
 
 
 def inside(folder: Path, name: str) -> Path:
+    """Join a name to a folder. Raises `ValueError` if it could lead out of that."""
     if (path := PurePosixPath(name)).is_absolute() or ".." in path.parts:
         raise ValueError(f"{name!r} is not a name inside the play's folder")
     return folder / path

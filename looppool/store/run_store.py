@@ -13,6 +13,7 @@ from looppool.system.lock import Lock, is_held
 from looppool.types.runs import Manifest
 
 _LEFTOVER_SECONDS = 30.0
+"""How long to wait for the programs of a runner that was killed, before going on regardless."""
 
 
 def new_run_id() -> str:
@@ -34,7 +35,7 @@ class RunStore:
                     f"run {run_id} is being played by another runner "
                     "(`looppool watch` follows it, and `looppool stop` pauses it)"
                 )
-            work_lock = locks.enter_context(closing(Lock(layout.folder / "work-lock")))
+            work_lock = locks.enter_context(closing(Lock(layout.work_lock)))
             work_lock.acquire(_LEFTOVER_SECONDS)
             self.held_fds = (work_lock.fd,)
             """Keepers and git hold these open, so that the next runner waits until they end."""
@@ -52,7 +53,9 @@ class RunStore:
 def _move_out_of_reach(project: Path) -> None:
     """Move the runs that `git clean` would delete into git's own folder, unless they are live."""
     links, runs = links_folder(project), runs_folder(project)
-    for manifest in list(links.glob("*/run.json")) if links != runs else ():
+    if links == runs:
+        return
+    for manifest in list(links.glob("*/run.json")):
         folder = manifest.parent
         if not (folder.is_symlink() or is_held(folder / "lock") or (runs / folder.name).exists()):
             make_private_folder(runs)

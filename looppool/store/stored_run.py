@@ -12,7 +12,8 @@ from looppool.errors import StorageError, UsageError, suggest
 from looppool.rules.needs import Needs
 from looppool.rules.state import State, apply
 from looppool.store import inbox
-from looppool.store.codec import JournalReader, refuse_newer, upgraded
+from looppool.store.codec import JournalReader
+from looppool.store.formats import refuse_newer, upgraded
 from looppool.store.layout import Layout, link_runs, links_folder, runs_folder
 from looppool.system.lock import is_held
 from looppool.types.outcomes import Ending, Outcome, PlayResult, RunResult
@@ -35,6 +36,7 @@ class StoredRun:
 
     @property
     def is_live(self) -> bool:
+        """True if a runner is playing it."""
         return is_held(self.layout.lock)
 
     @property
@@ -68,8 +70,8 @@ class StoredRun:
     def _state(self, play_id: str, *, is_going: bool) -> State:
         state = State()
         try:
-            for _, state in JournalReader(self.layout.journal(play_id)).replay(State()):  # noqa: B007
-                pass
+            for _, reached in JournalReader(self.layout.journal(play_id)).replay(state):
+                state = reached
         except StorageError as error:
             return replace(state, ending=Ending(Outcome.FAILED, str(error)))
         has_died = state.source and not (state.ending or is_going)
@@ -138,6 +140,9 @@ def open_run(run: str | None = None, *, cwd: str | Path = ".") -> StoredRun:
 
 
 def open_live_run(name: str | None) -> StoredRun:
-    """An old run that is being resumed is more likely meant than a newer one that has ended."""
+    """Like `open_run`, but the default is the latest run that is live, if any is.
+
+    An old run that is being resumed is more likely meant than a newer one that has ended.
+    """
     live = [] if name else [run for run in stored_runs(Path.cwd()) if run.is_live]
     return live[-1] if live else open_run(name)

@@ -14,8 +14,9 @@ _SECRET_BYTES = 16 * KIB
 
 
 class Transcript:
-    """A file that holds back output which may be the start of a secret. Failed writes are ignored,
-    since only the journal is essential, and it will report a full disk.
+    """A file that holds back output which may be the start of a secret.
+
+    Failed writes are ignored, since only the journal is essential, and it will report a full disk.
     """
 
     def __init__(self, path: Path, masker: Masker, max_bytes: int = TRANSCRIPT_BYTES) -> None:
@@ -24,6 +25,7 @@ class Transcript:
         self._fd: int | None = None
         self._held = bytearray()
         self._room = max_bytes
+        """The bytes that may still be written. Once the file is full, it is negative."""
 
     def write(self, chunk: bytes) -> None:
         if self._room < 0:
