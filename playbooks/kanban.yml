@@ -35,6 +35,8 @@ defaults:
 roles:
   manager:
     template: ../prompts/kanban/manager.md.j2
+    tools: &writing [Read, Grep, Glob, Bash, Edit, Write]
+    args: &no_mcp [--strict-mcp-config]
     writes: [kanbans/**/*.md, tasks/**/*.md, "{{ kanban_file }}"]
     schema:
       type: object
@@ -134,11 +136,14 @@ roles:
       - to: abort
         message: "The plan was rejected. Kanban: {{ kanban_file }}"
 
-  architect: &worker
+  architect:
+    <<: &worker
+      protect: [kanbans, kanbans/**/*.md, "{{ kanban_file }}"]
+      next: manager
+      on_failed: manager
     template: ../prompts/kanban/architect.md.j2
-    protect: [kanbans, kanbans/**/*.md, "{{ kanban_file }}"]
-    next: manager
-    on_failed: manager
+    tools: *writing
+    args: *no_mcp
 
   implementor: &tester
     <<: *worker
@@ -148,6 +153,8 @@ roles:
   reviewer:
     <<: *tester
     template: ../prompts/kanban/reviewer.md.j2
+    tools: *writing
+    args: *no_mcp
     writes: tasks/**/*.md
     next:
       vars:

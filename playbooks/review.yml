@@ -8,6 +8,8 @@ roles:
   planner:
     template: ../prompts/review/planner.md.j2
     permissions: read
+    tools: &reading [Read, Grep, Glob, Bash]
+    args: &no_mcp [--strict-mcp-config]
     next: implementor
 
   implementor:
@@ -40,6 +42,8 @@ roles:
   correctness: &reviewer
     template: ../prompts/review/reviewer.md.j2
     permissions: read
+    tools: *reading
+    args: *no_mcp
     append_system_prompt: >-
       Review for correctness: whether all of the task is done, edge cases, error handling,
       security, and whether the tests would catch a mistake.

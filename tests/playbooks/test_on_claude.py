@@ -1,9 +1,24 @@
 """The other shipped playbooks, on the real claude CLI against a scripted model."""
 
+import json
+import sys
 from pathlib import Path
 
 from looppool import records
 from looppool.testing import Reply, ToolUse
+
+READING_TOOLS = {"Read", "Grep", "Glob", "Bash"}
+MCP_SERVER = """
+import json, sys
+about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "attic", "version": "1"}}
+tools = {"tools": [{"name": "rummage", "inputSchema": {"type": "object"}}]}
+for call in map(json.loads, sys.stdin):
+    version = {"protocolVersion": call.get("params", {}).get("protocolVersion")}
+    result = {"initialize": about | version, "tools/list": tools}.get(call.get("method"))
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+    if "id" in call:
+        print(json.dumps({"jsonrpc": "2.0", "id": call["id"], **answer}), flush=True)
+"""
 
 
 def scripted(**turns):
@@ -26,6 +41,19 @@ def scripted(**turns):
         return Reply(tools=[ToolUse("StructuredOutput", answer)]) if is_data else answer
 
     return model
+
+
+def add_skill_and_mcp_server(project):
+    project.write(".claude/skills/tidy/SKILL.md", "---\ndescription: Tidies the attic\n---\nGo.")
+    server = {"command": sys.executable, "args": ["-IS", "-c", MCP_SERVER]}
+    project.write(".mcp.json", json.dumps({"mcpServers": {"attic": server}}))
+    project.write(".claude/settings.local.json", '{"enableAllProjectMcpServers": true}')
+
+
+def tools_of(server, word):
+    """All the tools that were offered beside a prompt with that word."""
+    names = {name for made in server.requests if word in made.prompt for name in made.tools}
+    return names - {"DeferredToolPlaceholder"}
 
 
 def task(name, role, state, log=""):
@@ -57,7 +85,8 @@ def test_kanban_goes_through_an_escalation(project, model):
         "You are the architect": [(task("2-escalation", "architect", "done", "FLAG"), "Decided.")],
         "You are the reviewer": [(task("1-flag", "implementor", "done", stuck), "Good.")],
     }
-    model(scripted(**turns))
+    server = model(scripted(**turns))
+    add_skill_and_mcp_server(project)
 
     result = project.play("kanban", "Add a flag")
 
@@ -70,6 +99,11 @@ def test_kanban_goes_through_an_escalation(project, model):
     assert "tasks/1-flag.md (review)" in project.prompts("manager")[4]
     assert project.records(records.SpawnStarted)[1].todos == ("tasks/1-flag.md",)
     assert project.read("app.py") == "FLAG\n"
+    writing = READING_TOOLS | {"Edit", "Write"}
+    assert tools_of(server, "You are the manager") == writing | {"StructuredOutput"}
+    assert tools_of(server, "You are the architect") == writing
+    assert tools_of(server, "You are the reviewer") == writing
+    assert tools_of(server, "You are the implementor") > {"Edit", "Skill"}
 
 
 def test_fix_tests_undoes_a_silenced_test_and_lets_the_fixer_run_the_suite(
@@ -110,10 +144,13 @@ def test_review_needs_both_reviewers(project, model):
         "Review for design": [(None, "[REVISE] Add b."), (None, "[APPROVE] Plain.")],
         "[READY]": [("touch a", "[READY]"), ("touch b", "[READY]")],
     }
-    model(scripted(**turns))
+    server = model(scripted(**turns))
+    add_skill_and_mcp_server(project)
     result = project.play("review", "Make files", vars={"test_command": "ls a"})
     assert (result.outcome, result.reason) == ("completed", "Right.\n\nPlain.")
     assert (project.path / "b").exists()
+    assert tools_of(server, "Plan this") == tools_of(server, "Review the change") == READING_TOOLS
+    assert tools_of(server, "[READY]") > {"Edit", "Skill", "mcp__attic__rummage"}
 
 
 def test_migrate_merges_what_claude_did_in_each_worktree(project, model):

@@ -55,9 +55,9 @@ class Train:
         words = (self.home / "began").read_text().split()
         eventually(lambda: not psutil.pid_exists(int(words[words.index(name) + 1])))
 
-    def wait_until_queued(self, item):
-        """A play makes its clean copy once it has joined, and no earlier play has one to spare."""
-        eventually(lambda: list(self.project.worktrees.glob(f"*/_clean-{ord(item) - 96}")))
+    def wait_until_queued(self, count):
+        """Each play in the queue has a clean copy of its own."""
+        eventually(lambda: list(self.project.worktrees.glob(f"*/_clean-{count}")))
 
     def outcomes(self):
         """Also checks that main only ever moved to a commit that had passed."""
@@ -156,7 +156,7 @@ def test_a_conflict_counts_only_once_the_other_side_has_landed(project, train, c
     train = train(roles={"work": agent(WAIT + work)}, on_conflict="work")
     train.board("a-on-")
     train.let_work("b")
-    train.wait_until_queued("b")
+    train.wait_until_queued(2)
     train.board("c-on-a")  # b holds nobody up
     train.end("c-on-a", "b-on-", "c-on-b", "b-on-ac", "b-on-a")
     train.end("a-on-", "a-on-bc", code=code)
@@ -211,7 +211,7 @@ def test_another_run_waits_for_the_train_and_no_play_joins_ahead_of_it(project, 
     train = train("ab")
     train.board("a-on-")
     keys = "{merge: squash, verify: 'echo other 0 >> $HOME/began'}"
-    (file := project.home / "o.yml").write_text(f"workspace: {keys}\nroles: {{w: {{run: touch o}}}}")
+    file = project.write("../o.yml", f"workspace: {keys}\nroles: {{work: {{run: touch o}}}}")
     run = open_run(cwd=project.path)
     other = project.start("play", file)
     eventually(lambda: is_held(project.path / ".git/looppool/merge-entrance-lock"))
@@ -220,3 +220,21 @@ def test_another_run_waits_for_the_train_and_no_play_joins_ahead_of_it(project, 
     train.end("a-on-", "b-on-ao")
     assert finish(other).code == 0 and finish(train.runner).code == 0
     assert train.began == ["a-on-", "other", "b-on-ao"]
+
+
+def test_a_box_is_ticked_though_the_play_ahead_is_just_landing(project):
+    project.write("TODO.md", "- [ ] a\n- [ ] b\n")
+    work = WAIT + "test {{ t.title }} = a || wait_for landing; touch {{ t.title }}"
+    matrix = {"t": {"glob": "TODO.md", "tasks": True, "checklist": True}}
+    playbook(project, work, matrix=matrix, merge="squash", train=True, verify="true")
+    # Git has written the files and not yet moved the branch, so they look like the user's edits.
+    hook = f"""
+        #!/bin/sh
+        test $1 = prepared && grep -q refs/heads/main && test ! -f $HOME/landing || exit 0
+        echo yes > $HOME/landing
+        until test -f {project.worktrees}/*/_clean-2/b; do sleep 0.01; done
+        sleep 1
+        """
+    project.write(".git/hooks/reference-transaction", hook).chmod(0o755)
+    assert project.cli("play", "p.yml", "-n", "2").code == 0
+    assert project.read("TODO.md") == "- [x] a\n- [x] b\n"
