@@ -28,6 +28,33 @@ def rows() -> Iterator[Row]:
     name, share = f"{plays} plays that wait {wait_seconds} s each", ideal / ours
     base = f"{amount(ideal, 's')}, the ideal"
     yield figure(name, amount(ours, "s"), base, f"{share:.0%}", "≥ 90%", share >= 0.9)
+    yield from with_a_slow_verify(plays=16, workers=8, wait_seconds=5)
+
+
+def with_a_slow_verify(plays: int, workers: int, wait_seconds: int) -> Iterator[Row]:
+    """In the ideal, each worker's time goes to its agent and its `verify`, and to nothing else."""
+
+    def seconds(*, train: bool, broken: str | None = None) -> float:
+        with scratch() as (project, _):
+            prepare(project, plays)
+            verify = f"sleep {wait_seconds}; ! grep -qx {broken} out/*"
+            keys = f"workspace={{merge: squash, train: {train}, verify: '{verify}'}}"
+            flags = ("-n", workers, "-e", f"wait={wait_seconds}", "--set", keys)
+            began = time.perf_counter()
+            project.start("play", "p.yml", *flags, **QUIET).wait()
+            took = time.perf_counter() - began
+            assert merged(project) == plays - bool(broken)
+            return took
+
+    ideal = plays / workers * 2 * wait_seconds
+    name = f"{plays} plays at `-n {workers}`, with a `verify` as slow as the agent, in a train"
+    yield ratio(name, seconds(train=True), ideal, "the ideal", 1.5, "s")
+    for name, took in (
+        ("The same, if one play fails it", seconds(train=True, broken="n3")),
+        ("The same with no train, and no failure", seconds(train=False)),
+    ):
+        base = f"{amount(ideal, 's')}, the ideal"
+        yield figure(name, amount(took, "s"), base, f"{took / ideal:.2f}×", "", met=True)
 
 
 def prepare(project: Project, plays: int) -> None:

@@ -84,10 +84,11 @@ def pools(kills: int, chance: random.Random, findings: Findings, size: int = 8) 
             _prepare(project, tickets)
             faults = [*islice(dealt([*FAULTS, _WRONG], _FAULT_RATE, chance), _TURNS), {}]
             standin.script(worker=[_turn(n, fault) for n, fault in enumerate(faults, start=1)])
-            merge = chance.choice(["squash", "true"])
+            merge, train = chance.choice(["squash", "true"]), chance.choice(["true", "false"])
+            keys = f"workspace={{merge: {merge}, train: {train}}}"
             run = SoakedRun(
                 *(project, standin, chance, findings),
-                arguments=["pool.yml", "Do it", "-n", "3", "--set", f"workspace.merge={merge}"],
+                arguments=["pool.yml", "Do it", "-n", "3", "--set", keys],
                 steps=_STEPS,
                 aims=_AIMS,
                 respite_records=_RESPITE_RECORDS,
