@@ -8,6 +8,7 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -36,16 +37,19 @@ _OPEN_BOX = re.compile(r"^[-*+] \[ \]", re.M)
 def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog, list[str]]:
     """Returns the tasks, and warnings about those of `plays` that may have been misread."""
     variable = config.playbook.task_variable or ""
-    axis, chosen = config.playbook.matrix[variable], {values[variable] for values in plays.values()}
-    warnings: list[str] = []
-    entries = _without_readme(matrix.entries, warnings)
+    chosen = {values[variable] for values in plays.values()}
+    entries, warnings = _without_readme(matrix.entries)
     _require_own_names(entries)
-    left = _open_entries(entries, Trailers(config.project), warnings)
-    has_files = isinstance(axis, Axis) and axis.glob is not None
+    left, stale = _open_entries(entries, Trailers(config.project))
+    warnings += stale
     backlog = Backlog(
         variable=variable,
-        form="checklist" if matrix.is_checklist else "files" if has_files else "other",
-        tasks={n: e.task if n in chosen else replace(e.task, text="") for n, e in left.items()},
+        form=_form(config.playbook.matrix[variable], is_checklist=matrix.is_checklist),
+        # The backlog is stored with the run, which needs the text of only the tasks that it plays.
+        tasks={
+            name: entry.task if name in chosen else replace(entry.task, text="")
+            for name, entry in left.items()
+        },
         needs=_needs(entries, left),
         finished=len(entries) - len(left),
         done=words.word_for_done(entry.task.status for entry in entries),
@@ -56,11 +60,18 @@ def read_backlog(config: Config, matrix: Matrix, plays: Plays) -> tuple[Backlog,
     runs = runs_with_tasks(config.project)
     held |= dict(in_other_runs(runs, backlog))
     if own := [run for run in runs if run.manifest.source.name == config.playbook.name]:
-        warnings += _left_parked(own[-1], left, held)
-    for entry in (entry for entry in left.values() if entry.name in chosen):
-        doubts = _doubts(entry, is_alone=len(entries) == 1) if entry.name not in held else ()
-        warnings += (f"{entry.place}: {doubt}" for doubt in doubts)
+        warnings += _unanswered(own[-1], left, held)
+    for name, entry in left.items():
+        if name in chosen and name not in held:
+            doubts = _doubts(entry, is_alone=len(entries) == 1)
+            warnings += (f"{entry.place}: {doubt}" for doubt in doubts)
     return replace(backlog, held=held), warnings
+
+
+def _form(axis: object, *, is_checklist: bool) -> Literal["files", "checklist", "other"]:
+    if is_checklist:
+        return "checklist"
+    return "files" if isinstance(axis, Axis) and axis.glob is not None else "other"
 
 
 def without(backlog: Backlog, names: Collection[str]) -> Backlog:
@@ -75,11 +86,12 @@ def runs_with_tasks(project: Path) -> list[StoredRun]:
     found = []
     for run in stored_runs(project):
         with suppress(StorageError):  # `looppool runs` reports a run that cannot be read
-            found += [run] if run.manifest.backlog else []
+            if run.manifest.backlog:
+                found.append(run)
     return found
 
 
-def _left_parked(last: StoredRun, left: Collection[str], held: Collection[str]) -> list[str]:
+def _unanswered(last: StoredRun, left: Collection[str], held: Collection[str]) -> list[str]:
     """Warn of the open tasks about which the playbook's last run has a question."""
     assert last.manifest.backlog
     variable = last.manifest.backlog.variable
@@ -89,27 +101,27 @@ def _left_parked(last: StoredRun, left: Collection[str], held: Collection[str]) 
     return [f"{name} has a question, and is {fate} ({way_out})" for name, fate in fates.items()]
 
 
-def _without_readme(entries: list[Entry], warnings: list[str]) -> list[Entry]:
-    """A folder of tickets often has a page that explains it."""
-    tasks = []
+def _without_readme(entries: list[Entry]) -> tuple[list[Entry], list[str]]:
+    """Leave out the page that explains a folder of tickets, and return a warning of that."""
+    tasks, warnings = [], []
     for entry in entries:
         is_page = os.path.basename(entry.name).lower() == "readme.md" and not entry.marked
         if is_page and entry.name == entry.task.path and len(entries) > 1:
             warnings.append(f"{entry.name} is left out (if it is a task, give it a status)")
         else:
             tasks.append(entry)
-    return tasks
+    return tasks, warnings
 
 
-def _open_entries(
-    entries: list[Entry], trailers: Trailers, warnings: list[str]
-) -> dict[str, Entry]:
+def _open_entries(entries: list[Entry], trailers: Trailers) -> tuple[dict[str, Entry], list[str]]:
+    """The entries that no status and no commit has finished, and a warning if those disagree."""
+    warnings = []
     unfinished = [entry for entry in entries if not words.is_finished(entry.task.status)]
     left = {e.name: e for e in unfinished if not trailers.have_finished(e.name, e.task)}
     if stale := [entry.name for entry in unfinished if entry.marked and entry.name not in left]:
         way_out = "mark it as done, or revert that commit to have it played"
         warnings.append(f"open, but finished by a commit's trailer: {listed(stale)} ({way_out})")
-    return left
+    return left, warnings
 
 
 def _require_own_names(entries: list[Entry]) -> None:
@@ -121,7 +133,10 @@ def _require_own_names(entries: list[Entry]) -> None:
 
 
 def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[str, ...]]:
-    """For each task that is left, those that it needs and that are left too."""
+    """For each task that is left, those that it needs and that are left too.
+
+    A reference that names no task, or several, is noted among its entry's `doubts`.
+    """
     references = References(entries)
     needs: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for entry in left.values():
@@ -138,6 +153,11 @@ def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[s
             for other in references.meant(written, entry):
                 if other.name in left:
                     needs[other.name][entry.name] = None
+    _require_no_cycle(needs, left)
+    return {name: tuple(others) for name, others in needs.items() if others}
+
+
+def _require_no_cycle(needs: Mapping[str, Collection[str]], left: Mapping[str, Entry]) -> None:
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
@@ -145,7 +165,6 @@ def _needs(entries: list[Entry], left: Mapping[str, Entry]) -> dict[str, tuple[s
         steps = ", and ".join(f"{one} needs {other}" for one, other in pairwise(circle))
         complaint = f"tasks wait for each other in a cycle: {steps} (take one of those off)"
         raise UsageError(f"{left[circle[0]].place}: {complaint}") from None
-    return {name: tuple(others) for name, others in needs.items() if others}
 
 
 def _on_their_branches(config: Config, backlog: Backlog, plays: Plays) -> Iterator[tuple[str, str]]:
@@ -156,9 +175,11 @@ def _on_their_branches(config: Config, backlog: Backlog, plays: Plays) -> Iterat
         return
     refs = Git(config.project)("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
     branches = set(re.findall(r"^refs/(?:heads|remotes/[^/]+)/(.+)", refs, re.M))
-    templates, vars = Templates(playbook.source), variables.resolve(playbook, config.given)
+    templates = Templates(playbook.source)
+    vars = variables.resolve(playbook, config.given)
     for values in plays.values():
-        if task := backlog.tasks.get(name := values[backlog.variable]):
+        name = values[backlog.variable]
+        if task := backlog.tasks.get(name):
             state = State(vars=vars | values | {backlog.variable: TaskText.of(name, task)})
             names = {**config.extensions.functions, **names_for(playbook, state, None)}
             with suppress(TemplateError):  # the play has more names, and reports a mistake
@@ -170,8 +191,9 @@ def in_other_runs(runs: list[StoredRun], backlog: Backlog) -> Iterator[tuple[str
     """Yield each task that a run which is still going has a play for."""
     names = {(task.path, task.id): name for name, task in backlog.tasks.items()}
     for run in (run for run in runs if run.is_going):
-        for task in filter(None, map(run.manifest.task_of, run.manifest.plays)):
-            if name := names.get((task.path, task.id)):
+        for play_id in run.manifest.plays:
+            task = run.manifest.task_of(play_id)
+            if task and (name := names.get((task.path, task.id))):
                 yield name, f"in run {run.id}"
 
 

@@ -18,15 +18,18 @@ _MARGIN = 2
 
 
 def files_per_worker(playbook: Playbook, *, keeps_spares: bool) -> int:
-    lanes, roles = _lanes(playbook), list(_claude_roles(playbook))
+    """The most files that one play has open, with those of the processes between two spawns."""
+    lanes = _lanes(playbook)
+    roles = list(_claude_roles(playbook))
     fresh = [returns for role, returns in roles if role.session == "fresh"]
-    spares = min(max(len(fresh) - lanes, any(fresh)), MAX_SPARES) if keeps_spares else 0
+    # A role that is not at work may have a spare process, and so may one that follows itself.
+    spares = min(max(len(fresh) - lanes, int(any(fresh))), MAX_SPARES) if keeps_spares else 0
     waiting = spares + len(roles) - len(fresh)
     return _PER_PLAY + lanes * _PER_SPAWN + waiting * _PER_PROGRAM
 
 
 def make_room_for(workers: int, files_each: int) -> None:
-    """Raises `UsageError` for a pool that cannot fit. A single worker is always let try."""
+    """Raise the limit, or `UsageError` if the pool cannot fit. A single worker may always try."""
     open_files.make_room(workers * files_each * _MARGIN)
     room, limit = open_files.room(), open_files.limit()
     if workers > (fitting := max(room // files_each, 1)):

@@ -13,7 +13,7 @@ from looppool.store.stored_run import stored_runs
 from looppool.types.outcomes import Outcome, PlayResult
 from looppool.types.tasks import Backlog
 
-_WARNINGS = 20
+_WARNINGS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def _with_tasks(
     playable = backlog.tasks.keys() - backlog.held.keys()
     plays = {i: values for i, values in plays.items() if values[backlog.variable] in playable}
     collection = Collection(plays, backlog, _capped([*matrix.warnings, *doubts]))
+    # The plays that can never start in this run come last.
     return collection.only([*collection.needs.in_order(list(plays)), *plays])
 
 
@@ -75,6 +76,6 @@ def _completed_last_time(config: Config) -> dict[str, PlayResult]:
 
 
 def _capped(warnings: list[str]) -> tuple[str, ...]:
-    if (more := len(warnings) - _WARNINGS) <= 0:
+    if (more := len(warnings) - _WARNINGS_SHOWN) <= 0:
         return tuple(warnings)
-    return (*warnings[:_WARNINGS], f"there are {more:,} more warnings about the matrix")
+    return (*warnings[:_WARNINGS_SHOWN], f"there are {more:,} more warnings about the matrix")

@@ -128,21 +128,21 @@ class Config:
         return replace(self, options=updated, keyword=keyword, limit=limit, until=until)
 
     def with_variants(self, plays: Iterable[Mapping[str, Any]]) -> "Config":
-        """Read and check the files that each play's values from the matrix lead to, if they do."""
-        source, problems = self.playbook.source, list(self.problems)
+        """Read and check the playbook for each play, if a path in it depends on the matrix."""
+        source = self.playbook.source
         covered = tuple(source.variants[0][0]) if source.variants else ()
         if covered == source.path_names:
             return self
         keys = ({name: values[name] for name in source.path_names} for values in plays)
+        distinct = {encode(key): key for key in keys}  # a value may be a list, which has no hash
+        problems = list(self.problems)
         variants = []
-        for key in {encode(key): key for key in keys}.values():
-            own = gather(
-                source.file, self.plugins.folder, problems, self.sets, {**self.given, **key}
-            )
+        for key in distinct.values():
+            given = {**self.given, **key}
+            own = gather(source.file, self.plugins.folder, problems, self.sets, given)
             self.plugins.require(own)
-            problems += check(
-                build(own, self.extensions, problems), self.extensions, self.given, self.project
-            )
+            built = build(own, self.extensions, problems)
+            problems += check(built, self.extensions, self.given, self.project)
             variants.append((key, own))
         source = structs.replace(source, variants=variants)
         playbook = structs.replace(self.playbook, source=source)
@@ -169,9 +169,8 @@ class Config:
         ready = set()
         for role in _roles(self.playbook):
             if (agent := self.agent_of(role)) and not role.unrendered.keys() & {"agent", "env"}:
-                env = {k: v for k, v in {**os.environ, **role.env}.items() if v is not None}
                 with blaming(self.plugins):
-                    why = agent.obstacle(env)
+                    why = agent.obstacle(environment_of(role))
                 if not why:
                     ready.add(role.agent_name)
                 elif not self.plugins.may_take_spawns:
@@ -183,6 +182,12 @@ def _roles(playbook: Playbook) -> Iterator[Role]:
     yield from playbook.roles.values()
     for child in playbook.children.values():
         yield from _roles(child)
+
+
+def environment_of(role: Role) -> dict[str, str]:
+    """This process's variables under a role's `env`, for asking whether its agent can start."""
+    env = {**os.environ, **role.env}
+    return {name: value for name, value in env.items() if value is not None}
 
 
 def plugins_of(run: StoredRun, requested: Sequence[str | object] = ()) -> Plugins:

@@ -16,6 +16,8 @@ from looppool.types.records import Waiting
 from looppool.types.runs import RunInfo
 from looppool.types.units import format_duration, format_money
 
+STOPPED = Ending(Outcome.PAUSED, "stopped by `looppool stop`")
+
 _CLOCK_CHECK_SECONDS = 10.0
 """A long sleep looks at the clock this often, since a machine that is suspended stops timers."""
 
@@ -32,7 +34,9 @@ class Control:
     ) -> None:
         self._options, self._uplink = run.options, uplink
         self._project, self._project_status = run.project, run.project.stat()
-        self._cost_usd, self._elsewhere_usd = earlier_cost_usd, 0.0
+        self._cost_usd = earlier_cost_usd
+        self._elsewhere_usd = 0.0
+        """What the plays on other machines had spent, when the uplink was last asked."""
         self._began = time.time() - earlier_seconds
         self._until = run.until or math.inf
         self._lock = threading.Lock()
@@ -56,7 +60,7 @@ class Control:
         self._halted.set()
 
     def interrupt(self, number: int, reason: str | None = None) -> None:
-        """Stop the spawns in flight too. Safe in a signal handler."""
+        """Halt, and stop the spawns in flight too. This is safe in a signal handler."""
         if not self.interrupted.raised:
             cause = "" if reason else "signal"
             reason = reason or f"interrupted by {signal.Signals(number).name}"
@@ -78,7 +82,7 @@ class Control:
         return None if ceiling is None else ceiling - self._cost_usd - self._elsewhere_usd
 
     def refusal(self, *, for_agent: bool) -> Ending | None:
-        """Why no spawn may start now."""
+        """Why no spawn may start now, or None if one may."""
         ceiling, longest = self._options.max_cost_usd, self._options.max_seconds
         if self.halt_ending or self.project_is_gone():
             return self.halt_ending

@@ -28,6 +28,8 @@ def select(play_ids: Iterable[str], expression: str | None) -> list[str]:
 
 
 class _Match:
+    """Evaluates an expression for one id, by recursive descent. The next token is the last."""
+
     def __init__(self, expression: str, subject: str) -> None:
         self.expression, self.subject = expression, subject
         self.tokens = re.findall(r"[()]|[^\s()]+", expression)[::-1]
@@ -61,7 +63,10 @@ class _Match:
         return self.tokens.pop().lower() in self.subject
 
     def _accept(self, token: str) -> bool:
-        return self.tokens[-1:] == [token] and bool(self.tokens.pop())
+        is_next = self.tokens[-1:] == [token]
+        if is_next:
+            self.tokens.pop()
+        return is_next
 
     def _refuse(self, expected: str) -> NoReturn:
         found = repr(self.tokens[-1]) if self.tokens else "the end"

@@ -39,17 +39,20 @@ _COMPLAINT_CHARS = 2000
 
 
 class Matrix:
-    """Reads the files, and runs the commands, that the matrix names."""
+    """Reads the files, and runs the commands, that the matrix names, as soon as it is made."""
 
     def __init__(self, config: Config, vars: Mapping[str, Any]) -> None:
         self._config, self._playbook = config, config.playbook
-        self._vars, self._templates = {"task": "", **vars}, Templates(config.playbook.source)
+        self._vars = {"task": "", **vars}
+        self._templates = Templates(config.playbook.source)
         self.entries: list[Entry] = []
         """The tasks, finished ones too, of the one name that has tasks."""
         self.is_checklist = False
         self.warnings: list[str] = []
+        self.axes: dict[str, list[Any]] = {}
         try:
-            self.axes = {name: self._values(name) for name in self._playbook.matrix}
+            for name, axis in self._playbook.matrix.items():
+                self._read(name, axis)
         except TemplateError as error:
             raise UsageError(str(error)) from None
 
@@ -71,8 +74,7 @@ class Matrix:
             plays[play_id] = dict(zip(axes, combination, strict=True))
         return plays
 
-    def _values(self, name: str) -> list[Any]:
-        axis = self._playbook.matrix[name]
+    def _read(self, name: str, axis: list[Any] | Axis) -> None:
         if isinstance(axis, Axis) and axis.has_tasks:
             # The sort keeps the order of the source among tasks of one priority.
             self.entries = sorted(self._entries(name, axis), key=lambda each: _rank(each.task))
@@ -82,7 +84,7 @@ class Matrix:
         for _, text in texts_in(values):
             if text != well_formed(text):
                 raise self._error(name, f"{text!a} is not UTF-8 (rename it, or leave it out)")
-        return values
+        self.axes[name] = values
 
     def _plain_values(self, name: str, axis: list[Any] | Axis) -> list[Any]:
         way_out = f"give {name} some values"
@@ -91,16 +93,19 @@ class Matrix:
             is_list_variable = (
                 len(axis) == 1 and isinstance(axis[0], str) and isinstance(rendered[0], list)
             )
-            values, why = rendered[0] if is_list_variable else rendered, "the list is empty"
+            values = rendered[0] if is_list_variable else rendered
+            why = "the list is empty"
         elif axis.glob is not None:
             pattern = self._templates.text(axis.glob, self._vars)
             values = _files(pattern, self._config.project)
             why = f"no file that git would keep matches {pattern!r}"
-            way_out = "give a pattern such as tickets/*.md" if axis.tasks else way_out
+            if axis.tasks:
+                way_out = "give a pattern such as tickets/*.md"
         elif axis.run is not None:
             from looppool.tasks.task_list import values_of
 
-            values, why = values_of(*self._output(name, axis.run)), "its command printed no values"
+            values = values_of(*self._output(name, axis.run))
+            why = "its command printed no values"
         else:
             file, values = self._lines(name, axis)
             why = f"{file} has no lines"
@@ -112,7 +117,8 @@ class Matrix:
         from looppool.tasks import files, task_list
 
         if axis.plugin_keys:
-            return self._entries_of_plugin(name, *next(iter(axis.plugin_keys.items())))
+            key, written = next(iter(axis.plugin_keys.items()))
+            return self._entries_of_plugin(name, key, written)
         if axis.run is not None:
             return task_list.printed_entries(*self._output(name, axis.run))
         if axis.lines is not None:
@@ -140,7 +146,9 @@ class Matrix:
         return [Entry(task, task.id, f"{key}: {task.id}") for task in tasks]
 
     def _lines(self, name: str, axis: Axis) -> tuple[str, list[str]]:
-        file, project = self._templates.text(axis.lines or "", self._vars), self._config.project
+        """The name of the file under `lines`, and those of its lines that are not blank."""
+        file = self._templates.text(axis.lines or "", self._vars)
+        project = self._config.project
         try:
             lines = read_text(project / file, TASK_FILE_BYTES).split("\n")
         except OSError as error:
@@ -150,7 +158,8 @@ class Matrix:
 
     def _output(self, name: str, command: str) -> tuple[str, str]:
         """What a command printed, and a name for that. Each line of its stderr is a warning."""
-        script, project = self._templates.command(command, self._vars), self._config.project
+        script = self._templates.command(command, self._vars)
+        project = self._config.project
         env = inherited_environment() | {"LOOPPOOL_PROJECT": str(project), **script.env}
         with (
             Keepers() as keepers,
@@ -173,7 +182,8 @@ class Matrix:
 def _read_to_end(child: Child) -> tuple[bytes, str | None]:
     """A command's output, and what went wrong with it, if anything did."""
     child.close_input()
-    output, deadline = bytearray(), time.monotonic() + _COMMAND_SECONDS
+    output = bytearray()
+    deadline = time.monotonic() + _COMMAND_SECONDS
     while child.exit_code is None:
         if len(output) > TASK_FILE_BYTES:
             return b"", f"printed more than {TASK_FILE_BYTES // MIB} MiB"

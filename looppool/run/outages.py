@@ -20,6 +20,9 @@ class _Outage:
     queue: list[object] = field(default_factory=list)
     """The lanes that are held up. The first makes the next probe, and stays until that is over."""
 
+    def is_probed_by(self, lane: object) -> bool:
+        return bool(self.queue) and self.queue[0] is lane
+
 
 class Outages:
     def __init__(self) -> None:
@@ -37,7 +40,7 @@ class Outages:
         """A spawn has met an outage. One that was in flight when it began adds nothing."""
         with self._lock:
             outage = self._by_agent.setdefault(agent, _Outage(wait))
-            if outage.queue[:1] == [lane]:
+            if outage.is_probed_by(lane):
                 outage.wait = wait
                 del outage.queue[0]
 
@@ -48,7 +51,7 @@ class Outages:
                 return None
             if lane not in outage.queue:
                 outage.queue.append(lane)
-            is_due = outage.queue[0] is lane and time.time() >= outage.wait.until
+            is_due = outage.is_probed_by(lane) and time.time() >= outage.wait.until
             return None if is_due else outage.wait
 
     def answered(self, agent: str) -> None:
@@ -59,7 +62,11 @@ class Outages:
     def got_through(self, lane: object) -> None:
         """A lane's spawn has ended with no outage. If it was a probe, the outage is over."""
         with self._lock:
-            self._by_agent = {a: o for a, o in self._by_agent.items() if o.queue[:1] != [lane]}
+            self._by_agent = {
+                agent: outage
+                for agent, outage in self._by_agent.items()
+                if not outage.is_probed_by(lane)
+            }
 
     def leave(self, lane: object) -> None:
         """A lane waits and probes no longer, so the next one takes its place."""

@@ -98,7 +98,7 @@ def _working_copies(run: StoredRun) -> list[WorkingCopy]:
 
 
 def _holds_work(copy: WorkingCopy) -> bool:
-    """False if a branch has all that the copy holds. Raises if git cannot tell."""
+    """False if a branch has all that the copy holds. Raises `WorkspaceError` if git cannot tell."""
     if not copy.attach() or copy.leftovers():
         return True
     is_staged = copy.git.has_staged_changes()
@@ -129,12 +129,13 @@ def _branches(run: StoredRun, copies: list[WorkingCopy]) -> tuple[list[str], dic
         return [], {}
     fields = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)"
     rows = Git(run.layout.project)("for-each-ref", fields, "refs/heads").splitlines()
-    left_at, own = _last_commits(run), {"", *(str(copy.root) for copy in copies)}
+    left_at = _last_commits(run)
+    own = {str(copy.root) for copy in copies}
     kept, untouched = [], {}
     for branch, commit, worktree in (row.split(" ", 2) for row in rows):
         if branch in left_at or branch.startswith(f"looppool/{run.id}/"):
             kept.append(branch)
-            if left_at.get(branch) == commit and worktree in own:
+            if left_at.get(branch) == commit and (not worktree or worktree in own):
                 untouched[branch] = commit
     return kept, untouched
 

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from looppool.errors import StorageError, storing
 from looppool.rules.needs import Queue, frees_others
 from looppool.run.config import Config, plugins_of
+from looppool.run.control import STOPPED
 from looppool.run.run import Run
 from looppool.store import codec, inbox
 from looppool.store.formats import refuse_newer
@@ -33,7 +34,8 @@ from looppool.types.records import AnyRecord, Ended
 from looppool.types.runs import Manifest, PlayInfo
 from looppool.types.source import Source
 
-_FOR_THE_USER = ("no:console", "no:reports")
+_PLUGINS_OFF = ("no:console", "no:reports")
+"""These serve the user, who is where the run was started."""
 _LEFT = "its plays go on elsewhere (`looppool resume` follows them, `looppool stop` ends them)"
 _UNTOLD = "a note cannot reach plays that are elsewhere (stop the run, and resume with --message)"
 
@@ -68,7 +70,7 @@ def take_over(
         store.save(manifest)
         _write_files(store.layout.play(play_id), files)
         stored = StoredRun(project, manifest.id)
-        config = Config.of_run(stored, plugins_of(stored, [*_FOR_THE_USER, *plugins]))
+        config = Config.of_run(stored, plugins_of(stored, [*_PLUGINS_OFF, *plugins]))
         config.require_sound()
         run = Run(dataclasses.replace(config, until=sent.until), store, manifest, uplink)
         run.first_worker = worker
@@ -86,8 +88,8 @@ def _moved(manifest: Manifest, play_id: str, project: Path) -> Manifest:
     """The run as it is here: one play, with the project's own plugin files in this checkout."""
 
     def here(path: str) -> str:
-        inside = Path(path).is_relative_to(manifest.project)
-        return str(project / Path(path).relative_to(manifest.project)) if inside else path
+        is_inside = Path(path).is_relative_to(manifest.project)
+        return str(project / Path(path).relative_to(manifest.project)) if is_inside else path
 
     def with_plugins_here(source: Source) -> Source:
         places = {
@@ -128,6 +130,7 @@ class RemoteScheduler:
         self._run, self._journals, self._executor = run, run.journals, executor
         self._readers: dict[str, codec.JournalReader] = {}
         self._order: Literal["pause", "interrupt"] | None = None
+        """What `looppool stop` has asked for."""
         self.ticket = int(run.manifest.taken_up * 1000)
         self.parcel = codec.encode(Parcel(run.manifest, list(input), run.info.until))
         self.away = dict(run.manifest.away or {})
@@ -166,7 +169,8 @@ class RemoteScheduler:
 
     def receive(self, play_id: str, files: FolderFiles) -> None:
         run, journal = self._run, self._journals[play_id]
-        reader, path = self._follow(play_id), journal.path
+        reader = self._follow(play_id)
+        path = journal.path
         known = path.read_bytes()[: journal.size] if journal.size else b""
         if not (lines := files.get(path.name, b"")).startswith(known):
             raise StorageError(f"{path} differs from the journal that was sent (move it away)")
@@ -179,6 +183,7 @@ class RemoteScheduler:
             run.hook.looppool_record(play=self._info(play_id), record=run.masker.within(record))
 
     def _follow(self, play_id: str) -> codec.JournalReader:
+        """The reader of what arrives for a play. Plugins hear of its start when that is made."""
         if play_id not in self._readers:
             journal = self._journals[play_id]
             self._readers[play_id] = reader = codec.JournalReader(journal.path)
@@ -200,7 +205,7 @@ class RemoteScheduler:
         if self._queue.left and frees_others(journal.state.result(play_id)):
             self._queue.free(play_id)
             if self._queue.next and self._order:
-                self.halt = self.halt or Ending(Outcome.PAUSED, "stopped by `looppool stop`")
+                self.halt = self.halt or STOPPED
             elif self._queue.next:
                 self._release()
                 self._save()  # before the executor starts them, so that a kill loses none
@@ -218,5 +223,6 @@ class RemoteScheduler:
         return "leave" if self._run.control.interrupted.wait(seconds) else None
 
     def _info(self, play_id: str) -> PlayInfo:
-        folder, task = self._journals[play_id].folder, self._run.manifest.task_of(play_id)
+        folder = self._journals[play_id].folder
+        task = self._run.manifest.task_of(play_id)
         return PlayInfo(id=play_id, run=self._run.info, folder=folder, task=task)

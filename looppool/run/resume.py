@@ -1,9 +1,11 @@
 """Resuming a stored run."""
 
+from collections.abc import Collection, Mapping
 from contextlib import closing
 
 from looppool.errors import UsageError
 from looppool.playbook import variables
+from looppool.rules.state import State
 from looppool.run.config import Config, plugins_of
 from looppool.run.keyword import select_stored
 from looppool.run.run import Run
@@ -25,7 +27,7 @@ def resume(
     config.require_sound(*variables.missing(playbook, config.given))
     if stored.manifest.source.has_worktrees != playbook.source.has_worktrees:
         raise UsageError("a run cannot move into or out of worktrees (start a new one)")
-    variables.resolve(playbook, config.given)
+    variables.resolve(playbook, config.given)  # this refuses a value of the wrong type
     with closing(RunStore(config.project, stored.id)) as store:
         run = _reopen(config, store)
         states = {i: run.journals[i].state for i in select_stored(stored, config.keyword)}
@@ -35,17 +37,11 @@ def resume(
 
             over = catch_up(run, run.manifest.backlog)
         chosen = [i for i, state in states.items() if state.is_resumable and i not in over]
-        changed = listed(f"{play_id} ({why})" for play_id, why in over.items())
-        left_out = f"left out, since their tasks have changed meanwhile: {changed}"
         input: list[AnyRecord] = [Told(text=message)] if message else []
         if approve is not None:
-            if not (asking := [play_id for play_id in chosen if states[play_id].questions()]):
-                if any(states[play_id].questions() for play_id in over.keys() & states.keys()):
-                    raise UsageError(f"{left_out} (put a task back as it was, or play it afresh)")
-                raise UsageError(
-                    f"run {stored.id} is waiting for no answer (resume it without one)"
-                )
-            if message and asking[1:] and run.manifest.backlog and not config.keyword:
+            asking = [play_id for play_id in chosen if states[play_id].questions()]
+            _require_question(run, asking, states, over)
+            if message and len(asking) > 1 and run.manifest.backlog and not config.keyword:
                 way_out = "choose one with -k; `looppool show` has each one's command"
                 raise UsageError(f"{len(asking)} tasks have a question each ({way_out})")
             # A trial that failed comes before any spawn, and has held up the other plays too.
@@ -58,10 +54,26 @@ def resume(
         if any(state.undone for state in states.values()):
             warnings.append("what was undone is not resumed (`looppool play --lf` plays it anew)")
         if over:
-            warnings.append(left_out)
+            warnings.append(_left_out(over))
         if away and (input or playbook.source != stored.manifest.source):
             warnings.append(f"{len(away)} plays are elsewhere, and go on as they were")
         return run.play(chosen, input=input, warnings=warnings)
+
+
+def _require_question(
+    run: Run, asking: Collection[str], states: Mapping[str, State], over: Mapping[str, str]
+) -> None:
+    """Refuse an answer that no play would take."""
+    if asking:
+        return
+    if any(states[play_id].questions() for play_id in over.keys() & states.keys()):
+        raise UsageError(f"{_left_out(over)} (put a task back as it was, or play it afresh)")
+    raise UsageError(f"run {run.manifest.id} is waiting for no answer (resume it without one)")
+
+
+def _left_out(over: Mapping[str, str]) -> str:
+    changed = listed(f"{play_id} ({why})" for play_id, why in over.items())
+    return f"left out, since their tasks have changed meanwhile: {changed}"
 
 
 def stop_remote_plays(stored: StoredRun, *, now: bool) -> RunResult:

@@ -48,6 +48,7 @@ _ONLY_HERE = {
     "branch": "where a play's branch carries it between workers (rename the branch afterwards)",
     "publish": "where a play's branch is pushed in any case (publish it afterwards)",
 }
+"""The keys of `workspace` that cannot be used on other machines, each with the reason."""
 
 
 class _AnyScheduler(Protocol):
@@ -63,7 +64,7 @@ class Run:
     control: Control
     keepers: Keepers
     uncommitted = 0
-    """How many files differed from the last commit, if it has just begun in the user's own."""
+    """How many files differed from the last commit, if it is a new run in the user's checkout."""
     first_worker = 0
     """The number of its first worker. A machine that plays others' plays may have several runs."""
 
@@ -74,6 +75,7 @@ class Run:
         self.hook = config.plugins.hook
         self.environment = inherited_environment()
         self.read_inbox: Callable[[], None] = lambda: None
+        """This acts on any `tell` or `stop` that is waiting. The scheduler provides it."""
         self.ready_agents: set[str] = set()
         """The agents that are known to have been able to start, at some time in this run."""
         self.cleanup = ExitStack()
@@ -113,20 +115,16 @@ class Run:
         ordered = self.needs().in_order(list(dict.fromkeys([*play_ids, *away])))
         plays = [*ordered[: self.config.limit], *away]
         access = RunAccess(self, plays[0]) if plays else None
-        self.info = info = self._info(plays, warnings, access)
+        self.info = self._info(plays, warnings, access)
         executor = None if self.uplink else self._executor()
-        if access and not executor:
-            self.ready_agents = self.config.ready_agents()
-            if not self.config.is_test:
-                access.require_sandbox()
-                payers, doubts = access.payers()
-                self.info = info = replace(info, payers=payers, warnings=(*info.warnings, *doubts))
-        elif executor:
-            self.info = info = replace(info, payers=("the login of each worker",))
+        if executor:
+            self.info = replace(self.info, payers=("the login of each worker",))
+        elif access:
+            self._check_agents(access)
         self.store.save(self.manifest)
         self._reset_inbox(stop)
-        cost_usd = sum(play.spent.cost for play in info.earlier)
-        self.control = Control(info, cost_usd, self.manifest.earlier_seconds, self.uplink)
+        cost_usd = sum(play.spent.cost for play in self.info.earlier)
+        self.control = Control(self.info, cost_usd, self.manifest.earlier_seconds, self.uplink)
         self.keepers = Keepers(self.store.held_fds)
         with closing(self.control), on_stop_signals(self.control.interrupt), self.keepers:
             if executor:
@@ -246,6 +244,14 @@ class Run:
             uncommitted=self.uncommitted,
         )
 
+    def _check_agents(self, access: RunAccess) -> None:
+        """Refuse the run if its agents cannot start on this machine, and note who pays for them."""
+        self.ready_agents = self.config.ready_agents()
+        if not self.config.is_test:
+            access.require_sandbox()
+            payers, doubts = access.payers()
+            self.info = replace(self.info, payers=payers, warnings=(*self.info.warnings, *doubts))
+
     def _executor(self) -> Executor | None:
         """A run stays where it began, since its journals and branches are there."""
         info = self.info
@@ -256,8 +262,8 @@ class Run:
             raise UsageError(f"run {info.id} is played elsewhere (resume it with that plugin)")
         if executor and info.earlier and not was_handed_over:
             raise UsageError(f"run {info.id} was begun here, and cannot move (start a new one)")
-        for key, why in _ONLY_HERE.items() if executor else ():
-            if getattr(self.config.playbook.workspace, key, None):
+        for key, why in _ONLY_HERE.items():
+            if executor and getattr(self.config.playbook.workspace, key, None):
                 place = self.config.playbook.source.place(("workspace", key))
                 raise UsageError(
                     f"{place}: workspace.{key} cannot be used on other machines, {why}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from looppool.errors import LooppoolError
 from looppool.rules.needs import Queue, frees_others
 from looppool.run.capacity import files_per_worker, make_room_for
+from looppool.run.control import STOPPED
 from looppool.runner.play import Play
 from looppool.store import inbox
 from looppool.system import open_files
@@ -48,8 +49,10 @@ class Scheduler:
         run = self._run
         if run.has_worktrees:  # git's objection to the repository is the run's, not a play's
             run.clean_copies()
-        workers = range(run.first_worker, run.first_worker + self._workers)
-        threads = [threading.Thread(None, self._work, f"worker {n}", (n,)) for n in workers]
+        threads = [
+            threading.Thread(target=self._work, args=(worker,), name=f"worker {worker}")
+            for worker in range(run.first_worker, run.first_worker + self._workers)
+        ]
         with self._halting():
             for thread in threads:
                 thread.start()
@@ -76,22 +79,26 @@ class Scheduler:
     def _work(self, worker: int) -> None:
         with self._halting():
             while play := self._take(worker):
-                outcome = (result := play.run_to_end(self._input)).outcome
+                result = play.run_to_end(self._input)
+                outcome = result.outcome
                 with self._lock:
                     if frees_others(result):
                         self._queue.free(play.id)
                     self._lock.notify_all()
                     self._going.remove(play)
-                    self._unsuccessful += bool(outcome and outcome.unsuccessful)
+                    if outcome and outcome.unsuccessful:
+                        self._unsuccessful += 1
                 if outcome is Outcome.FAILED and open_files.room() < self._files_each:
                     raise LooppoolError(open_files.shortage())  # the next play would fail too
 
     def _take(self, worker: int) -> Play | None:
+        """Wait for a play that is ready. None means that the worker is to start no more."""
         run = self._run
         with self._lock:
             while self._queue.left and self._going and not (self._queue.next or self._failure):
                 self._lock.wait(_TICK_SECONDS)
-            play_id, maxfail = self._queue.next, run.info.options.maxfail
+            play_id = self._queue.next
+            maxfail = run.info.options.maxfail
             if not play_id or (maxfail and self._unsuccessful >= maxfail):
                 return None
             # A play that was begun may need no more agents, so it is left to check that itself.
@@ -99,25 +106,29 @@ class Scheduler:
             if (refusal := run.control.refusal(for_agent=is_new)) and run.config.playbook.matrix:
                 self.halt = refusal
                 return None
-            self._going.add(play := Play(run, self._queue.take(), worker))
+            play = Play(run, self._queue.take(), worker)
+            self._going.add(play)
             return play
 
     def read_inbox(self) -> None:
         control, uplink = self._run.control, self._run.uplink
         if halt := uplink and uplink.halt:
-            is_urgent = halt.outcome is Outcome.INTERRUPTED
-            control.interrupt(halt.signal, halt.reason) if is_urgent else control.halt(halt)
+            if halt.outcome is Outcome.INTERRUPTED:
+                control.interrupt(halt.signal, halt.reason)
+            else:
+                control.halt(halt)
         with self._lock:
             for path, message in inbox.waiting(self._inbox):
                 if self._act_on(message):
                     path.unlink(missing_ok=True)
 
     def _act_on(self, message: inbox.Tell | inbox.Stop) -> bool:
+        """False for a note that no play could take, which then stays in the inbox."""
         if isinstance(message, inbox.Stop):
             if message.now:
                 self._run.control.interrupt(signal.SIGINT, "stopped by `looppool stop --now`")
             else:
-                self._run.control.halt(Ending(Outcome.PAUSED, "stopped by `looppool stop`"))
+                self._run.control.halt(STOPPED)
             return True
         delivered = False
         for play in self._going:

@@ -34,7 +34,8 @@ def start(config: Config, collection: Collection | None = None) -> RunResult:
     branch: str | None = None
     worktrees: str | None = None
     warnings = list(collection.warnings)
-    run_id, uncommitted = new_run_id(), 0
+    uncommitted = 0
+    run_id = new_run_id()
     if playbook.source.has_worktrees:
         merges = bool(playbook.workspace and playbook.workspace.merge)
         commit, branch, unseen = starting_point(project, merges)

@@ -20,7 +20,7 @@ _FINISHED = "finished"
 
 
 def catch_up(run: Run, backlog: Backlog) -> dict[str, str]:
-    """Returns the plays that are no longer to be played, with the reason.
+    """Bring the run's backlog up to date, and return the plays that are over, with the reason.
 
     Those of them that never began are taken out of the run. Open tasks get their latest text.
     """
@@ -30,17 +30,22 @@ def catch_up(run: Run, backlog: Backlog) -> dict[str, str]:
     names = {i: values[backlog.variable] for i, values in manifest.plays.items()}
     states = {i: journal.state for i, journal in run.journals.items()}
     begun = {names[i] for i in names if states[i].source}
-    now = _read_again(run.config, backlog, bool({*names.values()} - begun))
+    now = _read_again(run.config, backlog, has_pending=not begun.issuperset(names.values()))
     reasons = dict(_changes(run, backlog, now, begun))
     over = {i: reasons[names[i]] for i in names if names[i] in reasons and states[i].is_resumable}
     finished = {name for name, reason in reasons.items() if reason == _FINISHED}
     held = {name: why for name, why in backlog.held.items() if name not in begun}
     held |= {name: reasons[name] for name in reasons.keys() - finished}
-    latest = {n: new for n, new in now.items() if new and _is_open(new) and backlog.tasks[n].text}
+    latest = {
+        name: task
+        for name, task in now.items()
+        if task and _is_open(task) and backlog.tasks[name].text  # only the run's own have a text
+    }
     backlog = replace(backlog, tasks=backlog.tasks | latest, held=held)
     if workspace and workspace.merge:  # or else plays start from the run's first commit
         backlog = without(backlog, finished)
-    run.keep_only([i for i in names if i not in over or states[i].source] or list(names), backlog)
+    staying = [i for i in names if i not in over or states[i].source]
+    run.keep_only(staying or list(names), backlog)  # a run cannot be left with no play
     return over
 
 
@@ -48,9 +53,12 @@ def _changes(
     run: Run, backlog: Backlog, now: Mapping[str, Task | None], begun: Collection[str]
 ) -> Iterator[tuple[str, str]]:
     """Yield each task that the run must not play, or must not count as merged, with the reason."""
-    manifest, merged, own = run.manifest, set(), set()
+    manifest = run.manifest
+    merged = set()
+    own = set()  # if these have changed, that may be this run's doing
     for play_id, values in manifest.plays.items():
-        name, state = values[backlog.variable], run.journals[play_id].state
+        name = values[backlog.variable]
+        state = run.journals[play_id].state
         # What an executor merges is on a remote, which the user's checkout may lag behind.
         if state.merge_commit and manifest.away is None and not backlog.is_shared:
             merged.add(name)
@@ -80,16 +88,18 @@ def _is_open(task: Task) -> bool:
 
 def _is_landing(run: Run, state: State) -> bool:
     """True if a play's own merge may be why its task looks finished, perhaps only in part."""
-    if not (verified := state.verified) or state.merge_commit or not verified.base:
-        return verified is not None
-    git, tip = Git(run.config.project), f"refs/heads/{run.manifest.base_branch}"
-    is_stored = git.commit_of(tip) and git.has_commit(verified.commit)
-    return bool(is_stored) and (
-        git.commit_of(tip) == verified.base or git.holds(tip, verified.commit)
-    )
+    if not (verified := state.verified):
+        return False
+    if state.merge_commit or not verified.base:
+        return True
+    git = Git(run.config.project)
+    branch = f"refs/heads/{run.manifest.base_branch}"
+    if not ((tip := git.commit_of(branch)) and git.has_commit(verified.commit)):
+        return False
+    return tip == verified.base or git.holds(branch, verified.commit)
 
 
-def _read_again(config: Config, backlog: Backlog, has_pending: bool) -> dict[str, Task | None]:
+def _read_again(config: Config, backlog: Backlog, *, has_pending: bool) -> dict[str, Task | None]:
     """Each task as it is now, or None if it is gone."""
     tasks = list(backlog.tasks.values())
     if backlog.form != "other":
@@ -99,7 +109,8 @@ def _read_again(config: Config, backlog: Backlog, has_pending: bool) -> dict[str
     elif has_pending:  # the plays that have begun can go on while a tracker is down
         entries = Matrix(config, variables.resolve(config.playbook, config.given)).entries
         tasks = [entry.task for entry in entries]
-    found, trailers = {(task.path, task.id): task for task in tasks}, Trailers(config.project)
+    found = {(task.path, task.id): task for task in tasks}
+    trailers = Trailers(config.project)
     return {
         name: replace(task, status="done")
         if trailers.have_finished(name, task)
