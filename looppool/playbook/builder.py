@@ -76,7 +76,8 @@ class _Builder:
     def _defaults(self, keys: dict[str, Any]) -> dict[str, Any]:
         """The valid defaults, as written. A mistake in one is reported here, not in every role."""
         path = ("defaults",)
-        for key in keys.keys() & {*KINDS, *{"proof", "metric"} - self.extensions.keys.keys()}:
+        for_one_role = KINDS.keys() | ({"proof", "metric"} - self.extensions.keys.keys())
+        for key in keys.keys() & for_one_role:
             self._complain((*path, key), f"{key} cannot be a default (put it in a role)")
         own, plugin_keys = self._split_plugin_keys(keys, path, "role", partial=True)
         sound = self._fields(RoleKeys, own, path, late=SETTINGS)
@@ -92,7 +93,8 @@ class _Builder:
             return Role(name=name, kind="agent", next=(ANYWHERE,))
         kind = self._kind(name, keys)
         takes = KEYS_OF_KIND[kind] | KINDS.keys()
-        for key in (keys.keys() & fields_of(RoleKeys).keys()) - takes - self.extensions.keys.keys():
+        out_of_place = fields_of(RoleKeys).keys() - takes - self.extensions.keys.keys()
+        for key in keys.keys() & out_of_place:
             if keys[key] is not None:
                 how = "by markers and next" if kind == "agent" else "by pass and fail"
                 way_out = f"it routes {how}" if key in (*_ROUTE_KEYS, "markers") else "remove it"
@@ -108,14 +110,19 @@ class _Builder:
         if "agent" in unrendered:  # The checks need to know whether it is a command or a name.
             is_command = isinstance(unrendered["agent"], dict)
             fields["agent"] = Command(("",)) if is_command else str(unrendered["agent"])
-        written = frozenset(key for key, value in own.items() if value is not None)
-        extra = {"written": written, "unrendered": unrendered, "plugin_keys": plugin_keys}
         if isinstance(own.get("proof"), dict):
-            extra["proof_keys"] = own["proof"]
+            fields["proof_keys"] = own["proof"]
         if fields.get("metric"):
             metric = own["metric"]
-            extra["metric_keys"] = metric if isinstance(metric, dict) else {"better": metric}
-        return Role(name=name, kind=kind, **fields, **extra)  # type: ignore[arg-type]
+            fields["metric_keys"] = metric if isinstance(metric, dict) else {"better": metric}
+        return Role(
+            name=name,
+            kind=kind,
+            written=frozenset(key for key, value in own.items() if value is not None),
+            unrendered=unrendered,
+            plugin_keys=plugin_keys,
+            **fields,
+        )
 
     def _kind(self, name: str, keys: dict[str, Any]) -> Kind:
         given = [key for key in keys if key in KINDS and keys[key] is not None]
@@ -134,7 +141,8 @@ class _Builder:
         if not isinstance(data, dict):
             self._complain(path, f"{path[-1]} is not a mapping (indent its keys under it)")
             return {}
-        fields, values = fields_of(struct), {}
+        fields = fields_of(struct)
+        values = {}
         for key, value in data.items():
             if key not in fields:
                 advice = _where_it_belongs(key, struct) or suggest(key, fields)
@@ -251,10 +259,8 @@ class _Builder:
         except msgspec.ValidationError as error:
             what, _, where = str(error).partition(" - at `$.")
             inner = where.rstrip("`").replace("[", ".").replace("]", "").split(".")
-            name = ".".join(filter(None, [str(path[-1]), *inner]))
-            kind = next(
-                (field.type for field in fields or () if [field.encode_name] == inner), None
-            )
+            name = ".".join(part for part in (str(path[-1]), *inner) if part)
+            kind = {field.encode_name: field.type for field in fields or ()}.get(".".join(inner))
             way_out = "see the plugin's README"
             if isinstance(kind, inspect.LiteralType):
                 way_out = f"choose from {', '.join(map(str, kind.values))}"

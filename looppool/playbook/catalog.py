@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from looppool.errors import UsageError
 from looppool.playbook.discovery import shipped_playbooks
+from looppool.playbook.extends import mapping
 from looppool.playbook.loader import read_extended
 from looppool.playbook.values import fields_of
 from looppool.playbook.yaml import read_yaml
@@ -30,7 +31,7 @@ class CatalogEntry(Struct, frozen=True):
 
 
 def shipped() -> list[CatalogEntry]:
-    return [_entry(name, file, True) for name, file in shipped_playbooks().items()]
+    return [_entry(name, file, is_shipped=True) for name, file in shipped_playbooks().items()]
 
 
 def local(folder: Path) -> Iterator[CatalogEntry]:
@@ -39,7 +40,7 @@ def local(folder: Path) -> Iterator[CatalogEntry]:
     for pattern in ("[!.]*.y*ml", "[!.]*/[!.]*.y*ml"):
         for file in sorted(folder.glob(pattern)):
             if os.path.isfile(file) and file.resolve() not in ours and _is_playbook(file):
-                yield _entry(str(file), file.absolute(), False)
+                yield _entry(str(file), file.absolute(), is_shipped=False)
 
 
 def _is_playbook(file: Path) -> bool:
@@ -54,19 +55,17 @@ def _is_playbook(file: Path) -> bool:
         return bool(_KIND_KEY.search(text))
     if not isinstance(data, dict):
         return False
-    roles = data["roles"].values() if isinstance(data.get("roles"), dict) else ()
-    if any(isinstance(role, dict) and role.keys() & KINDS.keys() for role in roles):
+    if any(mapping(role).keys() & KINDS.keys() for role in mapping(data.get("roles")).values()):
         return True
     others = data.keys() - {"extends"}
     is_ours = not others or bool(others & fields_of(PlaybookKeys).keys())
     return isinstance(data.get("extends"), str) and is_ours
 
 
-def _entry(name: str, file: Path, is_shipped: bool) -> CatalogEntry:
+def _entry(name: str, file: Path, *, is_shipped: bool) -> CatalogEntry:
     try:
         data = read_extended(str(file), []).data
     except UsageError:
         return CatalogEntry(name, is_shipped, readable=False)
     description = " ".join(str(data.get("description") or "").split())
-    vars = data["vars"] if isinstance(data.get("vars"), dict) else {}
-    return CatalogEntry(name, is_shipped, description, vars)
+    return CatalogEntry(name, is_shipped, description, mapping(data.get("vars")))

@@ -8,7 +8,14 @@ from looppool.templates.renderer import bare, is_template
 from looppool.types.playbook import TARGETS, Branch, Playbook, Role
 from looppool.types.source import KeyPath
 
-_SHAPES = {"agent": "({})", "run": "[{}]", "ask": "[/{}/]", "playbook": "[[{}]]"}
+_BRACKETS = {
+    "agent": ("(", ")"),
+    "run": ("[", "]"),
+    "ask": ("[/", "/]"),
+    "playbook": ("[[", "]]"),
+    "parallel": ("{{", "}}"),
+}
+"""In Mermaid, the brackets around a node's label give it its shape."""
 _LABEL_CHARS = 60
 
 
@@ -86,13 +93,15 @@ def mermaid(playbook: Playbook) -> str:
     ids = {name: f"r{number}" for number, name in enumerate(playbook.roles)}
     nodes = {"start": "start((start))"}
     nodes |= {ids[name]: ids[name] + _shape(role) for name, role in playbook.roles.items()}
-    lines, voters = [], members(playbook)
+    voters = members(playbook)
+    lines = []
     for edge in edges(playbook):
         if edge.role in voters:
             continue
         source = "start" if edge.role is None else ids[edge.role]
         if edge.path[0] == "workspace" or edge.is_proof:
-            source, nodes["complete"] = "complete", "complete([complete])"
+            source = "complete"
+            nodes[source] = "complete([complete])"
         if edge.to is None:
             target = f"t{len(nodes)}"
             nodes[target] = f"{target}{{{_quoted(edge.entry.to)}}}"
@@ -103,18 +112,26 @@ def mermaid(playbook: Playbook) -> str:
             nodes[target] = f"{target}([{target}])"
         else:
             target = ids[edge.to]
-        label = f"{edge.label} (retry)".strip() if edge.to == "retry" else edge.label
-        label = f"{label} ({edge.entry.files})".strip() if edge.entry.files else label
-        is_aside = edge.is_proof or edge.route in ("on_exhausted", "on_failed", "on_conflict")
-        arrow = "-.->" if is_aside else "-->"
-        lines.append(f"{source} {arrow}{f'|{_quoted(label)}|' if label else ''} {target}")
+        lines.append(f"{source} {_arrow(edge)} {target}")
     for name, role in playbook.roles.items():
         lines += (f"{ids[name]} <==> {ids[member]}" for member in role.parallel or ())
     return "\n    ".join(["flowchart TD", *nodes.values(), *lines])
 
 
 def _shape(role: Role) -> str:
-    return _SHAPES.get(role.kind, "{{{{{}}}}}").format(_quoted(role.name))
+    opening, closing = _BRACKETS[role.kind]
+    return opening + _quoted(role.name) + closing
+
+
+def _arrow(edge: Edge) -> str:
+    label = edge.label
+    if edge.to == "retry":
+        label += " (retry)"
+    if edge.entry.files:
+        label += f" ({edge.entry.files})"
+    is_aside = edge.is_proof or edge.route in ("on_exhausted", "on_failed", "on_conflict")
+    arrow = "-.->" if is_aside else "-->"
+    return f"{arrow}|{_quoted(label)}|" if label else arrow
 
 
 def _quoted(text: str) -> str:

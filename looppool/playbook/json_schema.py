@@ -71,10 +71,10 @@ def description_of(field: msgspec.structs.FieldInfo) -> str:
 def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema:
     properties = {}
     for key, field in fields_of(struct).items():
-        is_setting = struct is RoleKeys and key in (*SETTINGS, "metric")
-        is_setting |= struct in (MetricKeys, ProofKeys, SandboxKeys)
-        forms = [_written(inspect.type_info(field.type)), *[_TEMPLATE] * is_setting, _NULL]
-        properties[key] = {"description": description_of(field), **_either(*forms)}
+        forms = [_written(inspect.type_info(field.type))]
+        if _may_be_template(struct, key):
+            forms.append(_TEMPLATE)
+        properties[key] = {"description": description_of(field), **_either(*forms, _NULL)}
         if isinstance(field.default, str | int | float) and field.default != "":
             properties[key]["default"] = field.default
     return {
@@ -83,6 +83,12 @@ def _mapping(struct: type[msgspec.Struct], more: Schema | None = None) -> Schema
         "properties": properties | (more or {}),
         "additionalProperties": False,
     }
+
+
+def _may_be_template(struct: type[msgspec.Struct], key: str) -> bool:
+    if struct is RoleKeys:
+        return key in SETTINGS or key == "metric"
+    return struct in (MetricKeys, ProofKeys, SandboxKeys)
 
 
 def _written(info: inspect.Type) -> Schema:

@@ -37,7 +37,7 @@ def gather(
     """Read a playbook by path or name, or take up a stored one, and apply `--set` to it."""
     is_changed = isinstance(playbook, str) or bool(sets)
     if isinstance(playbook, str):
-        playbook = read_extended(locate(playbook, folder), problems, ())
+        playbook = read_extended(locate(playbook, folder), problems)
     variants = [
         (values, gather(variant, folder, problems, sets, {**(given or {}), **values}))
         for values, variant in playbook.variants
@@ -63,7 +63,14 @@ def required_plugins(source: Source) -> Iterator[tuple[str, Place]]:
             yield (beside(place.file, name) if name.endswith(".py") else name), place
 
 
+def included_path(node: nodes.Node) -> str | None:
+    """The file that one of the `INCLUDES` names, or None if that is not a fixed text."""
+    path = getattr(node, "template", None)
+    return path.value if isinstance(path, nodes.Const) and isinstance(path.value, str) else None
+
+
 def read_extended(file: str, problems: list[Problem], chain: tuple[str, ...] = ()) -> Source:
+    """Read a file, and lay it over the one that it extends. `chain` has those that extend it."""
     source = read_yaml(file, problems)
     if not isinstance(source.data, dict):
         complaint = "a playbook is a mapping with `roles` (`looppool init` writes one)"
@@ -109,11 +116,14 @@ class _Gatherer:
         self.stored = source
         self.problems = problems
         self.chain = (*chain, source.file)
-        declared, self.matrix = (mapping(source.data.get(key)) for key in ("vars", "matrix"))
+        self.matrix = mapping(source.data.get("matrix"))
         # Until the plays are collected, the first value of a list stands for them all.
-        lists = {name: axis for name, axis in self.matrix.items() if isinstance(axis, list)}
-        first = {name: a[0] for name, a in lists.items() if a and not is_template(str(a[0]))}
-        self.vars = {**declared, **first, **given}
+        first = {
+            name: axis[0]
+            for name, axis in self.matrix.items()
+            if isinstance(axis, list) and axis and not is_template(str(axis[0]))
+        }
+        self.vars = {**mapping(source.data.get("vars")), **first, **given}
 
     def gather(self) -> Source:
         data = self.source.data
@@ -141,6 +151,7 @@ class _Gatherer:
         return keys
 
     def _rendered(self, path: str) -> str:
+        """Render a path, and note in `path_names` the names of the matrix that it depends on."""
         if not is_template(path):
             return path
         templates = Templates(self.source)
@@ -154,7 +165,7 @@ class _Gatherer:
         file = stored.file if stored else _locate_next(reference, place.file, self.chain)
         key = (file, len(self.chain))
         if key not in self.gathered:
-            source = stored or read_extended(file, self.problems, ())
+            source = stored or read_extended(file, self.problems)
             self.gathered[key] = _Gatherer(source, self.problems, {}, self.chain, self.gathered)
             self.gathered[key].gather()
         child = self.gathered[key]
@@ -165,14 +176,15 @@ class _Gatherer:
     def _template(self, path: str, place: Place) -> str:
         file = beside(place.file, path)
         if file not in self.source.templates:
+            stored = self.stored.templates.get(file)
             try:
-                stored = self.stored.templates.get(file)
-                text = self.source.templates[file] = read_text(file) if stored is None else stored
+                text = read_text(file) if stored is None else stored
             except OSError as error:
                 way_out = f"paths are relative to {os.path.basename(place.file)}"
                 complaint = f"template {path!r} cannot be read: {error.strerror} ({way_out})"
                 self.problems.append(Problem(place, complaint))
             else:
+                self.source.templates[file] = text
                 self._includes(text, Place(file, 1, 1))
         return file
 
@@ -181,9 +193,8 @@ class _Gatherer:
             return
         with suppress(jinja2.TemplateSyntaxError, RecursionError):  # the checks report these
             for node in TemplateEnvironment({}).parse(text).find_all(INCLUDES):
-                path = node.template  # type: ignore[attr-defined]
-                if isinstance(path, nodes.Const) and isinstance(path.value, str):
-                    self._template(path.value, place.within(node.lineno))
+                if (path := included_path(node)) is not None:
+                    self._template(path, place.within(node.lineno))
                 else:
                     complaint = "the file's name is not fixed (write it as a quoted path)"
                     self.problems.append(Problem(place.within(node.lineno), complaint))

@@ -1,4 +1,7 @@
-"""Converting a key's value to its declared type, or saying in plain words what was expected."""
+"""Converting a key's value to its declared type, or saying in plain words what was expected.
+
+A value that holds a template can be converted only once it is rendered, which is to settle it.
+"""
 
 import functools
 from collections.abc import Callable
@@ -22,6 +25,7 @@ from looppool.types.source import KeyPath, Source
 
 YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _ARGUMENT_LISTS = ("args", "agent")
+"""An empty text is dropped from a rendered list, except from these, where it is an argument."""
 
 
 @functools.cache
@@ -77,10 +81,13 @@ def _expected(annotation: Any, value: Any) -> str:
                 kinds = [kind for kind in info.types if not isinstance(kind, inspect.NoneType)]
                 return " or ".join(map(describe, kinds))
             case inspect.LiteralType():
-                return "one of " * (len(info.values) > 1) + ", ".join(map(str, info.values))
+                choices = ", ".join(map(str, info.values))
+                return f"one of {choices}" if len(info.values) > 1 else choices
             case inspect.IntType() | inspect.FloatType():
                 number = "a whole number" if isinstance(info, inspect.IntType) else "a number"
-                return number + (" above 0" if info.gt == 0 else " from 0 up" * (info.ge == 0))
+                if info.gt == 0:
+                    return f"{number} above 0"
+                return f"{number} from 0 up" if info.ge == 0 else number
             case inspect.CollectionType():
                 return "a list of texts" if describe(info.item_type) == "text" else "a list"
             case inspect.DictType():

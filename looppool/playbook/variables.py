@@ -18,6 +18,7 @@ def resolve(playbook: Playbook, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def missing(playbook: Playbook, given: Mapping[str, Any]) -> list[Problem]:
+    """A problem for each required variable that has been given no value."""
     problems = []
     for name, default in playbook.vars.items():
         if default is None and given.get(name) is None and name not in playbook.matrix:
@@ -31,16 +32,15 @@ def missing(playbook: Playbook, given: Mapping[str, Any]) -> list[Problem]:
 def _typed(name: str, value: Any, default: Any) -> Any:
     if not isinstance(value, str) or default is None or isinstance(default, str):
         return plain(value)
+    flag, kind = f"-e {name}", type(default)
     try:
-        if isinstance(default, list | dict):
-            problems: list[Problem] = []
-            parsed = parse_yaml(value, f"-e {name}", problems).data
-            if problems:
-                raise PlaybookError(problems)
-            return convert(
-                f"-e {name}", type(default)() if parsed is None else parsed, type(default)
-            )
-        return convert(f"-e {name}", value, type(default))
+        if not isinstance(default, list | dict):
+            return convert(flag, value, kind)
+        problems: list[Problem] = []
+        parsed = parse_yaml(value, flag, problems).data
+        if problems:
+            raise PlaybookError(problems)
+        return convert(flag, kind() if parsed is None else parsed, kind)
     except PlaybookError:
         if isinstance(default, list) and not value.lstrip().startswith("["):
             return [value]  # It may be a glob, which YAML would take for an alias.

@@ -19,7 +19,7 @@ _TAG = "tag:yaml.org,2002:"
 _UNQUOTED_TEMPLATE = re.compile(r"(:|-|^)\s*\{[{%]")
 _QUOTE_IT = 'a value that begins with {{ or {% is not text in YAML (quote it: "{{ … }}")'
 _PLAIN_VALUE = re.compile(r""": +[^\s"'{\[](?:(?!: ).)*$""")
-"""Matches where the last value so far on a line is text that does not begin with a quote."""
+"""This matches where the last value so far on a line is text that does not begin with a quote."""
 _QUOTE_THE_COLON = (
     "not valid YAML: a colon and a space end a key, even between quotes inside a value "
     "(quote the whole value, or write it under >-)"
@@ -32,9 +32,8 @@ def read_yaml(file: str, problems: list[Problem], max_bytes: int = FILE_BYTES) -
     try:
         text = read_text(file, max_bytes)
     except OSError as error:
-        raise PlaybookError(
-            [Problem(Place(file, 1), f"cannot be read: {error.strerror}")]
-        ) from None
+        problem = Problem(Place(file, 1), f"cannot be read: {error.strerror}")
+        raise PlaybookError([problem]) from None
     return parse_yaml(text, file, problems)
 
 
@@ -54,24 +53,24 @@ def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
     if not isinstance(error, MarkedYAMLError):
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         return Problem(Place(file, line), "this character is not allowed in YAML (remove it)")
-    number = (error.problem_mark or error.context_mark).line
-    if "end of stream" in (error.problem or "") and error.context_mark:
-        number = error.context_mark.line
-    written = "".join(text.split("\n")[number : number + 1])
-    column = (error.problem_mark or error.context_mark).column
-    if written[column:].startswith(":") and _PLAIN_VALUE.search(written[:column]):
-        return Problem(Place(file, number + 1), _QUOTE_THE_COLON)
+    mark = error.problem_mark or error.context_mark
+    is_unclosed = "end of stream" in (error.problem or "") and error.context_mark
+    index = error.context_mark.line if is_unclosed else mark.line
+    place = Place(file, index + 1)
+    lines = text.split("\n")
+    written = lines[index] if index < len(lines) else ""
+    if written[mark.column :].startswith(":") and _PLAIN_VALUE.search(written[: mark.column]):
+        return Problem(place, _QUOTE_THE_COLON)
     if _UNQUOTED_TEMPLATE.search(written):
-        return Problem(Place(file, number + 1), _QUOTE_IT)
+        return Problem(place, _QUOTE_IT)
     way_out = "check the indentation, and quote text that holds : or begins with a symbol"
     if "\t" in written:
         way_out = "use spaces, not tabs"
     elif written.startswith("```"):
         way_out = "remove the Markdown fence"
-    elif "\xa0" in (above := "\n".join(text.split("\n")[: number + 1])):
-        at = above.count("\n", 0, above.rindex("\xa0")) + 1
-        way_out = f"line {at} has a no-break space: type a plain one"
-    return Problem(Place(file, number + 1), f"not valid YAML: {error.problem} ({way_out})")
+    elif odd := [number for number, line in enumerate(lines[: index + 1], 1) if "\xa0" in line]:
+        way_out = f"line {odd[-1]} has a no-break space: type a plain one"
+    return Problem(place, f"not valid YAML: {error.problem} ({way_out})")
 
 
 class _NodeReader:
@@ -84,7 +83,7 @@ class _NodeReader:
     def read(self, node: Node, path: KeyPath, key: Node) -> Any:
         self._count(node, len(path))
         is_block = isinstance(node, ScalarNode) and node.style in ("|", ">")
-        text_line = node.start_mark.line + 1 + is_block
+        text_line = node.start_mark.line + (2 if is_block else 1)  # a block begins below its `|`
         self.places[pointer(path)] = Place(self.file, key.start_mark.line + 1, text_line)
         if isinstance(node, ScalarNode):
             return self._scalar(node)
@@ -138,6 +137,7 @@ class _NodeReader:
         return self.text[node.start_mark.index : node.end_mark.index]
 
     def _count(self, node: Node, depth: int, values: int = 1) -> None:
+        """Refuse a file that aliases make too deep or too large."""
         self.values_left -= values
         self.chars_left -= len(node.value) if isinstance(node, ScalarNode) else 0
         if depth > YAML_DEPTH:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from looppool.errors import suggest
-from looppool.playbook.checks import matrix, proof, routes, tries, workspace
+from looppool.playbook.checks import matrix, proof, roles, routes, tries, workspace
 from looppool.playbook.checks.templates import TemplateChecker
 from looppool.playbook.graph import edges
 from looppool.rules.context import BUILT_IN_NAMES, YIELDING_NAMES
@@ -37,7 +37,8 @@ def check(
     templates = TemplateChecker(playbook, known, values, project)
     templates.check()
     errors = [
-        *routes.errors(playbook, extensions),
+        *routes.errors(playbook),
+        *roles.errors(playbook, extensions),
         *workspace.errors(playbook),
         *proof.errors(playbook),
         *tries.errors(playbook),
@@ -46,7 +47,8 @@ def check(
         *matrix.errors(playbook, extensions),
     ]
     warnings = [
-        *routes.warnings(playbook, extensions),
+        *routes.warnings(playbook),
+        *roles.warnings(playbook, extensions),
         *workspace.warnings(playbook, values),
         *proof.warnings(playbook),
         *tries.warnings(playbook),
@@ -71,6 +73,7 @@ def _problems_of_children(
 
 
 def _declarations(playbook: Playbook) -> Iterator[tuple[KeyPath, str]]:
+    """Yield each place that gives a variable a value, with the variable's name."""
     for section in ("vars", "matrix"):
         yield from (((section, name), name) for name in getattr(playbook, section))
     for edge in edges(playbook):
@@ -113,7 +116,7 @@ def _given_problems(
     templates: TemplateChecker,
     built_in: set[str],
 ) -> Iterator[Problem]:
-    used = templates.references.names
+    used = templates.mentions.names
     for name in given.keys() - {"task"}:
         if name in built_in or name in playbook.matrix:
             owner = "the matrix" if name in playbook.matrix else "looppool"

@@ -13,7 +13,8 @@ from looppool.system.shell_words import simple_commands
 from looppool.templates import shell
 from looppool.types.source import Place, Problem
 
-_LONE_VALUE = re.compile(r'("?)\0(\d+)\0\1')
+_LONE_VALUE = re.compile(r'(?P<quote>"?)\0(?P<index>\d+)\0(?P=quote)')
+"""This matches a word that is nothing but the stand-in for one part of the template."""
 
 
 def command_problems(
@@ -27,15 +28,17 @@ def command_problems(
         yield Problem(place, str(error))
     script = "".join(_stand_in(part, f"\0{index}\0") for index, part in enumerate(parts))
     is_fixed = all(isinstance(node, nodes.Output) for node in tree.body)
-    programs = (command.words[0] for command in simple_commands(script))
-    for word in filter(None, map(_LONE_VALUE.fullmatch, programs)):
-        part = parts[int(word[2])]
+    for command in simple_commands(script):
+        if not (program := _LONE_VALUE.fullmatch(command.words[0])):
+            continue
+        part = parts[int(program["index"])]
         name = part.name if isinstance(part, nodes.Name) else "…"
         value = values.get(name) if is_fixed else None
-        at, way_out = place.within(part.lineno), f"write {{{{ {name} | unquoted }}}}"
+        at = place.within(part.lineno)
+        way_out = f"write {{{{ {name} | unquoted }}}}"
         if isinstance(value, str) and " " in value and not _is_program(value, project):
             yield Problem(at, f"{value!r} would be taken for one program's name ({way_out})")
-        elif not word[1] and not any(map(_is_unquoted, part.find_all(nodes.Filter))):
+        elif not program["quote"] and not any(map(_is_unquoted, part.find_all(nodes.Filter))):
             complaint = f"this value is run as one program's name, with no arguments ({way_out})"
             yield Problem(at, complaint, warning=True)
 

@@ -13,7 +13,8 @@ def errors(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
     for name, axis in playbook.matrix.items():
         if not isinstance(axis, Axis):
             continue
-        path, added = ("matrix", name), extensions.task_sources.keys()
+        path = ("matrix", name)
+        added = extensions.task_sources.keys()
         sources = [*(key for key in SOURCES if getattr(axis, key) is not None), *axis.plugin_keys]
         if unknown := sorted(axis.plugin_keys.keys() - added):
             way_out = suggest(unknown[0], [*fields_of(AxisKeys), *added])
@@ -21,9 +22,7 @@ def errors(playbook: Playbook, extensions: Extensions) -> Iterator[KeyProblem]:
         elif len(sources) != 1:
             yield path, f"matrix.{name} needs one source (give glob, lines or run)"
         elif axis.checklist and not (axis.tasks and axis.glob):
-            yield (
-                (*path, "checklist"),
-                "checklist reads tasks from files (add glob, and tasks: true)",
-            )
+            way_out = "add glob, and tasks: true"
+            yield (*path, "checklist"), f"checklist reads tasks from files ({way_out})"
         elif axis.has_tasks and name != (first := playbook.task_variable):
             yield path, f"matrix.{first} has tasks already (only one name can have them)"

@@ -25,8 +25,9 @@ def errors(playbook: Playbook) -> Iterator[KeyProblem]:
 
 
 def warnings(playbook: Playbook) -> Iterator[KeyProblem]:
-    prover = playbook.proof_role
-    for edge in edges(playbook) if prover else ():
-        if prover and edge.role == prover.name and edge.route != "pass" and edge.to == "complete":
+    if not (prover := playbook.proof_role):
+        return
+    for edge in edges(playbook):
+        if edge.role == prover.name and edge.route != "pass" and edge.to == "complete":
             gap = f"the play cannot complete until {edge.role!r} passes, so {edge.route} leads back"
             yield edge.path, f"{gap} to it (name another role, or give it `proof: false`)"

@@ -11,7 +11,7 @@ from jinja2 import meta, nodes
 from looppool.errors import suggest
 from looppool.playbook.checks.commands import command_problems
 from looppool.playbook.graph import Edge, edges
-from looppool.playbook.loader import INCLUDES
+from looppool.playbook.loader import INCLUDES, included_path
 from looppool.rules.context import YIELDING_NAMES
 from looppool.templates.environment import beside
 from looppool.templates.renderer import Templates, bare, is_template, texts_in
@@ -31,18 +31,23 @@ _REPLY_ROUTES = ("markers", "next", "pass", "fail")
 
 
 @dataclass
-class References:
+class Mentions:
     """The names and the texts of a template, together with those of the files that it includes."""
 
     names: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
 
-    def add(self, other: "References") -> None:
+    def add(self, other: "Mentions") -> None:
         self.names |= other.names
         self.texts |= other.texts
 
 
-class _Keys(NamedTuple):
+def _unreadable() -> Mentions:
+    """A template that cannot be read is taken to mention what would else be warned of."""
+    return Mentions({"markers", "task"})
+
+
+class _Group(NamedTuple):
     """Some keys of one mapping in a playbook, whose texts are all templates of the same form."""
 
     path: KeyPath
@@ -52,40 +57,40 @@ class _Keys(NamedTuple):
     """The names from `let` that these templates see."""
 
 
-def _templates_of(playbook: Playbook) -> Iterator[_Keys]:
+def _templates_of(playbook: Playbook) -> Iterator[_Group]:
     for edge in edges(playbook):
         if not edge.is_proof:
             yield from _templates_of_edge(edge, playbook.roles.get(edge.role or ""))
     for name, role in playbook.roles.items():
         path = ("roles", name)
         written = {"prompt": role.prompt, "ask": role.ask, "vars": role.vars}
-        yield _Keys(path, written | role.unrendered | role.plugin_keys)
-        yield _Keys((*path, "proof"), role.proof_keys)
-        yield _Keys((*path, "metric"), role.metric_keys)
-        yield _Keys(path, {"run": role.run}, "shell")
-        yield _Keys(path, {"todos": role.todos}, "expression")
+        yield _Group(path, written | role.unrendered | role.plugin_keys)
+        yield _Group((*path, "proof"), role.proof_keys)
+        yield _Group((*path, "metric"), role.metric_keys)
+        yield _Group(path, {"run": role.run}, "shell")
+        yield _Group(path, {"todos": role.todos}, "expression")
         for index, (let, expression) in enumerate(role.let.items()):
-            yield _Keys((*path, "let"), {let: expression}, "expression", [*role.let][:index])
+            yield _Group((*path, "let"), {let: expression}, "expression", [*role.let][:index])
     for name, axis in playbook.matrix.items():
         if isinstance(axis, Axis):
-            yield _Keys(("matrix", name), {"run": axis.run}, "shell")
+            yield _Group(("matrix", name), {"run": axis.run}, "shell")
     if workspace := playbook.workspace:
         for keys, form in _WORKSPACE_KEYS.items():
-            yield _Keys(("workspace",), {key: getattr(workspace, key) for key in keys}, form)
+            yield _Group(("workspace",), {key: getattr(workspace, key) for key in keys}, form)
 
 
-def _templates_of_edge(edge: Edge, role: Role | None) -> Iterator[_Keys]:
+def _templates_of_edge(edge: Edge, role: Role | None) -> Iterator[_Group]:
     path, entry = edge.path, edge.entry
     if role and path[2] == "require":
         requirement = role.requirements[edge.branch]
-        yield _Keys(path, {"that": requirement.that}, "expression", role.let)
-        yield _Keys(path, {"else": requirement.otherwise}, "text", role.let)
+        yield _Group(path, {"that": requirement.that}, "expression", role.let)
+        yield _Group(path, {"else": requirement.otherwise}, "text", role.let)
         return
     lets = role.let if role and path[2] in _REPLY_ROUTES else {}
     written = {"to": entry.to, "message": entry.message, "warn": entry.warn, "vars": entry.vars}
-    yield _Keys(path, {"when": entry.when}, "expression", lets)
-    yield _Keys(path, written, "text", lets)
-    yield _Keys(path, {"means": entry.means})
+    yield _Group(path, {"when": entry.when}, "expression", lets)
+    yield _Group(path, written, "text", lets)
+    yield _Group(path, {"means": entry.means})
 
 
 class TemplateChecker:
@@ -97,64 +102,65 @@ class TemplateChecker:
         self._lets = {let: name for name, role in playbook.roles.items() for let in role.let}
         self._known, self._values, self._project = known, values, project
         self._templates = Templates(playbook.source)
-        self._files: dict[tuple[str, ...], References] = {}
+        self._files: dict[tuple[str, ...], Mentions] = {}
         self.problems: list[Problem] = []
-        self.references = References()
-        self.prompts: dict[str, References] = {}
+        self.mentions = Mentions()
+        """Its `names` are those that any template uses."""
+        self.prompts: dict[str, Mentions] = {}
         """For each role, the names and the text of its prompt and its system prompt."""
 
     def check(self) -> None:
-        self.prompts = {name: References() for name in self._playbook.roles}
+        """Fill in `problems`, `mentions` and `prompts`."""
+        self.prompts = {name: Mentions() for name in self._playbook.roles}
         for keys in _templates_of(self._playbook):
             for path, text in texts_in(keys.written, keys.path):
                 place = self._playbook.source.place(path)
-                references = self._check(text, place, keys.form, {*self._known, *keys.lets})
-                self.references.names |= references.names.difference(keys.lets)
+                mentions = self._check(text, place, keys.form, {*self._known, *keys.lets})
+                self.mentions.names |= mentions.names.difference(keys.lets)
                 if path[2:] in (("prompt",), ("system_prompt",), ("append_system_prompt",)):
-                    self.prompts[str(path[1])].add(references)
+                    self.prompts[str(path[1])].add(mentions)
         for name, role in self._playbook.roles.items():
             self.prompts[name].texts.add(f"{role.system_prompt} {role.append_system_prompt}")
             if role.template:
                 self.prompts[name].add(self._check_file(role.template, self._known))
-                self.references.add(self.prompts[name])
+                self.mentions.add(self.prompts[name])
 
-    def _check_file(self, file: str, known: Collection[str]) -> References:
+    def _check_file(self, file: str, known: Collection[str]) -> Mentions:
+        """A file is checked once for each set of names from `let` that it is included with."""
         key = (file, *(let for let in self._lets if let in known))
         if key not in self._files:
-            # This stands for a file that is missing or includes itself, so that no warning follows.
-            self._files[key] = References({"markers", "task"})
+            self._files[key] = _unreadable()  # the file may be missing, or include itself
             if (text := self._playbook.source.templates.get(file)) is not None:
                 self._files[key] = self._check(text, Place(file, 1, 1), "text", known)
         return self._files[key]
 
-    def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> References:
+    def _check(self, text: str, place: Place, form: Form, known: Collection[str]) -> Mentions:
         if form == "expression":
             text = "{{ " + bare(text) + " }}"
         if not is_template(text):
-            return References(texts={text})
+            return Mentions(texts={text})
         env = self._templates.for_shell if form == "shell" else self._templates.for_text
         try:
             tree = env.parse(text)
             self._check_filters(tree, place, env)
-            references = References(meta.find_undeclared_variables(tree), {text})
+            mentions = Mentions(meta.find_undeclared_variables(tree), {text})
         except jinja2.TemplateSyntaxError as error:
             complaint = f"not valid Jinja: {error.message} (mend it, or wrap it in {{% raw %}})"
             self._complain(place.within(error.lineno), complaint)
-            return References({"markers", "task"})
+            return _unreadable()
         except RecursionError:
             self._complain(place, "the template is nested too deeply (simplify it)")
-            return References({"markers", "task"})
+            return _unreadable()
         own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
-        self._check_names(tree, place, references.names, {*known, *YIELDING_NAMES})
-        self._check_fields(
-            tree, place, references.names - YIELDING_NAMES.intersection({*known, *own})
-        )
+        self._check_names(tree, place, mentions.names, {*known, *YIELDING_NAMES})
+        overridden = YIELDING_NAMES.intersection({*known, *own})
+        self._check_fields(tree, place, mentions.names - overridden)
         if form == "shell":
             self.problems += command_problems(tree, place, self._values, self._project)
         for node in tree.find_all(INCLUDES):
-            if isinstance(path := getattr(getattr(node, "template", None), "value", None), str):
-                references.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
-        return references
+            if (path := included_path(node)) is not None:
+                mentions.add(self._check_file(beside(place.file, path), {*known, *own, "loop"}))
+        return mentions
 
     def _check_filters(self, tree: nodes.Template, place: Place, env: jinja2.Environment) -> None:
         """Report unknown filters and tests, and replace them, since Jinja stops at the first."""
@@ -191,7 +197,8 @@ class TemplateChecker:
                 "`require` and the reply's route see it (move it up, or set it in a route's `vars`)"
             )
         way_out = suggest(name, known)
-        way_out = way_out if way_out.endswith("?") else "declare it under `vars`"
+        if not way_out.endswith("?"):  # no name is close, and a list of them all would not help
+            way_out = "declare it under `vars`"
         return f"unknown variable {name!r} ({way_out})"
 
     def _check_fields(self, tree: nodes.Template, place: Place, used: set[str]) -> None:

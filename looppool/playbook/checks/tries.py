@@ -23,8 +23,9 @@ def errors(playbook: Playbook) -> Iterator[KeyProblem]:
         elif edge.path[0] == "workspace":
             yield path, "`files` would take the conflict out of the role's files (remove it)"
     for role in playbook.roles.values():
-        for text in _metric_errors(playbook, role) if role.metric else ():
-            yield ("roles", role.name, "metric"), text
+        if role.metric:
+            for text in _metric_errors(playbook, role):
+                yield ("roles", role.name, "metric"), text
         child = playbook.children.get(role.playbook or "")
         if child and (child.metric_role or settling(child)):
             problem = f"{child.name} has `metric` or `files`, which an inner playbook cannot"

@@ -8,6 +8,7 @@ from looppool.types.playbook import Playbook
 from looppool.types.source import KeyProblem
 
 _USE = re.compile(r"{{\s*(\w++)(?:(?!{{).)*?}}")
+"""This matches a `{{ … }}`, and captures the name that it begins with."""
 _RISKY_SETUPS = {
     r"\A(?![\s\S]*venv)[\s\S]*\bpip3? install\b[^;&|\n]{0,1000}\s(-e|--editable)\b": (
         "installs into your Python, which would then import a worktree, unless that is a virtual "
