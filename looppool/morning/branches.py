@@ -7,6 +7,7 @@ only the play's is deleted.
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -28,8 +29,19 @@ from looppool.workspace.worktree import Worktree
 _REFUSED = "nothing was changed, since"
 
 
+class _Move(NamedTuple):
+    """A branch, the commit that it is at, and the one that it is to go to."""
+
+    branch: str
+    tip: str
+    reverted: str
+
+
 class Branches:
-    """`works` are in the order in which they are to be taken out, the last to be merged first."""
+    """The branches that hold some plays' work. Call `revert`, and then `clear` for each play.
+
+    `works` are in the order in which they are to be taken out, the last to be merged first.
+    """
 
     def __init__(self, works: Sequence[Work], held_fds: tuple[int, ...]) -> None:
         self._works, self._run, self._held_fds = works, works[0].run, held_fds
@@ -37,9 +49,10 @@ class Branches:
         self._repository = Repository(manifest, self._run.layout.project, held_fds)
         self._git = self._repository.git
         self._targets = {work.id: self._holders(work) for work in works}
+        """For each play, the branches on which it is to be reverted."""
         self._doomed: dict[str, str] = {}
         """For each play whose branch is to be deleted, the commit that this is at."""
-        self.commits: dict[str, str] = {}
+        self.reverts: dict[str, str] = {}
         """For each play, the commit that has reverted it."""
         self.lost: dict[str, Edits] = {}
         """For each play, what deleting its branch would lose."""
@@ -57,8 +70,7 @@ class Branches:
         """The branches that have a play's commits, and are not the play's alone."""
         state, base, current = work.state, self._manifest.base_branch, self._git.branch()
         if state.merge_commit and not work.commits:
-            way_out = "fetch them"
-            raise UsageError(f"{_REFUSED} the commits that merged {work.id} are gone ({way_out})")
+            raise UsageError(f"{_REFUSED} the commits that merged {work.id} are gone (fetch them)")
         if not (work.commits and self._git.changed(*work.commits)):
             return []
         if state.merge_commit:
@@ -92,34 +104,37 @@ class Branches:
 
     def revert(self) -> None:
         """Make every commit that is needed, and only then move the branches."""
-        copies, current = CleanCopies(self._repository), self._git.branch()
+        copies = CleanCopies(self._repository)
+        current = self._git.branch()
         names = {name for names in self._targets.values() for name in names}
         with self._repository.merging.take():
             try:
-                moves = [(name, *self._reverted(name, copies)) for name in sorted(names)]
+                moves = [self._prepare(name, copies) for name in sorted(names)]
             finally:
                 copies.close(is_over=False)
-            for name, tip, reverted in moves:
-                if name == current:
-                    self._require_no_edits(self._git.changed(tip, reverted))
+            for move in moves:
+                if move.branch == current:
+                    self._require_no_edits(self._git.changed(move.tip, move.reverted))
             self.lost = {work.id: self._gather(work) for work in self._works}
-            for name, tip, reverted in sorted(moves, key=lambda move: move[0] != current):
-                if reverted != tip:
-                    self._advance(name, tip, reverted)
+            # The branch that is checked out goes first, since git is likeliest to refuse that one.
+            for move in sorted(moves, key=lambda move: move.branch != current):
+                if move.reverted != move.tip:
+                    self._advance(*move)
 
     def _require_no_edits(self, paths: list[str]) -> None:
         if names := listed(sorted({*paths} & {*self._git.uncommitted()})):
             way_out = "commit or stash those, and try again"
             raise UsageError(f"{_REFUSED} you have uncommitted edits in {names} ({way_out})")
 
-    def _reverted(self, branch: str, copies: CleanCopies) -> tuple[str, str]:
+    def _prepare(self, branch: str, copies: CleanCopies) -> _Move:
+        """Make the commits that revert the plays on a branch, which does not move yet."""
         tip = self._git("rev-parse", f"refs/heads/{branch}")
         with copies.borrow(layout.kept(self._works[0].folder)) as copy:
             copy.check_out(tip)
             for work in self._works:
                 if branch in self._targets[work.id] and not self._is_reverted(work, branch):
                     self._revert_in(copy, work, branch)
-            return tip, copy.git("rev-parse", "HEAD")
+            return _Move(branch, tip, copy.git("rev-parse", "HEAD"))
 
     def _is_reverted(self, work: Work, branch: str) -> bool:
         """True if commits have reverted it already. Any like change there is then another's."""
@@ -129,7 +144,9 @@ class Branches:
 
     def _revert_in(self, copy: CleanCopy, work: Work, branch: str) -> None:
         assert work.commits, "only committed work is on a branch"
-        git, (start, end) = copy.git, work.commits
+        git = copy.git
+        start, end = work.commits
+        # The work may be several commits or a merge, so it is made into one that git can revert.
         whole = git("commit-tree", "--no-gpg-sign", "-m", "Work", "-p", start, f"{end}^{{tree}}")
         try:
             git("revert", "--no-commit", whole)
@@ -148,9 +165,10 @@ class Branches:
             reverts = "".join(f"This reverts commit {commit}.\n" for commit in own)
             undone = f"Looppool-Undone: {self._run.id} {one_line(work.id)}"
             git.commit(f'Revert "{subject}"\n\n{reverts}\n{undone}\n')
-            self.commits[work.id] = git("rev-parse", "HEAD")
+            self.reverts[work.id] = git("rev-parse", "HEAD")
 
     def _is_finished_by_trailer(self, copy: CleanCopy, work: Work) -> bool:
+        """True if the play's task needs a revert to reopen it, even one that changes no file."""
         backlog, task = self._manifest.backlog, self._manifest.task_of(work.id)
         if not (backlog and task):
             return False
@@ -158,11 +176,15 @@ class Branches:
         return Trailers(copy.cwd).have_finished(name, task)
 
     def _reopens(self, copy: CleanCopy, work: Work, path: str) -> bool:
-        """Resolve a conflict in the task's own file, which a neighbour's box can cause."""
+        """Resolve a conflict in the task's own file, which a neighbour's box can cause.
+
+        Returns True if the conflict is resolved, and the task is open again.
+        """
         backlog, task = self._manifest.backlog, self._manifest.task_of(work.id)
         if not (backlog and task and task.path and path == self._repository.prefix + task.path):
             return False
-        stages = copy.git.blobs(names := [f":{stage}:{path}" for stage in (1, 2, 3)])
+        names = [f":{stage}:{path}" for stage in (1, 2, 3)]
+        stages = copy.git.blobs(names)
         if len(stages) < len(names):  # one side has deleted the file
             return False
         after, now, before = (File("100644", stages[name]) for name in names)
@@ -188,19 +210,21 @@ class Branches:
             raise UsageError(f"{branch} was left as it is, since it moved meanwhile (try again)")
 
     def _gather(self, work: Work) -> Edits:
-        """Commit what a play's worktree holds. Returns what deleting its branch would lose."""
+        """Commit what a play's worktree holds, and note whether its branch is to be deleted.
+
+        Returns what that would lose.
+        """
         state, worktree = work.state, self._worktree(work)
         if not state.branch or state.branch in self._targets[work.id] or self._is_in_use(work):
             return {}
         has_worktree = worktree.attach()
         if has_worktree:
             self._commit(work, worktree)
-        tip = self._tip(state.branch)
+        if not (tip := self._tip(state.branch)):
+            return {}
         has_landed = bool(self._targets[work.id]) and tip in (state.commit, state.merge_commit)
-        is_own = tip and (
-            has_worktree or has_landed or tip == state.commit or not state.merge_commit
-        )
-        if not (tip and is_own):  # a later play may have a branch of the same name
+        is_own = has_worktree or has_landed or tip == state.commit or not state.merge_commit
+        if not is_own:  # a later play may have a branch of the same name
             return {}
         lost = {} if has_landed else between(self._git, work.start, tip)
         if lost or self._targets[work.id]:
@@ -221,8 +245,9 @@ class Branches:
 
     def clear(self, work: Work) -> str:
         """Delete the play's worktree and branch. Says what became of its work, if it had any."""
-        said, names = [], listed(self._targets[work.id])
-        if commit := self.commits.get(work.id):
+        said = []
+        names = listed(self._targets[work.id])
+        if commit := self.reverts.get(work.id):
             said.append(f"Its work was reverted on {names}, by {commit[:10]}.")
         elif names:
             said.append(f"Its work was no longer on {names}.")
@@ -235,18 +260,25 @@ class Branches:
         return " ".join(said)
 
     def notes(self, work: Work) -> Iterator[str]:
-        manifest, backlog = self._manifest, self._manifest.backlog
+        """Say what the user may still have to see to."""
+        manifest = self._manifest
         for branch in dict.fromkeys([manifest.base_branch, self._git.branch()]):
             if same := listed(self._left_on(branch, work)):
                 yield f"{branch} still has the same change to {same} (take that out yourself)"
         if work.state.published is not None or manifest.away is not None:
             yield "what was pushed or published is as it was (change that yourself)"
-        if backlog and work.state.merge_commit:
-            name, undone = manifest.plays[work.id][backlog.variable], self._targets
-            merged = (p.id for p in self._run.result().plays if p.merged and p.id not in undone)
-            tasks = (manifest.plays[play_id][backlog.variable] for play_id in merged)
-            if needing := [task for task in tasks if name in backlog.needs.get(task, ())]:
-                yield f"these tasks need it, and are still merged: {listed(needing)}"
+        if needing := listed(self._tasks_that_need(work)):
+            yield f"these tasks need it, and are still merged: {needing}"
+
+    def _tasks_that_need(self, work: Work) -> list[str]:
+        """The tasks that were merged on top of a play's, and are not being undone with it."""
+        backlog, plays = self._manifest.backlog, self._manifest.plays
+        if not (backlog and work.state.merge_commit):
+            return []
+        staying = (p.id for p in self._run.result().plays if p.merged and p.id not in self._targets)
+        tasks = (plays[play_id][backlog.variable] for play_id in staying)
+        needed = plays[work.id][backlog.variable]
+        return [task for task in tasks if needed in backlog.needs.get(task, ())]
 
     def _left_on(self, branch: str | None, work: Work) -> list[str]:
         """The files that a branch has just as the play left them, as after a merge by hand."""

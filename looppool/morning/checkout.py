@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -22,30 +22,29 @@ _SPARE = "give `--spare FILE` for each"
 
 
 class Removal:
-    """It is worked out when it is made, which raises `UsageError` if it cannot be done."""
+    """The changes of files that take one play's work out.
+
+    Making one changes nothing, and raises `UsageError` if the work cannot be taken out.
+    """
 
     def __init__(self, work: Work, cut_off: CutOff | None, spare: Sequence[str]) -> None:
         self._work, self._top = work, work.checkout.top
         own = work.edits(spares_cuts=cut_off == "spare")
-        since = {} if cut_off == "spare" else work.since_the_cut()
-        spared = self._spared(spare, {*own, *since, *work.unknown, *work.entangled})
-        unsure = [] if cut_off else sorted({*since, *work.changed_in_cuts()} - spared)
+        since_cut = {} if cut_off == "spare" else work.since_the_cut()
+        spared = self._spared(spare, {*own, *since_cut, *work.unknown, *work.entangled})
+        unsure = [] if cut_off else sorted({*since_cut, *work.changed_in_cuts()} - spared)
         self._require_known(spared, unsure)
-        self.has_work = bool(own or since)
+        self.has_work = bool(own or since_cut)
         self.removed: Edits = {}
-        """From each file as it is to be, to the file as it is."""
+        """The edits that are taken out. Each leads from a file as it is to be, to it as it is."""
         self._missing: list[str] = []
+        """The files that the play left, and that are no longer there."""
         stuck = [path for path in work.entangled if path not in spared]
-        for path in sorted({*own, *since} - spared):
-            file = now = self._read(path)
-            if not now and (since.get(path) or own[path]).after:
-                self._missing.append(path)
+        for path in sorted({*own, *since_cut} - spared):
             try:
-                for edit in (edits[path] for edits in (since, own) if path in edits):
-                    file = without(edit, file)
+                self._plan(path, [edits[path] for edits in (since_cut, own) if path in edits])
             except Entangled:
                 stuck.append(path)
-            self.removed |= {path: Edit(file, now)} if file != now else {}
         stuck += (p for p, edit in self.removed.items() if edit.before and self._is_blocked(p))
         if stuck:
             raise UsageError(
@@ -53,6 +52,16 @@ class Removal:
                 f"{listed(self._names(stuck))} (`looppool diff {work.run.id}` shows the work: take "
                 f"it out of those files by hand, and {_SPARE})"
             )
+
+    def _plan(self, path: str, latest_first: list[Edit]) -> None:
+        """Work out what a file is without the play's edits of it. Raises `Entangled`."""
+        file = now = self._read(path)
+        if not now and latest_first[0].after:
+            self._missing.append(path)
+        for edit in latest_first:
+            file = without(edit, file)
+        if file != now:
+            self.removed[path] = Edit(file, now)
 
     def _spared(self, names: Sequence[str], changed: set[str]) -> set[str]:
         project = self._work.run.layout.project
@@ -79,7 +88,7 @@ class Removal:
         raise UsageError("; ".join([f"nothing was changed, since {problem}", *work.notes[:1]]))
 
     def _read(self, path: str) -> File | None:
-        """No link on the way is followed, since it may lead out of the project."""
+        """Read a file. No link on the way is followed, since it may lead out of the project."""
         file = self._top / path
         if self._obstacle(path) or not (file.is_symlink() or file.is_file()):
             return None
@@ -88,14 +97,19 @@ class Removal:
 
     def _obstacle(self, path: str) -> str | None:
         """The link or the file that is where one of a path's folders should be."""
-        folders = (str(folder) for folder in Path(path).parents[-2::-1])
-        places = ((folder, self._top / folder) for folder in folders)
-        return next((name for name, at in places if at.is_symlink() or at.is_file()), None)
+        for folder in reversed(Path(path).parents[:-1]):
+            place = self._top / folder
+            if place.is_symlink() or place.is_file():
+                return str(folder)
+        return None
 
     def _is_blocked(self, path: str) -> bool:
         """True if a file that stays is in the way of one that is to come back."""
-        place, in_the_way = self._top / path, [*filter(None, [self._obstacle(path)])]
-        if not in_the_way and place.is_dir() and not place.is_symlink():
+        place = self._top / path
+        in_the_way = []
+        if obstacle := self._obstacle(path):
+            in_the_way = [obstacle]
+        elif place.is_dir() and not place.is_symlink():
             files = (file for file in place.rglob("*") if file.is_symlink() or not file.is_dir())
             in_the_way = [str(file.relative_to(self._top)) for file in files]
         return any(p not in self.removed or self.removed[p].before for p in in_the_way)
@@ -103,41 +117,46 @@ class Removal:
     def carry_out(self) -> None:
         """Every file is written aside first, so a full disk changes none, and a kill tears none."""
         project = self._work.run.layout.project
-        drafts, wanted = project / HOME / "undo", dict[Path, Path]()
-        with storing(drafts):
-            remove(drafts)
-            make_private_folder(drafts)
-            for number, (path, (file, now)) in enumerate(self.removed.items()):
-                if file:
-                    file.write(draft := drafts / str(number))
-                    wanted[self._top / path] = draft
-                    if not file.is_link:
-                        self._set_permissions(draft, path, bool(now and now.mode == file.mode))
+        folder = project / HOME / "undo"
+        with storing(folder):
+            drafts = self._write_drafts(folder)
         for name, edit in zip(self.names, self.removed.values(), strict=True):
             if not edit.before:
                 with storing(project / name):
                     clear(project, name)
-        for target, draft in wanted.items():
+        for target, draft in drafts.items():
             with storing(target):
                 if target.is_dir() and not target.is_symlink():  # it holds only empty folders
                     remove(target)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 os.replace(draft, target)
-        remove(drafts)
+        remove(folder)
 
-    def _set_permissions(self, draft: Path, path: str, is_as_now: bool) -> None:
-        """A snapshot knows only whether a file was a program, and not who could read it."""
-        if is_as_now:
-            shutil.copymode(self._top / path, draft)
-        elif KEY_FILE.search(path):
-            draft.chmod(draft.stat().st_mode & stat.S_IRWXU)
+    def _write_drafts(self, folder: Path) -> dict[Path, Path]:
+        """Write each file as it is to be. Returns the drafts, by the files that they replace."""
+        remove(folder)  # an undo that was killed has left its own
+        make_private_folder(folder)
+        drafts = {}
+        for number, (path, (file, now)) in enumerate(self.removed.items()):
+            if not file:
+                continue
+            draft = drafts[self._top / path] = folder / str(number)
+            file.write(draft)
+            if file.is_link:
+                continue
+            # A snapshot knows only whether a file was a program, and not who could read it.
+            if now and now.mode == file.mode:
+                shutil.copymode(self._top / path, draft)
+            elif KEY_FILE.search(path):
+                draft.chmod(draft.stat().st_mode & stat.S_IRWXU)
+        return drafts
 
     @property
     def names(self) -> list[str]:
         """The files that are changed, from the project's folder."""
         return self._names(self.removed)
 
-    def _names(self, paths: Edits | list[str]) -> list[str]:
+    def _names(self, paths: Iterable[str]) -> list[str]:
         return [path.removeprefix(self._work.checkout.prefix) for path in dict.fromkeys(paths)]
 
     def notes(self) -> Iterator[str]:

@@ -9,7 +9,6 @@ Invariants:
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 from looppool.errors import UsageError, storing
@@ -26,13 +25,11 @@ from looppool.types.text import listed
 from looppool.types.work import UndoResult
 from looppool.workspace.edits import Edits, Patches
 
-_EARLIER = "It was undone already."
-
 
 def undo(
     run: StoredRun, play_ids: Sequence[str], cut_off: CutOff | None, spare: Sequence[str]
 ) -> list[UndoResult]:
-    """Raises `UsageError` if it cannot, and has then changed nothing."""
+    """Take the plays' work out. Raises `UsageError` if it cannot, and has then changed nothing."""
     if run.is_going:
         raise UsageError(f"run {run.id} is still going (`looppool stop` pauses it)")
     has_branches = run.manifest.source.has_worktrees or run.manifest.away is not None
@@ -44,31 +41,37 @@ def undo(
         journals = {w.id: Journal(store.layout.journal(w.id), Masker()) for w in works}
         if any(journals[work.id].state.last_at != work.state.last_at for work in works):
             raise UsageError(f"run {run.id} was resumed meanwhile (look at it, and try again)")
-        works = sorted((work for work in works if work.state.source), key=Work.order, reverse=True)
+        begun = [work for work in works if work.state.source]
+        works = sorted(begun, key=Work.merged_at, reverse=True)
         left = [work for work in works if _is_left(work, journals[work.id].state.undone)]
         if has_branches:
             results = _from_branches(left, store)
         else:
             results = (_from_the_checkout(work, cut_off, spare) for work in left)
         done = {result.play: _journaled(result, journals[result.play]) for result in results}
-    return [done.get(w.id) or UndoResult(play=w.id, undone=False, how=_EARLIER) for w in works]
+    return [done.get(work.id) or _undone_already(work) for work in works]
 
 
 def _is_left(work: Work, undone: Undone | None) -> bool:
-    """Work that an undo did not find in the checkout may have come back, as from a stash."""
+    """True if some of a play's work may still be there to take out.
+
+    Work that an earlier undo did not find in the checkout may have come back, as from a stash.
+    """
     return not undone or not (undone.saved or work.state.branch or work.commits)
 
 
 def _from_the_checkout(work: Work, cut_off: CutOff | None, spare: Sequence[str]) -> UndoResult:
     removal = Removal(work, cut_off, spare)
     if work.state.undone and not removal.removed:
-        return UndoResult(play=work.id, undone=False, how=_EARLIER)
+        return _undone_already(work)
     if not removal.has_work:
-        return _idle(work)
+        return _changed_nothing(work)
     saved = _save(work, removal.removed)
     removal.carry_out()
-    how = f"Its work was taken out of {listed(removal.names)}."
-    how = how if removal.removed else "Its work was no longer in the files."
+    if removal.removed:
+        how = f"Its work was taken out of {listed(removal.names)}."
+    else:
+        how = "Its work was no longer in the files."
     notes = (*work.notes, *removal.notes())
     return UndoResult(play=work.id, undone=True, how=how, saved=saved, notes=notes)
 
@@ -81,26 +84,36 @@ def _from_branches(works: list[Work], store: RunStore) -> Iterator[UndoResult]:
     for work in works:
         saved = _save(work, branches.lost[work.id])
         if how := branches.clear(work):
-            commit, notes = branches.commits.get(work.id), (*work.notes, *branches.notes(work))
+            commit = branches.reverts.get(work.id)
+            notes = (*work.notes, *branches.notes(work))
             yield UndoResult(
                 play=work.id, undone=True, how=how, commit=commit, saved=saved, notes=notes
             )
         else:
-            yield _idle(work)
+            yield _changed_nothing(work)
 
 
-def _idle(work: Work) -> UndoResult:
+def _undone_already(work: Work) -> UndoResult:
+    return UndoResult(play=work.id, undone=False, how="It was undone already.")
+
+
+def _changed_nothing(work: Work) -> UndoResult:
     return UndoResult(play=work.id, undone=False, how="It changed nothing.", notes=(*work.notes,))
 
 
 def _save(work: Work, removed: Edits) -> Path | None:
-    """An earlier patch is never replaced, since an undo that was killed may have written it."""
+    """Write the patch that brings back what is removed, and return its file.
+
+    A different patch is never replaced, since an undo that was killed may have written it.
+    """
     if not removed:
         return None
     with Patches.opened(work.checkout.algorithm) as patches:
         patch = patches.patch(removed)
-    files = (work.folder / f"undone{f'-{n}' * (n > 1)}.patch" for n in count(1))
-    file = next(file for file in files if not file.exists() or file.read_bytes() == patch)
+    file, number = work.folder / "undone.patch", 1
+    while file.exists() and file.read_bytes() != patch:
+        number += 1
+        file = work.folder / f"undone-{number}.patch"
     with storing(file):
         replace_file(file, patch)
     return file

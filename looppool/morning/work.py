@@ -50,8 +50,11 @@ def checkout_of(run: StoredRun) -> Checkout:
 
 
 class Work:
+    """One play's work. Asking for its edits also fills `unknown` and `entangled`."""
+
     def __init__(self, run: StoredRun, play_id: str, checkout: Checkout) -> None:
-        self.run, self.id, self.checkout, self.git = run, play_id, checkout, Git(checkout.top)
+        self.run, self.id, self.checkout = run, play_id, checkout
+        self.git = Git(checkout.top)
         self.history = FullHistory.read_through(trimmed, run, play_id)
         if self.history.damage:
             raise StorageError(self.history.damage)
@@ -61,10 +64,10 @@ class Work:
         self.unknown: dict[str, str] = {}
         """The files that were left out of the edits that have been asked for, with the reason."""
         self.entangled: list[str] = []
-        """Those in which the play's edits could not be told from the user's."""
+        """The files in which the play's edits could not be told from the user's."""
 
-    def order(self) -> float:
-        """Plays sort by when they were merged, and those that were not come last."""
+    def merged_at(self) -> float:
+        """When the play was merged, in epoch seconds. One that was not sorts after all others."""
         return next((merged.at for merged in self.history.asides(Merged)), math.inf)
 
     @cached_property
@@ -91,9 +94,12 @@ class Work:
     @property
     def start(self) -> str:
         """The commit that its branch began at."""
-        began = self.log.began if not self.state.branch_start else None
-        noted = began.commit if isinstance(began, Began) else None
-        return self.state.branch_start or noted or self.run.manifest.base_commit or "HEAD"
+        if self.state.branch_start:
+            return self.state.branch_start
+        began = self.log.began
+        if isinstance(began, Began) and began.commit:
+            return began.commit
+        return self.run.manifest.base_commit or "HEAD"
 
     @cached_property
     def commits(self) -> tuple[str, str] | None:
@@ -118,12 +124,12 @@ class Work:
         if self.commits:
             return edits.between(self.git, *self.commits)
         spared = {moment for moment, is_sure in self._idle_moments() if is_sure or spares_cuts}
-        whole, (own, users) = self.log.whole(), self._by_author(spared)
-        shared = users & own.keys()
+        whole = self.log.whole()
+        own, users = self._by_author(spared)
         found = self._loaded({path: whole[path] for path in whole.keys() - users})
-        for path in shared:
+        for path in users & own.keys():
             found |= self._less_the_users(path, own[path], net(self.log.changes).get(path))
-        return {path: found[path] for path in sorted(found) if len({*found[path]}) > 1}
+        return {path: edit for path, edit in sorted(found.items()) if edit.before != edit.after}
 
     def edits_of(self, spawn: int) -> Edits:
         numbers = [each.number for each in self.history.spawns]
@@ -165,8 +171,11 @@ class Work:
 
         Each comes with whether it is sure that the play changed nothing then.
         """
-        stood_still, cut_off = False, 0
-        for entry in () if self.state.branch else self.history.entries:
+        if self.state.branch:
+            return
+        stood_still = False
+        cut_off: int | None = None  # the last spawn's number, if it did not finish
+        for entry in self.history.entries:
             stood_still |= isinstance(entry, Resumed | Waiting)
             if not isinstance(entry, Spawn) or entry.started.kind in ("playbook", "parallel"):
                 continue
@@ -176,34 +185,36 @@ class Work:
                 yield (entry.number, "before"), not cut_off
             if is_question := entry.started.kind == "ask":
                 yield (entry.number, "during"), True
-            stood_still, cut_off = False, 0 if entry.finished or is_question else entry.number
+            stood_still = False
+            cut_off = None if entry.finished or is_question else entry.number
 
     def _less_the_users(self, path: str, own: list[Change], whole: Change | None) -> Edits:
         """Give the play's edit of a file that the user has changed too.
 
         It leads to the file's last version, from that version with the play's changes taken out.
         """
-        steps = (c.files[path] for c in self.log.changes if path in c.files)
-        last = [*steps][-1].after
-        loaded = [self._loaded({path: change}) for change in (Change(last, last), *own[::-1])]
+        last = [each.files[path] for each in self.log.changes if path in each.files][-1].after
+        loaded = [self._loaded({path: change}) for change in (Change(last, last), *reversed(own))]
         if not all(loaded):
             return {}
-        (top_path, (file, after)), *earlier = (each.popitem() for each in loaded)
+        top_path = self._from_top(path)
+        unchanged, *latest_first = (each[top_path] for each in loaded)
+        file = unchanged.after
         try:
-            for _, edit in earlier:
+            for edit in latest_first:
                 file = edits.without(edit, file)
         except Entangled:
             self.entangled.append(top_path)
             return self._loaded({path: whole}) if whole else {}
-        return {top_path: Edit(file, after)}
+        return {top_path: Edit(file, unchanged.after)}
 
     @property
     def cut_off_spawn(self) -> int | None:
         """The spawn that the runner died in, if no snapshot has been taken since."""
-        workers = (s for s in self.history.spawns if s.started.kind in ("agent", "run"))
-        last = next(reversed([*workers]), None)
-        is_cut_off = last and not last.finished and not self.commits and not self.is_going
-        return last.number if last and is_cut_off else None
+        spawns = [each for each in self.history.spawns if each.started.kind in ("agent", "run")]
+        if not spawns or spawns[-1].finished or self.commits or self.is_going:
+            return None
+        return spawns[-1].number
 
     def since_the_cut(self) -> Edits:
         """What differs in the user's checkout from the last snapshot of a play that was cut off."""
@@ -214,10 +225,11 @@ class Work:
             now = Snapshots(project, self.folder, place, keeps_text=False, is_late=True)
             with closing(now):
                 whole = now.reader().steps([now.latest])[0]
-        undone = {path: Change(*change[::-1]) for path, change in self.log.whole().items()}
+        undone = {path: Change(after, before) for path, (before, after) in self.log.whole().items()}
         return self._loaded(combine([undone, whole]))
 
     def _loaded(self, changes: dict[str, Change]) -> Edits:
+        """Give changes their content. A file that lacks a version goes into `unknown` instead."""
         ids = {version.id for change in changes.values() for version in change if version}
         blobs = self.git.blobs(ids)
         if (missing := ids - blobs.keys()) and (baseline := Baseline.read(self.folder)):
@@ -236,13 +248,16 @@ class Work:
         return os.path.normpath(self.checkout.prefix + path)
 
     def _file(self, path: str, version: Version, blobs: dict[str, bytes]) -> File:
+        """Find a version's content in git, in the play's notes, or in the file as it is now."""
         mode, algorithm = _GIT_MODES[version.mode], self.checkout.algorithm
         if version.id in blobs:
             return File(mode, blobs[version.id])
-        if blob_id(text := self.log.texts.get(version.id, "").encode(), algorithm) == version.id:
+        text = self.log.texts.get(version.id, "").encode()
+        if blob_id(text, algorithm) == version.id:  # or else it was masked
             return File(mode, text)
+        place = self.checkout.top / path
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
-            file = File.at(place := self.checkout.top / path)
+            file = File.at(place)
             if version.id in (blob_id(file.content, algorithm), unread_id(place.lstat())):
                 return File(mode, file.content)
         raise _NotStored(version.withheld or "stored only masked")
