@@ -1,0 +1,114 @@
+"""How a guard puts files back, and what it does when it cannot."""
+
+import os
+import stat
+
+import pytest
+
+import looppool
+from tests.support.pool import warnings
+
+ORIGINALS = "looppool.workspace.guards.originals"
+
+
+@pytest.fixture
+def breach(project):
+    """`breach(script)` plays an agent that may not change `tests/`, which has `a.py`."""
+    project.write("tests/a.py", "first\n")
+    project.write("playbook.yml", "budget: {failures: 1}\n")
+    project.commit()
+
+    def play(script):
+        role = {"prompt": "Go", "agent": {"command": ["sh", "-c", script]}, "protect": "tests/**"}
+        return project.play("playbook.yml", set={"roles.work": role})
+
+    return play
+
+
+def refused(name):
+    (path,) = looppool.open_run().folder.glob(f"plays/*/refused/*/{name}")
+    return path
+
+
+def test_a_link_comes_back_as_a_link(project, breach):
+    (link := project.path / "tests/link").symlink_to("a.py")
+    breach("rm tests/link; echo text > tests/link")
+    assert os.readlink(link) == "a.py" and refused("tests/link").read_text() == "text\n"
+
+
+def test_nothing_is_written_through_a_link_that_has_replaced_a_folder(project, breach):
+    (outside := project.home / "outside").mkdir()
+    breach(f"rm -r tests; ln -s {outside} tests")
+    assert project.read("tests/a.py") == "first\n" and not os.listdir(outside)
+
+
+def test_a_folder_that_was_locked_is_opened_again(project, breach):
+    breach("echo second > tests/a.py; chmod 555 tests")
+    assert project.read("tests/a.py") == "first\n"
+    assert (project.path / "tests").stat().st_mode & stat.S_IWUSR
+
+
+def test_python_does_not_take_the_refused_versions_bytecode_for_the_originals(project, breach):
+    """It goes by a source's size, and the second in which that was written."""
+    breach("echo other > tests/a.py")
+    files = (project.path / "tests/a.py", refused("tests/a.py"))
+    assert len({int(file.stat().st_mtime) for file in files}) == 2
+
+
+@pytest.mark.parametrize(
+    "hiding", [("status",), ("update-index", "--assume-unchanged", "tests/mine.py")], ids=str
+)
+def test_among_many_files_only_those_that_git_has_come_from_git(
+    project, breach, monkeypatch, hiding
+):
+    monkeypatch.setattr(f"{ORIGINALS}._FEW_FILES", 0)
+    project.write("tests/mine.py", "as committed\n")
+    project.commit()
+    project.git(*hiding)
+    project.write("tests/mine.py", "my own edit!\n")
+    breach("rm -r tests")
+    assert (project.read("tests/a.py"), project.read("tests/mine.py")) == (
+        "first\n",
+        "my own edit!\n",
+    )
+
+
+def test_a_file_that_git_stores_filtered_does_not_come_from_git(project, breach, monkeypatch):
+    monkeypatch.setattr(f"{ORIGINALS}._FEW_FILES", 0)
+    project.write(".gitattributes", "*.bat eol=crlf\n")
+    (file := project.path / "tests/run.bat").write_bytes(b"echo\r\n")
+    project.commit()
+    breach("rm tests/run.bat")
+    assert file.read_bytes() == b"echo\r\n"
+
+
+def test_a_file_too_large_to_copy_is_left_as_it_is_and_fails_the_play(project, breach, monkeypatch):
+    monkeypatch.setattr(f"{ORIGINALS}.PLAY_BYTES", 10)
+    project.write("tests/large", "more than there is room for\n")
+    result = breach("echo more | tee -a tests/large >> tests/a.py")
+    assert result.outcome == "failed" and "tests/large could not be put back" in result.reason
+    assert "cannot keep a copy of 'tests/large'" in warnings(project)
+    assert (
+        project.read("tests/large").endswith("more\n") and project.read("tests/a.py") == "first\n"
+    )
+
+
+def test_a_damaged_copy_is_not_taken_for_the_original(project, breach):
+    damage = (
+        "for pack in $(find .git/looppool -path '*/guards/*.pack'); do echo spoilt > $pack; done"
+    )
+    result = breach(f"echo second > tests/a.py; {damage}")
+    assert "could not be put back" in result.reason and project.read("tests/a.py") == "second\n"
+
+
+@pytest.mark.parametrize("script", ["echo second > tests/a.py", "rm tests/a.py", "touch tests/new"])
+def test_a_refused_change_is_taken_out_of_the_index_too(project, breach, script):
+    breach(f"{script}; touch allowed; git add -A")
+    assert project.git("status", "--porcelain") == "A  allowed"
+
+
+def test_what_the_user_has_staged_stays_staged(project, breach):
+    project.write("tests/a.py", "mine\n")
+    project.git("add", "tests")
+    breach("echo second > tests/a.py")
+    assert project.git("show", ":tests/a.py") == "mine" and project.read("tests/a.py") == "mine\n"

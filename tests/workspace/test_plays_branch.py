@@ -1,0 +1,56 @@
+"""A play's branch and worktree, when an agent or `setup` has been at them."""
+
+import looppool
+from tests.support.pool import GIT, agent, files, playbook, warnings, worktree
+
+
+def test_work_on_a_branch_of_the_agents_own_is_committed_to_the_plays(project):
+    work = f"git switch -qc mine; touch early; git add .; {GIT} commit -qm Early; touch late"
+    playbook(project, work, merge=False)
+    (play,) = project.play("p.yml").plays
+    assert files(project, play.branch) == {"early", "late"} and files(project, "mine") == {"early"}
+
+
+def test_the_branch_keeps_the_commits_that_an_agent_has_walked_away_from(project):
+    work = f"touch early; git add .; {GIT} commit -qm Early; git checkout -q HEAD~; touch late"
+    playbook(project, work, merge=True)
+    (play,) = project.play("p.yml").plays
+    assert play.outcome == "failed" and "left its branch" in play.reason
+    assert files(project, play.branch) == {"early"} and (worktree(project) / "late").exists()
+
+
+def test_what_setup_changed_gives_way_to_the_work_that_was_merged_meanwhile(project):
+    for name in ("app", "lock"):
+        project.write(name, "base\n")
+    theirs = f"cd $LOOPPOOL_PROJECT; echo theirs | tee app lock; {GIT} commit -qam Theirs"
+    work = f"if grep -q base app; then echo ours > app; {theirs}; else echo both > app; fi"
+    keys = {"merge": True, "on_conflict": "work", "setup": "echo setup > lock"}
+    playbook(project, {"work": agent(work)}, **keys)
+    assert project.play("p.yml").outcome == "completed"
+    assert (project.read("app"), project.read("lock")) == ("both\n", "theirs\n")
+
+
+def reverting(project, first, then, **keys):
+    """Play a command whose work is reverted, and then another."""
+    roles = {"first": {"run": first, "pass": {"files": "revert", "to": "then"}}, "then": then}
+    playbook(project, roles, merge=True, **keys)
+    return project.play("p.yml")
+
+
+def test_a_revert_follows_no_link_out_of_the_worktree(project):
+    project.write("folder/file", "base\n")
+    mine = project.write("../home/outside/file", "mine\n")
+    result = reverting(project, "rm -r folder; ln -s $HOME/outside folder", "cat folder/file")
+    assert (result.reason, mine.read_text()) == ("base", "mine\n")
+
+
+def test_a_revert_names_a_file_that_it_has_no_copy_of_and_leaves_it(project):
+    large = "head -c 9000000 /dev/urandom > large"
+    result = reverting(project, "echo changed > large", "cat large", setup=large)
+    assert result.reason == "changed" and "no copy was kept of large" in warnings(project)
+
+
+def test_a_revert_spares_what_setup_made_when_git_comes_to_see_it(project):
+    project.write(".gitignore", "made\n")
+    assert reverting(project, "rm .gitignore", "cat made", setup="echo 1 > made").reason == "1"
+    assert not looppool.diff().content
