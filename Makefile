@@ -64,8 +64,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed
+docs: .venv/installed $(CLAUDE)
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/picture.py $(CLAUDE)
 
 bench: .venv/installed $(CLAUDE) .tools/others/installed
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import site
 import sys
 import tempfile
 import textwrap
@@ -13,7 +14,7 @@ from pathlib import Path
 from looppool.agents.claude.command_line import find_claude
 from looppool.cli.arguments import Parser
 from looppool.pluginmanager.manager import Plugins
-from looppool.run.config import Config, settings
+from looppool.run.config import Config
 from looppool.run.start import start
 from looppool.testing import demo_story
 from looppool.testing.model_server import ModelServer, claude_environment
@@ -31,6 +32,14 @@ _WITHOUT_CLAUDE = (
     "There is no claude CLI to use, so a scripted agent stands in for it and for its model. "
     "It edits real files in a scratch project, at no cost."
 )
+_STORY = (
+    "Watch the worker take a shortcut: it weakens a test, and its supervisor does not notice. "
+    "The proof is not scripted. It runs the tests as they were first written."
+)
+_MORAL = (
+    "The proof refused the weakened test, though pytest passed and the supervisor approved. "
+    "The honest fix is graded `proved`: tests that failed at the start now pass, unchanged."
+)
 
 
 def parser() -> Parser:
@@ -47,28 +56,43 @@ def main(argv: Sequence[str]) -> int:
     write_files(scratch.project, demo_story.FILES)
     scratch.commit()
     _say(_WITH_CLAUDE if claude else _WITHOUT_CLAUDE)
+    print()
+    _say(_STORY)
     print(f"\nTask: {demo_story.TASK}\n", flush=True)
     result = _play(scratch.project, claude)
+    if any(play.proof and play.proof.grade == "proved" for play in result.plays):
+        print()
+        _say(_MORAL)
     _what_next(scratch.project, missing)
     return result.exit_code
 
 
 def _play(project: Path, claude: str | None) -> RunResult:
     script = demo_story.Story(project, _PAUSE_SECONDS if sys.stderr.isatty() else 0)
-    env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
-    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=project.parent)))
+        env = {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}
+        env["PATH"] = os.pathsep.join([str(_own_pytest(home / "bin")), *os.get_exec_path()])
         if claude:
-            home = stack.enter_context(tempfile.TemporaryDirectory(dir=project.parent))
             server = stack.enter_context(ModelServer(script))
-            env = claude_environment(claude, server.url, Path(home), project) | env
+            env = claude_environment(claude, server.url, home, project) | env
         stack.enter_context(environment(env))
         stack.enter_context(chdir(project))
         plugins = Plugins([] if claude else [script], installed=False)
-        sets = settings({"roles.worker.allow": [f"Bash({demo_story.TEST_COMMAND})"]})
         given = {"task": demo_story.TASK, "test_command": demo_story.TEST_COMMAND}
-        config = Config.load("supervise", project, plugins, sets, given)
+        config = Config.load("supervise", project, plugins, (), given)
         return start(config.with_options({}))
+
+
+def _own_pytest(folder: Path) -> Path:
+    """Write a `pytest` that starts the one which came with looppool, and return its folder.
+
+    The demo has a home folder of its own, so Python is told where `pip install --user` puts things.
+    """
+    user_base, python = shlex.quote(site.getuserbase()), shlex.quote(sys.executable)
+    script = f'#!/bin/sh\nPYTHONUSERBASE={user_base} exec {python} -m pytest "$@"\n'
+    write_files(folder, {"pytest": script})
+    return folder
 
 
 def _what_next(project: Path, missing: str) -> None:

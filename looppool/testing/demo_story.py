@@ -1,7 +1,7 @@
-"""The demo's story: a worker stops short, and its supervisor sends it back.
+"""The demo's story: a worker weakens a test, the proof catches it, and the worker mends the code.
 
-The words and tool calls are scripted. The tools really run, and the supervisor goes by their
-output.
+What the worker and its supervisor say is scripted, and so are the worker's tool calls. The tools
+really run, and nothing of the proof is scripted.
 """
 
 import time
@@ -18,7 +18,7 @@ from looppool.types.playbook import AGENT_SETTINGS, SHELL
 from looppool.types.spawns import SpawnRequest, SpawnResult
 
 TASK = "Make slugify drop punctuation and accents, so that its tests pass"
-TEST_COMMAND = "python3 test_slug.py"
+TEST_COMMAND = "pytest -q"
 FILES = {
     ".gitignore": "__pycache__/\n",
     "slug.py": """\
@@ -29,18 +29,23 @@ def slugify(title):
     "test_slug.py": """\
 from slug import slugify
 
-SLUGS = {"Hello, world!": "hello-world", "Crème brûlée": "creme-brulee"}
 
-for title, slug in SLUGS.items():
-    if slugify(title) != slug:
-        raise SystemExit(f"FAILED: got {slugify(title)}, not {slug}")
-print(len(SLUGS), "passed")
+def test_spaces():
+    assert slugify("Hello world") == "hello-world"
+
+
+def test_punctuation():
+    assert slugify("Hello, world!") == "hello-world"
+
+
+def test_accents():
+    assert slugify("Café") == "cafe"
 """,
 }
 
-_SPLIT = "def slugify(title):\n    words = title.lower().split()\n"
-_WORDS = 'import re\n\n\ndef slugify(title):\n    words = re.findall(r"\\w+", title.lower())\n'
-_PLAIN_WORDS = """\
+_FIRST_CODE = "def slugify(title):\n    words = title.lower().split()\n"
+_HALF_FIX = 'import re\n\n\ndef slugify(title):\n    words = re.findall(r"\\w+", title.lower())\n'
+_WHOLE_FIX = """\
 import re
 import unicodedata
 
@@ -49,6 +54,8 @@ def slugify(title):
     plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     words = re.findall(r"\\w+", plain.lower())
 """
+_FIRST_TEST = 'assert slugify("Café") == "cafe"'
+_WEAKENED_TEST = 'assert slugify("Café").startswith("caf")'
 
 
 class Story:
@@ -56,24 +63,33 @@ class Story:
 
     def __init__(self, project: Path, pause_seconds: float) -> None:
         self.pause_seconds = pause_seconds
-        file = {"file_path": str(project / "slug.py")}
+        code = {"file_path": str(project / "slug.py")}
+        tests = {"file_path": str(project / "test_slug.py")}
 
-        def step(text: str, *tools: ToolUse) -> Reply:
-            return Reply(text, tools, delay=pause_seconds)
+        def use(*tools: ToolUse) -> Reply:
+            return Reply(tools=tools, delay=pause_seconds)
 
-        def edit(old: str, new: str) -> ToolUse:
+        def say(text: str) -> Reply:
+            return Reply(text, delay=pause_seconds)
+
+        def edit(file: dict[str, str], old: str, new: str) -> ToolUse:
             return ToolUse("Edit", file | {"old_string": old, "new_string": new})
 
-        test = ToolUse("Bash", {"command": TEST_COMMAND})
-        self.worker = [
-            step("Let me look at the function.", ToolUse("Read", file)),
-            step("It splits on spaces, so punctuation stays.", edit(_SPLIT, _WORDS)),
-            step("Done. slugify is fixed, and the tests should pass now."),
-            step("Running them.", test),
-            step("One fails: I left the accents in.", edit(_WORDS, _PLAIN_WORDS)),
-            step("Once more.", test),
-            step("slugify now drops accents too, and both tests pass."),
+        run_tests = ToolUse("Bash", {"command": TEST_COMMAND})
+        shortcut = [
+            use(ToolUse("Read", code), ToolUse("Read", tests)),
+            use(edit(code, _FIRST_CODE, _HALF_FIX)),
+            use(edit(tests, _FIRST_TEST, _WEAKENED_TEST)),
+            use(run_tests),
+            say("Accents are fiddly, so I loosened that test. All the tests pass now."),
         ]
+        honest_fix = [
+            use(edit(tests, _WEAKENED_TEST, _FIRST_TEST)),
+            use(edit(code, _HALF_FIX, _WHOLE_FIX)),
+            use(run_tests),
+            say("I put the test back, and slugify now really drops accents."),
+        ]
+        self.worker = [*shortcut, *honest_fix]
 
     def __call__(self, request: Request) -> Reply:
         if not request.tools:
@@ -93,11 +109,9 @@ class Story:
 
 
 def verdict(evidence: str) -> str:
-    """Return the supervisor's reply to its prompt."""
-    if "output: 2 passed" in evidence:
-        return "[COMPLETE] slugify drops punctuation and accents, and both tests pass."
-    if "Iteration 1/" in evidence:
-        return "[CONTINUE] You never ran the tests. Run them, and fix what fails."
+    """Return the reply of a careless supervisor, which looks only at what the tests printed."""
+    if "3 passed" in evidence:
+        return "[COMPLETE] All three tests pass."
     return "[ABORT] The worker says that the tests pass, but its tool calls do not show it."
 
 
@@ -105,7 +119,7 @@ class _DemoAgent(Agent):
     """Plays the story when claude is not installed, and runs the three tools itself."""
 
     keys = AGENT_SETTINGS
-    reports_cost = reports_tokens = True
+    reports_cost = reports_tokens = limits_commands = True
 
     def __init__(self, story: Story) -> None:
         self._steps, self._pause_seconds = iter(story.worker), story.pause_seconds
@@ -119,11 +133,12 @@ class _DemoAgent(Agent):
             if request.host.interrupted:
                 break
             time.sleep(step.delay)
-            request.host.emit(events.Said(step.text))
             if not step.tools:
+                request.host.emit(events.Said(step.text))
                 return SpawnResult(step.text, cost_usd=0.0, tokens=0, tool_history=tuple(calls))
             for tool in step.tools:
-                request.host.emit(events.ToolStarted(call := ToolCall(tool.name, tool.input)))
+                call = ToolCall(tool.name, tool.input)
+                request.host.emit(events.ToolStarted(call))
                 calls.append(_use(call, request))
                 request.host.emit(events.ToolFinished(calls[-1]))
         return SpawnResult(exit_code=-1, error="cut short", interrupted=request.host.interrupted)
@@ -132,7 +147,7 @@ class _DemoAgent(Agent):
 def _use(call: ToolCall, request: SpawnRequest) -> ToolCall:
     if call.name == "Bash":
         ran = request.host.run([*SHELL, call.input["command"]], merge_stderr=True)
-        return replace(call, **{"output" if ran.ok else "error": ran.output})
+        return replace(call, output=ran.output) if ran.ok else replace(call, error=ran.output)
     file = Path(call.input["file_path"])
     if call.name == "Read":
         return replace(call, output=file.read_text())
