@@ -53,18 +53,25 @@ _ACTIONS: dict[str | None, Literal["complete", "abort", "continue"]] = {
 @dataclass(frozen=True)
 class ParsedResponse:
     action: Literal["complete", "abort", "continue"]
+    """What the marker asks for. With no marker, it is `continue`."""
     content: str
+    """The reply without its marker."""
     raw: str
+    """The reply as it was given."""
 
 
 @dataclass
 class SupervisorContext:
     task_description: str
+    """What the worker was asked to do."""
     tool_history: Sequence[ToolCall | Mapping[str, Any]]
     """Each call has `name`, `input`, and `output` or `error`, as attributes or as keys."""
     session_id: str | None
+    """The id of the worker's conversation, if it has one."""
     iteration_count: int = 0
+    """The caller's own count. It is not read, since the supervisor counts for itself."""
     max_iterations: int = 50
+    """The caller's own cap. It is not read, since the supervisor has that of its config."""
     last_reply: str = ""
     """What the worker said last."""
 
@@ -72,8 +79,11 @@ class SupervisorContext:
 @dataclass(frozen=True)
 class ClaudeSupervisorConfig:
     max_iterations: int = 50
+    """How many decisions the supervisor may make before it aborts."""
     timeout: float = 30
+    """The longest that one decision may take, in seconds."""
     max_consecutive_failures: int = 3
+    """How many failures in a row make it abort."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +91,11 @@ class SupervisorDecision:
     """`stop` means done, and `continue` ask again. For the others, send the worker `command`."""
 
     action: Literal["stop", "inject", "abort", "continue"]
+    """What the caller is to do."""
     command: str | None = None
+    """The text to send to the worker, for `inject` and `abort`."""
     reason: str = ""
+    """Why, in words."""
 
 
 def parse_response(output: str) -> ParsedResponse:

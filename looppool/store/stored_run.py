@@ -28,10 +28,13 @@ class StoredRun:
 
     def __init__(self, project: Path, run_id: str) -> None:
         self.layout = Layout(project, run_id)
+        """The paths of the run's files, for looppool's own use."""
         self.id = run_id
+        """The run's id."""
 
     @property
     def folder(self) -> Path:
+        """The folder in which the run is stored."""
         return self.layout.folder
 
     @property
@@ -46,6 +49,7 @@ class StoredRun:
 
     @cached_property
     def manifest(self) -> Manifest:
+        """The content of `run.json`, as it was when this was first read."""
         path = self.layout.manifest
         try:
             fields = msgspec.json.decode(path.read_bytes())

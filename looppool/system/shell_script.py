@@ -50,6 +50,7 @@ class ShellScript:
 
     @property
     def runs_package_scripts(self) -> bool:
+        """True if it may start a package manager such as npm, which runs `package.json` scripts."""
         return bool(self.programs & _PACKAGE_MANAGERS)
 
     def _package_scripts(self, read: Callable[[str], str]) -> str:

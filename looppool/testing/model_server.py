@@ -39,21 +39,28 @@ def blocks(content: str | list[Json]) -> list[Json]:
 class Request:
     """One call to /v1/messages."""
 
-    headers: Mapping[str, str]  # names in lower case, credentials left out
+    headers: Mapping[str, str]
+    """The headers, with their names in lower case, and without credentials."""
     body: Json
-    size: int  # bytes on the wire
-    at: float  # time.monotonic() on arrival
+    """The whole body."""
+    size: int
+    """The size of the body on the wire, in bytes."""
+    at: float
+    """The value of `time.monotonic()` when it arrived."""
 
     @property
     def system(self) -> str:
+        """The system prompt."""
         return "\n".join(b["text"] for b in blocks(self.body.get("system", [])))
 
     @property
     def tools(self) -> list[str]:
+        """The names of the tools that the model is offered."""
         return [tool["name"] for tool in self.body.get("tools", [])]
 
     @property
     def last_user_blocks(self) -> list[Json]:
+        """The content blocks of the newest user message."""
         users = [m for m in self.body["messages"] if m["role"] == "user"]
         return blocks(users[-1]["content"]) if users else []
 
@@ -66,6 +73,7 @@ class Request:
 
     @property
     def tool_results(self) -> list[Json]:
+        """Those of `last_user_blocks` that are the results of tools."""
         return [b for b in self.last_user_blocks if b["type"] == "tool_result"]
 
     @property
@@ -81,7 +89,9 @@ class Request:
 @dataclass(frozen=True)
 class ToolUse:
     name: str
+    """The tool's name, such as `Write`."""
     input: Json
+    """Its arguments."""
 
 
 @dataclass(frozen=True)
@@ -89,13 +99,21 @@ class Reply:
     """An assistant turn: text, tool calls, or both."""
 
     text: str = ""
+    """What the model says."""
     tools: Sequence[ToolUse] = ()
+    """The tools that it calls."""
     input_tokens: int = 1000
+    """The input tokens to report, from which claude works out a cost."""
     output_tokens: int = 100
+    """The output tokens to report."""
     delay: float = 0.0
+    """The seconds to wait before answering."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    stop_reason: str | None = None  # such as `max_tokens` or `refusal`
+    """Headers to add to the response."""
+    stop_reason: str | None = None
+    """A reason such as `max_tokens` or `refusal`. With None, the usual one is given."""
     cached_tokens: int = 0
+    """The tokens to report as read from a cache."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +121,11 @@ class Error:
     """An HTTP error, e.g. Error(429, headers={"retry-after": "2"})."""
 
     status: int
+    """The HTTP status."""
     message: str = "scripted error"
+    """The message in the error's body."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    """Headers to add to the response."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +133,7 @@ class Hang:
     """Stay silent until the server stops, from the outset or after the stream's first event."""
 
     mid_stream: bool = False
+    """True to send the stream's first event before falling silent."""
 
 
 Responder = Callable[[Request], "Reply | Error | Hang"]
@@ -233,10 +255,15 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, script: Responder, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.script = script
-        self.requests: list[Request] = []  # every /v1/messages call
-        self.paths: list[str] = []  # "METHOD /path" of every call, scripted or not
+        """The function that answers each request."""
+        self.requests: list[Request] = []
+        """Every call to /v1/messages so far."""
+        self.paths: list[str] = []
+        """`METHOD /path` for every call so far, scripted or not."""
         self.stopping = threading.Event()
+        """A `threading.Event` that is set when the server stops."""
         self.url = f"http://127.0.0.1:{self.server_port}"
+        """The server's address as a text, for `ANTHROPIC_BASE_URL`."""
 
     def __enter__(self) -> ModelServer:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

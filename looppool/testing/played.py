@@ -23,14 +23,18 @@ class Played:
     def __init__(self, playbook: Playbook, result: RunResult, project: Path) -> None:
         self._playbook = playbook
         self.result = result
+        """The run's result."""
         self.run = StoredRun(project, result.id)
+        """The `StoredRun`."""
 
     @property
     def outcome(self) -> Outcome:
+        """The run's outcome."""
         return self.result.outcome
 
     @property
     def reason(self) -> str:
+        """The reason for that outcome."""
         return self.result.reason
 
     @property

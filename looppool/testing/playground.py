@@ -34,6 +34,7 @@ class Playground:
         self._folder = test.path.parent
         self._coverage = test.stash[COVERAGE] = Coverage(taken=[], offered=[], file_cases=0)
         self.path = self._scratch.project
+        """The `Path` of the scratch repository."""
 
     def write(self, files: Mapping[str, str | None]) -> None:
         """Write files, by their paths in the project. None deletes a file."""

@@ -40,23 +40,29 @@ class Spawn(Struct):
     """The records of one spawn."""
 
     started: SpawnStarted
+    """The record of its start."""
     name: str
     """The spawn's role, after the `playbook` roles that it is inside: `review/security`."""
     finished: SpawnFinished | None = None
-    """This is None while the spawn is going, and for ever if the runner died during it."""
+    """The record of its end. It is None while it is going, or if the runner died during it."""
     decided: Decided | None = None
+    """What was decided about its reply, or None until that is."""
     session_id: str | None = None
+    """The id of its conversation, once that is known."""
 
     @property
     def number(self) -> int:
+        """Its number within its play, counted from 1."""
         return self.started.spawn
 
     @property
     def ended_at(self) -> float:
+        """When it finished, or else when it started, in epoch seconds."""
         return (self.finished or self.started).at
 
     @property
     def spent(self) -> Spent:
+        """What it spent. That is unknown for an agent that has not finished."""
         unknown = int(self.started.kind == "agent")
         return self.finished.spent if self.finished else Spent(unpriced=unknown, uncounted=unknown)
 
@@ -65,7 +71,10 @@ class History:
     """What has happened in one play. It must be given every record, in order, from the first."""
 
     def __init__(self, play_id: str, folder: Path) -> None:
-        self.id, self.folder = play_id, folder
+        self.id = play_id
+        """The play's id."""
+        self.folder = folder
+        """The folder that holds the play's journal."""
         self.spawns: list[Spawn] = []
         """The spawns, in the order in which they began. The list may be cleared to save memory."""
         self.damage: str | None = None
@@ -80,6 +89,7 @@ class History:
 
     @property
     def result(self) -> PlayResult:
+        """The play's result so far."""
         return self._state.result(self.id)
 
     @property
