@@ -163,9 +163,10 @@ def looppool_event(request: SpawnRequest, event: Event) -> None:
 
 @hookspec
 def looppool_trial(claim: Claim) -> str | None:
-    """No agent has been paid yet. Return a text to pause the run, if its proof could not judge.
+    """A run with worktrees is about to pay its first agent, so its proof's command is tried.
 
-    The claim's files are those of a fresh worktree, and none has changed.
+    Return a text to pause the run, if that command is not fit to judge the work. The claim's files
+    are those of a fresh worktree, and none has changed.
     """
 
 

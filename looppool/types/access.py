@@ -16,12 +16,15 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """
 
     writable: tuple[Path, ...] = ()
+    """These can be read and written."""
     readable: tuple[Path, ...] = ()
     """These can only be read: tools in a hidden folder, or protected files in a writable one."""
     hidden: tuple[Path, ...] = ()
+    """These can be neither read nor written."""
     secrets: tuple[str, ...] = ()
     """The names of the variables that commands must not get."""
     network: bool = False
+    """True if commands may use the network."""
 
     @property
     def paths(self) -> dict[Path, Reach]:
@@ -49,7 +52,8 @@ class Access(Struct, frozen=True, kw_only=True):
     commands: tuple[str, ...] = ()
     """The role's `commands`, rendered. None of them is empty."""
     sandbox: Sandbox | None = None
-    """None if the spawn is not confined."""
+    """What its commands can reach, or None if the spawn is not confined."""
     settings: Literal["all", "user"] = "all"
+    """With `user`, the agent must leave out the project's settings and hooks."""
     denies_edits: bool = False
     """True if the playbook writes `permissions: read` out. The user's settings cannot widen it."""

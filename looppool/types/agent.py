@@ -14,6 +14,7 @@ class Payer(Struct, frozen=True):
     """Who is billed for an agent's work, such as "a Max subscription"."""
 
     name: str
+    """The words that follow "paid by" in the header."""
     warning: str = ""
     """Why that may not be what the user expects, with the way out."""
 
@@ -30,7 +31,9 @@ class Agent:
     If `schema` is listed, the agent must give it to its model. If not, it is added to the prompt.
     """
     reports_cost: ClassVar[bool] = False
+    """True if its results have `cost_usd`, so that a cost budget can limit it."""
     reports_tokens: ClassVar[bool] = False
+    """True if its results have `tokens`, so that a token budget can limit it."""
     limits_commands: ClassVar[bool] = False
     """True if the agent runs only the commands that its role allows."""
     has_own_sandbox: ClassVar[bool] = False

@@ -59,6 +59,7 @@ class Elsewhere(Struct, frozen=True):
     """The totals of a run's other plays."""
 
     cost_usd: float = 0.0
+    """What they have cost so far, in US dollars."""
     unsuccessful: int = 0
     """The number of plays that ended aborted, exhausted or failed under the current ticket."""
 
@@ -71,7 +72,10 @@ class Uplink(Protocol):
         """An ending here stops the play: at once if `interrupted`, or else before a spawn."""
 
     def elsewhere(self) -> Elsewhere:
-        """Called before the play and each agent spawn, under `--max-cost` or `--maxfail`."""
+        """Return the other plays' totals, for `--max-cost` and `--maxfail`.
+
+        Under those flags, this is called before the play and before each agent spawn.
+        """
 
     def latest(self) -> str:
         """Fetch the tip of the run's branch into the project, and return its commit."""

@@ -16,8 +16,11 @@ class PluginKeys(Struct, frozen=True):
     """
 
     name: str
+    """The key under which the plugin's settings stand."""
     playbook: Any = None
+    """The type of its value at the top level, or None if it is not allowed there."""
     role: Any = None
+    """The type of its value in a role, or None if it is not allowed there."""
 
 
 class Extensions(Struct, frozen=True):
@@ -30,8 +33,11 @@ class Extensions(Struct, frozen=True):
 
 
 class Subcommand(Struct, frozen=True):
-    """A command, `looppool NAME`. `main` takes the arguments after it and returns an exit code."""
+    """A command that a plugin adds, as in `looppool NAME`."""
 
     name: str
+    """The word after `looppool`."""
     help: str
+    """One line for `looppool --help`."""
     main: Callable[[Sequence[str]], int]
+    """It takes the arguments after the name, and returns an exit code."""

@@ -8,11 +8,13 @@ FILE_BYTES = 1 * MIB
 YAML_VALUES = 100_000
 """The number of values in one YAML file, with its aliases expanded."""
 YAML_DEPTH = 50
+"""The nesting of lists and mappings in one YAML file."""
 PLAYBOOK_DEPTH = 10
 """The length of a chain of `extends`, or of `playbook` roles."""
 NESTED_ROLES = 10_000
 """The roles that `playbook` roles lead to. A playbook counts again for each role that plays it."""
 PLAYS = 100_000
+"""The number of plays in a matrix."""
 TASK_FILE_BYTES = 64 * MIB
 """The size of a file, or of a command's output, that the matrix takes its values from."""
 GLOB_ALTERNATIVES = 10_000
@@ -34,3 +36,4 @@ TRANSCRIPT_BYTES = 1024 * MIB
 TOOL_CALLS = 200
 """How many of a spawn's latest tool calls its reply holds. Its transcript has them all."""
 TOOL_TEXT_CHARS = 4000
+"""The length to which each text of those calls is cut."""

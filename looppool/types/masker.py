@@ -44,7 +44,10 @@ class Masker:
         self._patterns: list[re.Pattern[str]] = []
         self._spared = spared
         for secret in secrets:
-            self.add(secret) if isinstance(secret, str) else self._patterns.append(secret)
+            if isinstance(secret, str):
+                self.add(secret)
+            else:
+                self._patterns.append(secret)
 
     def add(self, value: str) -> None:
         """Mask a value from now on, also as JSON spells it. Other threads may be masking."""
@@ -91,9 +94,11 @@ class Masker:
 
 def texts_of(value: Any) -> list[str]:
     """List every string in a struct or in plain data, keys included."""
-    texts, pending = [], [value]
+    texts = []
+    pending = [value]
     while pending:
-        if isinstance(item := pending.pop(), str):
+        item = pending.pop()
+        if isinstance(item, str):
             texts.append(item)
         elif isinstance(item, Struct):
             pending += filter(None, astuple(item))

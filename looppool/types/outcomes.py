@@ -11,15 +11,24 @@ from looppool.types.units import format_money
 
 
 class Outcome(enum.StrEnum):
+    """The ways in which a play can end."""
+
     COMPLETED = "completed"
+    """A route led to `complete`, and any proof, merge and `publish` succeeded."""
     ABORTED = "aborted"
+    """A route led to `abort`, or the play's work was undone."""
     EXHAUSTED = "exhausted"
+    """A budget ran out."""
     FAILED = "failed"
+    """Something went wrong, such as too many failed spawns or a merge that conflicts."""
     PAUSED = "paused"
+    """The play waits, as for a person's answer or for a usage limit to reset."""
     INTERRUPTED = "interrupted"
+    """A signal or `looppool stop --now` ended the play, or its runner died."""
 
     @property
     def resumable(self) -> bool:
+        """True if `resume` takes up a play that ended so."""
         return self not in (Outcome.COMPLETED, Outcome.ABORTED)
 
     @property
@@ -32,6 +41,7 @@ _EXIT_CODES = {"completed": 0, "aborted": 1, "exhausted": 3, "failed": 4, "pause
 
 
 def _way_out(cause: str) -> str:
+    """Return the advice that is added to the reason of an ending with this cause."""
     if cause == "question":
         return "\n(answer with `looppool resume --approve` or `--reject`)"
     if cause == "trial":
@@ -47,9 +57,14 @@ def _way_out(cause: str) -> str:
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
+    """How a play ended, and why."""
+
     outcome: Outcome
+    """The kind of ending."""
     reason: str
+    """The explanation for people: a route's message, or a problem and how to go on."""
     signal: int = int(signal.SIGINT)
+    """The number of the signal. It matters only if the outcome is `interrupted`."""
     cause: str = ""
     """What ended the play, for programs to act on. It is empty if a route ended it.
 
@@ -74,15 +89,19 @@ class Ending(Struct, frozen=True, omit_defaults=True):
 
     @property
     def exit_code(self) -> int:
+        """The exit code of `looppool play` for this ending."""
         return _EXIT_CODES.get(self.outcome, 128 + self.signal)
 
 
 class Spent(Struct, frozen=True):
-    """What is known to be spent. `cost` is in US dollars, and `time` in seconds of work."""
+    """What is known to have been spent."""
 
     cost: float = 0.0
+    """The cost that agents have reported, in US dollars."""
     tokens: int = 0
+    """The input, cache-write and output tokens that agents have reported."""
     time: float = 0.0
+    """The seconds that spawns have worked. Waiting does not count."""
     unpriced: int = 0
     """The number of agent spawns that did not report their cost."""
     uncounted: int = 0
@@ -107,20 +126,28 @@ class ChangeSize(Struct, frozen=True):
     """How many files a change touches, and how many lines it adds and removes."""
 
     files: int = 0
+    """The number of files that were added, changed or deleted."""
     added: int = 0
+    """The number of lines that were added."""
     removed: int = 0
+    """The number of lines that were removed."""
 
 
 class PlayResult(Struct, frozen=True, kw_only=True):
     """A play's result, or its progress so far if it has not ended."""
 
     id: str
+    """The play's id, such as `migrate[src/a.py]`."""
     ending: Ending | None = None
     """None for a play that has not been started, or is still going."""
     path: tuple[str, ...] = ()
+    """The role of every finished spawn, in order, retries included."""
     spent: Spent = Spent()
+    """What the play has spent, across resumes."""
     branch: str | None = None
+    """The play's branch, if it has a worktree."""
     merged: bool = False
+    """True if its work was merged into the branch that the run began on."""
     commit: str | None = None
     """The commit by which the play was merged."""
     size: ChangeSize | None = None
@@ -128,7 +155,7 @@ class PlayResult(Struct, frozen=True, kw_only=True):
     published: str | None = None
     """The last line that `workspace.publish` printed."""
     proof: Findings | None = None
-    """What was proved of a completed play. It is None if that was stored before grades were."""
+    """What was proved of a completed play. It is None for one that release 0.1.0 completed."""
     metric: Measurement | None = None
     """The fresh measurement of a completed play's files against its start, if it has a metric."""
 
@@ -139,14 +166,17 @@ class PlayResult(Struct, frozen=True, kw_only=True):
 
     @property
     def changed_nothing(self) -> bool:
+        """True if the play is known to have changed no file."""
         return self.size is not None and not self.size.files
 
     @property
     def outcome(self) -> Outcome | None:
+        """The ending's outcome, or None if the play has not ended."""
         return self.ending.outcome if self.ending else None
 
     @property
     def reason(self) -> str:
+        """The ending's reason. It is empty if the play has not ended."""
         return self.ending.reason if self.ending else ""
 
     @property
@@ -156,29 +186,39 @@ class PlayResult(Struct, frozen=True, kw_only=True):
 
     @property
     def tokens(self) -> int | None:
+        """The tokens, or None if they are unknown."""
         return self.spent.tokens if self.spent.tokens or not self.spent.uncounted else None
 
     def to_json(self) -> dict[str, object]:
-        names = ["id", "outcome", "reason", "path", "cost_usd", "tokens"]
-        names += ["branch", "merged"] if self.branch else []
-        names += ["published"] if self.published is not None else []
-        facts = {name: getattr(self, name) for name in names}
+        """Return the play's entry in `--json`, which leaves out what does not apply to it."""
+        always = ("id", "outcome", "reason", "path", "cost_usd", "tokens")
+        facts = {name: getattr(self, name) for name in always}
+        if self.branch:
+            facts |= {"branch": self.branch, "merged": self.merged}
+        if self.published is not None:
+            facts["published"] = self.published
         if self.outcome is Outcome.COMPLETED:
             facts["proof"] = (self.proof or UNPROVED).to_json()
-        facts |= {"metric": self.metric.to_json()} if self.metric else {}
-        facts |= {"undone": True} if self.undone else {}
-        if size := self.size:
-            facts |= {"commit": self.commit} if self.commit else {}
-            facts |= {"changed_files": size.files, "added_lines": size.added}
-            facts |= {"removed_lines": size.removed}
-        return facts | ({"unpriced_spawns": self.spent.unpriced} if self.spent.unpriced else {})
+        if self.metric:
+            facts["metric"] = self.metric.to_json()
+        if self.undone:
+            facts["undone"] = True
+        if self.size:
+            if self.commit:
+                facts["commit"] = self.commit
+            facts["changed_files"] = self.size.files
+            facts["added_lines"] = self.size.added
+            facts["removed_lines"] = self.size.removed
+        if self.spent.unpriced:
+            facts["unpriced_spawns"] = self.spent.unpriced
+        return facts
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
     """A run's result so far. Its outcome is that of the play with the highest exit code."""
 
     id: str
-    """It is empty if no task could be played, since no run is stored then."""
+    """The run's id. It is empty if no task could be played, since no run is stored then."""
     plays: tuple[PlayResult, ...]
     """The plays that were started."""
     pending: tuple[str, ...] = ()
@@ -186,11 +226,13 @@ class RunResult(Struct, frozen=True, kw_only=True):
     halt: Ending | None = None
     """Why the pending plays were not started. It is None if the user chose to leave them."""
     seconds: float = 0.0
+    """The time by the clock that runners have spent on the run."""
     waiting: dict[str, str] = {}
     """The pending plays that cannot start yet, each with what it needs."""
 
     @property
     def ending(self) -> Ending:
+        """Of the plays' endings and `halt`, the one with the highest exit code."""
         going = Ending(Outcome.PAUSED, "still playing")
         endings = [play.ending or going for play in self.plays] + ([self.halt] if self.halt else [])
         idle = Ending(Outcome.PAUSED, "no play was started")
@@ -198,22 +240,27 @@ class RunResult(Struct, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Outcome:
+        """The outcome of `ending`."""
         return self.ending.outcome
 
     @property
     def reason(self) -> str:
+        """The reason of `ending`."""
         return self.ending.reason
 
     @property
     def exit_code(self) -> int:
+        """The exit code of `looppool play` for this result."""
         return self.ending.exit_code
 
     @property
     def spent(self) -> Spent:
+        """What all the plays have spent."""
         return sum((play.spent for play in self.plays), Spent())
 
     @property
     def resumable(self) -> bool:
+        """True if `resume` has a play to start or to take up."""
         return bool(self.pending) or any(not p.outcome or p.outcome.resumable for p in self.plays)
 
     def to_json(self) -> dict[str, object]:

@@ -119,7 +119,7 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     agent: Annotated[str | Command, about("claude, a plugin's agent, or a command.")] = "claude"
     session: Annotated[
         Literal["fresh", "live", "terminal"],
-        about("A new conversation each spawn, one headless, or one in the interactive claude."),
+        about("A conversation for each spawn, one for all, or one in the interactive claude."),
     ] = "fresh"
     model: Annotated[str | None, about("The agent's model.")] = None
     effort: Annotated[str | None, about("How hard the model thinks.")] = None
@@ -137,7 +137,9 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
         Literal["read", "edit", "shell", "bypass"],
         about("What the agent may do: read, also edit, also run any command, or skip all checks."),
     ] = "read"
-    tools: Annotated[Texts | None, about("The tools that exist. [] is none.")] = None
+    tools: Annotated[Texts | None, about("The built-in tools that the agent has. [] is none.")] = (
+        None
+    )
     allow: Annotated[Texts, about("Extra permission rules, such as Bash(pytest *).")] = ()
     commands: Annotated[Texts, about("Shell commands that the agent may run.")] = ()
     sandbox: Annotated[
@@ -147,7 +149,9 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
         Amount | Annotated[tuple[Amount, ...], Meta(min_length=1)],
         about("The longest that one spawn may take. A list has one for each try in a row."),
     ] = SPAWN_TIMEOUT_SECONDS
-    idle_timeout: Annotated[Amount | None, about("The longest silence. For claude, 15m.")] = None
+    idle_timeout: Annotated[
+        Amount | None, about("The longest silence. For claude, the default is 15m.")
+    ] = None
     writes: Annotated[Texts | None, about("Globs: all that the role may change.")] = None
     protect: Annotated[Texts, about("Globs: what it may not change, add or delete.")] = ()
     append_only: Annotated[Texts, about("Globs: files whose body may only grow.")] = ()
@@ -172,8 +176,8 @@ class RoleKeys(Struct, frozen=True, kw_only=True):
     next: Annotated[Route, about("The route when no marker matched.")] = ()
     on_pass: Annotated[Route, about("The route on success.")] = field(default=(), name="pass")
     on_fail: Annotated[Route, about("The route on failure.")] = field(default=(), name="fail")
-    iterations: Annotated[Count | None, about("This role's own cap.")] = None
-    on_exhausted: Annotated[Route, about("The route to take once the cap is reached.")] = ()
+    iterations: Annotated[Count | None, about("How often this role may be entered.")] = None
+    on_exhausted: Annotated[Route, about("The route once its iterations are used up.")] = ()
     on_failed: Annotated[Route, about("The route to take once budget.failures is used up.")] = ()
     todos: Annotated[str | None, about("An expression: the live view's to-do list.")] = None
 
@@ -212,6 +216,8 @@ KEYS_OF_KIND: dict[Kind, frozenset[str]] = {
 
 
 class Role(RoleKeys, frozen=True, kw_only=True):
+    """A role as the runner has it: its keys, and what the loader has worked out from them."""
+
     name: str
     kind: Kind
     written: frozenset[str] = frozenset()
@@ -222,7 +228,7 @@ class Role(RoleKeys, frozen=True, kw_only=True):
     proof_keys: dict[str, Any] = {}
     """The keys under `proof`, as written. They are rendered each time that they are needed."""
     metric_keys: dict[str, Any] = {}
-    """The same for `metric`."""
+    """The keys under `metric`, which are kept and rendered in the same way."""
 
     @property
     def agent_name(self) -> str:
@@ -277,8 +283,10 @@ class Budget(Struct, frozen=True, kw_only=True):
     failures: Annotated[Count, about("Failed or refused spawns in a row.")] = 3
     cost: Annotated[Amount | None, about("US dollars.")] = None
     tokens: Annotated[Count | None, about("Input, cache-write and output tokens.")] = None
-    time: Annotated[Amount | None, about("Working time, waits aside.")] = None
-    stall: Annotated[Count | None, about("Spawns in a row that could write, and did not.")] = None
+    time: Annotated[Amount | None, about("The time that spawns work, without the waits.")] = None
+    stall: Annotated[Count | None, about("Spawns in a row that may write, and change nothing.")] = (
+        None
+    )
     wait: Annotated[float, Meta(ge=0), about("The longest wait for a limit or an outage.")] = (
         6 * 3600.0
     )
@@ -302,6 +310,8 @@ SOURCES = ("glob", "lines", "run")
 
 
 class Axis(AxisKeys, frozen=True, kw_only=True):
+    """One name of the matrix whose values come from a source, and not from a list."""
+
     plugin_keys: dict[str, Any] = {}
     """The keys that looppool does not know. One may be a plugin's source of tasks."""
 
@@ -329,7 +339,9 @@ class Workspace(Struct, frozen=True, kw_only=True):
         Route, about("The route to take if the merge conflicts. Default: the play fails.")
     ] = ()
     publish: Annotated[str | None, about("A command to run last, if anything changed.")] = None
-    timeout: Annotated[Amount, about("For each of the three commands.")] = SPAWN_TIMEOUT_SECONDS
+    timeout: Annotated[Amount, about("The longest that setup, verify or publish may take.")] = (
+        SPAWN_TIMEOUT_SECONDS
+    )
 
 
 class PlaybookKeys(Struct, frozen=True, kw_only=True):
@@ -337,17 +349,24 @@ class PlaybookKeys(Struct, frozen=True, kw_only=True):
 
     description: Annotated[str, about("One line, shown by `looppool list`.")] = ""
     extends: Annotated[str | None, about("A playbook to start from: a path or a name.")] = None
-    vars: Annotated[dict[str, Any], about("Names and defaults. null makes one required.")] = {}
+    vars: Annotated[
+        dict[str, Any], about("Variables and their defaults. null makes one required.")
+    ] = {}
     start: Annotated[Route, about("A route to the first role. Default: the first listed.")] = ()
     defaults: Annotated[dict[str, Any], about("Keys for every role that can take them.")] = {}
     roles: Annotated[dict[str, Any], about("The roles, by name.")] = {}
     budget: Annotated[Budget, about("The limits of one play.")] = Budget()
     plugins: Annotated[Texts, about("Plugins that must be present: names, or .py files.")] = ()
-    matrix: Annotated[dict[str, list[Any] | AxisKeys], about("A play for each combination.")] = {}
+    matrix: Annotated[
+        dict[str, list[Any] | AxisKeys],
+        about("Names and their values. Each combination is a play."),
+    ] = {}
     workspace: Annotated[Workspace | None, about("A git worktree for each play.")] = None
 
 
 class Playbook(PlaybookKeys, frozen=True, kw_only=True):
+    """A playbook as the runner has it, with its roles and its matrix given their types."""
+
     roles: dict[str, Role] = {}
     matrix: dict[str, list[Any] | Axis] = {}  # type: ignore[assignment]
     source: Source
@@ -363,6 +382,7 @@ class Playbook(PlaybookKeys, frozen=True, kw_only=True):
 
     @property
     def opening(self) -> Route:
+        """The route by which a play begins: `start`, or else to the first role."""
         return self.start or tuple(Branch(to=name) for name in list(self.roles)[:1])
 
     @property

@@ -20,8 +20,12 @@ class TestResult(Struct, frozen=True, omit_defaults=True):
     name: str
     """Its place and its title, as in `tests/test_a.py::Group::test_b[case]`."""
     status: Literal["passed", "failed", "skipped", "broken"]
-    """`broken` is for a file or package whose tests would not load. Its name begins theirs."""
+    """What became of it.
+
+    `broken` is for a file or package whose tests would not load. Its name begins theirs.
+    """
     message: str = ""
+    """Why the test failed or was skipped, if its runner says."""
 
 
 class TestRun(Struct, frozen=True):
@@ -30,7 +34,7 @@ class TestRun(Struct, frozen=True):
     __test__: ClassVar = False
 
     exit_code: int
-    """It is negative if the command was stopped, as by a timeout."""
+    """The command's exit code. It is negative if the command was stopped, as by a timeout."""
     tests: dict[str, TestResult] = {}
     """The results by name. There are none if no plugin knows the command's test runner."""
     output: str = ""
@@ -38,9 +42,11 @@ class TestRun(Struct, frozen=True):
     edits: tuple[str, ...] = ()
     """The tracked files that the command changed in a clean copy."""
     seconds: float = 0
+    """How long the command took."""
 
     @property
     def passed(self) -> bool:
+        """True if the exit code is 0."""
         return self.exit_code == 0
 
 
@@ -50,11 +56,15 @@ class TestCommand(Struct, frozen=True, kw_only=True):
     __test__: ClassVar = False
 
     env: dict[str, str]
+    """The whole environment."""
     text: str
+    """The command, as it is shown to people."""
     cwd: Path
+    """The folder that it runs in: the play's own, or a clean copy."""
     folder: Path
     """An empty folder for this run's results. A line of output that names it is not shown."""
     keys: ProofKeys
+    """The role's `proof`, rendered."""
     is_clean: bool
     """True in a clean copy, where a runner should go on after a failure."""
     is_mixed: bool
@@ -74,10 +84,11 @@ class Objection(Struct, frozen=True, omit_defaults=True):
     advice: str = ""
     """What the agent is to do."""
     detail: str = ""
+    """What is shown in brackets after the subject, such as a failed assertion."""
     files: tuple[str, ...] = ()
     """The files whose diff a person is shown if the agent disputes it."""
     version: str = ""
-    """A person's approval holds for as long as this stays the same."""
+    """A fingerprint of what is objected to. An approval holds while this stays the same."""
     is_final: bool = False
     """True for what no person is asked about, such as a test that simply fails."""
 
@@ -86,8 +97,9 @@ class Findings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a proof found. Those of several plugins are added up, and the lowest grade holds."""
 
     grade: Grade | None = None
-    """A plugin that only adds a check of its own leaves this as None."""
+    """How much was proved. A plugin that only adds a check of its own leaves this as None."""
     command: str | None = None
+    """The command that ran the tests, or None if none did."""
     kept: int = 0
     """The number of tests that passed at the start, and pass now as they were written then."""
     fixed: int = 0
@@ -97,15 +109,29 @@ class Findings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changed: tuple[str, ...] = ()
     """The tests that were changed, replaced or removed."""
     notes: tuple[str, ...] = ()
+    """Sentences for people, which say what could not be checked and why."""
     objections: tuple[Objection, ...] = ()
+    """The reasons to refuse the claim. With any, the proof role fails."""
     approved: tuple[Objection, ...] = ()
     """The objections that a person has set aside."""
 
     def to_json(self) -> dict[str, Any]:
-        facts = {name: getattr(self, name) for name in ("grade", "command", "kept", "fixed")}
-        facts |= {"added": self.added, "changed": [*self.changed], "notes": [*self.notes]}
-        objections = [{"subject": o.subject, "problem": o.problem} for o in self.objections]
-        return facts | ({"objections": objections} if objections else {})
+        """Return the findings as `--json` and templates have them."""
+        facts: dict[str, Any] = {
+            "grade": self.grade,
+            "command": self.command,
+            "kept": self.kept,
+            "fixed": self.fixed,
+            "added": self.added,
+            "changed": list(self.changed),
+            "notes": list(self.notes),
+        }
+        if self.objections:
+            facts["objections"] = [
+                {"subject": objection.subject, "problem": objection.problem}
+                for objection in self.objections
+            ]
+        return facts
 
 
 UNPROVED = Findings(grade="unproved")
@@ -118,7 +144,8 @@ class Claim(Protocol):
     """
 
     @property
-    def command(self) -> str: ...
+    def command(self) -> str:
+        """The proof role's command, as it is shown to people."""
 
     @property
     def keys(self) -> ProofKeys:

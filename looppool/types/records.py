@@ -26,8 +26,9 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=_tag):
     """The base of all records. Later releases may add kinds, so ignore those you do not know."""
 
     v: int = 0
+    """The version of the stored format. The journal sets it."""
     at: float = 0.0
-    """The time in epoch seconds. The journal sets this and `v`, the format's version."""
+    """The time in epoch seconds. The journal sets it."""
     lane: tuple[str, ...] = ()
     """The lane that the record belongs to (see `Opened`). It is empty for the play's own roles."""
 
@@ -36,6 +37,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """The spawn that comes next."""
 
     role: str
+    """The role to spawn."""
     message: str | None = None
     """The message for the role. None means the task."""
     again: bool = False
@@ -54,9 +56,13 @@ class Configured(Record, frozen=True, kw_only=True):
     """The playbook that applies from here on. It comes first, and after `--set` or `--reload`."""
 
     source: Source
+    """The playbook as it was written, with its templates."""
     vars: dict[str, Any]
+    """The variables that are new or have changed since the last such record."""
     budget: Budget
+    """The play's limits."""
     base_commit: str | None = None
+    """The commit that the run began at, or None if there was none."""
     pooled: bool = False
     """True if the playbook has a matrix."""
     tasks: dict[str, Task] = {}
@@ -64,6 +70,8 @@ class Configured(Record, frozen=True, kw_only=True):
 
 
 class Resumed(Record, frozen=True, kw_only=True):
+    """A later runner has taken the play up."""
+
     moved: bool = False
     """True if the play moved to another machine, which has none of its conversations."""
 
@@ -72,22 +80,36 @@ class Opened(Record, frozen=True, kw_only=True):
     """A lane begins: a `playbook` role's playbook, or one member of a `parallel` role."""
 
     vars: dict[str, Any] = {}
+    """The variables of a `playbook` role's playbook."""
     member: Step | None = None
+    """The spawn that a member of a `parallel` role is to make."""
     snapshot: str | None = None
     """The id of the files that the playbook's proof, if it has one, takes for the start."""
 
 
 class SpawnStarted(Record, frozen=True, kw_only=True):
+    """A spawn is about to be made."""
+
     spawn: int
+    """The spawn's number within its play, counted from 1."""
     role: str
+    """The role's name."""
     kind: Kind
+    """The role's kind."""
     iteration: int
+    """How often the play has entered this role, counted from 1."""
     max_iterations: int
+    """The cap on `iteration`."""
     prompt: str = ""
+    """The prompt, the question or the command."""
     agent: str | None = None
+    """The agent's name, or None if the role is no agent."""
     session: str | None = None
+    """The role's `session`, or None if the role is no agent."""
     cwd: str | None = None
+    """The folder that the spawn works in."""
     todos: tuple[str, ...] | None = None
+    """The role's `todos`, for the live view."""
     notes: int = 0
     """How many of the play's notes have been given to an agent, counting this spawn's."""
     snapshot: str | None = None
@@ -98,14 +120,22 @@ class Connected(Record, frozen=True, kw_only=True):
     """A spawn's conversation has an id."""
 
     role: str
+    """The role whose conversation it is."""
     session_id: str
+    """The agent's id for the conversation."""
 
 
 class SpawnFinished(Record, frozen=True, kw_only=True):
+    """A spawn has ended, even if by failing."""
+
     spawn: int
+    """The spawn's number."""
     role: str
+    """The role's name."""
     kind: Kind
+    """The role's kind."""
     result: SpawnResult
+    """What came of the spawn."""
     seconds: float = 0.0
     """The time that it worked, which leaves out an agent's retries of its service."""
     stalled: bool | None = None
@@ -118,9 +148,15 @@ class SpawnFinished(Record, frozen=True, kw_only=True):
         """What this spawn cost. Nested spawns have their own records, and asking is not work."""
         if self.kind not in ("agent", "run"):
             return Spent()
-        cost, tokens, billed = self.result.cost_usd, self.result.tokens, self.kind == "agent"
-        unknown = int(billed and cost is None), int(billed and tokens is None)
-        return Spent(cost or 0.0, tokens or 0, self.seconds, *unknown)
+        result = self.result
+        is_agent = self.kind == "agent"
+        return Spent(
+            cost=result.cost_usd or 0.0,
+            tokens=result.tokens or 0,
+            time=self.seconds,
+            unpriced=int(is_agent and result.cost_usd is None),
+            uncounted=int(is_agent and result.tokens is None),
+        )
 
     @property
     def was_turned_away(self) -> bool:
@@ -134,26 +170,37 @@ class Decided(Record, frozen=True, kw_only=True):
     """What happens next. If there is both a `step` and an `ending`, `resume` takes the step."""
 
     verdict: Verdict
+    """What became of the reply. `postponed` is for a limit or outage, `routed` for no spawn."""
     role: str | None = None
+    """The role whose reply or route this is about. It is None for `start`."""
     spawn: int | None = None
+    """The number of the spawn, or None if the decision follows no spawn."""
     marker: str | None = None
+    """The marker that the reply gave, if any."""
     content: str = ""
+    """The reply's text, without its marker."""
     data: Any = None
+    """The reply's structured data, if it has any."""
     route: str | None = None
     """The marker or key whose route was taken."""
     branch: int = 0
     """The index of the route's entry that was taken."""
     vars: dict[str, Any] = {}
+    """The variables that the route has set."""
     step: Step | None = None
+    """The spawn that comes next, if any."""
     ending: Ending | None = None
+    """How the play or the lane ends, if it does."""
     reason: str | None = None
     """Why the reply was not accepted."""
     warnings: tuple[str, ...] = ()
+    """The warnings to show, such as the route's `warn`."""
     failures: int = 0
     """The number of failed or refused spawns in a row, after this decision."""
     denied: dict[str, int] = {}
     """For each tool, how many of the role's spawns in a row were denied it and did nothing."""
     delay_seconds: float = 0.0
+    """How long to wait before the next step."""
     snapshot: str | None = None
     """The id of the play's files after a plugin refused the reply, and perhaps put some back."""
     files: FilesAction | None = None
@@ -164,17 +211,19 @@ class Settled(Record, frozen=True, kw_only=True):
     """A route's `files` has been carried out."""
 
     action: FilesAction
+    """What was done with the files."""
     spawn: int = 0
     """The number of the latest spawn."""
     attempt: Try | None = None
     """The try that this ends, if there was one."""
     standing: Measurement | None = None
-    """Its `best` is the number of the files that are kept from here on."""
+    """The measurement whose `best` is the number of the files that are kept from here on."""
     tree: str | None = None
     """The id of the files that `keep` has noted."""
     removed: str | None = None
     """The id of the files just before a `revert`."""
     snapshot: str | None = None
+    """The id of the play's files afterwards."""
 
 
 class Measuring(Record, frozen=True, kw_only=True):
@@ -182,12 +231,19 @@ class Measuring(Record, frozen=True, kw_only=True):
 
 
 class Measured(Record, frozen=True, kw_only=True):
+    """A completed play's files have been measured against its start."""
+
     final: Measurement
+    """The result."""
 
 
 class Waiting(Record, frozen=True, kw_only=True):
+    """The play waits before its next spawn."""
+
     until: float
+    """The end of the wait, in epoch seconds."""
     reason: str
+    """What it waits for, in words."""
     limit: bool = False
     """True if the wait is for a usage limit."""
     outage: bool = False
@@ -195,28 +251,40 @@ class Waiting(Record, frozen=True, kw_only=True):
 
 
 class Told(Record, frozen=True, kw_only=True):
+    """The user has left a note for the next agent."""
+
     text: str
+    """The note."""
 
 
 class Answered(Record, frozen=True, kw_only=True):
+    """`resume` has answered the question that the play was paused at."""
+
     answer: Answer
+    """What the user said."""
 
 
 class Warned(Record, frozen=True, kw_only=True):
+    """A warning was shown to the user."""
+
     text: str
+    """The warning."""
 
 
 class Tried(Record, frozen=True, kw_only=True):
     """A step in the trial of a proof's command, which is made before any agent is paid."""
 
     command: str
+    """The command that is tried."""
     stage: Literal["begun", "failed", "passed", "waived"]
+    """How far the trial has come. `waived` means that the user chose to go on regardless."""
 
 
 class Graded(Record, frozen=True, kw_only=True):
     """The play's routes have led to `complete`, and its proof has nothing more to ask."""
 
     proof: Findings
+    """The findings, with the play's grade."""
     size: ChangeSize | None = None
     """The size of the play's change, unless it has a worktree or is outside git."""
 
@@ -225,7 +293,9 @@ class Branched(Record, frozen=True, kw_only=True):
     """The play has a worktree."""
 
     branch: str
+    """The name of the play's branch."""
     folder: str
+    """The folder in the worktree that the play works in."""
     start: str | None = None
     """The commit that the branch was made from, if it is new."""
 
@@ -238,12 +308,14 @@ class Committed(Record, frozen=True, kw_only=True):
     """All of the play's work is on its branch, so its worktree can safely be removed."""
 
     commit: str
+    """The commit at the tip of that branch."""
 
 
 class HandedBack(Record, frozen=True, kw_only=True):
     """The play's work could not land as it was, and is uncommitted again for a role to mend."""
 
     reason: str
+    """Why the work could not land."""
     conflicts: tuple[str, ...] = ()
     """The files that conflict, from the top of the worktree."""
     start: str | None = None
@@ -256,23 +328,34 @@ class Verified(Record, frozen=True, kw_only=True):
     """A commit has passed `workspace.verify`, or there is no such command."""
 
     commit: str
+    """The commit that has passed."""
     size: ChangeSize
+    """The size of the play's change."""
     base: str | None = None
     """The tip of the run's branch, which is about to be moved from there to `commit`."""
 
 
 class Merged(Record, frozen=True, kw_only=True):
+    """The play's work is on the branch that the run began on."""
+
     commit: str
+    """The commit that the branch was moved to."""
     into: str
+    """The name of that branch."""
 
 
 class Published(Record, frozen=True, kw_only=True):
+    """`workspace.publish` has succeeded."""
+
     output: str
     """The last line that `workspace.publish` printed."""
 
 
 class Ended(Record, frozen=True, kw_only=True):
+    """The play has ended. If it is resumed, more records follow."""
+
     ending: Ending
+    """How it ended, and why."""
     size: ChangeSize | None = None
     """The size of the change so far, if the play did not complete and has made one."""
 

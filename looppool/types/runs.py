@@ -21,13 +21,19 @@ class Options(Struct, frozen=True, kw_only=True):
     """The flags that hold for the whole run, resumes included."""
 
     workers: int = 1
+    """How many plays are played at once (`-n`)."""
     maxfail: int | None = None
+    """How many unsuccessful plays stop the run (`--maxfail`)."""
     max_cost_usd: float | None = None
+    """The cost limit of the whole run, in US dollars (`--max-cost`)."""
     max_seconds: float | None = None
+    """The time limit of the whole run, by the clock (`--max-time`)."""
     plugins: tuple[str, ...] = ()
+    """The values of `-p`."""
     flags: dict[str, Any] = {}
     """The values of plugins' flags."""
     sandbox: bool = False
+    """True under `--sandbox`."""
 
     def updated(self, **given: Any) -> "Options":
         """Return a copy with the given values, ignoring those that are None."""
@@ -41,12 +47,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """`run.json`: all that is needed to start any of the run's plays."""
 
     v: int = FORMAT
+    """The version of the stored format."""
     id: str
+    """The run's id."""
     created: float
+    """When the run was started, in epoch seconds."""
     project: str = ""
     """The folder that the run was started in."""
     source: Source
+    """The playbook as it was written, with its templates."""
     sets: tuple[str, ...] = ()
+    """The changes that `--set` has made to it."""
     given: dict[str, Any] = {}
     """The variables that the user gave, the task among them."""
     task_path: str | None = None
@@ -54,8 +65,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     plays: dict[str, dict[str, Any]]
     """Each play's id, and its values from the matrix."""
     options: Options = Options()
+    """The flags that hold for the whole run."""
     base_commit: str | None = None
+    """The commit that the run began at, or None if there was none."""
     base_branch: str | None = None
+    """The branch that the run began on, or None if there was none."""
     worktrees: str | None = None
     """The folder for the run's worktrees. None means `.looppool/worktrees/RUN` in the project."""
     taken_up: float = 0.0
@@ -80,21 +94,29 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     """A run that is starting, or being resumed."""
 
     id: str
+    """The run's id."""
     playbook: str
+    """The playbook's name, which is that of its file without the extension."""
     project: Path
+    """The folder that the run was started in."""
     folder: Path
+    """The folder in which the run is stored."""
     plays: tuple[str, ...]
     """The ids of the plays that are to be played now."""
     earlier: tuple[PlayResult, ...]
     """The results so far of the plays that earlier runners started."""
     budget: Budget
+    """The limits of each play."""
     options: Options
+    """The flags that hold for the whole run."""
     config: Mapping[str, Any]
     """Plugins' top-level keys, by plugin name."""
     warnings: tuple[str, ...]
+    """Lines for people, which say what is doubtful about the run."""
     mask: Callable[[str], str]
     """Masks the secrets in a text."""
     base_commit: str | None = None
+    """The commit that the run began at, or None if there was none."""
     merges_into: str | None = None
     """Under `workspace.merge`, the branch that the run began on."""
     delegated: bool = False
@@ -122,8 +144,12 @@ def _not_played_here() -> list[str]:
 
 
 class PlayInfo(Struct, frozen=True, kw_only=True):
+    """A play that is being played, as hooks see it."""
+
     id: str
+    """The play's id, such as `migrate[src/a.py]`."""
     run: RunInfo
+    """The run that it is part of."""
     folder: Path
     """The folder that holds the play's journal."""
     changed_files: Callable[[], list[str]] = _not_played_here

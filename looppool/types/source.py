@@ -14,9 +14,12 @@ KeyProblem = tuple[KeyPath, str]
 
 
 class Place(Struct, frozen=True, order=True, array_like=True):
+    """Where a key of a playbook was written."""
+
     file: str
+    """The path of the file."""
     line: int = 0
-    """The line is 0 for a value that came from the command line."""
+    """The key's line, counted from 1. It is 0 for a value that came from the command line."""
     text_line: int = 0
     """The line on which the value's text begins. For a block, that is below its key."""
 
@@ -30,6 +33,8 @@ class Place(Struct, frozen=True, order=True, array_like=True):
 
 
 class Problem(Struct, frozen=True, order=True):
+    """A mistake in a playbook, or a warning about it."""
+
     place: Place
     text: str
     """The problem, followed in brackets by how to fix it."""
@@ -53,11 +58,14 @@ def pointer(path: KeyPath) -> str:
 
 
 class Source(Struct, kw_only=True, omit_defaults=True):
-    """YAML data with the place of every key. A playbook's can be played without its files."""
+    """YAML data with the place of every key. For a playbook, it holds all that playing needs."""
 
     file: str
+    """The path of the YAML file."""
     data: Any
+    """Its content, as plain data."""
     places: dict[str, Place]
+    """The place of each key, by its JSON Pointer."""
     templates: dict[str, str] = {}
     """The text of each template file, by absolute path."""
     children: dict[str, "Source"] = {}
@@ -69,10 +77,12 @@ class Source(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
+        """The file's name without its extension."""
         return os.path.splitext(os.path.basename(self.file))[0]
 
     @property
     def has_worktrees(self) -> bool:
+        """True if the playbook has a `matrix` or a `workspace`."""
         return bool(self.data.get("matrix")) or self.data.get("workspace") is not None
 
     def variant(self, values: Mapping[str, Any]) -> "Source":
@@ -91,6 +101,7 @@ class Source(Struct, kw_only=True, omit_defaults=True):
         return Place(self.file, 1)
 
     def family(self) -> Iterator["Source"]:
+        """Yield this playbook, its variants, and every playbook that their roles lead to."""
         yield self
         for child in (*self.children.values(), *(own for _, own in self.variants)):
             yield from child.family()

@@ -21,6 +21,7 @@ class Denial(Struct, frozen=True, omit_defaults=True):
     """A tool that an agent was refused, and the narrowest change that would permit it."""
 
     tool: str
+    """The tool's name, such as `Bash`."""
     rule: str
     """An entry for `allow`. It is empty if no narrow one would help."""
     command: str = ""
@@ -33,9 +34,10 @@ EXTRA_USAGE = "further work would be paid extra usage, which needs `usage_limits
 
 
 class UsageLimit(Struct, frozen=True, omit_defaults=True):
-    """The account's allowance is used up. `resets_at` is in epoch seconds, or None if unknown."""
+    """The account's allowance is used up."""
 
     resets_at: float | None = None
+    """When the allowance returns, in epoch seconds, or None if that is unknown."""
     extra: bool = False
     """True if requests are still served, for money. The spawn may then have succeeded."""
 
@@ -44,9 +46,11 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     """What came of a spawn. It failed unless `exit_code` is 0 and there is no `error`."""
 
     output: str = ""
+    """The agent's final text, or what the command printed."""
     exit_code: int = 0
-    """The exit code is -1 if the spawn was cut short, or never started."""
+    """The program's exit code. It is -1 if the spawn was cut short, or never started."""
     error: str | None = None
+    """What went wrong, or None."""
     data: Any = None
     """The structured reply, where the agent gives it apart from the text."""
     cost_usd: float | None = None
@@ -56,15 +60,21 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
     output_tokens: int | None = None
     """The part of `tokens` that the model wrote."""
     model: str | None = None
+    """The model that answered, if the agent says."""
     session_id: str | None = None
+    """The id of the agent's conversation."""
     tool_history: tuple[ToolCall, ...] = ()
+    """The agent's tool calls, oldest first."""
     denials: tuple[Denial, ...] = ()
+    """The tools that the agent was refused."""
     limit: UsageLimit | None = None
+    """The usage limit that the agent met, if any. That is waited out."""
     fatal: bool = False
     """True if trying again cannot help, as with no login or no credit."""
     timed_out: bool = False
+    """True if the spawn was stopped by `timeout` or `idle_timeout`."""
     interrupted: bool = False
-    """The spawn did not get to finish, and is to be run again on resume."""
+    """True if the spawn did not get to finish, and is to be run again on resume."""
     changed: bool | None = None
     """True if the spawn changed files. The runner checks only when a rule depends on it."""
     proof: Findings | None = None
@@ -84,6 +94,7 @@ class SpawnResult(Struct, frozen=True, omit_defaults=True):
 
     @property
     def ok(self) -> bool:
+        """True if the spawn neither failed nor was interrupted."""
         return self.exit_code == 0 and self.error is None and not self.interrupted
 
 
@@ -91,9 +102,11 @@ class Conversation(Struct, frozen=True):
     """The conversation that a role had in its last spawn."""
 
     id: str
+    """The agent's id for it. It is empty if the conversation must be begun anew."""
     opening: str = ""
     """The conversation's first prompt."""
     cost_usd: float = 0.0
+    """What its spawns have cost so far, in US dollars."""
     compacted: bool = False
     """True if it was compacted, and has not been given the task since."""
 
@@ -111,7 +124,9 @@ class Answer(Struct, frozen=True):
     """What a person said to an `ask` role."""
 
     approved: bool
+    """True for a yes, and False for a no."""
     text: str = ""
+    """The words that came with the answer, if any."""
 
 
 class Process(Protocol):
@@ -119,7 +134,7 @@ class Process(Protocol):
 
     @property
     def exit_code(self) -> int | None:
-        """None until it has exited and all output is read. A signal gives a negative code."""
+        """Its exit code, once it has exited and all output is read. A signal's is negative."""
 
     @property
     def stderr(self) -> str:
@@ -221,33 +236,45 @@ class SpawnRequest(Struct, kw_only=True):
     env: dict[str, str]
     """The whole environment. It is never journaled."""
     cwd: Path
+    """The folder that the spawn works in."""
     timeout: float
+    """The longest that the spawn may take, in seconds."""
 
     role: str
+    """The role's name."""
     kind: Kind
+    """The role's kind. Hooks see only `agent`, `run` and `ask`."""
     config: Mapping[str, Any]
     """The role's keys, rendered and with their defaults; a plugin's are under its name.
 
     `commands`, `sandbox` and `settings` are in `access`, and `pass_env` has been applied to `env`.
     """
     vars: Mapping[str, Any]
+    """The play's variables, as templates see them."""
     iteration: int
+    """How often the play has entered this role, counted from 1. Retries do not count."""
     max_iterations: int
+    """The cap on `iteration`."""
     play_id: str
+    """The id of the play."""
     number: int
     """The spawn's number within its play, counted from 1."""
     host: Host
+    """The runner's services to this spawn, such as starting a program."""
     lane: tuple[str, ...] = ()
     """The `playbook` roles, or the member of a `parallel` role, that this spawn is inside."""
     repeats: int | None = None
     """The number of the spawn that this one repeats, if the runner died during that one."""
     may_write: bool = False
-    """Whether this is an agent that may change files."""
+    """True if this is an agent that may change files."""
     cost_left_usd: float | None = None
+    """The least that any cost budget leaves, in US dollars, or None if there is no such budget."""
     conversation: Conversation | None = None
+    """The conversation of the role's last spawn, or None if it has had none."""
     answer: Answer | None = None
     """What `resume --approve` or `--reject` said to this question."""
     access: Access = Access()
+    """The commands that the spawn may run, and its sandbox."""
     may_use_extra: bool = False
     """True if the agent may go on into paid extra usage. A plugin may set this in place too."""
 
@@ -259,22 +286,27 @@ class Program(Struct, kw_only=True):
     """A program that a play is about to start. Plugins may change the first two fields in place."""
 
     argv: list[str]
+    """The program and its arguments."""
     env: dict[str, str]
     """The whole environment."""
 
     cwd: Path
+    """The folder that it is started in."""
     purpose: str
-    """`agent` or `run` for a role of that kind, a workspace's command such as `setup`, or
-    `proof` or `metric` for the runs of such a role's command that looppool makes itself.
+    """Why the program is started.
 
-    Later releases may add others.
+    It is `agent` or `run` for a role of that kind, the key of a workspace's command such as
+    `setup`, or `proof` or `metric` for the further runs that looppool makes of such a role's
+    command. Later releases may add others.
     """
     role: str | None
-    """None for a command that belongs to no role."""
+    """The role's name, or None for a command that belongs to no role."""
     config: Mapping[str, Any]
     """The role's keys, as in `SpawnRequest`."""
     play_id: str
+    """The id of the play that starts it."""
     host: Host
+    """The runner's services."""
 
     def __repr__(self) -> str:  # the environment must not reach a log
         return f"<Program for {self.role or self.purpose} in {self.play_id}>"

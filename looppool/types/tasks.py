@@ -6,13 +6,16 @@ from typing import Literal
 from msgspec import Struct
 
 DEFERRED, ON_BRANCH, REOPENED = "deferred", "on branch", "reopened"
+"""Reasons for which a task that is not finished cannot be played."""
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One piece of work from a backlog."""
 
     id: str
+    """The name by which other tasks and commit trailers refer to it."""
     title: str = ""
+    """One line, which becomes the subject of its commit."""
     text: str = ""
     """All that an agent needs to be told of it."""
     needs: tuple[str, ...] = ()
@@ -43,15 +46,15 @@ class Backlog(Struct, frozen=True, kw_only=True):
     variable: str
     """The name under `matrix` that has the tasks."""
     form: Literal["files", "checklist", "other"]
-    """How they were read. Only in the first two can a merge mark a task as done."""
+    """How the tasks were read. Only in the first two can a merge mark a task as done."""
     tasks: dict[str, Task]
-    """Those that are not finished, whether the run plays them or not."""
+    """The tasks that are not finished, whether the run plays them or not."""
     needs: dict[str, tuple[str, ...]] = {}
-    """For each of those, the others that must be merged before it starts."""
+    """For each task, the others that must be merged before it starts."""
     held: dict[str, str] = {}
-    """For each that cannot be played, the reason, such as `deferred`."""
+    """For each task that cannot be played, the reason, such as `deferred`."""
     finished: int = 0
-    """How many were left out as finished."""
+    """How many tasks were left out as finished."""
     done: str = "done"
     """The status that these files give to a finished task."""
     is_shared: bool = False

@@ -33,6 +33,7 @@ def ending(text: str, chars: int) -> str:
 
 
 def beginning(text: str, chars: int) -> str:
+    """Return at most the first `chars`, with no word cut. It is `ending` of the reversed text."""
     return ending(text[: chars + 1][::-1], chars)[::-1]
 
 
@@ -45,24 +46,29 @@ def listed(paths: Iterable[str]) -> str:
 
 def crowds_last(items: list[str], path_of: Callable[[str], str] = str) -> list[str]:
     """Put the files of a crowded folder, such as a new virtual environment, after the others."""
-    folders = [path_of(item).partition("/")[0] for item in items]
-    counts = Counter(folders)
-    order = sorted(range(len(items)), key=lambda at: max(counts[folders[at]], _CROWD))
-    return [items[at] for at in order]
+
+    def top_folder(item: str) -> str:
+        return path_of(item).partition("/")[0]
+
+    counts = Counter(top_folder(item) for item in items)
+    # All folders up to the size of a crowd rank the same, so their files keep their order.
+    return sorted(items, key=lambda item: max(counts[top_folder(item)], _CROWD))
 
 
 class Diff(str):
     """A unified diff. When a template shortens it, its files share the room fairly."""
 
     def shortened(self, chars: int) -> str:
-        """A file that needs less than an equal share leaves the rest to the larger ones."""
+        """Shorten the diff. A file that needs less than its share leaves the rest to others."""
         if len(self) <= chars:
             return str(self)
         files = re.split(r"^(?=diff --git )", self, flags=re.M)[1:]
         files = crowds_last(files, lambda text: text.partition("a/")[2])
         shown = files[: max(chars // _LEAST_DIFF_CHARS, 1)]
-        for done, index in enumerate(sorted(range(len(shown)), key=lambda at: len(shown[at]))):
+        shortest_first = sorted(range(len(shown)), key=lambda index: len(shown[index]))
+        for done, index in enumerate(shortest_first):
             shown[index] = shorten(shown[index], chars // (len(shown) - done))
             chars = max(chars - len(shown[index]), _LEAST_DIFF_CHARS)
-        more = len(files) - len(shown)
-        return "".join(shown) + f"[… {more:,} more files left out …]\n" * bool(more)
+        if more := len(files) - len(shown):
+            shown.append(f"[… {more:,} more files left out …]\n")
+        return "".join(shown)

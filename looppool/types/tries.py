@@ -11,11 +11,15 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The files of one moment against the kept ones. A number is None where none was printed."""
 
     better: Direction
+    """The direction of a gain."""
     value: float | None = None
+    """The number of the files that were measured."""
     best: float | None = None
     """The number of the files that were kept before these, as it was last measured."""
     start: float | None = None
+    """The number of the files of the play's start, as it was last measured."""
     unit: str = ""
+    """The word after the play's first number, such as `ms`."""
     is_gain: bool = False
     """True if `value` is better than `best` beyond the noise."""
     runs: int = 0
@@ -41,9 +45,13 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The spawns between one `keep` or `revert` and the next, as `tries` in templates holds it."""
 
     number: int
+    """The try's number within its play, counted from 1."""
     kept: bool
+    """True if it was kept, and False if it was reverted."""
     first_spawn: int
+    """The number of its first spawn."""
     last_spawn: int
+    """The number of its last spawn."""
     summary: str = ""
     """What the role that did the work said of it."""
     result: str = ""
