@@ -8,7 +8,7 @@ imports this module.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from looppool.agents.claude.agent import ClaudeAgent
@@ -77,8 +77,8 @@ _HOMES = {
     "types.proof": ("Claim", "Findings", "Objection", "TestCommand", "TestResult", "TestRun"),
     "types.runs": ("PlayInfo", "RunInfo"),
     "types.spawns": (
-        *("Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest"),
-        *("SpawnResult", "UsageLimit"),
+        "Answer", "Conversation", "Denial", "Host", "Process", "Program", "SpawnRequest",
+        "SpawnResult", "UsageLimit",
     ),
     "types.tasks": ("Task",),
     "types.tries": ("Measurement", "Try"),
@@ -88,7 +88,8 @@ _HOMES = {
     "views.terminal.live_view": ("LiveView",),
     "views.terminal.question": ("ask_user",),
     "workspace.guards.guard": ("Guard",),
-}
+}  # fmt: skip
+"""The public names, by the module that each is imported from when it is first used."""
 
 __all__ = [
     "Access", "Agent", "Answer", "ChangeSize", "Claim", "ClaudeAgent", "CommandAgent",
@@ -107,7 +108,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            if home == "types":
+            if home == "types":  # these two names are modules
                 return importlib.import_module(f"looppool.types.{name}")
             return getattr(importlib.import_module(f"looppool.{home}"), name)
     raise AttributeError(f"module 'looppool' has no attribute {name!r}")
