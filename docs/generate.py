@@ -10,11 +10,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 
 import msgspec
 
-from looppool import hookspecs
+from docs import public_types
+from looppool import Agent, hookspecs
 from looppool.cli import COMMANDS
 from looppool.pluginmanager.manager import Plugins
 from looppool.pluginmanager.validation import HOOKS
@@ -31,15 +32,16 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[st
 
 
 def keys(struct: type[msgspec.Struct]) -> Iterator[str]:
-    def row(field: msgspec.structs.FieldInfo) -> list[str]:
+    """Yield the table of a playbook's keys. That of a role's also says which kinds take each."""
+    is_role = struct is schema.RoleKeys
+    rows = []
+    for field in msgspec.structs.fields(struct):
         kind, *notes = get_args(field.type)
         choices = [f"`{word}`" for word in get_args(kind) if isinstance(word, str)]
         meaning = (f"{', '.join(choices)}. " if choices else "") + notes[-1].description
-        owners = [takers(field.encode_name)] if struct is schema.RoleKeys else []
-        return [f"`{field.encode_name}`", *owners, shown(field.name, field.default), meaning]
-
-    headings = ["Key", *["For"] * (struct is schema.RoleKeys), "Default", "Meaning"]
-    return table(headings, map(row, msgspec.structs.fields(struct)))
+        owners = [takers(field.encode_name)] if is_role else []
+        rows.append([f"`{field.encode_name}`", *owners, shown(field.name, field.default), meaning])
+    return table(["Key", *(["For"] if is_role else []), "Default", "Meaning"], rows)
 
 
 def takers(key: str) -> str:
@@ -65,13 +67,16 @@ def commands() -> Iterator[str]:
             notes.append("It also takes the flags of `play`, from `--set` on.")
         known = set(rows)
         yield from (f"## `looppool {name}`", "", " ".join(filter(None, notes)), "")
-        yield from [*table(["Argument", "Meaning"], rows.items()), ""] if rows else ()
+        if rows:
+            yield from (*table(["Argument", "Meaning"], rows.items()), "")
 
 
 def spelling(action: argparse.Action) -> str:
     value = str(action.metavar or action.dest.upper()) if action.nargs != 0 else ""
-    value += "..." * (action.nargs in ("*", "+"))
-    value = f"[{value}]" if action.nargs in ("?", "*") else value
+    if action.nargs in ("*", "+"):
+        value += "..."
+    if action.nargs in ("?", "*"):
+        value = f"[{value}]"
     return f"`{' '.join(filter(None, [', '.join(action.option_strings), value]))}`"
 
 
@@ -83,6 +88,37 @@ def hooks() -> Iterator[str]:
         signature = f"def {name}{inspect.signature(hook)}".replace("'", "")
         yield from (f"### `{name}`", "", f"```python\n{signature}\n```", "")
         yield from (inspect.getdoc(hook) or "", "")
+
+
+def types() -> Iterator[str]:
+    for module, kinds in public_types.by_module().items():
+        yield from (f"## In `{module}`" if module else "## Types that you are only handed", "")
+        for kind in kinds:
+            yield from one_type(kind)
+
+
+def one_type(kind: type) -> Iterator[str]:
+    """Yield a type's section. Only an interface has its methods listed as well as its fields."""
+    rows = [
+        (f"`{name}`", f"`{public_types.spelling(hint)}`" if hint else "", one_line(meaning))
+        for name, hint, meaning in public_types.fields(kind)
+    ]
+    bases = [base.__name__ for base in kind.__bases__ if base.__module__.startswith("looppool")]
+    about = [one_line(public_types.docstring(kind))]
+    about += [f"It is a kind of [`{base}`](#{base.lower()})." for base in bases]
+    yield from (f"### `{kind.__name__}`", "", " ".join(about).strip(), "")
+    if rows:
+        yield from (*table(["Field", "Type", "Meaning"], rows), "")
+    if Protocol in kind.__bases__ or kind is Agent:
+        methods = [
+            (f"`{public_types.signature(method)}`", one_line(method.__doc__))
+            for method in public_types.methods(kind)
+        ]
+        yield from (*table(["Method", "Meaning"], methods), "")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 PARTS: dict[str, Callable[[], Iterable[str]]] = {
@@ -98,6 +134,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "workspace keys": partial(keys, schema.Workspace),
     "commands": commands,
     "hooks": hooks,
+    "types": types,
 }
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from docs import public_types
 from docs.generate import regenerated
 from looppool.pluginmanager.manager import Plugins
 from looppool.testing import Reply, ToolUse
@@ -136,6 +137,19 @@ def test_generated_parts_are_up_to_date():
     assert [page.name for page in PAGES if page.read_text() != regenerated(page)] == [], "make docs"
 
 
+def test_every_field_of_a_public_type_says_what_it_means():
+    kinds = [kind for group in public_types.by_module().values() for kind in group]
+    meanings = {
+        f"{kind.__name__}.{field.name}": field.meaning
+        for kind in kinds
+        for field in public_types.fields(kind)
+    }
+    assert [name for name, meaning in meanings.items() if not meaning] == []
+    # A field, a property, an attribute, and types that only a field or a method hands out.
+    some = {"Task.id", "PlayResult.outcome", "History.spawns", "Options.workers", "Spawn.name"}
+    assert some <= meanings.keys()
+
+
 def test_every_link_leads_somewhere():
     for page in [*PAGES, *ROOT.glob("plugins/*/README.md")]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -143,4 +157,5 @@ def test_every_link_leads_somewhere():
             assert target.exists(), (page, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                assert anchor in [heading.replace(" ", "-") for heading in headings], (page, anchor)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, (page, anchor)
