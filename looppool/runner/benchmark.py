@@ -8,7 +8,7 @@ Invariants:
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
 
@@ -42,12 +42,11 @@ class Benchmark:
     """A sampler raises `NoNumber`, or `CommandFailed` if the run is interrupted."""
 
     def __init__(self, lane: Lane, role: Role, request: SpawnRequest, keys: MetricKeys) -> None:
-        self._lane, self._role, self._request, self.keys = lane, role, request, keys
+        self._lane, self._role, self._request = lane, role, request
+        self.keys = keys
         self._versions = lane.play.files.versions()
-        self._globs = [
-            re.compile(any_of(parse(f"metric.{key}", getattr(keys, key), lane.play.cwd, False)))
-            for key in ("scripts", "may_change")
-        ]
+        self._listed = self._pattern("metric.scripts", keys.scripts)
+        self._freed = self._pattern("metric.may_change", keys.may_change)
         standing = lane.state.tries.standing
         self.unit = standing.unit if standing and standing.start is not None else None
         """The unit of the play's first number, to which the others are converted."""
@@ -55,6 +54,9 @@ class Benchmark:
         """The line that the last number was read from."""
         self.runs = 0
         """How often the command has been run on the new files."""
+
+    def _pattern(self, key: str, globs: Sequence[str]) -> re.Pattern[str]:
+        return re.compile(any_of(parse(key, globs, self._lane.play.cwd, False)))
 
     @cached_property
     def edited(self) -> list[str]:
@@ -68,8 +70,8 @@ class Benchmark:
 
     def _is_script(self, path: str) -> bool:
         is_usual = path in self._named or bool(benchmark_files.NAMED_AS_ONE.search(path))
-        is_listed, is_free = (pattern.match(f"{path}/") for pattern in self._globs)
-        return bool(is_usual or is_listed) and not is_free
+        is_held = is_usual or bool(self._listed.match(f"{path}/"))
+        return is_held and not self._freed.match(f"{path}/")
 
     @cached_property
     def _named(self) -> set[str]:
@@ -97,7 +99,7 @@ class Benchmark:
             )
 
     def _sampler(self, copies: ExitStack, tree: str, *, is_new: bool) -> Sampler:
-        """Its copy is made when it is first needed."""
+        """Make a sampler for a tree. Its clean copy is made when it is first called."""
         furnished = cache(partial(self._furnish, copies, tree))
 
         def sample() -> float:
@@ -128,7 +130,8 @@ class Benchmark:
         )
         holder.lend_packages(request.env)
         host.purpose, host.keeps_transcript = "metric", False
-        self.runs += is_new
+        if is_new:
+            self.runs += 1
         try:
             result = host.run([*SHELL, request.prompt])
         finally:
@@ -138,7 +141,9 @@ class Benchmark:
         if not (result.ok and (reading := last_number(printable(result.output)))):
             output = ending(result.output.strip(), _OUTPUT_CHARS)
             problem = ending(result.error or _NO_NUMBER, _OUTPUT_CHARS)
-            raise NoNumber(f"{problem}\n{output * (output not in problem)}".strip(), is_new=is_new)
+            if output not in problem:
+                problem += f"\n{output}"
+            raise NoNumber(problem.strip(), is_new=is_new)
         self.unit = reading.unit if self.unit is None else self.unit
         self.line = shorten(line_of_number(printable(result.output)), _LINE_CHARS)
         if (number := reading.in_unit(self.unit)) is None:

@@ -22,6 +22,7 @@ Reader = Callable[[str], str]
 
 
 def run_by(command: str, files: Collection[str], read: Reader) -> set[str]:
+    """Those of the files that a command runs as its own scripts."""
     script = ShellScript("\n".join([command, *_recipes(ShellScript(command), read)]))
     named = script.scripts(files, read, _HARNESS) | {*_modules(script)}.intersection(files)
     return named | {"package.json"} if script.runs_package_scripts else named
@@ -30,18 +31,25 @@ def run_by(command: str, files: Collection[str], read: Reader) -> set[str]:
 def _recipes(script: ShellScript, read: Reader) -> Iterator[str]:
     """Yield the commands that `make TARGET` and `npm run NAME` stand for."""
     for program, *words in script.commands:
-        for word in words if program == "make" else ():
-            rule = re.compile(rf"^{re.escape(word)} *:.*((?:\n\t.*)+)", re.M)
-            for recipe in (found for name in MAKEFILES for found in rule.findall(read(name))):
-                yield _MAKE_VARIABLE.sub(lambda variable: "sh" if variable[1] else "_", recipe)
+        if program == "make":
+            for target in words:
+                yield from _make_recipes(target, read)
         if script.runs_package_scripts:
             scripts = package_scripts(read)
             yield from (str(scripts[word]) for word in words if word in scripts)
 
 
+def _make_recipes(target: str, read: Reader) -> Iterator[str]:
+    rule = re.compile(rf"^{re.escape(target)} *:.*((?:\n\t.*)+)", re.M)
+    for name in MAKEFILES:
+        for recipe in rule.findall(read(name)):
+            yield _MAKE_VARIABLE.sub(lambda variable: "sh" if variable[1] else "_", recipe)
+
+
 def _modules(script: ShellScript) -> Iterator[str]:
     """Yield the files that a `python -m` may mean."""
-    for flag, name in (pair for words in script.commands for pair in pairwise(words)):
-        for folder in ("", "src/") if flag == "-m" else ():
+    names = (name for words in script.commands for flag, name in pairwise(words) if flag == "-m")
+    for name in names:
+        for folder in ("", "src/"):
             path = folder + name.replace(".", "/")
             yield from (f"{path}.py", f"{path}/__main__.py")

@@ -8,8 +8,13 @@ from looppool.types.units import format_duration
 
 class SpawnClock:
     def __init__(self) -> None:
-        self._began = self._last_event = self._last_sign = time.monotonic()
+        self._began = time.monotonic()
+        self._last_event = self._began
+        """During a pause before a retry, this is the end of the pause, and so in the future."""
+        self._last_sign = self._began
+        """The last event or output, from which silence is counted."""
         self._excused_seconds = 0.0
+        """The time spent on failed requests and pauses, which no timeout counts."""
         self._retry: tuple[float, str] | None = None
         """When the agent's latest pause before a retry ends, and what it said of it."""
         self.retrying_seconds = 0.0

@@ -13,6 +13,7 @@ from looppool.workspace.working_copy import WorkingCopy
 
 _OUTPUT_CHARS = 2000
 _SAID = ("message", "reply", "replies", "history", "proof")
+"""The names in templates that hold what agents and tests have said."""
 _OWN_VARIABLE = re.compile(r"LOOPPOOL_(?:PLAY|WORKER)")
 _BUILDS = re.compile(
     r"\b(build|compile|generate|tsc|make)\b|\binstall(\s+(?!-e\b|--editable)-\S+)*\s+['\"]?\.(?!\w)"
@@ -46,7 +47,8 @@ class Commands:
     def patterns(self) -> Sequence[str]:
         """The entries of `workspace.copy`. A template among them may give a list, or nothing."""
         entries = self._lane.value(self._workspace.copy, self._lane.names(None))
-        return [str(one) for e in entries for one in (e if isinstance(e, list) else [e]) if one]
+        lists = (entry if isinstance(entry, list) else [entry] for entry in entries)
+        return [str(pattern) for patterns in lists for pattern in patterns if pattern]
 
     def furnish(self, copy: WorkingCopy, *, with_setup: bool = True) -> None:
         with copy.furnishing(self.patterns(), self.text("setup")):
@@ -57,8 +59,8 @@ class Commands:
         """Run `setup` again only if it builds, or if it or what it is to install differs."""
         setup = self.text("setup")
         env = self._lane.play.environment({}, copy)
-        own = [env[name] for name in _OWN_VARIABLE.findall(setup)]
-        recipe = (self.patterns(), setup, own, setup and copy.dependency_files())
+        variables = [env[name] for name in _OWN_VARIABLE.findall(setup)]
+        recipe = (self.patterns(), setup, variables, copy.dependency_files() if setup else None)
         if recipe == copy.recipe and not _BUILDS.search(setup):
             copy.reuse()
         else:

@@ -27,9 +27,10 @@ _MEANINGFUL_LINE = re.compile(r"^[ \t]*(\w+(?:-\w+)+[ \t]*:|---|diff -|Index: )"
 
 
 def commit_message(lane: Lane, ending: Ending, changed: Collection[str], is_later: bool) -> str:
-    """`changed` has the paths that the play changed, from its folder.
+    """Write the whole message, with its trailers.
 
-    `is_later` is true if the commit follows the one that holds the files that were graded.
+    `changed` has the paths that the play changed, from its folder. `is_later` is true if the
+    commit follows the one that holds the files that were graded.
     """
     play, workspace = lane.play, lane.playbook.workspace
     template = (workspace and workspace.commit) or ""
@@ -42,14 +43,22 @@ def commit_message(lane: Lane, ending: Ending, changed: Collection[str], is_late
         text = text or f"{_subject(lane, changed)}\n\n{summary(lane)}"
         evidence = lane.state.evidence.outdated() if is_later else lane.state.evidence
         trailers["Proof"] = str(evidence.graded.proof.grade if evidence.graded else "unproved")
-        trailers |= {"Task": name} if (name := play.task_to_finish) else {}
-    written = {found[1] for found in _MEANINGFUL_LINE.finditer(template)}
+        if task := play.task_to_finish:
+            trailers["Task"] = task
     subject, _, body = printable(play.run.masker.text(text)).strip().partition("\n")
-    body = _MEANINGFUL_LINE.sub(lambda line: "> " * (line[1] not in written) + line[0], body)
+    body = _with_meaningful_lines_quoted(body, template)
     last = [f"Looppool-{key}: {one_line(play.run.masker.text(v))}" for key, v in trailers.items()]
     # Git reads only the last paragraph as trailers, so the user's own must be in it.
-    ends_in_trailers = all(map(_MEANINGFUL_LINE.match, body.strip().split("\n\n")[-1].split("\n")))
-    return f"{subject}\n{body}" + ("\n" if ends_in_trailers else "\n\n") + "\n".join(last) + "\n"
+    last_paragraph = body.strip().split("\n\n")[-1]
+    ends_in_trailers = all(_MEANINGFUL_LINE.match(line) for line in last_paragraph.split("\n"))
+    gap = "\n" if ends_in_trailers else "\n\n"
+    return f"{subject}\n{body}{gap}" + "\n".join(last) + "\n"
+
+
+def _with_meaningful_lines_quoted(body: str, template: str) -> str:
+    """A trailer that the user's own template has is left as it is."""
+    own = {line[1] for line in _MEANINGFUL_LINE.finditer(template)}
+    return _MEANINGFUL_LINE.sub(lambda line: line[0] if line[1] in own else f"> {line[0]}", body)
 
 
 def is_own(lane: Lane, message: str) -> bool:
@@ -62,23 +71,19 @@ def is_own(lane: Lane, message: str) -> bool:
 
 def summary(lane: Lane) -> str:
     """What the agent that did the work said of it, and not of a conflict that it resolved later."""
-    roles, state = lane.playbook.roles, lane.state
+    state = lane.state
     if state.tries.gains:
         return _gains(state.tries)
-    said = (
-        past.content.strip()
-        for past in reversed(state.history)
-        if past.role in roles and roles[past.role].does_work
-    )
-    return state.summary or next(filter(None, said), "")
+    return state.summary or lane.account_of_work(reversed(state.history))
 
 
 def _gains(tries: Tries) -> str:
     """Tell of the tries that were kept. What was said of the others is about nothing in it."""
     lines = [f"Measured: {overall(tries.final)}.", ""] if tries.final else []
     for gain in tries.gains:
-        has_number = tries.standing and gain.value is not None
-        number = f" ({tries.standing.shown(gain.value)})" if tries.standing and has_number else ""
+        number = ""
+        if tries.standing and gain.value is not None:
+            number = f" ({tries.standing.shown(gain.value)})"
         lines.append(f"- Try {gain.number}{number}: {one_line(gain.summary) or listed(gain.files)}")
     return "\n".join(lines)
 
@@ -90,8 +95,9 @@ def _subject(lane: Lane, changed: Collection[str]) -> str:
         return _cut(title, _SUBJECT_CHARS)
     task = str(lane.state.configured_vars.get("task") or "")
     for value in play.run.manifest.plays[play.id].values():
-        # A text file that the task was applied to is no ticket.
-        if title := "" if task and value in [*changed] else _title(value, play.cwd):
+        if task and isinstance(value, str) and value in changed:
+            continue  # a text file that the task was applied to is no ticket
+        if title := _title(value, play.cwd):
             return _cut(title, _SUBJECT_CHARS)
     label = play.id.removeprefix(lane.playbook.name)[1:-1]
     if not (title := first_line(task) or first_line(lane.state.task) or first_line(summary(lane))):

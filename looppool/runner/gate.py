@@ -12,6 +12,7 @@ _INNER = "This proof is an inner playbook's, and judges only what was changed si
 
 
 def note_start(lane: Lane) -> None:
+    """Note what a proof or a metric will need to know of the files before the first spawn."""
     if role := lane.prover:
         from looppool.runner import proof  # it is slow to load
 
@@ -30,7 +31,8 @@ def needs_proof(lane: Lane) -> bool:
     if not is_completed or state.is_member or state.evidence.graded:
         return False
     role, is_proved = lane.prover, _is_proved(lane)
-    if role and not (is_proved and not state.evidence.source) and lane.command(role):
+    has_own_proof = is_proved and not state.evidence.source  # an inner playbook's does not count
+    if role and not has_own_proof and lane.command(role):
         lane.write(to_proof(role, state.conclusion))
         return True
     if not lane.outer:
@@ -52,19 +54,16 @@ def measure_outcome(lane: Lane, ending: Ending) -> Ending:
 def _is_proved(lane: Lane) -> bool:
     """True if the last proof passed, and the files and the command are as it left them."""
     evidence, play = lane.state.evidence, lane.play
-    if not ((latest := evidence.latest) and latest.result.ok and evidence.findings):
+    latest, findings = evidence.latest, evidence.findings
+    if not (latest and latest.result.ok and findings):
         return False
     may_have_new_command = latest.at < play.began and not evidence.source  # by `resume --set`
-    if (
-        may_have_new_command
-        and lane.prover
-        and lane.command(lane.prover) != evidence.findings.command
-    ):
+    if may_have_new_command and lane.prover and lane.command(lane.prover) != findings.command:
         return False
     if latest.snapshot and (now := play.files.snapshot()):
         return now == latest.snapshot
     if latest.spawn == play.state.spawns and latest.at >= play.began:
-        return True
+        return True  # there are no snapshots, but nothing has been spawned since
     from looppool.workspace.file_watch import touched_since
     from looppool.workspace.stamps import CLOCK_LAG_NS
 

@@ -29,6 +29,7 @@ _KEPT_OUTPUT_BYTES = 1 * MIB
 """This much of a command's output is kept: half from its start, and half from its end."""
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 _RECAP_CHARS = 20_000
+_ERROR_CHARS = 2000
 _LAST_RETRIES_SECONDS = 60.0
 _NEED_CHECK_SECONDS = 0.2
 
@@ -74,12 +75,14 @@ class SpawnHost:
     def conclude(self, result: SpawnResult) -> SpawnResult:
         """A program that was stopped has not succeeded, whatever it said on its way out."""
         if cut := self._cut_short:
-            marks = {
-                "timed_out": cut.timed_out,
-                "interrupted": cut.interrupted,
-                "outage": cut.outage,
-            }
-            result = replace(result, exit_code=-1, error=cut.error, **marks)
+            result = replace(
+                result,
+                exit_code=-1,
+                error=cut.error,
+                timed_out=cut.timed_out,
+                interrupted=cut.interrupted,
+                outage=cut.outage,
+            )
         self._cut_short = None
         return result
 
@@ -108,15 +111,11 @@ class SpawnHost:
             output = self._feed(child, on_line) if on_line else self._collect(child, merge_stderr)
         finally:
             child.close()
-        code = child.exit_code or 0
         if output is None:
             where = self._transcript.path
             complaint = f"the reply is over the limit of {REPLY_BYTES // MIB} MiB (see {where})"
             return SpawnResult(exit_code=-1, error=complaint)
-        said = child.stderr.strip() or ("" if merge_stderr else ending(output.strip(), 2000))
-        failure = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
-        why = ": ".join(filter(None, [failure, said])) if code else None
-        return self.conclude(SpawnResult(output, code if code >= 0 else 128 - code, why))
+        return self.conclude(_result_of(child, output, merge_stderr))
 
     def _feed(self, child: Child, on_line: Callable[[str], None]) -> str:
         lines = LineSplitter()
@@ -152,7 +151,8 @@ class SpawnHost:
         for chunk in self._watch(child, None, None):
             unwritten += chunk
             is_quick = self._clock.seconds < _BRIEF_SECONDS
-            if not (is_brief := is_brief and is_quick and len(unwritten) < _BRIEF_BYTES):
+            is_brief = is_brief and is_quick and len(unwritten) < _BRIEF_BYTES
+            if not is_brief:
                 if self.keeps_transcript:
                     self._transcript.write(unwritten)
                 unwritten = b""
@@ -210,6 +210,7 @@ class SpawnHost:
             yield chunk
 
     def _watch(self, child: Child, idle: float | None, poll: float | None) -> Iterator[bytes]:
+        """Yield a program's output until it ends, and stop it once the spawn is cut short."""
         idle = self.request.config.get("idle_timeout") or idle
         heard = child.bytes_read
         while child.exit_code is None:
@@ -301,6 +302,18 @@ class SpawnHost:
     def load(self, name: str) -> bytes | None:
         path = layout.saved(self.folder, name)
         return path.read_bytes() if path.is_file() else None
+
+
+def _result_of(child: Child, output: str, has_stderr_in_output: bool) -> SpawnResult:
+    """The error of a program that failed ends in its stderr, or else in the end of its output."""
+    if not (code := child.exit_code):
+        return SpawnResult(output)
+    said = child.stderr.strip()
+    if not (said or has_stderr_in_output):
+        said = ending(output.strip(), _ERROR_CHARS)
+    failure = f"exit code {code}" if code > 0 else f"killed by signal {-code}"
+    as_a_shell_counts = code if code > 0 else 128 - code
+    return SpawnResult(output, as_a_shell_counts, f"{failure}: {said}" if said else failure)
 
 
 @hookimpl(trylast=True)

@@ -1,7 +1,7 @@
 """A lane: one line of spawns within a play, with the playbook and the state that it goes by."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from looppool.errors import LooppoolError
 from looppool.playbook.values import settle, settle_sandbox
 from looppool.rules import budgets
 from looppool.rules.context import marker_instructions, names_for
-from looppool.rules.state import State
+from looppool.rules.state import PastReply, State
 from looppool.runner.play_files import Changes
 from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending
@@ -134,6 +134,14 @@ class Lane:
     def command(self, role: Role) -> str:
         """A `run` role's command as people would read it."""
         return self.templates.command(role.run or "", self.names(role)).display.strip()
+
+    def account_of_work(self, latest_first: Iterable[PastReply]) -> str:
+        """The first of these replies that has any text, and is from a role that does work."""
+        roles = self.playbook.roles
+        for past in latest_first:
+            if past.role in roles and roles[past.role].does_work and past.content.strip():
+                return past.content.strip()
+        return ""
 
     def refusal(self, role: Role) -> Ending | None:
         """Why a role may not be spawned now."""

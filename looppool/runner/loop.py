@@ -17,6 +17,7 @@ from looppool.types.outcomes import Ending
 
 
 def play_lane(lane: Lane) -> Ending:
+    """Play a lane to its end. If a budget ends it with tries kept, it goes on to prove those."""
     with closing(lane):
         ending = _loop(lane)
         if completes_with_gains(lane, ending):
@@ -26,7 +27,8 @@ def play_lane(lane: Lane) -> Ending:
 
 def _loop(lane: Lane) -> Ending:
     while lane.state.tries.due or not lane.state.conclusion or needs_proof(lane):
-        if (state := lane.state).tries.due:
+        state = lane.state
+        if state.tries.due:
             settle(lane)
             continue
         if state.step is None:

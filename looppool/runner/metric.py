@@ -17,7 +17,7 @@ from looppool.runner.lane import Lane
 from looppool.runner.request import bare_request, fill_prompt
 from looppool.types.outcomes import Ending
 from looppool.types.playbook import MetricKeys, Role
-from looppool.types.records import Measured, Measuring, Warned
+from looppool.types.records import Measured, Measuring
 from looppool.types.spawns import SpawnRequest, SpawnResult
 from looppool.types.text import listed
 from looppool.types.tries import Measurement
@@ -60,6 +60,7 @@ def _measure(lane: Lane, benchmark: Benchmark, known: Measurement, host: SpawnHo
 def _against_the_kept(
     lane: Lane, benchmark: Benchmark, known: Measurement, host: SpawnHost
 ) -> tuple[Measurement, str]:
+    """Measure the files beside those that were last kept. Returns the numbers, and the reply."""
     tries, keys = lane.state.tries, benchmark.keys
     edits = lane.play.files.versions(tries.rival).edits
     is_same = not edits
@@ -72,14 +73,16 @@ def _against_the_kept(
             value = best = median(new() for _ in range(keys.repeats))
         else:
             comparison = metric.judge(keys, new, kept, known.best)
-            (value, kept_value), best = comparison.medians, comparison.kept_number(known.best)
+            value, kept_value = comparison.medians
+            best = comparison.kept_number(known.best)
     start = known.start if tries.gains and tries.rival else best
     found = replace(known, value=value, best=best, start=start, unit=benchmark.unit or "")
     if is_same:
         source = f", by lines such as {benchmark.line!r}" if benchmark.line.count(" ") > 1 else ""
         return found, f"The files measure {found.shown(value)}{source}."
     verdict = "Better" if comparison.is_gain else "No better"
-    verdict += " beyond the noise" * (len(comparison.new) > 1)
+    if len(comparison.new) > 1:
+        verdict += " beyond the noise"
     said = f"{verdict}: {found.change(kept_value, value)}."
     if comparison.is_gain and (inputs := listed(benchmark.inputs_among(edits))):
         said += f"\nThe benchmark names {inputs}. If that is its input, list it under `scripts`."
@@ -129,7 +132,7 @@ def measure_against_start(lane: Lane, role: Role) -> Ending | None:
     except CommandFailed as failure:
         return failure.ending
     except NoNumber as error:
-        lane.write(Warned(text=f"the last measurement, against the start, failed: {error}"))
+        lane.warn(f"the last measurement, against the start, failed: {error}")
     else:
         value, first = comparison.medians
         final = replace(final, value=value, best=first, start=first, is_gain=comparison.is_gain)

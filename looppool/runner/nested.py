@@ -28,8 +28,8 @@ def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
             return ending
     if any(ending.outcome is Outcome.EXHAUSTED for ending in endings):
         control = lane.play.run.control
-        if ours := control.refusal(for_agent=True) or lane.overspent(for_agent=True):
-            return ours
+        if refusal := control.refusal(for_agent=True) or lane.overspent(for_agent=True):
+            return refusal  # the budget that ran out is not the inner playbook's own
     passed = all(ending.outcome is Outcome.COMPLETED for ending in endings)
     text = "\n\n".join(ending.problem for ending in endings if ending.reason)
     assert lane.state.started
@@ -43,10 +43,11 @@ def play_inside(lane: Lane, role: Role, play_lane: PlayLane) -> Ending | None:
 def _members(lane: Lane, role: Role) -> list[Lane]:
     members = []
     for name in role.parallel or ():
-        members.append(Lane(lane.play, lane.playbook, lane, name))
+        member = Lane(lane.play, lane.playbook, lane, name)
         if name not in lane.state.lanes:
             assert lane.state.step
-            members[-1].write(Opened(member=Step(name, lane.state.step.message)))
+            member.write(Opened(member=Step(name, lane.state.step.message)))
+        members.append(member)
     return members
 
 

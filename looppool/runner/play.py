@@ -43,19 +43,22 @@ class Play:
     """A play that is being played: its journal, its folder, its agents and its programs."""
 
     def __init__(self, run: "Run", play_id: str, worker: int) -> None:
-        self.run, self.id, self.journal = run, play_id, run.journals[play_id]
+        self.run, self.id = run, play_id
+        self.journal = run.journals[play_id]
         self.playbook = run.playbook_of(play_id)
-        self.cwd, self._worker = run.info.project, worker
+        self._worker = worker
+        self.began = time.time()
+        self.cwd = run.info.project
         self.copy: Worktree | None = None
         self.git: Git | None = None
         """Git at the top of the checkout that it works in. `prefix` leads from there to `cwd`."""
-        self.prefix, self.began = "", time.time()
+        self.prefix = ""
         self.files = PlayFiles(self, None)
         self.info = PlayInfo(
             id=play_id,
             run=run.info,
             folder=self.journal.folder,
-            changed_files=self._changed_files,
+            changed_files=lambda: self.files.changed_files(),  # `enter` replaces `files`
             task=run.manifest.task_of(play_id),
         )
         self.functions: dict[str, Any] = {}
@@ -137,10 +140,9 @@ class Play:
 
         if (file := layout.found_tests(self.info.folder)).exists():
             return file.read_text()
-        command = (
-            "" if self.run.config.is_test else find_tests(self.cwd, self.environment({}, None))
-        )
-        if command:
+        if self.run.config.is_test:
+            return ""
+        if command := find_tests(self.cwd, self.environment({}, None)):
             with storing(file):
                 replace_file(file, command.encode())
         return command
@@ -154,12 +156,16 @@ class Play:
     ) -> dict[str, str]:
         """The environment for a program in `copy`, or else in the play's own folder."""
         run, copy = self.run, copy or self.copy
-        own = {"PROJECT": run.info.project, "RUN": run.info.id, "PLAY": self.id}
-        own["WORKER"] = str(self._worker)
-        added = {f"LOOPPOOL_{name}": str(value) for name, value in own.items()} | dict(added)
-        env = (
-            inherited(run.environment, role, run.config.agent_of(role)) if role else run.environment
-        )
+        added = {
+            "LOOPPOOL_PROJECT": str(run.info.project),
+            "LOOPPOOL_RUN": run.info.id,
+            "LOOPPOOL_PLAY": self.id,
+            "LOOPPOOL_WORKER": str(self._worker),
+            **added,
+        }
+        env = run.environment
+        if role:
+            env = inherited(env, role, run.config.agent_of(role))
         return copy.environment(env, added) if copy else env | added
 
     def write(self, record: Record) -> None:
@@ -190,14 +196,12 @@ class Play:
             while self.children:
                 self.children.pop().close()
 
-    def _changed_files(self) -> list[str]:
-        return self.files.changed_files()
-
     def _open(self, input: Sequence[Record]) -> None:
         """Journal the playbook and the variables where they are new, and then the user's input."""
         state, playbook, manifest = self.state, self.playbook, self.run.manifest
         vars = variables.resolve(playbook, manifest.given) | manifest.plays[self.id]
-        changed = {k: v for k, v in vars.items() if state.configured_vars.get(k, ...) != v}
+        known = state.configured_vars
+        changed = {k: value for k, value in vars.items() if k not in known or known[k] != value}
         if state.source:
             self.write(Resumed(moved=self.run.info.delegated))
         if changed or state.source != playbook.source:

@@ -25,6 +25,7 @@ _CONFIG_KEYS = {
     )
     for kind, keys in KEYS_OF_KIND.items()
 }
+"""For each kind of role, the keys that plugins find in `SpawnRequest.config`."""
 
 
 def bare_request(
@@ -117,7 +118,7 @@ def _config(lane: Lane, role: Role, access: Access) -> dict[str, Any]:
 def fill_prompt(
     request: SpawnRequest, lane: Lane, role: Role, names: Names, notes: tuple[str, ...]
 ) -> str | None:
-    """Give a request its prompt. For a command, returns it as people would read it."""
+    """Give a request its prompt. If that is a command, returns it as people would read it."""
     if role.run is not None:
         script = lane.templates.command(role.run, names)
         request.prompt = script.text
@@ -147,6 +148,7 @@ def fill_prompt(
 
 
 def announcement(lane: Lane, role: Role, number: int, names: Names, **fields: Any) -> SpawnStarted:
+    """The record that begins a spawn."""
     is_agent = role.kind == "agent"
     return SpawnStarted(
         spawn=number,

@@ -62,28 +62,29 @@ def _sandbox(
     for made in _make_folders(cwd / name for name in _AGENT_FOLDERS):
         run.cleanup.callback(remove_if_no_files, made)
 
-    covered = [*toolchains.homes(env), *bubblewrap.SCRATCH * uses_bubblewrap]
+    covered = [*toolchains.homes(env), *(bubblewrap.SCRATCH if uses_bubblewrap else ())]
     sandbox = Sandbox(
         writable=tuple(writable),
         hidden=tuple({path.resolve() for path in covered}.difference(writable)),
         secrets=secret_variables(env, role, agent, run.masker),
         network=keys.network or bool(agent and uses_bubblewrap),  # that agent needs its model
     )
-    checkout = list(_checkout(project))
+    top, *git_folders = _checkout(project)
     asked = _located(keys.readable, cwd)
     linked = toolchains.linked_projects(project, env)
-    sandbox = _showing(sandbox, [*checkout, *asked, *linked, *_tools(role, env, copy)])
+    sandbox = _showing(sandbox, [top, *git_folders, *asked, *linked, *_tools(role, env, copy)])
 
-    private = [*toolchains.logins(env), *(folder / "looppool" for folder in checkout[1:])]
-    private += [project / HOME, *map(Path, filter(None, [run.manifest.worktrees]))]
-    private += _hidden_tests(lane)
+    private = [*toolchains.logins(env), *(folder / "looppool" for folder in git_folders)]
+    private += [project / HOME, *_hidden_tests(lane)]
+    if run.manifest.worktrees:
+        private.append(Path(run.manifest.worktrees))
     wanted = {*writable, *(path.resolve() for path in asked)}
     sandbox = _hiding(sandbox, (path for path in private if path.resolve() not in wanted))
     if play.copy and play.copy is not copy:  # a clean copy may borrow the play's packages
         sandbox = _showing(sandbox, play.copy.package_folders())
-    sandbox = _hiding(sandbox, (p for top in {cwd, project} for p in _matching(keys.hide, top)))
+    sandbox = _hiding(sandbox, (p for root in {cwd, project} for p in _matching(keys.hide, root)))
 
-    fixed = [*checkout[1:], *(folder / name for folder in {cwd, *folders} for name in _RUN_OUTSIDE)]
+    fixed = [*git_folders, *(folder / name for folder in {cwd, *folders} for name in _RUN_OUTSIDE)]
     fixed += protected_paths(role.protect, cwd) if role.protect else []
     kept = (path for path in _existing(fixed) if sandbox.reach(path) == "writable")
     return replace(sandbox, readable=(*sandbox.readable, *(p for p in kept if p not in wanted)))

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from looppool.errors import LooppoolError
 from looppool.rules.decide import Patience, decide
+from looppool.runner.host import SpawnHost
 from looppool.runner.lane import Lane
 from looppool.runner.request import announcement, bare_request, fill_prompt
-from looppool.runner.waits import share
+from looppool.runner.waits import share_waits
 from looppool.types.playbook import Role
 from looppool.types.records import SpawnFinished
 from looppool.types.spawns import SpawnRequest, SpawnResult
@@ -18,41 +19,12 @@ from looppool.types.spawns import SpawnRequest, SpawnResult
 
 def spawn(lane: Lane, role: Role) -> SpawnRequest:
     """Make a spawn, with a record before it and a record after it."""
-    play, hook = lane.play, lane.play.run.hook
-    names, number = lane.names(role), play.next_number()
-    notes, notes_read = play.state.notes, play.state.notes_read
-    if role.kind != "agent":
-        notes = notes[:notes_read]
-    request, host = bare_request(lane, role, number, names)
-    command = fill_prompt(request, lane, role, names, notes[notes_read:])
-    if not (script := request.prompt).strip() and role.run is not None:
-        place = lane.templates.place(role.run)
-        raise LooppoolError(
-            f"{place}: {role.name} has an empty command (give its variable a value)"
-        )
-    hook.looppool_before_spawn(request=request)
-    request.cwd = play.cwd if request.cwd is play.cwd else play.cwd / request.cwd
-    shown = command if command is not None and request.prompt == script else request.prompt
-    cwd = None if request.cwd == play.run.info.project else str(request.cwd)
-    with play.lock:  # so that the snapshots of a `parallel` role are journaled in their order
-        before = play.files.snapshot()
-        facts = {"prompt": shown, "cwd": cwd, "notes": len(notes), "snapshot": before}
-        lane.write(announcement(lane, role, number, names, **facts))
-        play.admitted.discard(lane.path)
-
+    play = lane.play
+    request, host, before = _announce(lane, role)
     began_ns = time.time_ns()
     host.begin()
     try:
-        if role.metric:
-            from looppool.runner import metric  # these two are slow to load
-
-            result = metric.run_command(lane, role, request, host)
-        elif role.kind == "run" and lane.prover:
-            from looppool.runner import proof
-
-            result = proof.run_command(lane, role, request, host)
-        else:
-            result = hook.looppool_spawn(request=request)
+        result = _run(lane, role, request, host)
     finally:
         seconds = host.end()
     with play.lock:
@@ -63,7 +35,7 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
             result = replace(result, changed=changed)
         lane.write(
             SpawnFinished(
-                spawn=number,
+                spawn=request.number,
                 role=role.name,
                 kind=role.kind,
                 result=result,
@@ -73,11 +45,52 @@ def spawn(lane: Lane, role: Role) -> SpawnRequest:
             )
         )
     if notice := _notice(role, result):
-        host.warn(notice)
+        lane.warn(notice)
     play.run.control.require_project()
     if host.deferred:
         raise host.deferred
     return request
+
+
+def _announce(lane: Lane, role: Role) -> tuple[SpawnRequest, SpawnHost, str | None]:
+    """Make the request, let plugins change it, and journal it. The text is the files' snapshot."""
+    play = lane.play
+    names, number = lane.names(role), play.next_number()
+    notes, notes_read = play.state.notes, play.state.notes_read
+    if role.kind != "agent":  # the user's notes wait for an agent
+        notes = notes[:notes_read]
+    request, host = bare_request(lane, role, number, names)
+    command = fill_prompt(request, lane, role, names, notes[notes_read:])
+    script = request.prompt
+    if role.run is not None and not script.strip():
+        place = lane.templates.place(role.run)
+        raise LooppoolError(
+            f"{place}: {role.name} has an empty command (give its variable a value)"
+        )
+    play.run.hook.looppool_before_spawn(request=request)
+    if request.cwd is not play.cwd:  # a plugin may have given a relative one
+        request.cwd = play.cwd / request.cwd
+    shown = command if command is not None and request.prompt == script else request.prompt
+    cwd = None if request.cwd == play.run.info.project else str(request.cwd)
+    with play.lock:  # so that the snapshots of a `parallel` role are journaled in their order
+        before = play.files.snapshot()
+        facts = {"prompt": shown, "cwd": cwd, "notes": len(notes), "snapshot": before}
+        lane.write(announcement(lane, role, number, names, **facts))
+        play.admitted.discard(lane.path)
+    return request, host, before
+
+
+def _run(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) -> SpawnResult:
+    if role.metric:
+        from looppool.runner import metric  # these two are slow to load
+
+        return metric.run_command(lane, role, request, host)
+    if role.kind == "run" and lane.prover:
+        from looppool.runner import proof
+
+        return proof.run_command(lane, role, request, host)
+    result: SpawnResult = lane.play.run.hook.looppool_spawn(request=request)
+    return result
 
 
 def _notice(role: Role, result: SpawnResult) -> str | None:
@@ -97,10 +110,8 @@ def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
     if role.kind in ("agent", "run", "ask"):
         if request is None:
             request, _ = bare_request(lane, role, state.started.spawn, lane.names(role))
-            request.prompt, request.cwd = (
-                state.started.prompt,
-                Path(state.started.cwd or request.cwd),
-            )
+            request.prompt = state.started.prompt
+            request.cwd = Path(state.started.cwd or request.cwd)
         answers = run.hook.looppool_after_spawn(request=request, result=state.finished.result)
         refusals = [answer for answer in answers if isinstance(answer, str) and answer]
     refusal = "\n".join(refusals) or None
@@ -116,4 +127,4 @@ def judge(lane: Lane, role: Role, request: SpawnRequest | None = None) -> None:
     )
     with lane.play.lock:
         lane.write(replace(decided, snapshot=lane.play.files.snapshot()) if refusal else decided)
-    share(lane, role, decided, state.finished.result)
+    share_waits(lane, role, decided, state.finished.result)

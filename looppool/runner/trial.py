@@ -27,7 +27,10 @@ _PROGRAM = re.compile(r"([\w./+-]+)(?:\s|$)(?!\s*\()")
 
 
 def trial(lane: Lane, role: Role, commit: str | None = None) -> Ending | None:
-    """Returns the play's ending if it must not go on. `commit` is where its worktree will start."""
+    """Try the command, and return the play's ending if it must not go on.
+
+    `commit` is where its worktree will start. It is None for a play in the checkout.
+    """
     play, run, answer = lane.play, lane.play.run, lane.state.answer
     if play.state.spawns:
         return None
@@ -77,7 +80,7 @@ def _how_to_change(lane: Lane, role: Role) -> str:
 
 
 def _unknown_program(lane: Lane, role: Role) -> str | None:
-    """A program that the task names may be the very one that an agent is to write."""
+    """Say so if the command's program does not exist, unless the task is to write it."""
     command = lane.command(role)
     is_first = lane.playbook.opening[0].to == role.name
     if is_first or not (word := _PROGRAM.match(command)):
@@ -96,8 +99,9 @@ def _unknown_program(lane: Lane, role: Role) -> str | None:
 def _in_a_copy(lane: Lane, role: Role, commit: str) -> str | None:
     with TrialClaim(lane, role, commit) as claim:
         problem = "\n".join(lane.play.run.hook.looppool_trial(claim=claim))
-    for key in claim.asked if problem else ():  # the user may mend what is in no key
-        lane.play.run.results.forget(key)
+    if problem:  # the user may mend something that no remembered result depends on
+        for key in claim.asked:
+            lane.play.run.results.forget(key)
     return problem
 
 
@@ -115,6 +119,7 @@ class TrialClaim(BaseClaim):
         self._copies, self._commit = lane.play.run.clean_copies(), commit
         self._git, self._prefix = self._copies.repository.git, self._copies.repository.prefix
         self.asked: list[object] = []
+        """The keys under which its results are remembered."""
 
     @cached_property
     def result(self) -> TestRun:

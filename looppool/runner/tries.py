@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from looppool.runner.lane import Lane
 from looppool.types.outcomes import Ending, Outcome
-from looppool.types.records import Decided, Settled, Warned
+from looppool.types.records import Decided, Settled
 from looppool.types.text import listed, shorten, well_formed
 from looppool.types.tries import Try
 
@@ -56,23 +56,25 @@ def _revert(lane: Lane, versions: "Versions") -> None:
     files = {path: versions.before(path) for path in paths}
     if left := worktree.put_back(files, lost, lane.play.branch_start):
         way_out = "have git ignore such files, or commit them"
-        lane.write(Warned(text=f"no copy was kept of {listed(left)}, which stay so ({way_out})"))
+        lane.warn(f"no copy was kept of {listed(left)}, which stay so ({way_out})")
 
 
 def _attempt(lane: Lane, paths: list[str]) -> Try | None:
-    """None if nothing was spawned, the play is ending with no change, or a merge is being kept."""
-    state, tries, roles = lane.state, lane.state.tries, lane.playbook.roles
+    """Describe the try that has ended.
+
+    There is none if nothing was spawned, the play is ending with no change, or a merge is kept.
+    """
+    state, tries = lane.state, lane.state.tries
     is_empty = state.spawns == tries.last_spawn or (state.conclusion and not paths)
     if is_empty or tries.is_keeping_a_merge:
         return None
     replies = takewhile(lambda past: past is not tries.last_reply, reversed(state.history))
-    said = (past.content for past in replies if past.role in roles and roles[past.role].does_work)
     return Try(
         number=len(tries.past) + 1,
         kept=tries.due == "keep",
         first_spawn=tries.last_spawn + 1,
         last_spawn=state.spawns,
-        summary=shorten(next(filter(None, said), ""), _TEXT_CHARS),
+        summary=shorten(lane.account_of_work(replies), _TEXT_CHARS),
         result=shorten(state.conclusion.reason if state.conclusion else state.message, _TEXT_CHARS),
         files=tuple(well_formed(p.removeprefix(lane.play.prefix)) for p in paths[:_NAMED_FILES]),
         value=tries.value,

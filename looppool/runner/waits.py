@@ -1,6 +1,7 @@
-"""Waiting before a spawn: for a back-off, which is a lane's own, or for a usage limit or an outage,
-which hold for every play that uses the agent. A lane that fails while others are answered waits by
-itself.
+"""Waiting before a spawn.
+
+A back-off is a lane's own. A usage limit or an outage holds for every play that uses the agent,
+except that a lane which fails while others are answered waits by itself.
 """
 
 import math
@@ -18,7 +19,7 @@ _LOOK_SECONDS = 0.1
 
 
 def wait_if_due(lane: Lane, role: Role) -> bool:
-    """Returns whether it waited. If it did not, and there is an outage, the spawn is the probe."""
+    """True if it waited. During an outage one lane is let through, to see if it is over."""
     own, control = lane.state.wait, lane.play.run.control
     if lane.play.run.config.is_test:
         if own and own.until > time.time():
@@ -48,7 +49,7 @@ def _wait_for_outage(lane: Lane, agent: str) -> bool:
     return True
 
 
-def share(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None:
+def share_waits(lane: Lane, role: Role, decided: Decided, result: SpawnResult) -> None:
     """A usage limit, an outage or a failed login is the account's, so it holds for every play."""
     control, wait, agent = lane.play.run.control, lane.state.wait, role.agent_name
     is_paused = decided.ending and decided.ending.outcome is Outcome.PAUSED

@@ -57,7 +57,8 @@ class WorktreePlay:
         is_over = play.state.published is not None or not self._workspace.publish
         if play.state.merge_commit and play.state.conclusion and is_over:
             return self._put_away(play.state.conclusion)
-        if (prover := self._lane.prover) and not play.state.branch and (halt := self._try(prover)):
+        prover = self._lane.prover
+        if prover and not play.state.branch and (halt := self._try(prover)):
             return halt
         try:
             self._open()
@@ -116,9 +117,8 @@ class WorktreePlay:
             self._lane.warn(
                 f"workspace.copy finds no {listed(unmatched)} in the project (check the name)"
             )
-        if not (self._commands.text("setup") or supplies.is_asked_for(patterns)) and (
-            lacking := supplies.env_files
-        ):
+        is_provided_for = self._commands.text("setup") or supplies.is_asked_for(patterns)
+        if not is_provided_for and (lacking := supplies.env_files):
             self._lane.warn(
                 f"worktrees lack {listed(lacking)} (if tests need that, give workspace.copy)"
             )
@@ -137,9 +137,9 @@ class WorktreePlay:
                 if hindrance := self._verify_and_merge(commit, ending):
                     return self._hand_back(hindrance)
             except CommandFailed as failure:
-                return self._put_away(self._kept(failure.ending))
+                return self._put_away(self._naming_the_branch(failure.ending))
             except LooppoolError as error:
-                return self._put_away(self._kept(Ending(Outcome.FAILED, str(error))))
+                return self._put_away(self._naming_the_branch(Ending(Outcome.FAILED, str(error))))
         try:
             self._publish()
         except CommandFailed as failure:
@@ -191,7 +191,8 @@ class WorktreePlay:
 
     def _hand_back(self, hindrance: Hindrance) -> Ending | None:
         """Give the work to the role that can mend it. If there is none, returns the ending."""
-        play, lane, (reason, conflicts, base) = self._play, self._lane, hindrance
+        play, lane = self._play, self._lane
+        reason, conflicts, base = hindrance
         told = (_HOW_TO_RESOLVE if conflicts else _HOW_TO_INCLUDE).format(reason=reason.strip())
         decided = hand_back(play.playbook, play.state, lane, told, is_conflict=bool(conflicts))
         if not decided:
@@ -217,7 +218,7 @@ class WorktreePlay:
                 where = f"resolve it in {self._worktree.root}, and resume"
                 return replace(ending, reason=f"{ending.reason} ({where})")
             self._commit(ending)
-        return self._put_away(self._kept(ending))
+        return self._put_away(self._naming_the_branch(ending))
 
     def _uncommit(self) -> None:
         self._worktree.uncommit(lambda message: is_own(self._lane, message), self._start)
@@ -235,13 +236,14 @@ class WorktreePlay:
             self._play.write(Published(output=re.split(r"[\r\n]", output)[-1].strip()))
             self._play.journal.sync()
 
-    def _kept(self, problem: Ending) -> Ending:
+    def _naming_the_branch(self, problem: Ending) -> Ending:
         where = f"the work is on branch {self._worktree.branch}"
         if problem.outcome.resumable:
             where += "; `looppool resume` tries again from there"
         return replace(problem, reason=f"{problem.reason}\n({where})")
 
     def _put_away(self, ending: Ending) -> Ending:
+        """Remove the worktree, and the branch too if all of its work has been merged."""
         play = self._play
         play.files.freeze()
         has_landed = bool(self._workspace.merge) and ending.outcome is Outcome.COMPLETED

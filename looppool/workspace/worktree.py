@@ -31,6 +31,7 @@ _DIVIDER = re.compile(r"^\+={7}\r?$", re.M)
 _PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc")
 """In these files, a line like the divider of a conflict may underline a heading."""
 _IMPORT = re.compile(r"\b(import|from|require\w*|include|use|mod|source)\b")
+_STATUS = "status -z --porcelain=v2 --no-renames --untracked-files=all --ignore-submodules=none"
 _FIELDS_BEFORE_PATH = {"?": 1, "1": 8, "u": 10}
 
 
@@ -49,7 +50,9 @@ class _Entry(NamedTuple):
     @classmethod
     def of(cls, line: str) -> "_Entry":
         *fields, path = line.split(" ", _FIELDS_BEFORE_PATH[line[0]])
-        kind, letters, submodule = fields[:3] if fields[1:] else ("?", ".?", "N.")
+        if fields == ["?"]:  # the line of an untracked file has nothing but its path
+            return cls("?", ".", "?", False, False, path)
+        kind, letters, submodule = fields[:3]
         return cls(kind, letters[0], letters[1], submodule[0] == "S", submodule[1] == "C", path)
 
 
@@ -88,11 +91,12 @@ class Worktree(WorkingCopy):
 
     def first_commit(self, *, from_latest: bool) -> str:
         """The commit that a new play starts from."""
-        return (
-            self.trunk.latest() if from_latest else self.repository.manifest.base_commit or "HEAD"
-        )
+        if from_latest:
+            return self.trunk.latest()
+        return self.repository.manifest.base_commit or "HEAD"
 
     def _take_up(self, state: State) -> bool:
+        """True if the play can go on in the worktree that an earlier runner left."""
         is_attached = self.attach()
         if state.commit:
             # Without notes, it was half made, or an earlier release had begun a merge in it.
@@ -117,7 +121,10 @@ class Worktree(WorkingCopy):
         )
 
     def _make_branch(self, start: str) -> str:
-        """Returns its commit. The reflog says whose a branch is, even after a kill."""
+        """Make the branch unless the play has made it already, and return its commit.
+
+        The reflog says whose a branch is, even after a kill.
+        """
         git, mark = self.repository.git, f"looppool: {self.root.parent.name}/{self.root.name}"
         if tip := git.commit_of(self.ref):
             is_own = self.branch == f"looppool/{self.root.parent.name}/{self.root.name}"
@@ -188,13 +195,7 @@ class Worktree(WorkingCopy):
             if any(path in made or self.is_left_out(path, start) for path in added):
                 git("update-ref", "HEAD", start)  # the play's own commits hold what they must not
         self._unhide()
-        look = (
-            "--porcelain=v2",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=none",
-        )
-        entries = [_Entry.of(line) for line in git.paths("status", "-z", *look)]
+        entries = [_Entry.of(line) for line in git.paths(*_STATUS.split())]
         left_out = {entry for entry in entries if self._is_not_work(entry, own, start)}
         work = [entry for entry in entries if entry not in left_out]
         self._require_holdable(work, own)
@@ -215,7 +216,7 @@ class Worktree(WorkingCopy):
         return made is not None and made == content_stamp(self.root / entry.path)
 
     def _unhide(self) -> None:
-        """Git overlooks an edit to a file that it was told to assume unchanged, or to skip."""
+        """Have git look again at the files that it was told to assume unchanged, or to skip."""
         lines = self.git.paths("ls-files", "-zv")
         hidden = [
             line[2:] for line in lines if line[0] in "hsS" and (self.root / line[2:]).exists()
@@ -228,6 +229,7 @@ class Worktree(WorkingCopy):
             self.git("update-index", *flags, "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
 
     def _require_holdable(self, work: list[_Entry], own: set[str]) -> None:
+        """No commit can hold changes inside a submodule or another nested repository."""
         nested = [e.path for e in work if e.is_submodule or e.path.endswith("/")]
         nested += [
             link

@@ -150,7 +150,10 @@ def test_review_needs_both_reviewers(project, model):
     assert (result.outcome, result.reason) == ("completed", "Right.\n\nPlain.")
     assert (project.path / "b").exists()
     assert tools_of(server, "Plan this") == tools_of(server, "Review the change") == READING_TOOLS
-    assert tools_of(server, "[READY]") > {"Edit", "Skill", "mcp__attic__rummage"}
+    assert tools_of(server, "[READY]") > {"Edit", "Skill"}
+    for own in ("Tidies the attic", "mcp__attic__rummage"):
+        offered = {request.prompt[:10] for request in server.requests if own in str(request.body)}
+        assert offered and not offered & {"Plan this ", "Review the"}
 
 
 def test_migrate_merges_what_claude_did_in_each_worktree(project, model):

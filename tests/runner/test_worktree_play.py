@@ -8,6 +8,7 @@ import pytest
 from looppool import records
 from looppool.system.lock import is_held
 from tests.support.inner_pytest import looppool_here
+from tests.support.kills import killed_by
 from tests.support.pool import (
     GIT,
     agent,
@@ -332,15 +333,11 @@ def test_a_merge_that_tells_a_dead_runner_of_a_conflict_still_ends_its_step(proj
     assert kept(project) == {} and not list(project.worktrees.iterdir())
 
 
-KILLER = """
-import os, pathlib, looppool
-
+AT_RECORD_OR_ROUTE = """
 @looppool.hookimpl
 def looppool_record(record):
-    once = pathlib.Path.home() / "once-killed"
-    if "STEP" in (type(record).__name__, getattr(record, "route", "")) and not once.exists():
-        once.touch()
-        os.kill(os.getpid(), 9)
+    if "STEP" in (type(record).__name__, getattr(record, "route", "")):
+        die()
 """
 
 
@@ -350,8 +347,7 @@ def looppool_record(record):
 )
 def test_a_kill_just_after_any_record_loses_nothing_and_repeats_no_spawn(project, step):
     conflicting(project, RESOLVE, setup="touch made", publish="echo >> $HOME/sent")
-    (killer := project.home / "killer.py").write_text(KILLER.replace("STEP", step))
-    killed(project, "play", "p.yml", "Change it", "-p", killer)
+    killed_by(project, AT_RECORD_OR_ROUTE.replace("STEP", step), "play", "p.yml", "Change it")
     assert_resume_finishes(project)
 
 

@@ -93,7 +93,8 @@ def role_arguments(request: SpawnRequest) -> list[str]:
     if (config["session"], permissions) == ("terminal", "read"):
         arguments[-1] = "default"  # our hook denies the tools, so that it can report them
     for key in ("model", "effort"):
-        arguments += [f"--{key}", config[key]] if config.get(key) else []
+        if config.get(key):
+            arguments += [f"--{key}", config[key]]
     for flag, text in _system_prompts(request).items():
         if len(text.encode(errors="replace")) > _ARGUMENT_BYTES:
             arguments += [f"{flag}-file", file_with(text, request.host, "system-{}.md")]
@@ -106,7 +107,10 @@ def role_arguments(request: SpawnRequest) -> list[str]:
     # The user's MCP servers would offer their tools to a role with none, and run unconfined.
     if (tools is not None and not tools) or (sandbox and not is_asked_for(request, r"mcp__\S+")):
         arguments.append("--strict-mcp-config")
-    if rules := [*config.get("allow", ()), *["Bash"] * (permissions == "shell")]:
+    rules = list(config.get("allow", ()))
+    if permissions == "shell":
+        rules.append("Bash")
+    if rules:
         arguments += ["--allowedTools", *rules]
     return arguments
 
@@ -145,7 +149,7 @@ def conversation_arguments(request: SpawnRequest, resumed: Conversation | None) 
 
 
 def note_system_prompt(request: SpawnRequest) -> None:
-    """The role's conversation has the system prompt of this request."""
+    """Remember that the role's conversation has the system prompt of this request."""
     request.host.save(name_for_role("briefing", request), _told(request))
 
 
