@@ -150,6 +150,11 @@ def test_every_field_of_a_public_type_says_what_it_means():
     assert some <= meanings.keys()
 
 
+def test_the_readme_lists_every_page():
+    _, _, listing = (ROOT / "README.md").read_text().partition("## Docs")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in listing] == []
+
+
 def test_every_link_leads_somewhere():
     for page in [*PAGES, *ROOT.glob("plugins/*/README.md")]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
