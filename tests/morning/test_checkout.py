@@ -83,3 +83,26 @@ def test_a_run_that_was_resumed_while_it_was_being_read_is_refused(project, nigh
     with pytest.raises(UsageError, match="resumed meanwhile"):
         looppool.undo()
     assert (project.path / "first").exists()
+
+
+def test_a_second_undo_spares_the_same_edit_made_by_the_user(project, night):
+    night("touch new")
+    looppool.undo()
+    project.write("new", "")
+    assert not looppool.undo()[0].undone and (project.path / "new").exists()
+
+
+def test_a_link_comes_back_and_its_target_keeps_its_mode(project, night):
+    target = project.write("../home/target", "")
+    target.chmod(0o640)
+    (link := project.path / "link").symlink_to(target)
+    night("ln -sf app link")
+    looppool.undo()
+    assert link.readlink() == target and target.stat().st_mode & 0o777 == 0o640
+
+
+def test_the_drafts_of_a_killed_undo_are_not_used(project, night):
+    night("rm app")
+    project.write(".looppool/undo/0", "half").chmod(0o755)
+    looppool.undo()
+    assert not project.git("status", "--porcelain")

@@ -1,6 +1,8 @@
 """A committed playbook with a workspace, for tests of worktrees."""
 
 import json
+import os
+import shutil
 from pathlib import Path
 
 from looppool import records
@@ -42,6 +44,14 @@ def kept(project):
 
 def warnings(project):
     return "\n".join(record.text for record in project.records(records.Warned))
+
+
+def before_fast_forward(project, monkeypatch, script):
+    """Have shell run in the checkout whenever this process asks git to fast-forward it."""
+    case = f'case "$*" in *--ff-only*) {script};; esac'
+    git = project.write("../home/bin/git", f'#!/bin/sh\n{case}\nexec {shutil.which("git")} "$@"')
+    git.chmod(0o755)
+    monkeypatch.setenv("PATH", str(git.parent), prepend=os.pathsep)
 
 
 def kill_once(name):

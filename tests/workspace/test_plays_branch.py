@@ -1,7 +1,19 @@
 """A play's branch and worktree, when an agent or `setup` has been at them."""
 
+from pathlib import Path
+
 import looppool
-from tests.support.pool import GIT, agent, files, playbook, warnings, worktree
+from tests.support.pool import (
+    GIT,
+    agent,
+    files,
+    kept,
+    kill_once,
+    killed,
+    playbook,
+    warnings,
+    worktree,
+)
 
 
 def test_work_on_a_branch_of_the_agents_own_is_committed_to_the_plays(project):
@@ -54,3 +66,27 @@ def test_a_revert_spares_what_setup_made_when_git_comes_to_see_it(project):
     project.write(".gitignore", "made\n")
     assert reverting(project, "rm .gitignore", "cat made", setup="echo 1 > made").reason == "1"
     assert not looppool.diff().content
+
+
+def test_the_files_of_a_worktree_that_was_left_on_another_branch_are_kept(project):
+    playbook(project, "touch work", verify=kill_once("k"), merge=True)
+    killed(project, "play", "p.yml")
+    project.git("-C", worktree(project), "switch", "-qc", "mine")
+    (worktree(project) / "notes").write_text("mine")
+    assert project.resume().outcome == "completed" and kept(project) == {"notes": "mine"}
+
+
+def test_an_edit_in_a_killed_runners_clean_copy_stays_if_no_play_needs_that_copy(project):
+    playbook(project, "touch work", verify=f"pwd > $HOME/at; {kill_once('k')}")
+    killed(project, "play", "p.yml")
+    (mine := Path(project.read("../home/at").strip(), "work")).write_text("mine")
+    assert project.resume(set={"workspace.verify": None}).outcome == "completed"
+    assert mine.read_text() == "mine"
+
+
+def test_a_tracked_file_is_not_replaced_by_the_checkouts_untracked_one(project):
+    project.write("settings", "committed")
+    playbook(project, "cat settings", copy=["settings"])
+    project.git("rm", "-q", "--cached", "settings")
+    project.write("settings", "mine")
+    assert project.play("p.yml").reason == "committed"

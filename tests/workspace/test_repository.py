@@ -1,10 +1,6 @@
 """The fast-forward of the user's branch spares what they have not committed."""
 
-import shutil
-
-import pytest
-
-from tests.support.pool import GIT, files, playbook
+from tests.support.pool import GIT, before_fast_forward, files, playbook
 
 
 def test_an_ignored_file_is_not_overwritten(project):
@@ -28,30 +24,15 @@ def test_a_branch_that_another_worktree_has_is_not_moved_from_under_it(project):
     assert project.play("p.yml").outcome == "failed" and not files(project, "main")
 
 
-@pytest.fixture
-def in_place_of_the_fast_forward(project, monkeypatch):
-    """Call this with shell that runs when git is asked to fast-forward the checkout."""
-
-    def wrap(script):
-        text = (
-            f'#!/bin/sh\ncase "$*" in *--ff-only*) {script};; esac\nexec {shutil.which("git")} "$@"'
-        )
-        (wrapper := project.write("../home/bin/git", text)).chmod(0o755)
-        monkeypatch.setenv("PATH", str(wrapper.parent), prepend=":")
-
-    return wrap
-
-
-def test_of_a_failed_fast_forward_only_what_git_wrote_is_taken_back(
-    project, in_place_of_the_fast_forward
-):
-    for name in ("edited", "deleted", "mine"):
+def test_of_a_failed_fast_forward_only_what_git_wrote_is_taken_back(project, monkeypatch):
+    for name in ("edited", "deleted", "mine", "unwanted"):
         project.write(name, "base\n")
     playbook(project, "echo theirs | tee edited new mine; rm deleted", merge=True)
+    (project.path / "unwanted").unlink()
     gits = "echo theirs | tee edited new; rm deleted; git add edited new"
-    in_place_of_the_fast_forward(f"{gits}; echo meanwhile > mine; exit 1")
+    before_fast_forward(project, monkeypatch, f"{gits}; echo meanwhile > mine; exit 1")
     assert project.play("p.yml").outcome == "failed"
-    assert project.git("status", "--porcelain") == "M mine"
+    assert project.git("status", "--porcelain") == "M mine\n D unwanted"
     assert project.read("mine") == "meanwhile\n"
 
 
@@ -64,11 +45,9 @@ def test_a_fast_forward_that_was_refused_leaves_the_users_deletion(project):
     assert project.play("p.yml").outcome == "failed" and not (project.path / "deleted").exists()
 
 
-def test_a_commit_that_the_user_makes_at_the_last_moment_is_merged_with(
-    project, in_place_of_the_fast_forward
-):
+def test_a_commit_that_the_user_makes_at_the_last_moment_is_merged_with(project, monkeypatch):
     playbook(project, "touch new", merge=True, verify="ls > $HOME/verified")
     commit = f"touch mine; git add mine; {GIT} commit -qm Mine"
-    in_place_of_the_fast_forward(f"test -f mine || {{ {commit}; }}")
+    before_fast_forward(project, monkeypatch, f"test -f mine || {{ {commit}; }}")
     assert project.play("p.yml").plays[0].merged and files(project) == {"mine", "new"}
     assert "mine" in project.read("../home/verified")

@@ -1,7 +1,9 @@
 """How a guard puts files back, and what it does when it cannot."""
 
 import os
+import shutil
 import stat
+import threading
 
 import pytest
 
@@ -18,9 +20,9 @@ def breach(project):
     project.write("playbook.yml", "budget: {failures: 1}\n")
     project.commit()
 
-    def play(script):
+    def play(script, **keys):
         role = {"prompt": "Go", "agent": {"command": ["sh", "-c", script]}, "protect": "tests/**"}
-        return project.play("playbook.yml", set={"roles.work": role})
+        return project.play("playbook.yml", set={"roles.work": role | keys})
 
     return play
 
@@ -112,3 +114,45 @@ def test_what_the_user_has_staged_stays_staged(project, breach):
     project.git("add", "tests")
     breach("echo second > tests/a.py")
     assert project.git("show", ":tests/a.py") == "mine" and project.read("tests/a.py") == "mine\n"
+
+
+def test_a_folder_that_a_file_has_replaced_comes_back(project, breach):
+    breach("rm -r tests; echo text > tests")
+    assert project.read("tests/a.py") == "first\n" and refused("tests").read_text() == "text\n"
+
+
+def test_a_switch_of_branch_is_seen_where_git_keeps_no_reflog(project, breach):
+    project.git("config", "core.logAllRefUpdates", "false")
+    project.git("switch", "-qc", "other")
+    project.write("tests/a.py", "on other\n")
+    project.commit()
+    project.git("switch", "-q", "main")
+    shutil.rmtree(project.path / ".git/logs")
+    assert breach("git switch -q other").outcome == "paused"
+    assert project.read("tests/a.py") == "on other\n"
+
+
+def test_what_may_be_appended_stays_beside_a_breach(project, breach):
+    project.write("log", "old\n")
+    breach("echo second > tests/a.py; echo new >> log", append_only="log")
+    assert (project.read("tests/a.py"), project.read("log")) == ("first\n", "old\nnew\n")
+
+
+def test_two_roles_side_by_side_are_both_refused_for_a_breach_that_either_may_have_made(project):
+    def member(request):
+        together.wait()
+        project.write("tests/a.py", "second\n")
+        together.wait()
+        return "Done."
+
+    together = threading.Barrier(2, timeout=60)
+    project.write("tests/a.py", "first\n")
+    playbook = """
+        roles:
+          both: {parallel: [left, right]}
+          left: &member {prompt: Go, protect: tests/**}
+          right: *member
+    """
+    project.play(playbook, replies={"left": [member, "Done."], "right": [member, "Done."]})
+    assert project.read("tests/a.py") == "first\n"
+    assert all("or a role beside it" in project.prompts(role)[-1] for role in ("left", "right"))
