@@ -56,6 +56,11 @@ class Project:
             **MEASURING,
         }
 
+    @property
+    def unmeasured_env(self):
+        """The environment for a process that could not save its measurements of coverage."""
+        return {name: value for name, value in self.env.items() if name not in MEASURING}
+
     def write(self, name, text):
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -89,7 +94,7 @@ class Project:
         return subprocess.Popen(
             [*LOOPPOOL, *map(str, args)],
             cwd=self.path,
-            env=self.env,
+            env=self.unmeasured_env if "preexec_fn" in options else self.env,  # it lowers limits
             text=True,
             **streams | options,
         )

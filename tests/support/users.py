@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.project import LOOPPOOL, MEASURING, ROOT, Finished
+from tests.support.project import LOOPPOOL, ROOT, Finished
 
 _NOBODY = "65534"
 
@@ -19,9 +19,7 @@ def cli_as_ordinary_user(project, *args, owning):
         user = ["setpriv", "--reuid", _NOBODY, "--regid", _NOBODY, "--clear-groups"]
         argv = [*view, "--cap-add", "ALL", *user, "--inh-caps=-all", *argv]
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-    # That user could not write where the measurements of coverage are kept.
-    env = {name: value for name, value in project.env.items() if name not in MEASURING}
-    done = subprocess.run(argv, cwd=project.path, env=env, **options)
+    done = subprocess.run(argv, cwd=project.path, env=project.unmeasured_env, **options)
     return Finished(done.returncode, done.stdout, done.stderr)
 
 
