@@ -1,5 +1,7 @@
 """Which branches `looppool undo` moves, and when it refuses to."""
 
+import json
+
 import pytest
 
 import looppool
@@ -99,12 +101,19 @@ def test_a_squash_whose_branch_was_moved_and_not_journaled_is_reverted(project):
     assert looppool.undo()[0].commit and not files(project)
 
 
-def test_a_true_merge_is_reverted_against_the_commit_that_it_was_merged_onto(project):
-    mine = f"cd $LOOPPOOL_PROJECT; touch mine; git add mine; {GIT} commit -qm Mine"
-    playbook(project, f"touch new; ({mine}); git merge -q main", merge=True)
+@pytest.mark.parametrize("is_of_an_old_format", [False, True])
+def test_a_true_merge_is_reverted_without_the_users_commits_that_it_took_in(
+    project, is_of_an_old_format
+):
+    mine = f"mine() {{ (cd $LOOPPOOL_PROJECT; touch $1; git add $1; {GIT} commit -qm Mine); }}"
+    playbook(project, f"{mine}; touch new; mine early; git merge -q main; mine late", merge=True)
     project.play("p.yml")
+    if is_of_an_old_format:  # those did not journal the commit that a merge was made on
+        journal = looppool.open_run().folder / "plays/p/journal.jsonl"
+        lines = journal.read_text().splitlines(keepends=True)
+        journal.write_text("".join(x for x in lines if json.loads(x)["type"] != "verified"))
     looppool.undo()
-    assert files(project) == {"mine"}
+    assert files(project) == {"early", "late"}
 
 
 def test_each_play_is_reverted_only_where_it_landed(project):
@@ -134,3 +143,23 @@ def test_it_reopens_a_task_whose_files_the_user_has_taken_out(project):
     project.commit("Mine")
     looppool.undo()
     assert project.play("p.yml").plays
+
+
+def test_a_conflict_is_not_resolved_if_the_task_stays_finished(project):
+    project.write("TODO.md", "- [ ] a\n")
+    axis = {"glob": "TODO.md", "checklist": True, "tasks": True}
+    playbook(project, "echo '- [ ] b' >> TODO.md", merge=False, matrix={"t": axis})
+    project.git("merge", project.play("p.yml").plays[0].branch)
+    project.write("TODO.md", "- [x] a\n- [ ] b\n")
+    project.commit("Mine")
+    refuses("change the same lines")
+
+
+def test_a_branch_that_the_user_has_built_on_is_not_said_to_be_deleted(project):
+    playbook(project, "touch new", merge=False, branch="work")
+    project.play("p.yml")
+    project.git("switch", "-q", "work")
+    project.commit("Mine")
+    project.git("switch", "-q", "main")
+    (result,) = looppool.undo()
+    assert result.how == f"Its work was reverted on work, by {result.commit[:10]}."

@@ -22,7 +22,8 @@ def test_a_run_that_cannot_be_read_goes_only_when_asked(project):
     project.play("roles: {work: {run: 'true'}}\n")
     (folder := looppool.open_run().folder).joinpath("run.json").write_text("{")
     assert "cannot be read" in prune(project)["reason"] and folder.exists()
-    assert prune(project, "--resumable")["pruned"] and not folder.exists()
+    assert prune(project, "--resumable")["pruned"]
+    assert not list(project.path.rglob("journal.jsonl"))
 
 
 def test_a_run_whose_plays_are_elsewhere_stays(project):

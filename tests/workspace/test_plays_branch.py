@@ -21,6 +21,14 @@ def test_work_on_a_branch_of_the_agents_own_is_committed_to_the_plays(project):
     playbook(project, work, merge=False)
     (play,) = project.play("p.yml").plays
     assert files(project, play.branch) == {"early", "late"} and files(project, "mine") == {"early"}
+    assert project.git("rev-parse", f"{play.branch}~") == project.git("rev-parse", "mine")
+
+
+def test_a_worktree_that_setup_has_made_a_repository_is_not_deleted_by_a_resume(project):
+    playbook(project, "true", setup="rm .git; git init -q; false")
+    project.play("p.yml")
+    (mine := worktree(project) / "mine").touch()
+    assert "no longer a worktree" in project.resume().reason and mine.exists()
 
 
 def test_the_branch_keeps_the_commits_that_an_agent_has_walked_away_from(project):
@@ -56,10 +64,14 @@ def test_a_revert_follows_no_link_out_of_the_worktree(project):
     assert (result.reason, mine.read_text()) == ("base", "mine\n")
 
 
-def test_a_revert_names_a_file_that_it_has_no_copy_of_and_leaves_it(project):
-    large = "head -c 9000000 /dev/urandom > large"
-    result = reverting(project, "echo changed > large", "cat large", setup=large)
-    assert result.reason == "changed" and "no copy was kept of large" in warnings(project)
+def test_a_file_that_a_revert_has_no_copy_of_comes_from_git_or_is_named_and_left(project):
+    project.write("tracked", "committed\n")
+    large = "head -c 9000000 /dev/zero | tee tracked > loose"
+    result = reverting(
+        project, "echo changed | tee tracked loose", "cat tracked loose", setup=large
+    )
+    assert result.reason == "committed\nchanged"
+    assert "no copy was kept of loose," in warnings(project)
 
 
 def test_a_revert_spares_what_setup_made_when_git_comes_to_see_it(project):

@@ -1,5 +1,6 @@
 """How a guard puts files back, and what it does when it cannot."""
 
+import json
 import os
 import shutil
 import stat
@@ -8,7 +9,8 @@ import threading
 import pytest
 
 import looppool
-from tests.support.pool import warnings
+from tests.support.kills import killed_by
+from tests.support.pool import agent, warnings
 
 ORIGINALS = "looppool.workspace.guards.originals"
 
@@ -40,7 +42,7 @@ def test_a_link_comes_back_as_a_link(project, breach):
 
 def test_nothing_is_written_through_a_link_that_has_replaced_a_folder(project, breach):
     (outside := project.home / "outside").mkdir()
-    breach(f"rm -r tests; ln -s {outside} tests")
+    breach(f"rm -r tests; ln -s {outside} tests", protect="tests/a.py")
     assert project.read("tests/a.py") == "first\n" and not os.listdir(outside)
 
 
@@ -117,7 +119,7 @@ def test_what_the_user_has_staged_stays_staged(project, breach):
 
 
 def test_a_folder_that_a_file_has_replaced_comes_back(project, breach):
-    breach("rm -r tests; echo text > tests")
+    breach("rm -r tests; echo text > tests", protect="tests/a.py")
     assert project.read("tests/a.py") == "first\n" and refused("tests").read_text() == "text\n"
 
 
@@ -156,3 +158,15 @@ def test_two_roles_side_by_side_are_both_refused_for_a_breach_that_either_may_ha
     project.play(playbook, replies={"left": [member, "Done."], "right": [member, "Done."]})
     assert project.read("tests/a.py") == "first\n"
     assert all("or a role beside it" in project.prompts(role)[-1] for role in ("left", "right"))
+
+
+def test_a_role_that_got_its_guards_only_after_it_ran_is_not_judged_by_anothers(project):
+    project.write("tests/a.py", "first\n")
+    first = agent("true", protect="tests/**", next="second")
+    roles = {"first": first, "second": agent("echo second > tests/a.py")}
+    project.write("p.yml", json.dumps({"roles": roles}))
+    has_run = "'second' in open('tests/a.py').read()"
+    at_its_end = f"on_record = lambda kind: kind == 'SpawnFinished' and {has_run} and die()"
+    killed_by(project, at_its_end, "play", "p.yml")
+    assert project.resume(set={"roles.second.protect": "tests/**"}).outcome == "completed"
+    assert len(project.prompts("second")) == 1 and project.read("tests/a.py") == "second\n"
