@@ -10,6 +10,8 @@ from looppool.morning.branches import Branches
 from tests.support.kills import killed_by
 from tests.support.pool import GIT, before_fast_forward, branches, files, playbook
 
+BOXES = {"t": {"glob": "TODO.md", "checklist": True, "tasks": True}}
+
 
 @pytest.fixture
 def merged(project):
@@ -56,8 +58,7 @@ def test_it_does_not_call_work_undone_whose_commits_it_cannot_find(project, merg
 @pytest.mark.parametrize("users", ["- [-] a\n", None], ids=["box", "deleted"])
 def test_it_does_not_overrule_a_later_change_of_the_tasks_own_box(project, users):
     todo = project.write("TODO.md", "- [ ] a\n")
-    axis = {"glob": "TODO.md", "checklist": True, "tasks": True}
-    playbook(project, "touch new", merge="squash", matrix={"t": axis})
+    playbook(project, "touch new", merge="squash", matrix=BOXES)
     project.play("p.yml")
     if users:
         todo.write_text(users)
@@ -93,12 +94,14 @@ def test_work_that_was_merged_elsewhere_and_has_not_been_pulled_is_refused(proje
 
 
 def test_a_squash_whose_branch_was_moved_and_not_journaled_is_reverted(project):
-    playbook(project, "touch new", merge="squash")
+    project.write("TODO.md", "- [ ] a\n")
+    playbook(project, "touch new", merge="squash", matrix=BOXES)
     repository = "from looppool.workspace.repository import Repository"
     killed_by(
         project, f"{repository}\nafter(Repository, 'advance', lambda *_: die())", "play", "p.yml"
     )
-    assert looppool.undo()[0].commit and not files(project)
+    looppool.undo()
+    assert files(project) == {"TODO.md"} and project.read("TODO.md") == "- [ ] a\n"
 
 
 @pytest.mark.parametrize("is_of_an_old_format", [False, True])
@@ -147,8 +150,7 @@ def test_it_reopens_a_task_whose_files_the_user_has_taken_out(project):
 
 def test_a_conflict_is_not_resolved_if_the_task_stays_finished(project):
     project.write("TODO.md", "- [ ] a\n")
-    axis = {"glob": "TODO.md", "checklist": True, "tasks": True}
-    playbook(project, "echo '- [ ] b' >> TODO.md", merge=False, matrix={"t": axis})
+    playbook(project, "echo '- [ ] b' >> TODO.md", merge=False, matrix=BOXES)
     project.git("merge", project.play("p.yml").plays[0].branch)
     project.write("TODO.md", "- [x] a\n- [ ] b\n")
     project.commit("Mine")

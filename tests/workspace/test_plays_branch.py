@@ -102,3 +102,21 @@ def test_a_tracked_file_is_not_replaced_by_the_checkouts_untracked_one(project):
     project.git("rm", "-q", "--cached", "settings")
     project.write("settings", "mine")
     assert project.play("p.yml").reason == "committed"
+
+
+def test_git_does_not_reach_the_checkout_from_a_worktree_inside_it_that_lost_its_link(
+    project, monkeypatch
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.path))  # so worktrees go in .looppool/
+    keys = {"verify": "rm $(cat $HOME/at)/.git", "publish": "true", "merge": "squash"}
+    playbook(project, "pwd > $HOME/at; touch work", **keys)
+    project.play("p.yml")
+    assert project.git("branch", "--show-current") == "main" and files(project) == {"work"}
+
+
+def test_a_kept_link_comes_back_in_the_place_of_what_setup_has_made_again(project):
+    project.write(".gitignore", "made\n")
+    work = {"run": "test -L made || { ln -sf p.yml made; false; }", "fail": "pause"}
+    playbook(project, {"work": work}, setup="echo setup > made", merge=True)
+    assert project.play("p.yml").outcome == "paused"
+    assert project.resume(set={"roles.work.run": "readlink made"}).reason == "p.yml"

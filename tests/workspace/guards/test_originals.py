@@ -13,6 +13,12 @@ from tests.support.kills import killed_by
 from tests.support.pool import agent, warnings
 
 ORIGINALS = "looppool.workspace.guards.originals"
+SIDE_BY_SIDE = """
+roles:
+  both: {parallel: [left, right]}
+  left: &member {prompt: Go, protect: tests/**}
+  right: *member
+"""
 
 
 @pytest.fixture
@@ -149,13 +155,7 @@ def test_two_roles_side_by_side_are_both_refused_for_a_breach_that_either_may_ha
 
     together = threading.Barrier(2, timeout=60)
     project.write("tests/a.py", "first\n")
-    playbook = """
-        roles:
-          both: {parallel: [left, right]}
-          left: &member {prompt: Go, protect: tests/**}
-          right: *member
-    """
-    project.play(playbook, replies={"left": [member, "Done."], "right": [member, "Done."]})
+    project.play(SIDE_BY_SIDE, replies={"left": [member, "Done."], "right": [member, "Done."]})
     assert project.read("tests/a.py") == "first\n"
     assert all("or a role beside it" in project.prompts(role)[-1] for role in ("left", "right"))
 
@@ -170,3 +170,27 @@ def test_a_role_that_got_its_guards_only_after_it_ran_is_not_judged_by_anothers(
     killed_by(project, at_its_end, "play", "p.yml")
     assert project.resume(set={"roles.second.protect": "tests/**"}).outcome == "completed"
     assert len(project.prompts("second")) == 1 and project.read("tests/a.py") == "second\n"
+
+
+def test_a_role_that_begins_late_does_not_take_its_neighbours_breach_for_the_original(project):
+    class Latecomer:
+        @looppool.hookimpl
+        def looppool_before_spawn(self, request):
+            if request.role == "right":
+                assert has_breached.wait(60)
+
+    def left(request):
+        project.write("tests/a.py", "second\n")
+        has_breached.set()
+        assert has_begun.wait(60)
+        return "Done."
+
+    def right(request):
+        has_begun.set()
+        return "Done."
+
+    has_breached, has_begun = threading.Event(), threading.Event()
+    project.write("tests/a.py", "first\n")
+    replies = {"left": [left, "Done."], "right": right}
+    project.play(SIDE_BY_SIDE, replies=replies, plugins=[Latecomer()])
+    assert project.read("tests/a.py") == "first\n"
