@@ -169,7 +169,9 @@ def test_the_users_commit_starts_the_whole_train_again(project, train):
     train.board("a-on-", "b-on-a")
     project.write("u", "")
     project.commit()
-    train.end("a-on-", "b-on-a", "a-on-u", "b-on-au")
+    train.end("a-on-")
+    train.wait_for("a-on-u", "b-on-au")
+    train.end("a-on-u", "b-on-au")
     assert train.outcomes() == ["completed"] * 2 and files(project) == set("abu")
 
 
@@ -177,7 +179,7 @@ def test_a_play_that_git_refuses_to_land_is_not_landed_by_the_next(project, trai
     train = train("ab")
     train.board("a-on-", "b-on-a")
     project.write("a", "The user's own.")
-    train.end("a-on-", "b-on-a", "b-on-")
+    train.end("a-on-", "b-on-")
     assert train.outcomes() == ["failed", "completed"]
     assert files(project) == {"b"} and project.read("a") == "The user's own."
 

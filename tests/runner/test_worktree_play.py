@@ -117,7 +117,7 @@ def test_verify_does_not_take_an_earlier_plays_bytecode_for_this_ones(project):
 
 
 def test_two_runs_in_one_checkout_take_turns(project):
-    verify = "mkdir $HOME/turn && sleep 0.3 && rmdir $HOME/turn"
+    verify = "mkdir $HOME/turn || touch $HOME/clash; sleep 0.3; rmdir $HOME/turn"
     meet = "touch $HOME/{{ task }}; until test -f $HOME/x -a -f $HOME/y; do sleep 0.01; done"
     playbook(
         project, meet + "; touch {{ task }}{{ item }}", verify=verify, merge="squash", matrix=ITEMS
@@ -125,6 +125,23 @@ def test_two_runs_in_one_checkout_take_turns(project):
     runners = [project.start("play", "p.yml", task, "-n", "3") for task in "xy"]
     assert [finish(runner).code for runner in runners] == [0, 0]
     assert len(files(project)) == 6 and project.git("status", "--porcelain") == ""
+    assert not (project.home / "clash").exists()
+
+
+def test_a_squash_that_landed_just_before_a_kill_is_known_for_the_plays_own(project):
+    playbook(project, "touch work", merge="squash")
+    kill = "after(looppool.workspace.repository.Repository, 'advance', lambda *_: die())"
+    killed_by(project, f"import looppool.workspace.repository\n{kill}", "play", "p.yml")
+    (play,) = project.resume().plays
+    assert play.merged and play.commit == project.git("rev-parse", "HEAD")
+
+
+def test_a_branch_that_the_user_has_merged_by_hand_counts_as_merged(project):
+    playbook(project, "touch work", merge="squash", verify="test -f $HOME/mended")
+    project.git("merge", project.play("p.yml").plays[0].branch)
+    (project.home / "mended").touch()
+    (play,) = project.resume().plays
+    assert play.merged and branches(project) == ["main"] and len(subjects(project)) == 2
 
 
 def test_an_index_lock_that_is_held_for_a_moment_is_waited_for(project):
