@@ -173,20 +173,17 @@ class Work:
         """
         if self.state.branch:
             return
-        stood_still = False
-        cut_off: int | None = None  # the last spawn's number, if it did not finish
+        stood_still = last_was_cut_off = False
         for entry in self.history.entries:
             stood_still |= isinstance(entry, Resumed | Waiting)
             if not isinstance(entry, Spawn) or entry.started.kind in ("playbook", "parallel"):
                 continue
-            if stood_still and cut_off:
-                yield (cut_off, "during"), False
             if stood_still:
-                yield (entry.number, "before"), not cut_off
+                yield (entry.number, "before"), not last_was_cut_off
             if is_question := entry.started.kind == "ask":
                 yield (entry.number, "during"), True
             stood_still = False
-            cut_off = None if entry.finished or is_question else entry.number
+            last_was_cut_off = not (entry.finished or is_question)
 
     def _less_the_users(self, path: str, own: list[Change], whole: Change | None) -> Edits:
         """Give the play's edit of a file that the user has changed too.

@@ -1,18 +1,21 @@
 """What is left of a run that is refused."""
 
+import os
+
 import pytest
 
 import looppool
 from looppool import UsageError
 
 
-def test_a_refused_run_leaves_the_one_before_it_as_the_latest(project):
+def test_a_refused_run_leaves_no_folder(project):
     class Refusing:
         @looppool.hookimpl
         def looppool_executor(self):
             raise UsageError("not now")
 
-    first = project.play("roles: {work: {run: 'true'}}\n")
+    project.play("roles: {work: {run: 'true'}}\n")
+    first_folder = looppool.open_run().folder
     with pytest.raises(UsageError, match="not now"):
         project.play("playbook.yml", plugins=[Refusing()])
-    assert looppool.open_run().id == first.id
+    assert os.listdir(first_folder.parent) == [first_folder.name]
