@@ -2,6 +2,7 @@
 
 import json
 import os
+from fnmatch import fnmatchcase
 
 import pytest
 
@@ -100,3 +101,19 @@ def test_a_wrong_value_for_extra_usage_is_told_the_right_ones(project, value):
     project.write("p.yml", f"usage_limits: {{extra: {value}}}\nroles: {{a: {{prompt: Go}}}}")
     with pytest.raises(LooppoolError, match="choose from use, wait"):
         project.play("p.yml")
+
+
+@pytest.mark.parametrize(
+    ("provider", "login"),
+    [
+        ("BEDROCK", "AWS_PROFILE"),
+        ("MANTLE", "AWS_PROFILE"),
+        ("ANTHROPIC_AWS", "AWS_PROFILE"),
+        ("ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_APPLICATION_CREDENTIALS"),
+    ],
+)
+def test_pass_env_leaves_claude_the_login_of_the_provider_that_pays(provider, login):
+    def is_needed(env):
+        return any(fnmatchcase(login, glob) for glob in ClaudeAgent.needed_variables(env))
+
+    assert is_needed({f"CLAUDE_CODE_USE_{provider}": "1"}) and not is_needed({})

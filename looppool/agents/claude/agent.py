@@ -10,6 +10,7 @@ from looppool.agents.claude import command_line, compaction, confined_spawn
 from looppool.agents.claude.failures import not_started
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.payer import payer
+from looppool.agents.claude.providers import PROVIDERS
 from looppool.agents.claude.warm import WarmPool
 from looppool.system import open_files
 from looppool.types.agent import Agent, Payer
@@ -25,11 +26,6 @@ _NEEDED = (
     *("NODE_EXTRA_CA_CERTS", "SSL_CERT_*"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
-_NEEDED_BY_PROVIDER = {
-    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*",),
-    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*"),
-    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*",),
-}
 
 
 class _Session(Protocol):
@@ -77,8 +73,8 @@ class ClaudeAgent(Agent):
 
     @classmethod
     def needed_variables(cls, env: Mapping[str, str]) -> Sequence[str]:
-        used = (globs for name, globs in _NEEDED_BY_PROVIDER.items() if env.get(name))
-        return [*_NEEDED, *(glob for globs in used for glob in globs)]
+        used = (provider for switch, provider in PROVIDERS.items() if env.get(switch))
+        return [*_NEEDED, *(glob for provider in used for glob in provider.variables)]
 
     @classmethod
     def payer(cls, env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer:

@@ -11,17 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from looppool.agents.claude.command_line import own_folder
+from looppool.agents.claude.providers import PROVIDERS
 from looppool.agents.claude.settings import Settings, split_settings
 from looppool.types.agent import Payer
 
-_PROVIDERS = {
-    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
-    "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
-    "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
-    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
-}
 _KEY, _HELPER = "ANTHROPIC_API_KEY", "apiKeyHelper"
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _APPROVED_CHARS = 20
@@ -34,9 +27,9 @@ def payer(env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer
         given = {**_part(settings, "env"), **{k: v for k, v in settings.items() if k == _HELPER}}
         values |= {name: str(value or "") for name, value in given.items()}
         places |= dict.fromkeys(given, place)
-    for name, provider in _PROVIDERS.items():
-        if values.get(name, "").lower() in ("1", "true", "yes", "on"):
-            return Payer(f"a cloud provider ({provider})")
+    for switch, provider in PROVIDERS.items():
+        if values.get(switch, "").lower() in ("1", "true", "yes", "on"):
+            return Payer(f"a cloud provider ({provider.name})")
     if config.get("session") == "terminal" and _is_rejected(values.get(_KEY, ""), env):
         del values[_KEY]
     plan = _subscription(values)
