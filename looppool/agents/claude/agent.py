@@ -11,7 +11,7 @@ from looppool.agents.claude.failures import not_started
 from looppool.agents.claude.headless import HeadlessSession
 from looppool.agents.claude.payer import payer
 from looppool.agents.claude.providers import PROVIDERS
-from looppool.agents.claude.warm import WarmPool
+from looppool.agents.claude.warm import RoleKey, WarmPool, role_key
 from looppool.system import open_files
 from looppool.types.agent import Agent, Payer
 from looppool.types.outcomes import Outcome
@@ -20,6 +20,7 @@ from looppool.types.spawns import Conversation, SpawnRequest, SpawnResult
 
 _LOST = "No conversation found"
 _REPEATED_CHARS = 200
+"""After an outage in a terminal, a prompt up to this long is sent again, and else `_GO_ON`."""
 _GO_ON = "The service was down for a while. Go on with the last message before this notice."
 _NEEDED = (
     *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "API_TIMEOUT_MS"),
@@ -51,8 +52,8 @@ class ClaudeAgent(Agent):
 
     def __init__(self) -> None:
         self._pool = WarmPool()
-        self._open: dict[tuple[str, ...], _OpenSession] = {}
-        self._unanswered: dict[tuple[str, ...], str] = {}
+        self._open: dict[RoleKey, _OpenSession] = {}
+        self._unanswered: dict[RoleKey, str] = {}
         """Long prompts that met an outage in a terminal, where they cannot be taken back."""
         self._temporary = confined_spawn.TemporaryFolder()
 
@@ -110,10 +111,13 @@ class ClaudeAgent(Agent):
     def _converse(
         self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]
     ) -> SpawnResult:
+        """Take a turn in the role's conversation, or in a new one if claude has lost that."""
+
         def turn(conversation: Conversation | None, prompt: str) -> SpawnResult:
             return self._session(claude, request, conversation).turn(request, prompt, on_begun)
 
-        earlier, key = request.conversation, (*request.lane, request.role)
+        earlier = request.conversation
+        key = role_key(request)
         is_there_already = self._unanswered.pop(key, None) == request.prompt and earlier
         result = turn(earlier, _GO_ON if is_there_already else request.prompt)
         if earlier and command_line.SNAPSHOT_FLAG in (result.error or ""):
@@ -136,7 +140,8 @@ class ClaudeAgent(Agent):
         self, claude: str, request: SpawnRequest, earlier: Conversation | None
     ) -> _Session:
         """Return the role's open session, or start one that resumes the conversation by id."""
-        key, launch = (*request.lane, request.role), command_line.launch(claude, request)
+        key = role_key(request)
+        launch = command_line.launch(claude, request)
         if current := self._open.get(key):
             if earlier and current.launch == launch and current.session.can_take(request):
                 return current.session
@@ -152,7 +157,7 @@ class ClaudeAgent(Agent):
         return session
 
     def _end_session(self, request: SpawnRequest) -> None:
-        if current := self._open.pop((*request.lane, request.role), None):
+        if current := self._open.pop(role_key(request), None):
             current.session.close()
 
     def close(self, outcome: Outcome) -> None:
@@ -160,4 +165,5 @@ class ClaudeAgent(Agent):
             closing.callback(self._temporary.close)
             closing.callback(self._pool.close)
             while self._open:
-                closing.callback(self._open.popitem()[1].session.close, clear=outcome.unsuccessful)
+                _, current = self._open.popitem()
+                closing.callback(current.session.close, clear=outcome.unsuccessful)

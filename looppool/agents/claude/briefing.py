@@ -48,9 +48,9 @@ def _commands(request: SpawnRequest) -> Iterator[str]:
         if request.access.commands:
             yield f"The project's own are:\n{_listed(request)}"
         return
-    may_edit = request.config["permissions"] != "read"
     usual = "commands that only read, such as `ls`, `grep` and `git diff`"
-    usual += ", and `mkdir`, `mv` and `rm` in the working folder" * may_edit
+    if request.config["permissions"] != "read":
+        usual += ", and `mkdir`, `mv` and `rm` in the working folder"
     if request.access.commands:
         yield f"You may run {usual}. You may also run these, with other arguments too:"
         yield _listed(request)

@@ -1,12 +1,40 @@
-"""What one headless turn cost, from the running totals that claude's `result` events report."""
+"""What one turn cost, from the usage and the running totals that claude reports."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-TOKEN_KEYS = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
-CACHED_KEY = "cache_read_input_tokens"
-_MODEL_TOKEN_KEYS = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
-_MODEL_CACHED_KEY = "cacheReadInputTokens"
+
+class _UsageKeys(NamedTuple):
+    """The names under which claude reports each kind of token."""
+
+    input: str
+    cache_write: str
+    output: str
+    cache_read: str
+
+
+_MESSAGE_KEYS = _UsageKeys(
+    "input_tokens", "cache_creation_input_tokens", "output_tokens", "cache_read_input_tokens"
+)
+_MODEL_KEYS = _UsageKeys(
+    "inputTokens", "cacheCreationInputTokens", "outputTokens", "cacheReadInputTokens"
+)
+
+
+@dataclass
+class TokenCounts:
+    """These are as in a `SpawnResult`. They are None until claude has reported some usage."""
+
+    tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+
+    def add(self, usage: dict[str, Any], keys: _UsageKeys = _MESSAGE_KEYS) -> None:
+        input, cache_write, output, cache_read = (int(usage.get(key) or 0) for key in keys)
+        self.tokens = (self.tokens or 0) + input + cache_write + output
+        self.output_tokens = (self.output_tokens or 0) + output
+        if cache_read:
+            self.cached_tokens = (self.cached_tokens or 0) + cache_read
 
 
 @dataclass
@@ -20,29 +48,28 @@ class Totals:
 
 @dataclass
 class Charge:
-    """None stands for what claude has not reported."""
+    """What the `result` events of a headless turn add up to."""
 
     totals: Totals
     cost_usd: float | None = None
-    tokens: int | None = None
-    output_tokens: int = 0
-    cached_tokens: int = 0
+    """This is None until claude has reported a cost."""
+    counts: TokenCounts = field(default_factory=TokenCounts)
 
     def add(self, result: dict[str, Any]) -> None:
-        total, models = result.get("total_cost_usd"), result.get("model_usage_since_last_result")
+        total = result.get("total_cost_usd")
+        models = result.get("model_usage_since_last_result")
         if models:
-            cost = sum(float(usage["costUSD"]) for usage in models.values())
-            self.cost_usd = round((self.cost_usd or 0) + cost, 9)
-        elif total is not None:  # if the total has fallen, claude has reset it
-            cost = float(total) - (self.totals.cost_usd if total >= self.totals.cost_usd else 0)
-            self.cost_usd = round((self.cost_usd or 0) + cost, 9)
-        self.totals.cost_usd, self.totals.is_inherited = float(total or 0), False
-        if models and all("inputTokens" in usage for usage in models.values()):
-            keys, cached_key, usages = _MODEL_TOKEN_KEYS, _MODEL_CACHED_KEY, models.values()
-        else:
-            keys, cached_key = TOKEN_KEYS, CACHED_KEY
-            usages = [result["usage"]] if result.get("usage") else []
-        for usage in usages:
-            self.tokens = (self.tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
-            self.output_tokens += int(usage.get(keys[-1]) or 0)
-            self.cached_tokens += int(usage.get(cached_key) or 0)
+            self._add_cost(sum(float(usage["costUSD"]) for usage in models.values()))
+        elif total is not None:
+            was_reset = total < self.totals.cost_usd
+            self._add_cost(total if was_reset else total - self.totals.cost_usd)
+        self.totals.cost_usd = float(total or 0)
+        self.totals.is_inherited = False
+        if models and all(_MODEL_KEYS.input in usage for usage in models.values()):
+            for usage in models.values():
+                self.counts.add(usage, _MODEL_KEYS)
+        elif usage := result.get("usage"):
+            self.counts.add(usage)
+
+    def _add_cost(self, cost_usd: float) -> None:
+        self.cost_usd = round((self.cost_usd or 0.0) + cost_usd, 9)

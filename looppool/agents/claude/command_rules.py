@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from looppool.system.shell_words import SimpleCommand, simple_commands
@@ -20,6 +20,7 @@ _PYTHON_CHECKERS = ("pytest", "unittest", "mypy", "pyright", "flake8", "pylint",
 _NODE_CHECKERS = ("jest", "vitest", "mocha", "eslint", "tsc")
 _CHECKERS = {"rspec", "phpunit", "ctest", "shellcheck", *_PYTHON_CHECKERS, *_NODE_CHECKERS}
 _CHECKERS -= {"ruff", "tox"}  # these have other commands too
+"""These programs only check, whatever arguments they are given."""
 _JOBS = frozenset({"test", "tests", "lint", "check", "typecheck", "spec", "vet", "clippy"})
 """A subcommand, a script or a target that has one of these as a part of its name is a check."""
 _TAKES_TARGETS = re.compile(r"g?make|just|task|rake|mvnw?|gradlew?")
@@ -72,7 +73,7 @@ def _patterns(command: str) -> Iterator[str]:
 
 
 def without_redirections(words: Words) -> Words:
-    return words[: next((i for i, word in enumerate(words) if _REDIRECTION.match(word)), None)]
+    return list(takewhile(lambda word: not _REDIRECTION.match(word), words))
 
 
 def without_timeout(words: Words) -> Words:
@@ -96,10 +97,13 @@ def through_check(words: Words) -> Words | None:
 
 
 def _open_ended(command: SimpleCommand) -> Iterator[str]:
+    """Yield the patterns that let a command be spelt in other ways, and take other arguments."""
     words = command.words
-    stems, endings = [through_check(words) or words], [" *"]
+    stems = [through_check(words) or words]
+    endings = [" *"]
     if _TAKES_TARGETS.fullmatch(os.path.basename(words[0])):
-        stems, endings = [*stems, words], ["", " -*", " *=*"]
+        stems.append(words)
+        endings = ["", " -*", " *=*"]  # flags and variables, but no further target
         if all(re.fullmatch(r"\w[\w:-]*", word) for word in words[1:]):
             stems += ([words[0], target] for target in words[1:])
     for stem in stems:
@@ -122,6 +126,7 @@ def _spellings(words: Words) -> Iterator[Words]:
 
 
 def _starts(program: str, rest: Words) -> Sequence[Words]:
+    """The ways to start a program, such as `pytest`, `.venv/bin/pytest` and `python -m pytest`."""
     name = os.path.basename(program)
     if _PYTHON.fullmatch(name) and rest:
         if rest[0] == "-m" and rest[1:] and rest[1] in _PYTHON_CHECKERS:
@@ -136,9 +141,11 @@ def _starts(program: str, rest: Words) -> Sequence[Words]:
         return [[program, "test"], [program, "run", "test"], [program, "t"]]
     if name in ("sh", "bash") and rest and rest[0].endswith(".sh"):
         return _starts(rest[0], rest[1:])
-    if name.endswith(".sh") or program.startswith("./"):
-        paths = {program, os.path.join(".", os.path.normpath(program))}
-        shells = [[], ["sh"], ["bash"]] if name.endswith(".sh") else [[]]
-        paths |= {os.path.normpath(program)} if name.endswith(".sh") else set()
-        return [[*shell, path, *rest] for shell in shells for path in sorted(paths)]
+    plain = os.path.normpath(program)
+    paths = {program, os.path.join(".", plain)}
+    if name.endswith(".sh"):
+        shells = [[], ["sh"], ["bash"]]
+        return [[*shell, path, *rest] for shell in shells for path in sorted({*paths, plain})]
+    if program.startswith("./"):
+        return [[path, *rest] for path in sorted(paths)]
     return [[program, *rest]]

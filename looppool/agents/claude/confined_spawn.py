@@ -43,10 +43,13 @@ class TemporaryFolder:
 
 def with_failure_to_start(result: SpawnResult) -> SpawnResult:
     """If its sandbox does not start, claude refuses every command, and still reports success."""
-    said = (call.error or "" for call in result.tool_history if call.name == "Bash")
-    if result.ok and (error := next((e for e in said if e.startswith(_NOT_STARTED)), None)):
-        why = f"claude's sandbox did not start{error.removeprefix(_NOT_STARTED).partition('. ')[0]}"
-        return replace(result, error=f"{why} (check that bubblewrap and socat work)")
+    if not result.ok:
+        return result
+    for call in result.tool_history:
+        if call.name == "Bash" and call.error and call.error.startswith(_NOT_STARTED):
+            cause = call.error.removeprefix(_NOT_STARTED).partition(". ")[0]
+            way_out = "check that bubblewrap and socat work"
+            return replace(result, error=f"claude's sandbox did not start{cause} ({way_out})")
     return result
 
 

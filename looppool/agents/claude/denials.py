@@ -45,12 +45,14 @@ _OWN_FOLDERS = frozenset({"..", ".git", ".claude"})
 def with_hints(
     result: SpawnResult, denied: Sequence[ToolCall], request: SpawnRequest
 ) -> SpawnResult:
+    """Add the denied calls to a result, each with the change that would allow it."""
     denials = dict.fromkeys(denial for call in denied for denial in _denials(call, request))
     return replace(result, denials=tuple(denials)) if denials else result
 
 
 def _denials(call: ToolCall, request: SpawnRequest) -> list[Denial]:
-    tool, arguments = call.name, call.input if isinstance(call.input, dict) else {}
+    tool = call.name
+    arguments = call.input if isinstance(call.input, dict) else {}
     sandbox = request.access.sandbox
     if tool == "Bash":
         missing = _missing_commands(request, str(arguments.get("command", "")))
@@ -73,7 +75,9 @@ def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any], path: str
         return f"Edit(./{inner})" if helps else ""
     if tool in READING_TOOLS:
         helps = is_plain and inner.parts[:1] == ("..",) and not request.access.sandbox
-        return f"Read(/{path}{'/**' * os.path.isdir(path)})" if helps and path != "/" else ""
+        if not helps or path == "/":
+            return ""
+        return f"Read(/{path}/**)" if os.path.isdir(path) else f"Read(/{path})"
     if tool == "WebFetch":
         host = re.match(r"https?://([\w.-]+)(?:[:/]|$)", str(arguments.get("url")))
         return f"WebFetch(domain:{host[1]})" if host else ""
@@ -81,6 +85,7 @@ def _rule(request: SpawnRequest, tool: str, arguments: dict[str, Any], path: str
 
 
 def _missing_commands(request: SpawnRequest, script: str) -> Iterator[str]:
+    """Yield the entries for `commands` that would allow the parts of a denied script."""
     if runs_any_command(request):  # so it was a rule of the user's that denied it
         return
     patterns = patterns_for(request.access.commands, request.cwd)

@@ -8,7 +8,7 @@ import re
 
 from msgspec.structs import replace
 
-from looppool.types.spawns import SpawnResult
+from looppool.types.spawns import SpawnResult, UsageLimit
 
 LOGIN = "log in with `claude auth login`, or set ANTHROPIC_API_KEY"
 _REFUSED = "mend or unset ANTHROPIC_API_KEY if it is set, or else log in with `claude auth login`"
@@ -52,12 +52,31 @@ def no_result(said: str, exit_code: int | None) -> str:
 
 def not_started(error: OSError) -> SpawnResult:
     why = f"claude could not be started: {error.strerror}" if error.strerror else str(error)
-    passes = error.errno in _PASSING_ERRORS
-    return SpawnResult("", -1, why, cost_usd=0.0, tokens=0, fatal=not passes, outage=passes)
+    will_pass = error.errno in _PASSING_ERRORS
+    return SpawnResult("", -1, why, cost_usd=0.0, tokens=0, fatal=not will_pass, outage=will_pass)
+
+
+def limit_in(info: dict[str, object]) -> UsageLimit | None:
+    """Read claude's account of a subscription's allowance.
+
+    It calls a busy server's 429 `rejected` too, but then names no limit and no reset.
+    """
+    resets_at = epoch_seconds(info.get("resetsAt"))
+    if info.get("isUsingOverage") or info.get("overageInUse"):
+        return UsageLimit(resets_at, extra=True)
+    is_reached = info["status"] == "rejected" and (resets_at or info.get("rateLimitType"))
+    return UsageLimit(resets_at) if is_reached else None
+
+
+def epoch_seconds(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) else None
 
 
 def classified(result: SpawnResult, code: str | None = None) -> SpawnResult:
-    """`code` is claude's own name for the error, where it gave one. Older versions give fewer."""
+    """Mark a failed result as fatal, an outage, declined or broken, if it is one of those.
+
+    `code` is claude's own name for the error, where it gave one. Older versions give fewer.
+    """
     if result.ok or result.limit:
         return result
     said = result.error or ""

@@ -25,12 +25,13 @@ CLOSING_BLOCK = "(End of message.)"
 
 def user_message(text: str, *, as_command: bool = False, message_id: str = "") -> bytes:
     """Encode a prompt. claude acts on a `/command` or `@path` only in the last block of text."""
-    texts = [text if text.strip() else "(The message is empty.)"]
+    content: str | list[Json] = text if text.strip() else "(The message is empty.)"
     if not as_command and _ACTED_ON.search(text):
-        texts.append(CLOSING_BLOCK)
-    content = texts[0] if len(texts) == 1 else [{"type": "text", "text": t} for t in texts]
+        content = [{"type": "text", "text": block} for block in (text, CLOSING_BLOCK)]
     message = {"type": "user", "message": {"role": "user", "content": content}}
-    return _line(message | ({"uuid": message_id} if message_id else {}))
+    if message_id:
+        message["uuid"] = message_id
+    return _line(message)
 
 
 def _line(message: Json) -> bytes:
@@ -47,9 +48,11 @@ class HeadlessSession:
         self._process = request.host.start(argv, env=command_line.default_environment(request))
         self._lines = LineSplitter()
         self._unread = b""
+        """What claude has written since its last turn."""
         self._totals = Totals(resumed.cost_usd if resumed else 0.0)
         self._turn = HeadlessTurn(request.host.emit, self._totals)
         self._clearing: HeadlessTurn | None = None
+        """The turn of a `/clear`, which takes claude's output until it has its result."""
 
     @property
     def ran_start_hooks(self) -> bool:
@@ -61,7 +64,7 @@ class HeadlessSession:
             self._unread += chunk
         allowed, left = self._allowance_usd, request.cost_left_usd
         if allowed is None or left is None:
-            fits = allowed is left
+            fits = allowed is None and left is None
         else:  # a role with no tools makes one request, before claude checks its budget
             fits = request.config["tools"] == () or left - 1e-6 <= allowed <= left * _BUDGET_SLACK
         return fits and self._process.exit_code is None
@@ -88,12 +91,16 @@ class HeadlessSession:
         self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None], message_id: str = ""
     ) -> None:
         """Send the prompt, and read until there is a result or none can come."""
-        process, is_last = self._process, request.config["session"] == "fresh"
+        process = self._process
+        is_last = request.config["session"] == "fresh"
         turn = HeadlessTurn(request.host.emit, self._totals, may_use_extra=request.may_use_extra)
         self._turn = turn
-        unread, self._unread, self._lines.dropped = self._unread, b"", 0
-        self._read(unread)  # a background task may have begun a turn of its own
-        awaited, is_told, is_stopped = turn.results + turn.is_open + 1, False, False
+        self._lines.dropped = 0
+        unread, self._unread = self._unread, b""
+        self._read(unread)
+        # A background task may have begun a turn of its own, whose result comes before ours.
+        awaited = turn.results + (2 if turn.is_open else 1)
+        is_told = is_stopped = False
         process.write(user_message(schemas.in_words(prompt, request.config), message_id=message_id))
         if is_last:
             process.close_input()

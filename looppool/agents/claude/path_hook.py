@@ -21,6 +21,7 @@ def named_path(arguments: dict[str, Any]) -> str:
 
 
 def objection(call: dict[str, Any], limits: dict[str, Any]) -> str | None:
+    """Why the call is denied, or None. Of the listed paths, the nearest around its own decides."""
     paths, root = limits["paths"], limits["root"]
     path = Path(call["cwd"], Path(named_path(call["tool_input"])).expanduser()).resolve()
     reach = next((paths[p] for p in map(str, (path, *path.parents)) if p in paths), "readable")

@@ -17,14 +17,17 @@ from looppool.types.agent import Payer
 
 _KEY, _HELPER = "ANTHROPIC_API_KEY", "apiKeyHelper"
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
-_APPROVED_CHARS = 20
+_KEY_END_CHARS = 20
+"""claude remembers the answer about a key by this many of its last characters."""
 
 
 def payer(env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer:
     values = dict(env)
     places: dict[str, str] = {}
     for place, settings in _settings(env, config, cwd):
-        given = {**_part(settings, "env"), **{k: v for k, v in settings.items() if k == _HELPER}}
+        given = dict(_part(settings, "env"))
+        if _HELPER in settings:
+            given[_HELPER] = settings[_HELPER]
         values |= {name: str(value or "") for name, value in given.items()}
         places |= dict.fromkeys(given, place)
     for switch, provider in PROVIDERS.items():
@@ -35,12 +38,16 @@ def payer(env: Mapping[str, str], config: Mapping[str, Any], cwd: Path) -> Payer
     plan = _subscription(values)
     key = next((n for n in ("ANTHROPIC_AUTH_TOKEN", _KEY, _HELPER) if values.get(n)), None)
     if key is None:
-        console = "an API key (claude's login to the Console)" * _has_console_login(env)
-        return Payer(f"a {plan}" if plan else console or "unknown (no login of claude's was found)")
+        if plan:
+            return Payer(f"a {plan}")
+        if _has_console_login(env):
+            return Payer("an API key (claude's login to the Console)")
+        return Payer("unknown (no login of claude's was found)")
     way_out = f"remove it from {places[key]}" if key in places else f"`unset {key}`"
     warning = f"{key} overrides your {plan}, so claude is billed by the API (or else {way_out})"
     host = urlsplit(values.get("ANTHROPIC_BASE_URL", "")).netloc.rpartition("@")[2]
-    return Payer(f"an API key ({key}{host and f', at {host}'})", warning if plan else "")
+    source = f"{key}, at {host}" if host else key
+    return Payer(f"an API key ({source})", warning if plan else "")
 
 
 def _settings(
@@ -77,7 +84,7 @@ def _has_console_login(env: Mapping[str, str]) -> bool:
 def _is_rejected(key: str, env: Mapping[str, str]) -> bool:
     """Only the interactive claude heeds the user's answer to its question about a key."""
     rejected = _part(_state(env), "customApiKeyResponses").get("rejected") or ()
-    return bool(key) and key[-_APPROVED_CHARS:] in rejected
+    return bool(key) and key[-_KEY_END_CHARS:] in rejected
 
 
 def _state(env: Mapping[str, str]) -> Settings:

@@ -24,17 +24,21 @@ class ReplyParts:
             self._parts.append(text)
         else:
             self._parts = [text]
-        self._message_id, self._was_cut_off = message_id, message.get("stop_reason") == "max_tokens"
+        self._message_id = message_id
+        self._was_cut_off = message.get("stop_reason") == "max_tokens"
 
     def add_tool_call(self) -> None:
-        self._message_id, self._was_cut_off = None, False
+        self._message_id = None
+        self._was_cut_off = False
 
     def add_message_to_model(self, text: str) -> None:
         """Headless, only claude's request for the rest shows that a text was cut off."""
         is_in_a_text = self._was_cut_off or self._message_id is not None
-        self._message_id, self._was_cut_off = None, is_in_a_text and text.startswith(_CUT_OFF)
+        self._message_id = None
+        self._was_cut_off = is_in_a_text and text.startswith(_CUT_OFF)
 
     def whole(self, reported: str = "") -> str:
+        """The reply that claude has `reported`, unless that is empty or only the last part."""
         text = "".join(self._parts)
         is_only_its_end = len(self._parts) > 1 and text.rstrip().endswith(reported.strip())
         return text if is_only_its_end or not reported.strip() else reported

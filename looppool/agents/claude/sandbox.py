@@ -45,8 +45,12 @@ def obstacle(env: Mapping[str, str]) -> str | None:
 
 @functools.cache
 def _version(claude: str) -> tuple[int, ...]:
-    argv, null = [claude, "--version"], subprocess.DEVNULL
-    done = subprocess.run(argv, stdin=null, capture_output=True, timeout=_PATIENCE_SECONDS)
+    done = subprocess.run(
+        [claude, "--version"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_PATIENCE_SECONDS,
+    )
     return command_line.version_in(done.stdout.decode(errors="replace")) or ()
 
 
@@ -55,7 +59,8 @@ def sandbox_settings(request: SpawnRequest, sandbox: Sandbox) -> Settings:
     own = [command_line.own_folder(request.env) / name for name in _OWN_FOLDERS]
     fixed = [path for path in sandbox.readable if sandbox.reach(path.parent) == "writable"]
     denied = [f"Bash({command})" for command in excluded_commands(request.env)]
-    denied += [] if sandbox.network else ["WebFetch", "WebSearch"]
+    if not sandbox.network:
+        denied += ["WebFetch", "WebSearch"]
     inside = (path for path in sandbox.hidden if path.is_relative_to(request.cwd))
     denied += (f"Read(/{path})" for path in inside)  # this also keeps them out of a search
     return {
@@ -79,7 +84,7 @@ def sandbox_settings(request: SpawnRequest, sandbox: Sandbox) -> Settings:
             },
         },
         "permissions": {
-            "allow": ["Bash"] * runs_any_command(request),
+            "allow": ["Bash"] if runs_any_command(request) else [],
             "deny": denied,
             "additionalDirectories": [str(p) for p in sandbox.writable if p != request.cwd],
         },
@@ -89,6 +94,7 @@ def sandbox_settings(request: SpawnRequest, sandbox: Sandbox) -> Settings:
 
 
 def _shown(sandbox: Sandbox) -> list[Path]:
+    """The paths that may be read although they are inside a hidden folder."""
     paths = (*sandbox.writable, *sandbox.readable)
     return [path for path in paths if sandbox.reach(path.parent) == "hidden"]
 

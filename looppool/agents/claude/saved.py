@@ -1,7 +1,6 @@
 """The files that are kept for claude in a play's folder."""
 
 import hashlib
-from pathlib import Path
 
 from looppool.store import layout
 from looppool.types.spawns import Host, SpawnRequest
@@ -16,7 +15,7 @@ def name_for_role(kind: str, request: SpawnRequest) -> str:
 
 
 def file_with(text: str, host: Host, name: str) -> str:
-    """Return a file that holds a text. `name` has a `{}`, for what makes it that text's own."""
+    """Return the path of a file that holds a text. The `{}` in `name` gets the text's digest."""
     name = f"claude/{name.format(digest(text))}"
-    path: Path = layout.saved(host.folder, name)
+    path = layout.saved(host.folder, name)
     return str(path if path.exists() else host.save(name, text.encode(errors="replace")))

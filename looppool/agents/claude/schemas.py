@@ -45,6 +45,7 @@ def in_words(prompt: str, config: Mapping[str, Any]) -> str:
 
 
 def unwrapped(result: SpawnResult, config: Mapping[str, Any]) -> SpawnResult:
+    """Take the data out of the object that `as_tool` put around a schema of another type."""
     was_wrapped = as_tool(config) and config["schema"].get("type") != "object"
     if was_wrapped and isinstance(result.data, dict) and "value" in result.data:
         value = result.data["value"]

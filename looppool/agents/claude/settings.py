@@ -30,8 +30,10 @@ def is_asked_for(request: SpawnRequest, tool: str) -> bool:
 
 
 def role_settings(request: SpawnRequest) -> tuple[list[str], Settings]:
-    """Return the role's `args` and its settings. claude obeys only one `--settings`, so one among
-    the `args` is merged with ours. Raises `OSError` if that cannot be read.
+    """Return the role's `args` and its settings.
+
+    claude obeys only one `--settings`, so one among the `args` is merged with ours. Raises
+    `OSError` if that cannot be read.
     """
     arguments, given = split_settings(request.config.get("args", ()), request.cwd)
     tools = request.config.get("tools") or ()
@@ -61,7 +63,10 @@ def merged(base: Any, over: Any) -> Any:
 
 
 def split_settings(arguments: Sequence[str], cwd: Path) -> tuple[list[str], Settings]:
-    rest, given, words = [], "{}", iter(arguments)
+    """Take `--settings` out of the arguments, and read the JSON or the file that it is given."""
+    rest = []
+    given = "{}"
+    words = iter(arguments)
     for word in words:
         flag, equals, value = word.partition("=")
         if flag == "--settings":

@@ -14,7 +14,13 @@ from typing import Any
 from looppool.agents.claude import notices, schemas
 from looppool.agents.claude.charges import Charge, Totals
 from looppool.agents.claude.command_line import OLDEST_VERSION, version_in
-from looppool.agents.claude.failures import OUTAGE_CODES, classified, no_result
+from looppool.agents.claude.failures import (
+    OUTAGE_CODES,
+    classified,
+    epoch_seconds,
+    limit_in,
+    no_result,
+)
 from looppool.agents.claude.reply import ReplyParts
 from looppool.agents.claude.tools import ToolLog, text_of
 from looppool.types.events import Event, Said, SessionOpened, Status, ToolCall
@@ -46,8 +52,11 @@ class HeadlessTurn:
         self._tools = ToolLog(emit)
         self._final: Json | None = None
         self._reply = ReplyParts()
-        self._has_answered = self._goes_on = self._is_compacted = False
+        self._has_answered = self._is_compacted = False
+        self._goes_on = False
+        """True if claude is about to make a further request."""
         self._last_data: Any = None
+        """What the model gave to the schema's tool, if that is the last thing that it did."""
         self._error_code: str | None = None
         self._limit: UsageLimit | None = None
         self.denied: list[ToolCall] = []
@@ -62,12 +71,17 @@ class HeadlessTurn:
         self.hopeless: str | None = None
         """The error to report when it is no use waiting for claude, as with a refused login."""
         self.stray_text = ""
+        """The last line that was no event. It may say why there is no result."""
         self.warnings: list[str] = []
 
     @property
     def must_stop(self) -> bool:
         """A reply that is whole is kept, even if it has been paid for as extra usage."""
-        return bool(self.hopeless or (self._limit and self._limit.extra and self._goes_on))
+        return bool(self.hopeless) or (self._is_at_extra and self._goes_on)
+
+    @property
+    def _is_at_extra(self) -> bool:
+        return self._limit is not None and self._limit.extra
 
     @property
     def was_turned_away(self) -> bool:
@@ -75,6 +89,7 @@ class HeadlessTurn:
         return self._error_code in OUTAGE_CODES and not (self._has_answered or self._is_compacted)
 
     def read(self, line: str) -> None:
+        """Give an event to the `_read_` method that is named for its type."""
         try:
             event = json.loads(line)
             read = getattr(self, f"_read_{event['type']}", None)
@@ -111,38 +126,40 @@ class HeadlessTurn:
         self.warnings += [notices.server_failed(server["name"]) for server in failed]
 
     def _note_retry(self, event: Json) -> None:
-        code, status = event.get("error"), event.get("error_status") or "no answer"
+        code = event.get("error")
+        status = event.get("error_status") or "no answer"
         text = f"API error ({status}, {code}); retry {event.get('attempt')}"
         self._emit(Status(text, float(event.get("retry_delay_ms") or 0) / 1000))
         if limit := event.get("usage_limit"):
-            self._limit = UsageLimit(_epoch(limit.get("resets_at")))
+            self._limit = UsageLimit(epoch_seconds(limit.get("resets_at")))
             self.hopeless = "usage limit reached"
         elif code == "authentication_failed" and event["attempt"] >= _LOGIN_ATTEMPTS:
             self._error_code = code
             self.hopeless = f"Invalid API key or login: {code} (HTTP {status})"
 
     def _read_rate_limit_event(self, event: Json) -> None:
-        self._limit = notices.limit_in(event["rate_limit_info"])
-        if self._limit and self._limit.extra and self._may_use_extra:
+        self._limit = limit_in(event["rate_limit_info"])
+        if self._is_at_extra and self._may_use_extra:
             self._limit = None
             self.warnings.append(notices.USING_EXTRA)
 
     def _read_assistant(self, event: Json) -> None:
-        is_top_level, message = not event.get("parent_tool_use_id"), event["message"]
+        message = event["message"]
+        is_top_level = not event.get("parent_tool_use_id")
         if is_top_level and not self.hopeless:
             self._error_code = event.get("error")
         if event.get("error"):  # these are claude's words, and not the model's
             if info := (event.get("api_error_params") or {}).get("rate_limit_info"):
-                self._limit = notices.limit_in(info)  # an event tells only of a change
+                self._limit = limit_in(info)  # an event tells only of a change
             return
         self._has_answered = True
         for block in message["content"]:
             if block["type"] == "tool_use":
                 self._tools.started(str(block.get("id")), str(block["name"]), block.get("input"))
             if is_top_level:
-                self._read_block(block, message)
+                self._note_block(block, message)
 
-    def _read_block(self, block: Json, message: Json) -> None:
+    def _note_block(self, block: Json, message: Json) -> None:
         self._last_data = block.get("input") if block.get("name") == schemas.TOOL else None
         self._goes_on = block["type"] == "tool_use" and self._last_data is None
         if block["type"] == "tool_use":
@@ -154,7 +171,8 @@ class HeadlessTurn:
     def _read_user(self, event: Json) -> None:
         for block in event["message"]["content"]:
             if block["type"] == "tool_result":
-                text, failed = text_of(block.get("content")), bool(block.get("is_error"))
+                text = text_of(block.get("content"))
+                failed = bool(block.get("is_error"))
                 self._tools.finished(str(block.get("tool_use_id")), text, failed=failed)
                 self._goes_on |= failed  # data that does not fit its schema is asked for again
             elif block["type"] == "text" and not event.get("parent_tool_use_id"):
@@ -162,7 +180,8 @@ class HeadlessTurn:
                 self._reply.add_message_to_model(str(block["text"]))
 
     def _read_result(self, event: Json) -> None:
-        self._final, self.is_open, self._goes_on = event, False, False
+        self._final = event
+        self.is_open = self._goes_on = False
         self.results += 1
         self.session_id = event.get("session_id") or self.session_id
         self._charge.add(event)
@@ -172,7 +191,9 @@ class HeadlessTurn:
     def result(self, exit_code: int | None, stderr: str) -> SpawnResult:
         """`exit_code` is None if the process lives on, or was stopped after its result."""
         final = self._final or {}
-        output, data, error = str(final.get("result") or ""), final.get("structured_output"), None
+        output = str(final.get("result") or "")
+        data = final.get("structured_output")
+        error = None
         if self.hopeless:
             error = self.hopeless
         elif not final:
@@ -187,24 +208,25 @@ class HeadlessTurn:
             error = f"claude exited with code {exit_code} after its result: {stderr.strip()}"
         elif data is None:
             output = self._reply.whole(output)
-        is_at_extra = bool(self._limit and self._limit.extra)
-        error = EXTRA_USAGE if error and is_at_extra else error
+        if error and self._is_at_extra:
+            error = EXTRA_USAGE
         is_free = not self.has_begun and not final and exit_code == 1  # its arguments were bad
+        counts = self._charge.counts
         result = SpawnResult(
             output,
-            (exit_code if exit_code and exit_code > 0 else 1) if error else 0,
+            max(exit_code or 0, 1) if error else 0,
             error,
             data=data,
             cost_usd=0.0 if is_free else self._charge.cost_usd,
-            tokens=0 if is_free else self._charge.tokens,
-            output_tokens=None if self._charge.tokens is None else self._charge.output_tokens,
+            tokens=0 if is_free else counts.tokens,
+            output_tokens=counts.output_tokens,
             model=self._model,
             session_id=self.session_id if self.has_begun or not error else None,
             tool_history=self._tools.history,
-            limit=self._limit if error or is_at_extra else None,
+            limit=self._limit if error or self._is_at_extra else None,
             declined=bool(error) and final.get("stop_reason") == "refusal",
             compacted=self._is_compacted,
-            cached_tokens=self._charge.cached_tokens or None,
+            cached_tokens=counts.cached_tokens,
         )
         return classified(result, self._error_code)
 
@@ -213,7 +235,3 @@ class HeadlessTurn:
         over = final.get("subtype") == "error_max_budget_usd"
         has_spoken = final.get("stop_reason") == "end_turn" and bool(self._reply.whole())
         return over and (has_spoken or self._last_data is not None)
-
-
-def _epoch(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) else None

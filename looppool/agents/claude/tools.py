@@ -21,7 +21,8 @@ class ToolLog:
 
     def started(self, call_id: str, name: str, input: Any) -> None:
         if len(self._open) >= TOOL_CALLS:
-            self._done.append(self._open.pop(next(iter(self._open))))
+            oldest = next(iter(self._open))
+            self._done.append(self._open.pop(oldest))
         self._open[call_id] = call = ToolCall(name, _shortened(input))
         self._emit(ToolStarted(call))
 

@@ -26,9 +26,9 @@ from looppool.workspace.stamps import stamp
 
 MAX_SPARES = 3
 
-_Key = tuple[str, ...]
+RoleKey = tuple[str, ...]
 
-
+# The lists named `…_INSIDE` are of files in a `.claude` folder, and the others of files beside one.
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 _INSTRUCTIONS_INSIDE = ("CLAUDE.md", "AGENTS.md", "rules/**/*.md", "projects/*/memory/MEMORY.md")
 _SET_UP = (".mcp.json",)
@@ -40,6 +40,11 @@ _IMPORT = re.compile(rb"(?<![A-Za-z0-9])@\S")
 _SESSION_HOOK = re.compile(rb'"Session(Start|End)"')
 
 _Stamps = dict[str, int]
+
+
+def role_key(request: SpawnRequest) -> RoleKey:
+    """What tells a role from the others of its play, since two lanes may use the same name."""
+    return (*request.lane, request.role)
 
 
 class _ConfigFiles(NamedTuple):
@@ -71,7 +76,7 @@ def _config_files(cwd: Path, env: Mapping[str, str]) -> _ConfigFiles:
     inside = list(filter(os.path.isdir, own))
     set_up = _stamps(folders, _SET_UP) | _stamps(inside, _SET_UP_INSIDE)
     with suppress(OSError):
-        set_up[str(cwd)] = cwd.stat().st_ino
+        set_up[str(cwd)] = cwd.stat().st_ino  # a spare would stay in a folder that was replaced
     instructions = _stamps(folders, _INSTRUCTIONS) | _stamps(inside, _INSTRUCTIONS_INSIDE)
     return _ConfigFiles(instructions, set_up)
 
@@ -103,22 +108,25 @@ class _PooledRole:
     request: SpawnRequest
     launch: command_line.Launch
     is_expected: bool = False
+    """True if the role may be spawned again, and a spare could then serve it."""
     is_at_work: bool = True
     spare: _Spare | None = None
 
 
 class WarmPool:
     def __init__(self) -> None:
-        self._roles: dict[_Key, _PooledRole] = {}
-        self._latest: dict[_Key, str] = {}
+        self._roles: dict[RoleKey, _PooledRole] = {}
+        self._latest: dict[tuple[str, ...], str] = {}
         """The role that each lane spawned last."""
         self._leaving: list[threading.Thread] = []
+        """The threads that are closing processes, so that no spawn has to wait for that."""
         self._lock = threading.Lock()
 
     def spawn(
         self, claude: str, request: SpawnRequest, on_begun: Callable[[], None]
     ) -> SpawnResult:
-        key, launch = (*request.lane, request.role), command_line.launch(claude, request)
+        key = role_key(request)
+        launch = command_line.launch(claude, request)
         with self._lock:
             before = self._roles.get(key)
             role = self._roles[key] = _PooledRole(claude, request, launch)
@@ -179,8 +187,9 @@ class WarmPool:
 
     def close(self) -> None:
         while self._roles:
-            if spare := self._roles.popitem()[1].spare:
-                self._dismiss(spare.process, 0)
+            _, role = self._roles.popitem()
+            if role.spare:
+                self._dismiss(role.spare.process, 0)
         while self._leaving:
             self._leaving.pop().join()
 

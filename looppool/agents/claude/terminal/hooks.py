@@ -44,7 +44,7 @@ class Hooks:
     def settings_file(self, settings: Settings) -> Path:
         """Write a role's settings, with our hooks added."""
         folder = shlex.quote(str(self._folder))
-        tell = f"cat > {folder}/$$ && echo $$ >> {folder}/list"
+        tell = f"cat > {folder}/$$ && echo $$ >> {folder}/list"  # `$$` is the hook's process id
         commands = dict.fromkeys(_OBSERVED, tell)
         for name, answer in _ANSWERED.items():
             output = json.dumps({"hookSpecificOutput": {"hookEventName": name, **answer}})

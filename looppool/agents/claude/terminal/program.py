@@ -20,6 +20,7 @@ SIZE = (40, 120)
 POLL_SECONDS = 0.05
 
 _PROBE = "⸮"
+"""This character is pasted to see whether the input box has the keyboard."""
 _UNATTENDED = {
     "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE": "1",
@@ -43,7 +44,8 @@ class TerminalProgram:
         given, settings = role_settings(request)
         argv = [claude, *command_line.role_arguments(request)]
         argv += command_line.conversation_arguments(request, resumed)
-        self._hooks, self.screen = Hooks(), Screen()
+        self._hooks = Hooks()
+        self.screen = Screen()
         env = command_line.default_environment(request) | _UNATTENDED
         if not request.env.keys() & _FEW_RETRIES.keys():
             env |= _FEW_RETRIES
@@ -66,6 +68,7 @@ class TerminalProgram:
         self._log: Tail | None = None
         self._output: Iterator[bytes] = iter(())
         self._wanted = threading.Event()
+        """This tells the drainer that the terminal is wanted for a turn."""
         self._drainer: threading.Thread | None = None
 
     @property
@@ -90,7 +93,8 @@ class TerminalProgram:
 
     def start_draining(self) -> None:
         """claude freezes if its terminal is not read, so a thread does that between turns."""
-        self.turn, self._output = None, self._read()
+        self.turn = None
+        self._output = self._read()
         self._wanted.clear()
         self._drainer = threading.Thread(target=self._drain, daemon=True)
         self._drainer.start()

@@ -27,6 +27,7 @@ BACKSPACE = b"\x7f"
 _LEAD_IN = "Your next message:"
 _PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
 _VISIBLE = {**_PICTURES, 0x7F: 0x2421, **dict.fromkeys(range(0x80, 0xA0), 0xFFFD)}
+"""Each control character becomes Unicode's picture of it, or else the replacement character."""
 _IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp)(?=[\"']?(\s|$))", re.IGNORECASE)
 """claude would attach a named image. A zero-width space, which claude drops, prevents that."""
 _MENTION = re.compile(r"(?<![\w\\])@(?=\S)")
@@ -61,12 +62,15 @@ class Screen:
 
     @property
     def _words(self) -> str:
-        """Cursor movements become spaces."""
+        """The recent output as plain text, with a space for each movement of the cursor."""
         return _GAPS.sub(" ", _INVISIBLE.sub("", self._recent.decode(errors="replace"))).strip()
 
 
 def _reset(words: str) -> float | None:
-    """claude leaves out the seconds. It names a day if the reset is far off, which is not read."""
+    """The end of the minute that claude names for a reset, which may just have passed.
+
+    It names a day if the reset is far off, which is not read.
+    """
     with suppress(ValueError):
         return next_time_of_day(words, time.time() - 120) + 60
     return None

@@ -42,18 +42,21 @@ class TerminalSession:
     def __init__(self, claude: str, request: SpawnRequest, resumed: Conversation | None) -> None:
         self._program = TerminalProgram(claude, request, resumed)
         self._charged_usd = None if resumed else 0.0
-        self._allowed_seconds: float | None = None
+        """The part of the conversation's cost that earlier turns have reported, if it is known."""
+        self._slack_seconds: float | None = None
+        """What each step may take beyond its fixed time. It is None until claude has started."""
 
     def can_take(self, request: SpawnRequest) -> bool:
         return self._program.is_alive
 
     def turn(self, request: SpawnRequest, prompt: str, on_begun: Callable[[], None]) -> SpawnResult:
-        program, turn = self._program, TerminalTurn(request.host)
+        program = self._program
+        turn = TerminalTurn(request.host)
         idle = command_line.IDLE_TIMEOUT_SECONDS
         output = request.host.follow(program.process, idle_timeout=idle, poll=POLL_SECONDS)
         program.stop_draining(output)
         try:
-            self._inject(turn, schemas.in_words(prompt, request.config), request)
+            self._deliver(turn, schemas.in_words(prompt, request.config), request)
             on_begun()
             self._await_reply(turn, request)
         except _TurnFailed as failure:
@@ -71,8 +74,9 @@ class TerminalSession:
         result = turn.result(self._charge(turn))
         return replace(result, fatal=result.fatal or is_dialog)
 
-    def _inject(self, turn: TerminalTurn, prompt: str, request: SpawnRequest) -> None:
-        program, is_new = self._program, self._allowed_seconds is None
+    def _deliver(self, turn: TerminalTurn, prompt: str, request: SpawnRequest) -> None:
+        program = self._program
+        is_new = self._slack_seconds is None
         if is_new:
             self._await_start(request)
         program.until(lambda: not program.is_working)  # a background task may have begun a turn
@@ -88,9 +92,10 @@ class TerminalSession:
             raise _TurnFailed("claude did not get the prompt whole, so it was stopped")
 
     def _await_start(self, request: SpawnRequest) -> None:
-        program, began = self._program, time.monotonic()
+        program = self._program
+        began = time.monotonic()
         program.until(lambda: program.screen.takes_pastes)
-        self._allowed_seconds = _SLOWNESS * (time.monotonic() - began)
+        self._slack_seconds = _SLOWNESS * (time.monotonic() - began)
         if not program.until(lambda: program.is_ready, self._allow(_DIALOG_SECONDS)):
             raise self._dialog(request)
         program.until(lambda: program.cost_usd is not None, self._allow(_GRACE_SECONDS))
@@ -98,16 +103,17 @@ class TerminalSession:
             self._charged_usd = program.cost_usd
 
     def _await_reply(self, turn: TerminalTurn, request: SpawnRequest) -> None:
-        program, requests = self._program, self._program.requests
+        program = self._program
+        requests = program.requests
         program.until(lambda: self._is_over(turn) or self._reason_to_stop(turn, request))
         if not self._is_over(turn):
             raise _TurnFailed(self._reason_to_stop(turn, request))
-        counted = requests + max(turn.requests, 1)
+        counted = requests + max(turn.requests, 1)  # the status line tells the cost a little later
         program.until(lambda: program.requests >= counted, self._allow(_GRACE_SECONDS))
         self._note_extra_usage(turn, request)
 
     def _note_extra_usage(self, turn: TerminalTurn, request: SpawnRequest) -> None:
-        """An agent may show those words too, so they count only where a subscription pays."""
+        """An agent may itself print claude's notice, so it counts only if a subscription pays."""
         limit, self._program.screen.extra_usage = self._program.screen.extra_usage, None
         if limit and "subscription" in payer(request.env, request.config, request.cwd).name:
             if request.may_use_extra:
@@ -135,25 +141,28 @@ class TerminalSession:
         return time.monotonic() - since > self._allow(_GRACE_SECONDS)
 
     def _allow(self, seconds: float) -> float:
-        return seconds + (self._allowed_seconds or 0)
+        return seconds + (self._slack_seconds or 0)
 
     @property
     def _owed(self) -> float:
         return max((self._program.cost_usd or 0) - (self._charged_usd or 0), 0)
 
     def _charge(self, turn: TerminalTurn) -> float | None:
+        """Return what is owed as the cost of this turn, or None if claude has not told it."""
         if turn.received is None:
             return 0.0
         is_known = self._charged_usd is not None and (self._owed or not turn.requests)
-        owed, self._charged_usd = round(self._owed, 9), self._program.cost_usd
+        owed = round(self._owed, 9)
+        self._charged_usd = self._program.cost_usd
         return owed if is_known else None
 
     def _dialog(self, request: SpawnRequest) -> _BlockedByDialog:
-        flag = " --dangerously-skip-permissions" * (request.config["permissions"] == "bypass")
+        is_bypass = request.config["permissions"] == "bypass"
+        command = "claude --dangerously-skip-permissions" if is_bypass else "claude"
         return _BlockedByDialog(
             f"claude is asking something that only you may answer, or is not running hooks: "
             f'"{self._program.screen.last_words}" '
-            f"(run `claude{flag}` once in {request.cwd}, answer it, and resume)"
+            f"(run `{command}` once in {request.cwd}, answer it, and resume)"
         )
 
     @property
@@ -163,7 +172,8 @@ class TerminalSession:
     def close(self, *, clear: bool = False) -> None:
         program = self._program
         program.stop_draining()
-        starts, seconds = program.starts, self._allow(_DIALOG_SECONDS)
+        starts = program.starts
+        seconds = self._allow(_DIALOG_SECONDS)
         if clear and program.is_alive and program.submit("/clear", seconds):
             program.until(lambda: program.starts > starts, seconds)
         program.close()

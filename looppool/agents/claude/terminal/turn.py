@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from looppool.agents.claude import notices
-from looppool.agents.claude.charges import CACHED_KEY, TOKEN_KEYS
-from looppool.agents.claude.failures import classified
+from looppool.agents.claude.charges import TokenCounts
+from looppool.agents.claude.failures import classified, limit_in
 from looppool.agents.claude.reply import ReplyParts
 from looppool.agents.claude.stream import UNKNOWN_SHAPE, Json
 from looppool.agents.claude.tools import ToolLog, text_of
@@ -34,7 +34,8 @@ class TerminalTurn:
         self.denied: list[ToolCall] = []
         self._usages: dict[str, Json] = {}
         self._subagent_logs: set[Path] = set()
-        self._reply, self._parts = "", ReplyParts()
+        self._reply = ""
+        self._parts = ReplyParts()
         self._is_compacted = False
         self.limit: UsageLimit | None = None
         self.goes_on = False
@@ -49,6 +50,7 @@ class TerminalTurn:
         self.stopped_at: float | None = None
         self.is_over = False
         self.asking_since: float | None = None
+        """When claude put up a dialog, if no hook has fired since."""
 
     @property
     def requests(self) -> int:
@@ -58,7 +60,8 @@ class TerminalTurn:
         self.asking_since = None
         match hook["hook_event_name"]:
             case "UserPromptSubmit" if self.received is None:
-                self.received, self.session_id = str(hook["prompt"]), str(hook["session_id"])
+                self.session_id = str(hook["session_id"])
+                self.received = str(hook["prompt"])
                 self._emit(SessionOpened(self.session_id))
             case "PreToolUse":
                 self.is_using_tools = self.goes_on = True
@@ -80,7 +83,8 @@ class TerminalTurn:
                 self.asking_since = time.monotonic()
             case "Stop":
                 self._reply = str(hook.get("last_assistant_message") or "")
-                self.stopped_at, self.goes_on = time.monotonic(), False
+                self.stopped_at = time.monotonic()
+                self.goes_on = False
             case "SessionStart" if hook["source"] == "compact":
                 self._is_compacted = True
                 self._emit(Status(notices.COMPACTED))
@@ -104,7 +108,7 @@ class TerminalTurn:
         if entry["type"] == "assistant":
             self._read_message(entry["message"])
             if info := entry.get("quotaLimits"):
-                self.limit = notices.limit_in(info) or self.limit
+                self.limit = limit_in(info) or self.limit
         elif entry["type"] == "user":
             self.is_over = False  # any ending seen so far belonged to the previous turn
             self._parts.add_message_to_model(text_of(entry["message"]["content"]))
@@ -117,7 +121,8 @@ class TerminalTurn:
     def _read_message(self, message: Json) -> None:
         if message["model"] == "<synthetic>":
             return
-        self._usages[message["id"]], self._model = message["usage"], str(message["model"])
+        self._usages[message["id"]] = message["usage"]
+        self._model = str(message["model"])
         for block in message["content"]:
             if block["type"] == "tool_use":
                 self._parts.add_tool_call()
@@ -134,22 +139,22 @@ class TerminalTurn:
             self.error = str(entry["content"]).partition("\n\nOriginal prompt")[0].strip()
 
     def result(self, cost_usd: float | None) -> SpawnResult:
-        usages = [*self._usages.values(), *self._subagent_usages()]
-        counts = [sum(int(usage.get(key) or 0) for usage in usages) for key in TOKEN_KEYS]
-        are_counted = bool(usages) or cost_usd == 0
+        counts = TokenCounts(tokens=0, output_tokens=0) if cost_usd == 0 else TokenCounts()
+        for usage in (*self._usages.values(), *self._subagent_usages()):
+            counts.add(usage)
         result = SpawnResult(
             "" if self.error else self._parts.whole(self._reply),
             1 if self.error else 0,
             self.error,
             cost_usd=cost_usd,
-            tokens=sum(counts) if are_counted else None,
-            output_tokens=counts[-1] if are_counted else None,
+            tokens=counts.tokens,
+            output_tokens=counts.output_tokens,
             model=self._model,
             session_id=self.session_id,
             tool_history=self._tools.history,
             limit=self.limit,
             compacted=self._is_compacted,
-            cached_tokens=sum(int(usage.get(CACHED_KEY) or 0) for usage in usages) or None,
+            cached_tokens=counts.cached_tokens,
         )
         return classified(result, self._error_code)
 
