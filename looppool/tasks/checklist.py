@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from looppool.system.markdown import first_line, prose_lines
 from looppool.tasks.entry import Entry, Unreadable, slug, tell_apart
@@ -13,39 +14,62 @@ _ID = re.compile(r"[*_`\[]*([A-Z]+-?\d+(?:\.\d+)*[a-z]?)[*_`\]:.]*\s+(?:[-–—
 _LABELS = re.compile(r"(?:\[[A-Z]+\d*\]\s+)*")
 """spec-kit puts labels such as `[P]` and `[US1]` between a task's id and its title."""
 _STATUSES = {"": "todo", "x": "done", "X": "done", "-": "cancelled"}
+_WAITS = re.compile(r"\((depends on|after|blocked by) ", re.I)
+
+
+class _Box(NamedTuple):
+    at: int
+    """The index of its line."""
+    mark: str
+    words: str
+    below: list[str]
+    """The lines that are indented below it. They belong to it, and are no tasks of their own."""
+    heading: str
+
+    @property
+    def status(self) -> str:
+        is_struck_out = re.fullmatch(r"~~.*~~", self.words)
+        return "cancelled" if is_struck_out else _STATUSES.get(self.mark, f"[{self.mark}]")
 
 
 def entries_of(text: str, path: str) -> list[Entry]:
-    lines, entries, names = text.split("\n"), list[Entry](), set[str]()
-    for at, end, heading, (mark, words) in _boxes(lines, path):
-        # A word such as `S3` may begin several boxes, and is then the id of only the first.
-        own = found if (found := _ID.match(words)) and found[1] not in names else None
-        title = first_line(_LABELS.sub("", words[own.end() :], count=1) if own else words)
-        names.add(name := own[1] if own else slug(title))
-        status = "cancelled" if re.fullmatch(r"~~.*~~", words) else _STATUSES.get(mark, f"[{mark}]")
-        said = "\n".join([words, *lines[at + 1 : end]]).strip()
-        if said:
-            said += f"\n\n(This is one item of {path}{f', under {heading!r}' * bool(heading)}.)"
-            task = Task(id=name, title=title, text=said, path=path, status=status)
-            entries.append(Entry(task, name, f"{path}:{at + 1}", partial(_ticked, lines, at)))
-            if re.search(r"\((depends on|after|blocked by) ", words, re.I):
-                way_out = "to keep their order, use one worker and -x"
-                entries[-1].doubts.append(f"a box waits for no other ({way_out})")
+    lines = text.split("\n")
+    entries = []
+    names: set[str] = set()
+    for box in _boxes(lines, path):
+        name, title = _name_and_title(box.words, names)
+        names.add(name)
+        if not (said := "\n".join([box.words, *box.below]).strip()):
+            continue
+        where = f"{path}, under {box.heading!r}" if box.heading else path
+        said += f"\n\n(This is one item of {where}.)"
+        task = Task(id=name, title=title, text=said, path=path, status=box.status)
+        entry = Entry(task, name, f"{path}:{box.at + 1}", partial(_ticked, lines, box.at))
+        if _WAITS.search(box.words):
+            way_out = "to keep their order, use one worker and -x"
+            entry.doubts.append(f"a box waits for no other ({way_out})")
+        entries.append(entry)
     tell_apart(entries)
     return entries
 
 
-def _boxes(lines: list[str], path: str) -> Iterator[tuple[int, int, str, tuple[str, str]]]:
-    """Yield each top-level box: its first line, the line after it, its heading, its two parts.
+def _name_and_title(words: str, taken: set[str]) -> tuple[str, str]:
+    """A word such as `S3` may begin several boxes, and is then the id of only the first."""
+    if (id := _ID.match(words)) and id[1] not in taken:
+        return id[1], first_line(_LABELS.sub("", words[id.end() :], count=1))
+    title = first_line(words)
+    return slug(title), title
 
-    What is indented below a box belongs to it, and so is no task of its own.
-    """
+
+def _boxes(lines: list[str], path: str) -> Iterator[_Box]:
+    """Yield each top-level box."""
     # A comment that begins in a box's words cannot hide the boxes after it.
     plain = (line.replace("<!--", "") if _BOX.match(line) else line for line in lines)
     prose = list(prose_lines("\n".join([*plain, "the end"])))
     if not prose[len(lines)]:
         raise Unreadable(f"{path} ends inside a code fence or a comment (close that)")
-    at, heading = 0, ""
+    heading = ""
+    at = 0
     while at < len(lines):
         end = at + 1
         if prose[at].startswith("#"):
@@ -53,16 +77,18 @@ def _boxes(lines: list[str], path: str) -> Iterator[tuple[int, int, str, tuple[s
         elif prose[at] and (box := _BOX.match(lines[at])) and not box[1].isdigit():
             while end < len(lines) and _indent(lines[end]) > _indent(lines[at]):
                 end += 1
-            yield at, end, heading, (box[1].strip(), box[2].strip())
+            yield _Box(at, box[1].strip(), box[2].strip(), lines[at + 1 : end], heading)
         at = end
 
 
 def _indent(line: str) -> float:
+    """A blank line counts as indented, so that it does not end a box."""
     line = line.expandtabs()
     return len(line) - len(line.lstrip()) if line.strip() else float("inf")
 
 
-def _ticked(lines: list[str], at: int, _: str) -> str:
+def _ticked(lines: list[str], at: int, done: str) -> str:
+    """Tick a box with `x` or `X`, as the file's others are. A box has no word for `done`."""
     marks = (box[1] for line in lines if (box := _BOX.match(line)) and box[1] in ("x", "X"))
     ticked = re.sub(r"\[.?\]", f"[{next(marks, 'x')}]", lines[at], count=1)
     return "\n".join([*lines[:at], ticked, *lines[at + 1 :]])

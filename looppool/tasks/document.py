@@ -17,10 +17,12 @@ _YAML_FIELD = re.compile(r"[\"']?(\w[\w -]*+)[\"']?[ \t]*[:=](.*)")
 _FIELD = re.compile(rf"(?: *>)?{_MARKS}({_KEY}|id)[*_ \t]*(?:[:|](.*)|#*$)", re.I)
 _SENTENCE = re.compile(rf"(?: *>)?{_MARKS}(depends on|blocked by)[*_]* +(\S.*)", re.I)
 _BESIDE = re.compile(rf"[|·•;,](?=[\s*_]*(?:{_KEY})[*_ ]*:)", re.I)
+"""This matches the mark between two fields on one line."""
 _ROW_OF_FIELDS = re.compile(r"[^,;]*[|·•]|\W*+[\w ]{1,30}[*_]*:[^:{(]{,30}[,;]")
 """How a line of several fields begins, unlike a sentence with `, status: cancelled` in it."""
 _TABLE_RULE = re.compile(r"\|?(?>(?:[ :]*+-++[ :]*+\|)+)[ :-]*+")
-_UNTICKED, _TICKED = re.compile(r"\s*[-*+] \[ \]"), re.compile(r"^\s*[-*+] \[[xX]\]")
+_UNTICKED = re.compile(r"\s*[-*+] \[ \]")
+_TICKED = re.compile(r"^\s*[-*+] \[[xX]\]")
 _ITEM = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 _LISTED = re.compile(
     r"""\[[^\[\]\n]*+\]\(<?([^()<>\n]++)>?\)|"([^"\n]++)"|'([^'\n]++)'|`([^`\n]++)`"""
@@ -44,7 +46,7 @@ _ESCALATION = re.compile(rf"{_MARKS}ESCALATION(?![A-Za-z])")
 _LISTS = {words.squeezed(key) for key in (*words.FIELDS["needs"], "blocks")}
 
 
-class _Part(NamedTuple):
+class _Piece(NamedTuple):
     """A line, or the piece of one that may be a field."""
 
     text: str
@@ -70,7 +72,8 @@ class Document:
         if toml := _TOML_FRONT_MATTER.match(body):
             self.front_matter, body = toml[1], body[toml.end() :]
         self.prose = [line for line in prose_lines(body) if line.strip()]
-        self._front, self._body = _yaml_fields(self.front_matter), list(_body_fields(self.prose))
+        self._front = _yaml_fields(self.front_matter)
+        self._body = list(_body_fields(self.prose))
 
     def in_front_matter(self, name: str) -> list[str]:
         return _values(name, self._front.items())
@@ -96,7 +99,7 @@ class Document:
     @property
     def role(self) -> str | None:
         written = self.field("role") or ""
-        is_people = re.match(r"\n|\[\W*@", written)
+        is_people = re.match(r"\n|\[\W*@", written)  # a list of assignees names no role
         return None if is_people else words.meaning(written)
 
     @property
@@ -109,7 +112,9 @@ class Document:
     def status(self) -> str | None:
         if self.flag and self.flag.lower() == "true":
             return "done"
-        return words.first_words(self.field("status") or "") or (self.flag and "todo")
+        if written := words.first_words(self.field("status") or ""):
+            return written
+        return "todo" if self.flag else None
 
     @property
     def id(self) -> str | None:
@@ -149,10 +154,12 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
     lines = [line for line in front_matter.split("\n") if line.strip()[:1] not in ("", "#")]
     indent = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
     fields: dict[str, list[str]] = {}
-    key, value = "", list[str]()
+    key = ""
+    value: list[str] = []
     for line in lines:
         if field := _YAML_FIELD.match(line, indent):
-            key, line = words.squeezed(field[1]), field[2]
+            key = words.squeezed(field[1])
+            line = field[2]
             value = fields[key] = []
         # `#12` would be a comment to YAML, but whoever wrote it meant a task.
         comment = r"(?:^|\s)#(?!\d).*" if key in _LISTS else r"(?:^|\s)#.*"
@@ -161,14 +168,15 @@ def _yaml_fields(front_matter: str) -> dict[str, str]:
 
 
 def _body_fields(prose: list[str]) -> Iterator[_Field]:
-    parts, is_in_section = list(_parts(prose)), False
-    for at, (line, is_set_off, is_example) in enumerate(parts):
+    pieces = list(_pieces(prose))
+    is_in_section = False
+    for at, (line, is_set_off, is_example) in enumerate(pieces):
         if at and line.startswith("##"):
             is_in_section = not _ABOUT_THE_TASK.match(line)
         if not (field := _FIELD.match(line.rstrip()) or _SENTENCE.match(line)):
             continue
         key, value = words.squeezed(field[1]), field[2] or ""
-        below = (parts[each].text for each in range(at + 1, len(parts)))
+        below = (pieces[each].text for each in range(at + 1, len(pieces)))
         if key in _LISTS:
             is_heading = line.startswith("#")
             rest = _list_in_section(line, below) if is_heading else _rest_of_list(value, below)
@@ -183,7 +191,8 @@ def _body_fields(prose: list[str]) -> Iterator[_Field]:
 def _list_in_section(heading: str, below: Iterator[str]) -> Iterator[str]:
     """Yield the lines under a heading, less their own fields and the tasks that are not needed."""
     level = len(heading) - len(heading.lstrip("#"))
-    deeper, is_wanted = "#" * (level + 1), True
+    deeper = "#" * (level + 1)
+    is_wanted = True
     for line in map(str.rstrip, below):
         field = _FIELD.match(line)
         if line.startswith("#") and (level == 1 or not line.startswith(deeper)):
@@ -219,8 +228,8 @@ def _value_below(line: str, below: Iterator[str]) -> str:
     return "" if following.startswith("#") or is_other else _TICKED.sub("", following)
 
 
-def _parts(lines: list[str]) -> Iterator[_Part]:
-    """Split fields that share a line, or are the columns of a table, into a part each.
+def _pieces(lines: list[str]) -> Iterator[_Piece]:
+    """Split fields that share a line, or are the columns of a table, into a piece each.
 
     The columns of a table with several rows are about other things than the task.
     """
@@ -230,12 +239,12 @@ def _parts(lines: list[str]) -> Iterator[_Part]:
         if is_header and not more.lstrip().startswith("|"):
             names, values = (text.strip().strip("|").split("|") for text in (line, row))
             for name, value in zip(names, values, strict=False):
-                yield _Part(f"|{name}: {value}", is_set_off=True)
+                yield _Piece(f"|{name}: {value}", is_set_off=True)
         if is_header and line.strip().strip("|").count("|") > 1:
             continue
         first, *others = _BESIDE.split(line)
         is_set_off = bool(_SET_OFF.match(line))
         is_code = line.startswith(("    ", "\t")) and not _ITEM.match(line)
-        yield _Part(first, is_set_off, is_code)
+        yield _Piece(first, is_set_off, is_code)
         is_sentence = bool(others) and not _ROW_OF_FIELDS.match(line)
-        yield from (_Part(other, is_set_off, is_code or is_sentence) for other in others)
+        yield from (_Piece(other, is_set_off, is_code or is_sentence) for other in others)

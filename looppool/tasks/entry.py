@@ -34,6 +34,7 @@ class Entry:
     """The tasks that it says need it."""
     role: str | None = None
     doubts: list[str] = field(default_factory=list)
+    """The ways in which it may have been misread. They become warnings if it is played."""
 
     def note_priority(self, written: str | None) -> None:
         if written and words.first_words(written):
@@ -54,7 +55,8 @@ def tell_apart(entries: Collection[Entry]) -> None:
 
     A count would pass to another task when one is deleted, so only copies are counted.
     """
-    shared, given = Counter(entry.name for entry in entries), Counter[str]()
+    shared = Counter(entry.name for entry in entries)
+    given: Counter[str] = Counter()
     for entry in entries:
         if shared[entry.name] > 1:
             name = f"{entry.name}--{zlib.crc32(_only_words(entry.task.text).encode()):08x}"

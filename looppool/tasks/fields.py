@@ -15,7 +15,8 @@ def parse_task(text: str, path: str = "") -> dict[str, Any]:
     Returns its `role`, `state`, `escalated`, `open`, `id`, `title` and `needs`. The path says
     whether the text is JSON, and its stem is the id of a task that has no other.
     """
-    document, file = Document(text), PurePath(path)
+    document = Document(text)
+    file = PurePath(path)
     id, title, needs = document.id, document.title, document.items("needs")
     role, status = document.role, document.status
     if file.suffix.lower() == ".json":

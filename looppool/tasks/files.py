@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from looppool.tasks.entry import Entry, Unreadable
 from looppool.types.limits import TASK_FILE_BYTES
 from looppool.types.tasks import Task
 
-_JSON_LINES = (".jsonl", ".ndjson")
 _YAML = (".yml", ".yaml")
 _OTHER_DATA = (".csv", ".tsv", ".toml", ".xml", ".xlsx")
 _YAML_LIST = re.compile(r"^[ \t]*- +(?:id|title):|\A\s*(?:---\n)?- ", re.M)
@@ -32,16 +31,18 @@ def entries_in(paths: Iterable[str], project: Path, *, is_checklist: bool) -> li
             problems.append(str(error))
     if problems:
         raise Unreadable("\n".join(problems))
-    counts = Counter(name for name, _ in {(entry.name, entry.task.path) for entry in entries})
+    files_with = defaultdict(set)
     for entry in entries:
-        if counts[entry.name] > 1:  # each of spec-kit's lists has a T001
+        files_with[entry.name].add(entry.task.path)
+    for entry in entries:
+        if len(files_with[entry.name]) > 1:  # each of spec-kit's lists has a T001
             entry.name = f"{entry.task.path}:{entry.name}"
     return entries
 
 
 def _entries_of(text: str, path: str, is_checklist: bool) -> list[Entry]:
     suffix = os.path.splitext(path)[1].lower()
-    if suffix in _JSON_LINES or (suffix == ".json" and text.strip()):
+    if suffix in task_list.JSON_LINES or (suffix == ".json" and text.strip()):
         return task_list.entries_of(text, path, path)
     if suffix in (".json", *_OTHER_DATA) or "\0" in text:
         raise Unreadable(f"{path}: no tasks can be read from this file ({_CONVERT})")

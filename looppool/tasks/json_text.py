@@ -34,17 +34,24 @@ def replaced(text: str, at: int, path: Sequence[str | int], value: Any) -> str:
     """Replace what `path` leads to from the value at an offset, and leave all else as it is."""
     for step in path:
         at = dict(_members(text, at))[step]
-    return text[:at] + json.dumps(value) + text[_decoder.raw_decode(text, at)[1] :]
+    _, end = _decoder.raw_decode(text, at)
+    return text[:at] + json.dumps(value) + text[end:]
 
 
 def _members(text: str, at: int) -> Iterator[tuple[str | int, int]]:
     """Yield the key or the index of each member of an object or a list, and its value's offset."""
-    is_object, index = text[at] == "{", 0
+    is_object = text[at] == "{"
     at = _after(_SPACE, text, at + 1)
+    index = 0
     while text[at] not in "]}":
-        key, at = _decoder.raw_decode(text, at) if is_object else (index, at)
-        yield key, (at := _after(_BETWEEN, text, at))
-        at, index = _after(_BETWEEN, text, _decoder.raw_decode(text, at)[1]), index + 1
+        key = index
+        if is_object:
+            key, end = _decoder.raw_decode(text, at)
+            at = _after(_BETWEEN, text, end)
+        yield key, at
+        _, end = _decoder.raw_decode(text, at)
+        at = _after(_BETWEEN, text, end)
+        index += 1
 
 
 def _after(pattern: re.Pattern[str], text: str, at: int) -> int:

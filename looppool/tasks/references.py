@@ -21,10 +21,13 @@ _SUBTASK = re.compile(r"\.\d+$")
 
 
 class References:
+    """An index of tasks, by all the names that another task may call them."""
+
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._by_name: defaultdict[tuple[str | None, str], list[Entry]] = defaultdict(list)
         """The tasks that go by a name in one file, or under None in any file."""
         self._by_beginning: defaultdict[str, list[Entry]] = defaultdict(list)
+        """The tasks that are whole files, by the id that their name or title begins with."""
         for entry in entries:
             task = entry.task
             names = {task.id, entry.name}
@@ -39,13 +42,16 @@ class References:
 
     def meant(self, written: str, by: Entry) -> list[Entry]:
         """The tasks that a reference names: as a whole, or else by the ids among its words."""
-        folder, bare = os.path.dirname(by.task.path or ""), _KIND.sub("", written)
+        folder = os.path.dirname(by.task.path or "")
+        as_link = os.path.normpath(os.path.join(folder, unquote(written)))
+        bare = _KIND.sub("", written)
+        names = [as_link, os.path.normpath(written), bare]
         row = _numbers_in(bare)
-        number = None if row else _NUMBER_AND_REMARK.match(bare)
-        whole = [os.path.normpath(os.path.join(folder, unquote(written)))]
-        whole += [os.path.normpath(written), bare, *([number[1] or number[2]] if number else [])]
-        if found := next(filter(None, (self._named(name, by) for name in whole)), None):
-            return found
+        if not row and (number := _NUMBER_AND_REMARK.match(bare)):
+            names.append(number[1] or number[2])
+        for name in names:
+            if found := self._named(name, by):
+                return found
         ids = row or _ID.findall(re.sub(r"\([^()]*+\)", "", written))
         ids = ids or [_SUBTASK.sub("", written)]
         named = (entry for id in ids for entry in self._named(id.removeprefix("#"), by))

@@ -12,6 +12,8 @@ from looppool.tasks.entry import Entry, Unreadable, slug, tell_apart
 from looppool.types.tasks import Task
 from looppool.types.text import well_formed
 
+JSON_LINES = (".jsonl", ".ndjson")
+
 _NAMES = (*words.FIELDS["id"], *words.FIELDS["title"])
 _LISTS = (
     "backlog",
@@ -28,7 +30,7 @@ _BODIES = ("description", "body", "text", "content", "task", "prompt")
 _OTHER_TASK = ("dependsonid", *words.FIELDS["id"])
 _BOOKKEEPING = re.compile(r"(created|updated|closed|completed)(at|by|date)|contenthash|.*url")
 _JSON = re.compile(r"\A\s*(\{|\[\s*[\[\]{\"\d])|^(\[?\{\"|[\[{]$)", re.M)
-"""Matches output that is JSON, or is meant to be and has other lines before it."""
+"""This matches output that is JSON, or is meant to be and has other lines before it."""
 
 
 class _Item(NamedTuple):
@@ -65,7 +67,7 @@ def line_entries(lines: list[str], source: str) -> list[Entry]:
 def entries_of(text: str, source: str, path: str | None) -> list[Entry]:
     """Entries with ids of their own come in the natural order of those, and others as listed."""
     values = list(json_text.values_in(text, source))
-    has_lines = len(values) > 1 or source.lower().endswith((".jsonl", ".ndjson"))
+    has_lines = len(values) > 1 or source.lower().endswith(JSON_LINES)
     items = [item for at, value in values for item in _items(value, at, has_lines)]
     with_ids: list[Entry] = []
     without: list[tuple[str, Entry]] = []
@@ -73,7 +75,8 @@ def entries_of(text: str, source: str, path: str | None) -> list[Entry]:
         is_whole = path and not (has_lines or item.path)
         reader = _EntryReader(item, source if is_whole else f"{source}, entry {number}")
         entry = reader.entry(text, path)
-        entry.name = path if path and is_whole else entry.name
+        if path and is_whole:
+            entry.name = path
         if reader.id:
             with_ids.append(entry)
         else:
@@ -146,27 +149,41 @@ class _EntryReader:
                 f"{self._place}: no task is found among its keys: {has} "
                 "(give a task an id or a title, or list the tasks under `tasks`)"
             )
-        name, status, flag = self._tagged(self.id or slug(title)), self._key("status"), self._flag
+        name = self._tagged(self.id or slug(title))
+        flag = self._flag
         task = Task(
             id=name,
             title=title or name,
             text=well_formed(self._description(body)) or name,
             needs=self._others("needs"),
             path=path,
-            status="done" if self._fields.get(flag) else self._text("status") or (flag and "todo"),
+            status=self._status(flag),
         )
         entry = Entry(task, name, self._place, blocks=self._others("blocks"))
         if isinstance(role := self._fields.get(self._key("role")), str):
             entry.role = words.meaning(role)
         entry.note_priority(self._text("priority"))
+        entry.doubts += self._inner_lists()
+        status = self._key("status")
+        key_to_set = status if isinstance(self._fields.get(status), str) else flag
+        if path and key_to_set:
+            entry.marked = partial(self._marked, text, key_to_set)
+        return entry
+
+    def _status(self, flag: str | None) -> str | None:
+        if self._fields.get(flag):
+            return "done"
+        if written := self._text("status"):
+            return written
+        return "todo" if flag else None
+
+    def _inner_lists(self) -> Iterator[str]:
+        """Yield a doubt for each field that looks like a further list of tasks."""
         for plain, key in self._keys.items():
             is_other_list = not self.id and plain != "subtasks" and _are_tasks(self._fields[key])
             if self._fields[key] and (plain in _LISTS or is_other_list):
                 way_out = "for a play of each, make them the one list of the file"
-                entry.doubts.append(f"its {key} are played as a part of it ({way_out})")
-        if path and (own := status if isinstance(self._fields.get(status), str) else flag):
-            entry.marked = partial(self._marked, text, own)
-        return entry
+                yield f"its {key} are played as a part of it ({way_out})"
 
     def _marked(self, text: str, key: str, done: str) -> str:
         old = self._fields[key]
@@ -174,8 +191,13 @@ class _EntryReader:
         return json_text.replaced(text, self._item.offset, (*self._item.path, key), new)
 
     def _key(self, name: str) -> str | None:
-        keys = (self._keys.get(words.squeezed(key)) for key in words.FIELDS[name])
-        return next(filter(None, keys), None)
+        return next(self._keys_of(name), None)
+
+    def _keys_of(self, name: str) -> Iterator[str]:
+        """Yield the keys under which the entry has a field, as they are written."""
+        for usual in words.FIELDS[name]:
+            if key := self._keys.get(words.squeezed(usual)):
+                yield key
 
     @property
     def _flag(self) -> str | None:
@@ -189,7 +211,8 @@ class _EntryReader:
 
     def _text(self, name: str) -> str:
         """A tracker may give a status or a priority as an object that has a name."""
-        value = self._fields.get(key := self._key(name), "")
+        key = self._key(name)
+        value = self._fields.get(key, "")
         value = value.get("name", value) if isinstance(value, dict) else value
         if isinstance(value, dict | list):
             raise Unreadable(f"{self._place}: {key} is not a text or a number (make it one)")
@@ -200,8 +223,8 @@ class _EntryReader:
 
     def _others(self, name: str) -> tuple[str, ...]:
         """The ids in every list of dependencies."""
-        keys = filter(None, (self._keys.get(words.squeezed(key)) for key in words.FIELDS[name]))
-        return tuple(dict.fromkeys(self._tagged(id) for key in keys for id in self._ids(key) if id))
+        ids = (id for key in self._keys_of(name) for id in self._ids(key) if id)
+        return tuple(dict.fromkeys(self._tagged(id) for id in ids))
 
     def _ids(self, key: str) -> Iterator[str]:
         """Of links that have a type, only one that blocks is a dependency."""
@@ -223,8 +246,9 @@ class _EntryReader:
         known = {*map(self._key, words.FIELDS), body}
         parts = [self._text("title"), _prose(self._fields.get(body, ""))]
         for plain, key in self._keys.items():
-            if key not in known and not _BOOKKEEPING.fullmatch(plain):
-                parts += [f"{key}:\n{said}"] if (said := _prose(self._fields[key])) else []
+            is_wanted = key not in known and not _BOOKKEEPING.fullmatch(plain)
+            if is_wanted and (said := _prose(self._fields[key])):
+                parts.append(f"{key}:\n{said}")
         return "\n\n".join(filter(None, parts))
 
 

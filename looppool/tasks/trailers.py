@@ -38,18 +38,24 @@ class Trailers:
         log = _log(git, commits)
         self._prefix = git("rev-parse", "--show-prefix") if log else ""
         self._reverted: dict[str, str] = {}
+        """The hashes that reverts name, which may be abbreviated, by how each of them begins."""
         for commit, message in log:
             stands = not self.is_reverted(commit)
             named = _TRAILER.findall(message)
-            self.standing.update(value for key, value in named if stands and key == FINISHES)
             for _, value in named:
                 self._is_finished.setdefault(value, stands and (MARKS, value) not in named)
-            for other, is_merge in _REVERTS.findall(message) if stands else ():
-                undone = [other, *(_brought_in_by(other, git) if is_merge else ())]
-                self._reverted |= {each[:_SHORTEST_HASH]: each for each in undone}
+            if stands:
+                self.standing.update(value for key, value in named if key == FINISHES)
+                self._note_reverts(message, git)
+
+    def _note_reverts(self, message: str, git: Git) -> None:
+        for other, is_merge in _REVERTS.findall(message):
+            undone = [other, *_brought_in_by(other, git)] if is_merge else [other]
+            self._reverted |= {each[:_SHORTEST_HASH]: each for each in undone}
 
     def is_reverted(self, commit: str) -> bool:
-        return commit.startswith(self._reverted.get(commit[:_SHORTEST_HASH], "-"))
+        named = self._reverted.get(commit[:_SHORTEST_HASH])
+        return named is not None and commit.startswith(named)
 
     def have_finished(self, name: str, task: Task) -> bool:
         return self._is_finished.get(trailer_value(name, task, self._prefix), False)
@@ -67,4 +73,5 @@ def _log(git: Git, commits: str) -> list[tuple[str, str]]:
     wanted = f"--grep=^( *{FINISHES}: | *{MARKS}: |This reverts commit )"
     form = ("--no-show-signature", "--date-order", "-z", "--format=%H%n%B")
     records = git.paths("log", "--extended-regexp", wanted, *form, commits, "--")
-    return [record.partition("\n")[::2] for record in records]
+    parts = (record.partition("\n") for record in records)
+    return [(commit, message) for commit, _, message in parts]

@@ -21,7 +21,7 @@ _UNCLOSED_FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n\w+:")
 _TRIES = 50
 
 
-class _Status(NamedTuple):
+class _OwnStatus(NamedTuple):
     word: str | None
     can_be_set: bool = True
     doubt: str | None = None
@@ -29,7 +29,8 @@ class _Status(NamedTuple):
 
 def entry_of(text: str, path: str, *, is_yaml: bool = False) -> Entry:
     document = Document(text, is_yaml=is_yaml)
-    stem, status = os.path.splitext(os.path.basename(path))[0], _status(document)
+    stem = os.path.splitext(os.path.basename(path))[0]
+    status = _status(document)
     task = Task(
         id=document.id or stem,
         title=document.title or stem,
@@ -51,23 +52,25 @@ def entry_of(text: str, path: str, *, is_yaml: bool = False) -> Entry:
     return entry
 
 
-def _status(document: Document) -> _Status:
+def _status(document: Document) -> _OwnStatus:
     if document.flag and (document.flag.lower() == "true" or not document.field("status")):
-        return _Status(document.status)
+        return _OwnStatus(document.status)
     in_front = document.in_front_matter("status")[:1]
     if not (written := in_front or document.in_body("status", asides=False)):
-        aside = next(filter(words.is_finished, document.in_body("status")), None)
-        return _Status(None, doubt=aside and f"its {aside!r} may be about something else")
+        for aside in document.in_body("status"):
+            if words.is_finished(aside):
+                return _OwnStatus(None, doubt=f"its {aside!r} may be about something else")
+        return _OwnStatus(None)
     first, *others = map(words.first_words, written)
     if not words.is_finished(first):
         # In the body, a long phrase may be prose, as in `Status: 500 from the server`.
-        return _Status(first, bool(in_front or _SHORT_PHRASE.fullmatch(first)))
+        return _OwnStatus(first, can_be_set=bool(in_front or _SHORT_PHRASE.fullmatch(first)))
     if _HEDGE.search(written[0]):
-        return _Status(None, doubt=f"its status {written[0]!r} may not mean that it is finished")
-    for other in filter(words.is_known, others):
-        if not words.is_finished(other):
-            return _Status(other, doubt=f"it has the statuses {first!r} and {other!r}")
-    return _Status(first)
+        return _OwnStatus(None, doubt=f"its status {written[0]!r} may not mean that it is finished")
+    for other in others:
+        if words.is_known(other) and not words.is_finished(other):
+            return _OwnStatus(other, doubt=f"it has the statuses {first!r} and {other!r}")
+    return _OwnStatus(first)
 
 
 def _marked(text: str, is_yaml: bool, done: str) -> str | None:

@@ -71,9 +71,9 @@ def meaning(text: str) -> str | None:
     """A role or a status in its usual spelling, such as `done` for `Completed on 3 May`."""
     words = first_words(text).lower()
     spaced = _spaced(words)
-    lead = _WHEN.sub("", spaced)
-    if (lead := _SPELLINGS.get(lead, lead)) in _NOT_TO_PLAY:
-        return lead
+    undated = _WHEN.sub("", spaced)
+    if (usual := _SPELLINGS.get(undated, undated)) in _NOT_TO_PLAY:
+        return usual
     return _SPELLINGS.get(spaced, words) or None
 
 
@@ -95,14 +95,17 @@ def is_known(status: str) -> bool:
 def word_for_done(statuses: Iterable[str | None]) -> str:
     """The word that a backlog has for finished work, since its own tool may know no other."""
     used = {status.lower() for status in statuses if status}
-    usual = "closed" if "open" in used or used == {"in_progress"} else "done"
-    return next(
-        (word for word in ("done", "closed", "completed", "resolved") if word in used), usual
-    )
+    for word in ("done", "closed", "completed", "resolved"):
+        if word in used:
+            return word
+    return "closed" if "open" in used or used == {"in_progress"} else "done"
 
 
 def in_case_of(word: str, model: str) -> str:
-    return word.upper() if model.isupper() else word.title() if model[:1].isupper() else word
+    """Write a word with the capitals that another has."""
+    if model.isupper():
+        return word.upper()
+    return word.title() if model[:1].isupper() else word
 
 
 def rank(priority: str) -> float | None:
