@@ -36,7 +36,7 @@ def obstacle() -> str | None:
 
 @functools.cache
 def _try(bwrap: str) -> str | None:
-    """It may be installed, and still be unable to start."""
+    """Return why bubblewrap cannot start, or None. Being installed is not enough."""
     argv = [bwrap, *_ISOLATION, "/bin/sh", "-c", ":"]
     try:
         done = subprocess.run(
@@ -44,15 +44,17 @@ def _try(bwrap: str) -> str | None:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    said = done.stderr.decode(errors="replace").strip()
-    return (said or f"exit code {done.returncode}") if done.returncode else None
+    if done.returncode == 0:
+        return None
+    return done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
 
 
 def confine(
     sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], cwd: Path
 ) -> tuple[list[str], dict[str, str]]:
     """The arguments and the environment that start a program inside the sandbox."""
-    options = [*_ISOLATION, *["--share-net"] * sandbox.network, *_mounts(sandbox)]
+    network = ["--share-net"] if sandbox.network else []
+    options = [*_ISOLATION, *network, *_mounts(sandbox)]
     kept = {name: value for name, value in env.items() if name not in sandbox.secrets}
     wrapped = [shutil.which("bwrap") or "bwrap", *options, "--chdir", str(cwd), "--", *argv]
     return wrapped, kept | {"TMPDIR": "/tmp"}

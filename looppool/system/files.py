@@ -25,7 +25,7 @@ def _reading(data: bytes) -> CharsetMatch | None:
     readings = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=_CHAOS, preemptive_behaviour=False
     )
-    return min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    return next((reading for reading in readings if reading.encoding == "utf_8"), readings.best())
 
 
 def read_text(path: str | Path, max_bytes: int = FILE_BYTES) -> str:
@@ -43,12 +43,14 @@ def rewrite_lines(path: Path, text: str) -> None:
     It must have as many lines. Raises `UnicodeError` if other bytes than the edit's would change.
     """
     data = path.read_bytes()
-    encoding = reading.encoding if (reading := _reading(data)) else "utf_8"
-    if (old := data.decode(encoding)).encode(encoding) != data:
+    reading = _reading(data)
+    encoding = reading.encoding if reading else "utf_8"
+    old = data.decode(encoding)
+    if old.encode(encoding) != data:
         raise UnicodeError(f"{path} cannot be written as it was read")
     mark = "\ufeff" if old.startswith("\ufeff") else ""
     parts = re.split(r"(\r\n?|\n)", old)
-    parts[::2] = (mark + text).split("\n")
+    parts[::2] = (mark + text).split("\n")  # every second part is a line's end, which stays
     path.write_bytes("".join(parts).encode(encoding))
 
 

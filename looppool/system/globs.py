@@ -10,25 +10,28 @@ from pathlib import Path
 
 def matching(pattern: str, root: Path, *, hidden: bool = False) -> list[str]:
     """List the paths that match, sorted. With `hidden`, wildcards match a leading dot too."""
-    stretches: list[list[str]] = [[]]
+    stretches: list[list[str]] = [[]]  # these are the parts of the pattern between its `**`
     for part in pattern.split("/"):
-        stretches.append([]) if part == "**" else stretches[-1].append(part)
+        if part == "**":
+            stretches.append([])
+        else:
+            stretches[-1].append(part)
     if len(stretches) == 1:
         return sorted(glob.glob(pattern, root_dir=root, include_hidden=hidden))
 
     def inside(folders: Iterable[str], parts: list[str]) -> set[str]:
-        rest = "/".join(parts)
+        if not (rest := "/".join(parts)):
+            return set(folders)
         return {
             folder + path
             for folder in folders
-            for path in (
-                glob.glob(rest, root_dir=root / folder, include_hidden=hidden) if rest else [""]
-            )
+            for path in glob.glob(rest, root_dir=root / folder, include_hidden=hidden)
         }
 
     folders = {""}
     for index, parts in enumerate(stretches[:-1]):
-        parts = [part for part in parts if part or not index]
+        if index > 0:  # only in the first stretch does an empty part mean an absolute path
+            parts = [part for part in parts if part]
         folders = _below(inside(folders, [*parts, ""]), root, hidden)
     *way, name = stretches[-1] or ["*"]
     return sorted(inside(folders, [*filter(None, way), name]) - {""})

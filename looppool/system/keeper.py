@@ -25,7 +25,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _SIZE_BYTES = 4
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT)
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
@@ -85,6 +85,7 @@ class Keeper:
         self.pid = 0
         self.exit_code: int | None = None
         self.noted: set[Any] = set()
+        """The descendants seen so far. Without `adopts`, an orphan could not be found again."""
         self.told_to_stop = False
         self.wakeups, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -113,12 +114,13 @@ class Keeper:
             send(self.channel, self.exit_code)
 
     def start(self, fds: list[int], argv: list[str], env: dict[str, str], cwd: str) -> None:
-        self.exit_code, self.told_to_stop = None, False
+        self.exit_code = None
+        self.told_to_stop = False
         try:
             for fd in fds:
                 os.set_inheritable(fd, False)
             os.chdir(cwd)
-            os.putenv("PATH", env.get("PATH", os.defpath))
+            os.putenv("PATH", env.get("PATH", os.defpath))  # `posix_spawnp` searches our own
             self.pid = _spawn(argv, env, fds)
         except ValueError as error:
             raise OSError(0, str(error), argv[0]) from None
@@ -135,7 +137,10 @@ class Keeper:
                 self.descendants()
 
     def stop(self) -> None:
-        """SIGINT comes first because claude reports its cost on no other signal."""
+        """Stop the program, and then all that it has left behind.
+
+        SIGINT comes first because claude reports its cost on no other signal.
+        """
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
             if self.exit_code is not None:
                 break
@@ -177,12 +182,14 @@ class Keeper:
     def reap(self) -> bool:
         """Reap the children that have exited. Return True if any child is left."""
         try:
-            while (exited := os.waitpid(-1, os.WNOHANG))[0]:
-                if exited[0] == self.pid:
-                    self.exit_code = os.waitstatus_to_exitcode(exited[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return True
+                if pid == self.pid:
+                    self.exit_code = os.waitstatus_to_exitcode(status)
         except ChildProcessError:
             return False
-        return True
 
     def is_alone(self) -> bool:
         return not self.reap() and (self.adopts or not self.descendants())

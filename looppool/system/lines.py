@@ -32,7 +32,8 @@ class LineSplitter:
         """Return the unfinished line, if there is one, as at the end of the stream."""
         line = self._line.decode(errors="replace").removesuffix("\r")
         self._line.clear()
-        self.dropped += self._too_long
+        if self._too_long:
+            self.dropped += 1
         self._too_long = False
         return [line] if line else []
 
@@ -67,5 +68,6 @@ class Tail:
             yield from self._splitter.feed(chunk)
 
     def skip(self) -> None:
+        """Pass over all that the file holds now."""
         with suppress(OSError):
             self.offset, self._splitter = self.path.stat().st_size, LineSplitter()

@@ -7,6 +7,7 @@ from looppool.system.terminal import one_line
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d+[.)]\s+)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _COMMENT = re.compile(r"`[^`\n]*`|(<!--)")
+"""This matches inline code too, so that a `<!--` inside that is passed over."""
 _LINE = re.compile(r"[^\n]*\n?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.S | re.M)
 _FIRST_LINE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*(?:[ \t]*[\"']?\w[\w \-\"']*:|\Z)")
@@ -38,7 +39,8 @@ def prose_lines(body: str) -> Iterator[str]:
     """Yield each line of Markdown, less what is in a code fence or an HTML comment."""
     in_comment = False
     for line, is_prose in markdown_lines(body):
-        kept, at = [], 0
+        kept = []
+        at = 0
         while at < len(line) and (is_prose or in_comment):
             if in_comment:
                 closing = line.find("-->", at)

@@ -31,7 +31,8 @@ def _path_of(fd: int) -> Path:
 @functools.cache
 def _written_by_readers(pipe: str) -> frozenset[Path]:
     """The files that the rest of a shell's pipeline has open for writing. This needs /proc."""
-    files, pipes = set(), [pipe]
+    files = set()
+    pipes = [pipe]  # this grows while it is gone through, as the pipeline's later pipes are found
     inputs = list(_targets("/proc/[0-9]*/fd/0", stat.S_IRUSR))
     for each in pipes:
         for link in (link for link, target in inputs if target == each):

@@ -112,6 +112,7 @@ class Child:
         self._stderr = b""
         self.bytes_read = 0
         self._status: int | None = None
+        """The exit code, from the moment that the keeper reports it. Output may still be unread."""
 
     def _launch(self, request: Sequence[object], fds: list[int]) -> int:
         self._link = self._keepers.take()
@@ -227,8 +228,11 @@ def _open_pipes(merge_stderr: bool) -> tuple[list[int], list[int]]:
     with _closed_on_failure([]) as fds:
         for _ in range(2 if merge_stderr else 3):
             fds += os.pipe()
-    stdin, to_stdin, *outputs = fds
-    return [to_stdin, *outputs[::2]], [stdin, outputs[1], outputs[-1]]
+    stdin, to_stdin, from_stdout, stdout = fds[:4]
+    if merge_stderr:
+        return [to_stdin, from_stdout], [stdin, stdout, stdout]
+    from_stderr, stderr = fds[4:]
+    return [to_stdin, from_stdout, from_stderr], [stdin, stdout, stderr]
 
 
 def _open_terminal(rows: int, columns: int) -> tuple[list[int], list[int]]:

@@ -24,13 +24,16 @@ _SIGHUP, _SIGINT, _SIGKILL, _SIGTERM = 1, 2, 9, 15  # the `signal` module is slo
 def _next_signal(numbers: tuple[int, ...], seconds: float | None = None) -> int:
     """Wait for one of these signals, or return 0 if none comes. Raises `EOFError` at the end."""
     deadline = time.monotonic() + (seconds or 0)
-    while select.select([0], [], [], seconds and max(deadline - time.monotonic(), 0))[0]:
+    while True:
+        left = None if seconds is None else max(deadline - time.monotonic(), 0)
+        readable, _, _ = select.select([0], [], [], left)
+        if not readable:
+            return 0
         if not (number := os.read(0, 1)):
             raise EOFError
         _write(1, number)
         if number[0] in numbers:
             return number[0]
-    return 0
 
 
 def _write(fd: int, data: bytes) -> None:
@@ -45,7 +48,8 @@ def _write(fd: int, data: bytes) -> None:
 def _say(text: str) -> None:
     """On a terminal, the live view's panel is below the cursor, and is erased first."""
     has_panel = os.isatty(2) and os.environ.get("TERM") not in ("dumb", "unknown")
-    _write(2, b"\x1b[J\n" * has_panel + f"{text}\n".encode())
+    erase = "\x1b[J\n" if has_panel else ""
+    _write(2, f"{erase}{text}\n".encode())
 
 
 def watch(runner: int) -> None:

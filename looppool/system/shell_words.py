@@ -21,7 +21,9 @@ class SimpleCommand(NamedTuple):
 
 
 def simple_commands(script: str) -> Iterator[SimpleCommand]:
-    """The search stops at a here-document, `case`, `[[` or nested quotes, where it could mistake
+    """Yield a script's commands, as far as they can safely be told.
+
+    The search stops at a here-document, `case`, `[[` or nested quotes, where it could mistake
     plain text for a command.
     """
     command = SimpleCommand([], [], False)

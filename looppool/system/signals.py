@@ -62,7 +62,8 @@ def on_stop_signals(handle: Callable[[int], None]) -> Iterator[None]:
             handle(number)
 
         for number in numbers:
-            undo.callback(signal.signal, number, signal.signal(number, handler))
+            earlier = signal.signal(number, handler)
+            undo.callback(signal.signal, number, earlier)
         yield
 
 

@@ -48,6 +48,7 @@ class Outlet:
         self._stream = stream
         encoding = getattr(stream, "encoding", None) or "utf-8"
         self._narrow = None if encoding.lower().startswith("utf") else encoding
+        """The stream's encoding, if that cannot hold every character."""
 
     @property
     def is_gone(self) -> bool:

@@ -14,7 +14,7 @@ from looppool.templates.meter import current
 from looppool.types.limits import ITEM_CHARS
 
 _PERCENT_FIELD = re.compile(r"%(?:%|(?:\(([^()]*)\))?([-+ #\d.*]*))")
-_Field = tuple[str, list[Any]]
+_FormatField = tuple[str, list[Any]]
 """The name of a field in a format, and what stands for its widths."""
 _WRAP_CHARS = 79
 
@@ -43,9 +43,8 @@ def growth(name: str, subject: Any, arguments: Sequence[Any]) -> int:
             return _text(arguments) * len(str(subject)) // (_number(arguments) or _WRAP_CHARS)
         case "replace", [old, new, *most]:
             times = str(subject).count(str(old))
-            times = (
-                min(times, most[0]) if most and isinstance(most[0], int) and most[0] >= 0 else times
-            )
+            if most and isinstance(most[0], int) and most[0] >= 0:
+                times = min(times, most[0])
             return times * (len(str(new)) - len(str(old)))
         case "translate", [dict(table)]:
             return len(subject) * max(map(current().size, table.values()), default=0)
@@ -68,15 +67,17 @@ def _width(arguments: Sequence[Any]) -> int:
     return max(_number(arguments), _text(arguments))
 
 
-def _formatted(fields: list[_Field], arguments: Sequence[Any]) -> int:
+def _formatted(fields: list[_FormatField], arguments: Sequence[Any]) -> int:
     """A format grows by its widths, which arguments may give, and by naming a value many times."""
     padding = sum(_number(widths) for _, widths in fields)
     repeats = max(Counter(name for name, _ in fields if name).values(), default=1) - 1
     return padding + repeats * max(map(current().size, arguments), default=0)
 
 
-def _percent_fields(text: str, arguments: Sequence[Any]) -> list[_Field]:
-    fields, given = [], iter(arguments)
+def _percent_fields(text: str, arguments: Sequence[Any]) -> list[_FormatField]:
+    """Each `*` takes an argument as its width, and then the field takes one as its value."""
+    fields = []
+    given = iter(arguments)
     for field in (each for each in _PERCENT_FIELD.finditer(text) if each[0] != "%%"):
         widths = re.findall(r"\d+|\*", field[2])
         fields.append((field[1], [next(given, 0) if w == "*" else int(w) for w in widths]))
@@ -84,12 +85,15 @@ def _percent_fields(text: str, arguments: Sequence[Any]) -> list[_Field]:
     return fields
 
 
-def _brace_fields(text: str, given: Sequence[Any], named: Mapping[str, Any]) -> list[_Field]:
-    values, places = {**named, **{str(at): each for at, each in enumerate(given)}}, count()
+def _brace_fields(text: str, given: Sequence[Any], named: Mapping[str, Any]) -> list[_FormatField]:
+    """A field with no name has the next place, and so has a `{}` that stands for its width."""
+    values = {**named, **{str(at): each for at, each in enumerate(given)}}
+    places = count()
     fields = []
     for _, name, spec, _ in Formatter().parse(text):
         if name is not None:
-            name, widths = name or str(next(places)), []
+            name = name or str(next(places))
+            widths = []
             for digits, inner in re.findall(r"(\d+)|\{([^{}]*)\}", spec or ""):
                 widths.append(int(digits) if digits else values.get(inner or str(next(places))))
             fields.append((re.split(r"[.[]", name)[0], widths))

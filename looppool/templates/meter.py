@@ -59,7 +59,8 @@ class Meter:
             size += len(part) if type(part) is str else self.size(part)
             if size > VALUE_CHARS:
                 raise _too_large()
-        return size if isinstance(value, Namespace) else self.remember(value, size)
+        can_change = isinstance(value, Namespace)
+        return size if can_change else self.remember(value, size)
 
     def remember(self, value: Any, size: int) -> int:
         if size > _LARGE_CHARS:
@@ -97,6 +98,7 @@ def metered() -> Iterator[None]:
 
 
 def allowed(size: int) -> int:
+    """Return a size, or raise `SecurityError` if no value may be that large."""
     if size > VALUE_CHARS:
         raise _too_large()
     return size

@@ -54,7 +54,8 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
             current().spend(_ENTRY_STEPS + turns)
             return super().call(context, function, *args, **kwargs)
         method = getattr(function, "__wrapped__", function)  # Jinja wraps `str.format`.
-        name, subject = getattr(method, "__name__", ""), getattr(method, "__self__", None)
+        name = getattr(method, "__name__", "")
+        subject = getattr(method, "__self__", None)
         if name in _PICKING_METHODS or isinstance(subject, dict):
             current().spend(1)
             return super().call(context, function, *args, **kwargs)

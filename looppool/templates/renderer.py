@@ -62,7 +62,7 @@ class Templates:
     def file(self, path: str, names: Names) -> str:
         return self._placed(path, lambda: self._render(path, "file", names))
 
-    def command(self, text: str, names: Names) -> shell.ShellScript:
+    def command(self, text: str, names: Names) -> shell.BoundScript:
         return self._placed(text, lambda: shell.bind(self._render(text, "shell", names)))
 
     def expression(self, text: str, names: Names) -> Any:
@@ -98,7 +98,8 @@ class Templates:
         return plain(current().made(self._expression(bare(text))(names), COPIED))
 
     def _render(self, text: str, mode: _RenderMode, names: Names) -> str:
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         for piece in self._compile(text, mode).generate(names):
             pieces.append(piece)
             size += len(piece)
@@ -108,6 +109,7 @@ class Templates:
         return "".join(pieces)
 
     def _placed(self, text: str, render: Callable[[], T]) -> T:
+        """Render under a new meter, and give any error the place of the line that raised it."""
         try:
             with metered():
                 return render()

@@ -15,11 +15,13 @@ from looppool.types.limits import KIB, SHELL_VALUE_BYTES
 
 _TOKEN = os.urandom(8).hex()
 _EDGE = f"\0{_TOKEN}\0"
+"""This stands on both sides of each value in a rendered command. No value can guess it."""
 _SLOT = "\0"
 _HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\\0])+)""")
 _CASE = re.compile(r"case\s+\S+\s+in\s")
 _CLOSERS = {"(": ")", "$(": ")", "((": ")", "case": "esac"}
 _FORMS = {"'": "'${%s+\"$%s\"}'", "<<": "${%s}"}
+"""What takes a value's place in single quotes, and in a here-document. `%s` is its variable."""
 _BARE_FORM = '${%s+"$%s"}'
 
 
@@ -32,7 +34,9 @@ class ShellValueError(ValueError):
 
 
 @dataclass(frozen=True)
-class ShellScript:
+class BoundScript:
+    """A script, and the variables that carry its values."""
+
     text: str
     env: dict[str, str]
     display: str
@@ -43,7 +47,7 @@ def mark(value: str) -> str:
     return _EDGE + value.replace(_EDGE, "") + _EDGE
 
 
-def bind(marked: str) -> ShellScript:
+def bind(marked: str) -> BoundScript:
     """Build a script and its variables from a rendered command whose values `mark` delimited."""
     pieces = marked.split(_EDGE)
     literals, values = pieces[::2], pieces[1::2]
@@ -61,7 +65,7 @@ def bind(marked: str) -> ShellScript:
         if is_joined:
             script[-1] = f"{script[-1][:-1]}\\{script[-1][-1]}"
         script.append(_FORMS.get(quoting, _BARE_FORM).replace("%s", name) + literal)
-    return ShellScript("".join(script), env, "".join(pieces))
+    return BoundScript("".join(script), env, "".join(pieces))
 
 
 class _Slot(NamedTuple):
@@ -78,9 +82,11 @@ class _Scanner:
         self.at = 0
         self.slots: list[_Slot] = []
         self.open: list[str] = []
+        """The quotes, brackets, comment or `case` that the scanner is inside, innermost last."""
         self.sums = 0
         """How many of the open brackets begin arithmetic."""
         self.documents: list[re.Match[str]] = []
+        """The here-documents whose bodies begin after this line."""
 
     def scan(self, inside: str = "") -> list[_Slot]:
         self.open = [inside]
@@ -92,10 +98,13 @@ class _Scanner:
         self.at += 1
         if char == _SLOT:
             self._slot(inside)
-        elif inside in ("'", "#"):
-            if char == {"'": "'", "#": "\n"}[inside]:
+        elif inside == "'":
+            if char == "'":
                 self.open.pop()
-                self.at -= char == "\n"
+        elif inside == "#":
+            if char == "\n":
+                self.open.pop()
+                self.at -= 1  # the line's end is read again, since a here-document may follow
         elif char in "$\\" and self._skip(_SLOT):
             self._slot(inside, is_joined=True)
         elif char == "\\" or self.text.startswith("$$", self.at - 1):
@@ -120,7 +129,8 @@ class _Scanner:
         elif starts_word and _CASE.match(self.text, self.at - 1):  # its patterns end in a lone )
             self.open.append("case")
         elif inside in _CLOSERS and self.text.startswith(_CLOSERS[inside], self.at - 1):
-            self.sums -= self.open.pop() == "(("
+            if self.open.pop() == "((":
+                self.sums -= 1
         elif char == "<" and not self.sums and not self._skip("<<"):
             if document := _HERE_DOCUMENT.match(self.text, self.at - 1):
                 self.documents.append(document)
@@ -136,7 +146,8 @@ class _Scanner:
 
     def _skip(self, expected: str) -> bool:
         found = self.text.startswith(expected, self.at)
-        self.at += len(expected) * found
+        if found:
+            self.at += len(expected)
         return found
 
     def _slot(self, inside: str, *, is_joined: bool = False) -> None:
