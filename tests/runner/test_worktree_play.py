@@ -129,7 +129,7 @@ def test_two_runs_in_one_checkout_take_turns(project):
 
 
 def test_a_squash_that_landed_just_before_a_kill_is_known_for_the_plays_own(project):
-    playbook(project, "touch work", merge="squash")
+    playbook(project, f"touch work; git add work; {GIT} commit -qm Own", merge="squash")
     kill = "after(looppool.workspace.repository.Repository, 'advance', lambda *_: die())"
     killed_by(project, f"import looppool.workspace.repository\n{kill}", "play", "p.yml")
     (play,) = project.resume().plays
