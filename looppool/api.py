@@ -44,7 +44,9 @@ def play(
     happens later is in the result.
     """
     project = Path(cwd).resolve()
-    given = {**(vars or {}), **({"task": task} if task else {})}
+    given = dict(vars or {})
+    if task:
+        given["task"] = task
     config = Config.load(
         os.fspath(playbook), project, Plugins(plugins, project), settings(set), given
     )
@@ -98,7 +100,8 @@ def diff(
     from looppool.morning import diff
 
     stored = open_run(run, cwd=Path(cwd))
-    plays, mask = select_stored(stored, select), Plugins((), stored.layout.project).masker().text
+    plays = select_stored(stored, select)
+    mask = Plugins((), stored.layout.project).masker().text
     shown: diff.Secrets = "shown" if secrets else "left out"
     return diff.diff(stored, plays, mask, spawn=spawn, stat=stat, secrets=shown)
 
@@ -120,9 +123,8 @@ def undo(
     if cut_off not in (None, "undo", "spare"):
         raise UsageError(f"cut_off cannot be {cut_off!r} (give 'undo' or 'spare')")
     stored = open_run(run, cwd=Path(cwd))
-    return undo.undo(
-        stored, select_stored(stored, select), cut_off, [spare] if isinstance(spare, str) else spare
-    )
+    files = [spare] if isinstance(spare, str) else spare
+    return undo.undo(stored, select_stored(stored, select), cut_off, files)
 
 
 def _with_options(
@@ -137,6 +139,7 @@ def _with_options(
     sandbox: bool,
     until: str | None,
 ) -> Config:
+    """Lay the arguments of `play` or `resume` over a config. Nothing is shown unless asked for."""
     return config.with_options(
         {"verbosity": None, **(flags or {})},
         keyword=select,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class LooppoolError(Exception):
-    """Says where the problem is, what it is, and the way out."""
+    """An error whose message says where the problem is, what it is, and the way out."""
 
 
 class UsageError(LooppoolError):
@@ -33,7 +33,7 @@ class WorkspaceError(LooppoolError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The way out of a misspelt name: the nearest known one, or else all of them."""
+    """Word the way out of a misspelt name: offer the nearest known one, or else all of them."""
     names = sorted(known)
     if close := difflib.get_close_matches(name, names, n=1):
         return f"did you mean {close[0]!r}?"

@@ -44,10 +44,7 @@ __all__ = [
 ]
 
 _CLEAR = "/clear"
-_ACTIONS: dict[str | None, Literal["complete", "abort", "continue"]] = {
-    "[COMPLETE]": "complete",
-    "[ABORT]": "abort",
-}
+_ACTIONS: dict[str, Literal["complete", "abort"]] = {"[COMPLETE]": "complete", "[ABORT]": "abort"}
 
 
 @dataclass(frozen=True)
@@ -100,15 +97,18 @@ class SupervisorDecision:
 
 def parse_response(output: str) -> ParsedResponse:
     """Read the marker in a reply. If it has none, the whole reply is an instruction."""
-    role = _role()
+    role = _supervisor_role()
     found, content = read_markers(output, role.markers, role.match)
-    return ParsedResponse(_ACTIONS.get(next(iter(found), None), "continue"), content, output)
+    marker = next(iter(found), "")
+    return ParsedResponse(_ACTIONS.get(marker, "continue"), content, output)
 
 
 def build_supervisor_prompt(
     context: SupervisorContext, iteration_count: int, max_iterations: int
 ) -> str:
-    role, templates = _role(), Templates(_shipped().playbook.source)
+    """Render the playbook's own prompt for the supervisor, about the caller's worker."""
+    role = _supervisor_role()
+    templates = Templates(_shipped_config().playbook.source)
     calls = tuple(map(_tool_call, context.tool_history))
     result = SpawnResult(context.last_reply, session_id=context.session_id, tool_history=calls)
     names = {
@@ -128,6 +128,7 @@ def build_supervisor_prompt(
 def spawn_supervisor(prompt: str, timeout: float = 30) -> SpawnResult:
     """Run one `claude -p` with no tools. A failure is returned in the result, never raised."""
     one_spawn = _OneSpawn(prompt)
+    # These cut the playbook down to one spawn of its supervisor, with no retry and no wait.
     changes = {
         "start": "supervisor",
         "budget": {"failures": 1, "wait": 0},
@@ -163,7 +164,7 @@ class _Supervisor:
         self._iterations = self._failures = 0
 
     def __call__(self, context: SupervisorContext) -> SupervisorDecision:
-        cap = budgets.max_iterations(self._budget, _role())
+        cap = budgets.max_iterations(self._budget, _supervisor_role())
         iteration = self._iterations + 1
         if iteration > cap:
             return SupervisorDecision("abort", _CLEAR, f"the budget of {cap} iterations is used up")
@@ -181,11 +182,12 @@ class _Supervisor:
 
 
 def _decision(response: ParsedResponse) -> SupervisorDecision:
+    """Turn a reply into a decision. An instruction is worded as the playbook's worker gets it."""
     if response.action == "complete":
         return SupervisorDecision("stop", reason=response.content)
     if response.action == "abort":
         return SupervisorDecision("abort", _CLEAR, response.content)
-    playbook = _shipped().playbook
+    playbook = _shipped_config().playbook
     instruction = Templates(playbook.source).text(
         playbook.roles["worker"].prompt or "", {"message": response.content}
     )
@@ -212,17 +214,18 @@ class _OneSpawn:
 
 
 def _load(project: Path, sets: Sequence[str] = (), *plugins: object) -> Config:
+    """Load the shipped `supervise`, with none of the user's installed plugins."""
     file = str(shipped_playbooks()["supervise"])
     return Config.load(file, project, Plugins(plugins, installed=False), sets, {"task": ""})
 
 
 @functools.cache
-def _shipped() -> Config:
+def _shipped_config() -> Config:
     return _load(Path())
 
 
-def _role() -> Role:
-    return _shipped().playbook.roles["supervisor"]
+def _supervisor_role() -> Role:
+    return _shipped_config().playbook.roles["supervisor"]
 
 
 def _tool_call(call: Any) -> ToolCall:

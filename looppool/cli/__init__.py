@@ -37,8 +37,8 @@ COMMANDS = {
     "doctor": "Check claude, its login and git before a long run.",
     "demo": "Play `supervise` against a scripted model, at no cost.",
 }
-_GIVING_WAY = ("diff", "undo")
-"""These came after the first release, when a plugin was free to take their names."""
+_REPLACEABLE = ("diff", "undo")
+"""A plugin's command of the same name wins over these, since 0.1.0 left their names free."""
 _ENDED_BY_CTRL_C = ("play", "resume", "check")
 """These run a user's code, and have nothing to tidy up except in a run, which handles signals."""
 USAGE_EXIT_CODE = 2
@@ -48,13 +48,15 @@ _GC_THRESHOLD = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    owns_the_process = argv is None  # otherwise another program, such as a test, has called it
+    words = sys.argv[1:] if argv is None else argv
+    name, *arguments = words or [""]
     gc.set_threshold(_GC_THRESHOLD)
-    if argv is None and name in _ENDED_BY_CTRL_C:
+    if owns_the_process and name in _ENDED_BY_CTRL_C:
         _let_ctrl_c_kill()
     try:
         command = _command(name)
-        if argv is None and name in COMMANDS.keys() - _GIVING_WAY:  # no plugin is loaded yet
+        if owns_the_process and _is_reserved(name):  # no plugin is loaded yet
             gc.freeze()  # or the exit would search all that was imported for garbage
         return command(arguments)
     except KeyboardInterrupt:
@@ -67,21 +69,31 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _let_ctrl_c_kill() -> None:
-    """A plugin can catch `KeyboardInterrupt`, and a long call into C puts it off."""
+    """Have SIGINT end the process at once, without a `KeyboardInterrupt`.
+
+    A plugin could catch that exception, and a long call into C would put it off.
+    """
     can_be_killed = os.getpid() != 1  # the first process of a container needs a handler
     if can_be_killed and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def _is_reserved(name: str) -> bool:
+    """True for a built-in command that no plugin can replace."""
+    return name in COMMANDS and name not in _REPLACEABLE
+
+
 def _command(name: str) -> _MainFunction:
-    if name in COMMANDS and name not in _GIVING_WAY:
+    """Find a command's `main`. Plugins are loaded only if one of them might provide it."""
+    if _is_reserved(name):
         return _built_in(name)
     if name in ("--version", "-V"):
         return lambda _: _show(f"looppool {__version__}", 0)
     from looppool.pluginmanager.blame import blaming
     from looppool.pluginmanager.manager import Plugins
 
-    with blaming(plugins := Plugins()):
+    plugins = Plugins()
+    with blaming(plugins):
         offers = plugins.hook.looppool_commands()
         added = {command.name: command for offer in offers for command in offer}
     if name in added:
@@ -106,6 +118,7 @@ def _show(text: str, exit_code: int) -> int:
 
 
 def _report(error: Exception) -> int:
+    """Print an error, and return its exit code. A bug's traceback goes to a log."""
     from looppool.pluginmanager.blame import explain, scratch_log
     from looppool.system.terminal import printable
     from looppool.types.masker import Masker

@@ -15,6 +15,7 @@ from looppool.run.config import Config
 from looppool.system.terminal import printable
 from looppool.types.playbook import Playbook
 from looppool.types.source import PlaybookError, Problem
+from looppool.views.format import count
 
 
 def parser() -> Parser:
@@ -41,6 +42,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _check(name: str, args: argparse.Namespace) -> bool:
+    """Print a playbook's problems, and return True if it passes."""
     project = Path.cwd()
     plugins = Plugins(args.plugins, project)  # Each playbook gets its own plugins.
     playbook: Playbook | None = None
@@ -67,8 +69,8 @@ def _check(name: str, args: argparse.Namespace) -> bool:
 
 def _summary(problems: list[Problem]) -> str:
     warnings = sum(problem.warning for problem in problems)
-    counts = {"error": len(problems) - warnings, "warning": warnings}
-    return ", ".join(f"{n} {kind}{'s' * (n > 1)}" for kind, n in counts.items() if n) or "ok"
+    numbers = {"error": len(problems) - warnings, "warning": warnings}
+    return ", ".join(count(number, kind) for kind, number in numbers.items() if number) or "ok"
 
 
 def _warn(text: str) -> None:

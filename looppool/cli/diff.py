@@ -15,8 +15,8 @@ from looppool.views.terminal.pager import page_patch
 def parser() -> Parser:
     parser = Parser("diff")
     parser.add_run()
+    parser.add_keyword("only the plays whose id matches")
     add = parser.add_argument
-    add("-k", dest="keyword", metavar="EXPR", help="only the plays whose id matches")
     add("--spawn", metavar="N", type=positive(int), help="only what one spawn changed")
     add("--stat", action="store_true", help="only the files, and the size of each change")
     add("--secrets", action="store_true", help="mask no secret, and leave out no file for one")
@@ -25,11 +25,19 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
-    run, is_read = open_run(args.run), is_terminal(sys.stdout)
-    secrets: Secrets = "shown" if args.secrets else "masked" if is_read else "left out"
-    plays, mask = select_stored(run, args.keyword), Plugins().masker().text
+    run = open_run(args.run)
+    plays = select_stored(run, args.keyword)
+    is_for_a_person = is_terminal(sys.stdout)
+    secrets: Secrets
+    if args.secrets:
+        secrets = "shown"
+    elif is_for_a_person:
+        secrets = "masked"
+    else:  # the patch may be applied, and would then write the mask into a file
+        secrets = "left out"
+    mask = Plugins().masker().text
     patch = diff(run, plays, mask, spawn=args.spawn, stat=args.stat, secrets=secrets)
-    if is_read and patch.content:
+    if is_for_a_person and patch.content:
         page_patch(patch.text, run.layout.project)
     else:
         sys.stdout.buffer.write(patch.content)

@@ -24,9 +24,10 @@ from looppool.system.terminal import printable
 from looppool.types.limits import MIB
 from looppool.workspace.git import Git, in_repository
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _OLDEST_GIT = (2, 29, 0)
-_ROOM_BYTES = 1024 * MIB
+_GIB = 1024 * MIB
+_LEAST_FREE_BYTES = _GIB
 
 
 class Diagnosis(NamedTuple):
@@ -37,18 +38,19 @@ class Diagnosis(NamedTuple):
 
 def parser() -> Parser:
     parser = Parser("doctor", epilog="The exit code is 1 if there is an error, and else 0.")
-    parser.add_argument("--json", action="store_true", help="print one list on stdout")
+    parser.add_json("print one list on stdout")
     return parser
 
 
 def main(argv: Sequence[str]) -> int:
-    args, project = parser().parse(argv), Path.cwd()
+    args = parser().parse(argv)
+    project = Path.cwd()
     diagnoses = [*_claude(project), *_git(project), _sandbox(), _disk(project)]
     if args.json:
         print(json.dumps([diagnosis._asdict() for diagnosis in diagnoses]))
     else:
         print(printable("\n".join(f"{d.status:<8} {d.subject:<8} {d.text}" for d in diagnoses)))
-    return int(any(diagnosis.status == "error" for diagnosis in diagnoses))
+    return 1 if any(diagnosis.status == "error" for diagnosis in diagnoses) else 0
 
 
 def _claude(project: Path) -> Iterator[Diagnosis]:
@@ -57,20 +59,24 @@ def _claude(project: Path) -> Iterator[Diagnosis]:
     except FileNotFoundError as error:
         yield Diagnosis("claude", "error", str(error))
         return
-    if not (version := version_in(said := _output(claude, "--version"))):
+    said = _output(claude, "--version")
+    if not (version := version_in(said)):
         yield Diagnosis("claude", "error", f"{claude} gave no version: {said} (install it again)")
         return
     found = f"{_dotted(version)} at {claude}"
     if version < OLDEST_VERSION:
         older = f"older than {_dotted(OLDEST_VERSION)}, the oldest that looppool was tried with"
         yield Diagnosis("claude", "warning", f"{found} is {older} (run `claude update`)")
+    elif version < TESTED_VERSION:
+        lacks = f"`session: terminal` and the sandbox need {_dotted(TESTED_VERSION)}"
+        yield Diagnosis("claude", "ok", f"{found}; {lacks}")
     else:
-        lacks = f"; `session: terminal` and the sandbox need {_dotted(TESTED_VERSION)}"
-        yield Diagnosis("claude", "ok", found + lacks * (version < TESTED_VERSION))
-    yield (login := _login(claude))
+        yield Diagnosis("claude", "ok", found)
+    login = _login(claude)
+    yield login
     if login.status != "error":
         who = payer(os.environ, {}, project)
-        text = "; ".join(filter(None, [who.name, who.warning]))
+        text = "; ".join(part for part in (who.name, who.warning) if part)
         yield Diagnosis("paid by", "warning" if who.warning else "ok", text)
     if os.geteuid() == 0:
         refusal = "claude refuses `permissions: bypass` to root (use `shell`, or another user)"
@@ -128,15 +134,16 @@ def _disk(project: Path) -> Diagnosis:
     if not os.access(project, os.W_OK):
         return Diagnosis("disk", "error", f"runs cannot be stored in {project} (allow writing)")
     free = shutil.disk_usage(project).free
-    if free < _ROOM_BYTES:
+    if free < _LEAST_FREE_BYTES:
         return Diagnosis("disk", "warning", f"only {free // MIB} MiB free (make room)")
-    return Diagnosis("disk", "ok", f"{free // (1024 * MIB):,} GiB free")
+    return Diagnosis("disk", "ok", f"{free // _GIB:,} GiB free")
 
 
 def _output(*argv: str) -> str:
+    """Return what a program prints, or else why it could not be run."""
     try:
         done = subprocess.run(
-            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)

@@ -39,7 +39,8 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str]) -> int:
-    name, shipped = parser().parse(argv).shipped, shipped_playbooks()
+    name = parser().parse(argv).shipped
+    shipped = shipped_playbooks()
     if name is not None and name not in shipped:
         raise UsageError(f"no shipped playbook is named {name!r} ({suggest(name, shipped)})")
     playbook = _STARTER if name is None else shipped[name]
@@ -47,9 +48,14 @@ def main(argv: Sequence[str]) -> int:
     _refuse_to_overwrite(files)
     files[_SCHEMA] = json.dumps(json_schema(Plugins().extensions(Path.cwd())), indent=2) + "\n"
     for path, text in files.items():
-        print(f"{'wrote' if _write_new(path, text) else 'kept '} {path}")
+        if os.path.lexists(path):
+            print(f"kept  {path}")
+        else:
+            _write_new(path, text)
+            print(f"wrote {path}")
     print("\nTest it, at no cost:  looppool test")
-    print(f"Play it:              looppool play playbooks/{playbook.name}{_needs(playbook)}")
+    arguments = _required_arguments(playbook)
+    print(f"Play it:              looppool play playbooks/{playbook.name}{arguments}")
     return 0
 
 
@@ -62,11 +68,13 @@ def _copies(playbook: Path) -> dict[Path, str]:
     copied = {file.stem for file in playbooks}
 
     def local(reference: re.Match[str]) -> str:
+        """Point a shipped playbook's name at its copy."""
         return f"{reference[0]}.yml" if reference[2] in copied else reference[0]
 
     files = {}
     for file in dict.fromkeys([playbook, *sorted(playbooks), *sorted(prompts), *sorted(tests)]):
-        path, text = file.relative_to(playbook.parent.parent), read_text(file)
+        path = file.relative_to(playbook.parent.parent)
+        text = read_text(file)
         if file in playbooks:
             text = _HEADING.format(schema=_SCHEMA.name, path=path) + text
         files[path] = text if file in prompts else _NAMED_PLAYBOOK.sub(local, text)
@@ -78,7 +86,7 @@ def _refuse_to_overwrite(files: dict[Path, str]) -> None:
     taken = [
         str(path)
         for path, text in files.items()
-        if (path.is_symlink() or path.exists()) and not _holds(path, text)
+        if os.path.lexists(path) and not _holds(path, text)
     ]
     if taken:
         way_out = "nothing was written: rename what is there, or run init in another folder"
@@ -92,9 +100,7 @@ def _holds(path: Path, text: str) -> bool:
         return False
 
 
-def _write_new(path: Path, text: str) -> bool:
-    if path.is_symlink() or path.exists():
-        return False
+def _write_new(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -102,10 +108,9 @@ def _write_new(path: Path, text: str) -> bool:
     except OSError as error:
         why = f"{error.filename or path}: {error.strerror}"
         raise UsageError(f"{path} cannot be written: {why} (run init in another folder)") from None
-    return True
 
 
-def _needs(playbook: Path) -> str:
+def _required_arguments(playbook: Path) -> str:
     """Return the arguments that the playbook requires, for the suggested command line."""
     declared = gather(str(playbook), playbook.parent, []).data.get("vars", {})
     required = [name for name, default in declared.items() if default is None]

@@ -28,7 +28,7 @@ def parser() -> Parser:
         default=".",
         help="where to look, one folder deep (default: here)",
     )
-    parser.add_argument("--json", action="store_true", help="print one object on stdout")
+    parser.add_json()
     return parser
 
 
@@ -36,14 +36,16 @@ def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     if not Path(args.folder).is_dir():
         raise UsageError(f"looppool list: {args.folder} is not a folder (give one, or none)")
-    shipped, local = catalog.shipped(), [*catalog.local(Path(args.folder))]
+    shipped = catalog.shipped()
+    local = list(catalog.local(Path(args.folder)))
     if args.json:
         print(json.dumps({"playbooks": msgspec.to_builtins(shipped + local)}))
         return 0
     width = min(max(len(playbook.name) for playbook in shipped + local), _NAME_COLUMNS)
     lines = ["Shipped", *(line for playbook in shipped for line in _rows(playbook, width))]
     lines += ["", "Local", *(line for playbook in local for line in _rows(playbook, width))]
-    lines += [] if local else ["  none (`looppool init` writes one)"]
+    if not local:
+        lines.append("  none (`looppool init` writes one)")
     print(printable("\n".join(lines)))
     return 0
 
@@ -60,7 +62,9 @@ def _rows(playbook: CatalogEntry, width: int) -> Iterator[str]:
 
 def _variable(name: str, default: Any) -> str:
     if default is None:
-        return f"  {'TASK' if name == 'task' else f'-e {name}=…'}  (required)"
+        argument = "TASK" if name == "task" else f"-e {name}=…"
+        return f"  {argument}  (required)"
     value = json.dumps(default, ensure_ascii=False)
-    value = value if len(value) <= _VALUE_CHARS else value[: _VALUE_CHARS - 1] + "…"
+    if len(value) > _VALUE_CHARS:
+        value = value[: _VALUE_CHARS - 1] + "…"
     return f"  -e {name}={value}"

@@ -9,15 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from looppool.cli.arguments import Parser
-from looppool.cli.run_flags import (
-    add_flags,
-    finish,
-    held_tasks,
-    requested_plugins,
-    say,
-    show_collected,
-    with_flags,
-)
+from looppool.cli.run_flags import add_flags, requested_plugins, with_flags
+from looppool.cli.run_output import finish, held_tasks, say, show_collected
 from looppool.errors import UsageError
 from looppool.playbook.loader import gather
 from looppool.pluginmanager.blame import blaming
@@ -48,7 +41,7 @@ def main(argv: Sequence[str]) -> int:
         with suppress(UsageError):
             plugins.require(gather(first.playbook, project, [], first.sets, dict(first.vars)))
     args = parser(plugins).parse(argv)
-    config = Config.load(args.playbook, project, plugins, args.sets, _given(args))
+    config = Config.load(args.playbook, project, plugins, args.sets, _given_variables(args))
     config = replace(with_flags(config, args), task_path=_task_path(args.task_file, project))
     collected = collect(config, args.last_failed)
     if args.collect_only:
@@ -57,8 +50,10 @@ def main(argv: Sequence[str]) -> int:
         plays = list(collected.plays)
         if collected.backlog and config.limit:
             plays = collected.needs.in_order(plays)[: config.limit]
-        return show_collected(plays, waiting, collected.backlog, args.json)
-    if not (result := start(config, collected)).id:
+        show_collected(plays, waiting, collected.backlog, args.json)
+        return 0
+    result = start(config, collected)
+    if not result.id:  # no task could be played, so there was no run and no view to say why
         _warn(collected.warnings, plugins)
         say(*held_tasks(collected.backlog))
         say(*(f"{play_id} {needs}" for play_id, needs in result.waiting.items()), result.reason)
@@ -72,16 +67,21 @@ def _warn(warnings: Sequence[str], plugins: Plugins) -> None:
 
 
 def _task_path(file: str | None, project: Path) -> str | None:
-    path = Path(os.path.realpath(file)) if file and file != "-" else None
-    return str(path.relative_to(project)) if path and path.is_relative_to(project) else None
+    """Return the path of `--task-file` within the project, or None if it is not a file there."""
+    if not file or file == "-":
+        return None
+    path = Path(os.path.realpath(file))
+    return str(path.relative_to(project)) if path.is_relative_to(project) else None
 
 
-def _given(args: argparse.Namespace) -> dict[str, str]:
+def _given_variables(args: argparse.Namespace) -> dict[str, str]:
     given = dict(args.vars)
     if sum((args.task is not None, args.task_file is not None, "task" in given)) > 1:
         raise UsageError("the task is given twice (keep one of TASK, --task-file and -e task)")
     task = args.task if args.task_file is None else _read_task(args.task_file)
-    return given | ({"task": task} if task and task.strip() else {})
+    if task and task.strip():
+        given["task"] = task
+    return given
 
 
 def _read_task(file: str) -> str:

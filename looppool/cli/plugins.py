@@ -30,7 +30,7 @@ def parser() -> Parser:
         "playbook", metavar="PLAYBOOK", nargs="?", help="also list the plugins that it loads"
     )
     parser.add_plugins()
-    parser.add_argument("--json", action="store_true", help="print one list on stdout")
+    parser.add_json("print one list on stdout")
     return parser
 
 
@@ -42,8 +42,11 @@ def main(argv: Sequence[str]) -> int:
     plugins.refuse_misspelt()
     loaded = (name for name in plugins.loaded if name != ENGINE)
     names = dict.fromkeys([*BUILT_IN, *plugins.installed, *loaded])
-    entries = [_describe(name, plugins) for name in names]
-    print(json.dumps(entries) if args.json else printable("\n".join(map(_paragraph, entries))))
+    rows = [_describe(name, plugins) for name in names]
+    if args.json:
+        print(json.dumps(rows))
+    else:
+        print(printable("\n".join(_paragraph(row) for row in rows)))
     return 0
 
 
@@ -64,8 +67,10 @@ def _describe(name: str, plugins: Plugins) -> _PluginRow:
     )
 
 
-def _paragraph(entry: _PluginRow) -> str:
-    heading = " ".join(filter(None, [entry["name"], entry["version"], f"({entry['source']})"]))
-    hooks = (", ".join(entry["hooks"]) or "no hooks") if entry["enabled"] else "turned off"
+def _paragraph(row: _PluginRow) -> str:
+    heading = " ".join(part for part in (row["name"], row["version"], f"({row['source']})") if part)
+    hooks = ", ".join(row["hooks"]) or "no hooks"
+    if not row["enabled"]:
+        hooks = "turned off"
     lines = textwrap.wrap(hooks, max(shutil.get_terminal_size().columns - 4, 40))
     return "\n    ".join([heading, *lines])

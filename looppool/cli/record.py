@@ -17,9 +17,10 @@ from looppool.views.recorder import record
 def parser() -> Parser:
     parser = Parser("record")
     parser.add_run()
-    add = parser.add_argument
-    add("-k", dest="keyword", metavar="EXPR", help="only plays whose id matches, as in pytest")
-    add("-o", "--output", metavar="F", type=Path, help="write a new file, with paths from there")
+    parser.add_keyword()
+    parser.add_argument(
+        "-o", "--output", metavar="F", type=Path, help="write a new file, with paths from there"
+    )
     return parser
 
 

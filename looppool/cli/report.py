@@ -23,9 +23,11 @@ def main(argv: Sequence[str]) -> int:
     if not args.html and (args.open or not args.junitxml):
         args.html = run.folder / "report.html"
     reports = requested(vars(args), run.layout.project)
-    result, mask = run.result(), Plugins().masker().text
+    result = run.result()
+    mask = Plugins().masker().text
     for report in reports:
         report.write(run, result, mask)
+        # A report that was sent to /dev/stdout must not have its own path added to it.
         if report.path.is_file() and not report.path.is_relative_to("/dev"):
             print(printable(str(report.path)))
     if args.open:

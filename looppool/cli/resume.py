@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from looppool.cli.arguments import Parser
-from looppool.cli.run_flags import add_flags, finish, requested_plugins, show_collected, with_flags
+from looppool.cli.run_flags import add_flags, requested_plugins, with_flags
+from looppool.cli.run_output import finish, show_collected
 from looppool.errors import UsageError
 from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config, plugins_of
@@ -37,6 +38,7 @@ def main(argv: Sequence[str]) -> int:
         plugins = Plugins(requested)
     except UsageError:  # the run may have turned a broken plugin off; if not, it fails below
         plugins = None
+    # The run's own plugins may add flags, so the run is found before all of them can be parsed.
     first, _ = parser(plugins).parse_known(argv)
     run = open_run(first.run)
     config = Config.of_run(run, plugins_of(run, requested), first.sets, first.reload)
@@ -45,6 +47,7 @@ def main(argv: Sequence[str]) -> int:
         result = run.result()
         done = {play.id for play in result.plays if play.outcome and not play.outcome.resumable}
         left = [play_id for play_id in run.manifest.plays if play_id not in done]
-        return show_collected(select(left, args.keyword), result.waiting, None, args.json)
+        show_collected(select(left, args.keyword), result.waiting, None, args.json)
+        return 0
     result = resume(with_flags(config, args), run, approve=args.approve, message=args.message)
     return finish(result, args.json)

@@ -1,19 +1,14 @@
-"""What `play` and `resume` share: their flags, and the result that they print."""
+"""The flags that `play` and `resume` share."""
 
 import argparse
-import json
-import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from looppool.cli.arguments import Parser, positive
 from looppool.pluginmanager.blame import blaming
 from looppool.pluginmanager.manager import Plugins
 from looppool.run.config import Config
-from looppool.system.terminal import Outlet, printable
-from looppool.types.outcomes import RunResult
-from looppool.types.tasks import ON_BRANCH, Backlog
 from looppool.types.units import next_time_of_day, parse_duration, parse_money
 
 
@@ -21,10 +16,10 @@ def add_flags(parser: Parser, plugins: Plugins | None) -> Parser:
     count = positive(int)
     parser.add_set()
     parser.add_plugins()
+    parser.add_json("print the result as one object on stdout")
     add = parser.add_argument
-    add("--json", action="store_true", help="print the result as one object on stdout")
     add("-n", dest="workers", metavar="WORKERS", type=count, help="plays at once (default: 1)")
-    add("-k", dest="keyword", metavar="EXPR", help="only plays whose id matches, as in pytest")
+    parser.add_keyword()
     add("-x", dest="maxfail", action="store_const", const=1, help="the same as --maxfail 1")
     add("--maxfail", metavar="N", type=count, help="start no more plays once N were unsuccessful")
     add("--limit", metavar="N", type=count, help="play only N, and leave the rest for resume")
@@ -60,7 +55,10 @@ def requested_plugins(argv: Sequence[str]) -> list[str]:
 
 
 def with_flags(config: Config, args: argparse.Namespace) -> Config:
-    """A plugin's flag that is left at its default keeps the value that is stored with the run."""
+    """Lay the command line's flags over a config.
+
+    A plugin's flag that is left at its default keeps the value that is stored with the run.
+    """
     defaults = config.plugins.flag_defaults()
     given = {name: getattr(args, name, default) for name, default in defaults.items()}
     return config.with_options(
@@ -74,40 +72,3 @@ def with_flags(config: Config, args: argparse.Namespace) -> Config:
         max_cost_usd=args.max_cost,
         max_seconds=args.max_time,
     )
-
-
-def show_collected(
-    play_ids: Sequence[str], waiting: Mapping[str, str], backlog: Backlog | None, as_json: bool
-) -> int:
-    """Only the plays go to stdout, a line each."""
-    if as_json:
-        plays = [{"id": i} | ({"waiting": waiting[i]} if i in waiting else {}) for i in play_ids]
-        tasks = {"finished": backlog.finished, "left_out": backlog.held} if backlog else {}
-        print(json.dumps({"plays": plays, **tasks}))
-        return 0
-    for play_id in play_ids:
-        print(printable(f"{play_id}  {waiting[play_id]}" if play_id in waiting else play_id))
-    if backlog:
-        held = (f"  {line}" for line in held_tasks(backlog))
-        say(f"{len(play_ids):,} to play; {backlog.left_out()}", *held)
-    return 0
-
-
-def held_tasks(backlog: Backlog | None) -> list[str]:
-    """A line for each task that is left out though it is not finished."""
-    lines = [f"{name}: {why}" for name, why in backlog.held.items()] if backlog else []
-    if backlog and any(why.startswith(ON_BRANCH) for why in backlog.held.values()):
-        lines.append("(merge such a branch, resume its run, or delete it to begin afresh)")
-    return lines
-
-
-def say(*lines: str) -> None:
-    """Write what no run's view shows, after all that is on stdout."""
-    sys.stdout.flush()
-    Outlet(sys.stderr).write("".join(f"{printable(line)}\n" for line in lines))
-
-
-def finish(result: RunResult, as_json: bool) -> int:
-    if as_json:
-        Outlet(sys.stdout).write(json.dumps(result.to_json()) + "\n")
-    return result.exit_code

@@ -21,8 +21,8 @@ _KEPT_RUNS = 10
 
 def parser() -> Parser:
     parser = Parser("runs")
+    parser.add_json()
     add = parser.add_argument
-    add("--json", action="store_true", help="print one object on stdout")
     add("--prune", action="store_true", help="delete old runs that have ended for good")
     add(
         "--keep",
@@ -43,7 +43,8 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str]) -> int:
-    args, runs = parser().parse(argv), stored_runs(Path.cwd())
+    args = parser().parse(argv)
+    runs = stored_runs(Path.cwd())
     if args.prune:
         return _prune(runs, args)
     if args.keep is not None or args.older_than or args.resumable or args.branches or args.dry_run:
@@ -66,7 +67,9 @@ def _count(text: str) -> int:
 
 
 def _prune(runs: list[StoredRun], args: argparse.Namespace) -> int:
-    keep = args.keep if args.keep is not None else 0 if args.older_than else _KEPT_RUNS
+    keep = args.keep
+    if keep is None:
+        keep = 0 if args.older_than else _KEPT_RUNS
     idle_since = time.time() - (args.older_than or 0)
     older = runs[: max(len(runs) - keep, 0)]
     idle = [run for run in older if not args.older_than or last_used(run) <= idle_since]

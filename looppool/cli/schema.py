@@ -17,8 +17,10 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str]) -> int:
+    args = parser().parse(argv)
     project = Path.cwd()
-    with blaming(plugins := Plugins(parser().parse(argv).plugins, project)):
+    plugins = Plugins(args.plugins, project)
+    with blaming(plugins):
         extensions = plugins.extensions(project)
     print(json.dumps(json_schema(extensions), indent=2))
     return 0

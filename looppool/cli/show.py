@@ -15,10 +15,10 @@ from looppool.views.terminal.displays import show
 def parser() -> Parser:
     parser = Parser("show")
     parser.add_run()
+    parser.add_keyword("the spawns of the plays whose id matches")
     add = parser.add_argument
-    add("-k", dest="keyword", metavar="EXPR", help="the spawns of the plays whose id matches")
     add("--spawn", metavar="N", type=positive(int), help="one spawn's prompt, tool calls and reply")
-    add("--json", action="store_true", help="print one object on stdout")
+    parser.add_json()
     return parser
 
 

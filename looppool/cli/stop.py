@@ -8,7 +8,7 @@ from looppool.store.stored_run import open_live_run
 
 def parser() -> Parser:
     parser = Parser("stop")
-    parser.add_argument("run", nargs="?", metavar="RUN", help=LIVE_RUN_HELP)
+    parser.add_run(LIVE_RUN_HELP)
     parser.add_argument(
         "--now", action="store_true", help="interrupt the spawns in flight, as Ctrl-C does"
     )
@@ -18,7 +18,7 @@ def parser() -> Parser:
 def main(argv: Sequence[str]) -> int:
     args = parser().parse(argv)
     run = open_live_run(args.run)
-    if run.is_going and not run.is_live:
+    if run.is_going and not run.is_live:  # its runner is gone, and its plays go on elsewhere
         from looppool.run.resume import stop_remote_plays
 
         stop_remote_plays(run, now=args.now)

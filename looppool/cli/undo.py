@@ -16,15 +16,14 @@ from looppool.views.format import path_in_run
 def parser() -> Parser:
     parser = Parser("undo")
     parser.add_run()
-    add = parser.add_argument
-    add("-k", dest="keyword", metavar="EXPR", help="only the plays whose id matches")
-    add(
+    parser.add_keyword("only the plays whose id matches")
+    parser.add_argument(
         "--cut-off",
         choices=get_args(CutOff),
         metavar="undo|spare",
         help="after a kill, what to do with the changes that may be the last spawn's or yours",
     )
-    add("--spare", metavar="FILE", action="append", help="leave this file as it is")
+    parser.add_argument("--spare", metavar="FILE", action="append", help="leave this file as it is")
     return parser
 
 

@@ -21,9 +21,9 @@ _POLL_SECONDS = 0.25
 
 def parser() -> Parser:
     parser = Parser("watch")
+    parser.add_run(LIVE_RUN_HELP)
+    parser.add_keyword()
     add = parser.add_argument
-    add("run", nargs="?", metavar="RUN", help=LIVE_RUN_HELP)
-    add("-k", dest="keyword", metavar="EXPR", help="only plays whose id matches, as in pytest")
     add("--screen", action="store_true", help="show the screen of a role with session: terminal")
     add("-v", "--verbose", action="store_true", help="also show prompts, tool results and replies")
     return parser
@@ -34,19 +34,22 @@ def main(argv: Sequence[str]) -> int:
     run = open_live_run(args.run)
     plays = select_stored(run, args.keyword)
     follower = Follower(run, plays)
-    while not (past := follower.new_records()) and run.is_live:
+    past = follower.new_records()
+    while not past and run.is_live:  # the heading's budget comes from the first record
         time.sleep(_POLL_SECONDS)
+        past = follower.new_records()
     info = stored_info(run, plays, (record for _, record in past))
     view = WatchView(info, sys.stdout, int(args.verbose), _screen(run) if args.screen else None)
     result = None
     try:
         view.catch_up(past)
-        past.clear()
+        past.clear()  # a night's records must not stay in memory
         while run.is_live and not view.is_gone:
             time.sleep(_POLL_SECONDS)
             view.catch_up(follower.new_records())
         view.catch_up(follower.new_records())
-        result = stored_result(StoredRun(run.layout.project, run.id), plays)
+        reopened = StoredRun(run.layout.project, run.id)  # `run` has cached an older manifest
+        result = stored_result(reopened, plays)
         view.keep_screen()
     finally:
         view.close(result)
@@ -54,6 +57,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _screen(run: StoredRun) -> "RoleScreen":
+    """Make the screen of `--screen`, which masks what the run's own plugins call secrets."""
     from looppool.pluginmanager.manager import Plugins
     from looppool.views.terminal.role_screen import RoleScreen
 
