@@ -32,6 +32,7 @@ class Awake:
     def looppool_run_start(self) -> None:
         if not (command := _command()):
             return
+        # A background job's stdin would be /dev/null, so it gets the pipe by another number.
         script = f"exec 3<&0; ({command}) <&3 & read line; kill -s KILL 0"
         null = subprocess.DEVNULL
         try:
@@ -54,6 +55,7 @@ class Awake:
 
 
 def _command() -> str | None:
+    """Return a command that keeps the machine awake until its stdin ends, if there is one."""
     if sys.platform == "darwin":
         return _CAFFEINATE if shutil.which("caffeinate") else None
     return _INHIBIT if _may_have_system_bus() and shutil.which("systemd-inhibit") else None

@@ -14,6 +14,7 @@ _ORDINARY = frozenset(
 )
 """These values are so common that masking them would garble ordinary text."""
 _LONE_LINE_CHARS = 20
+"""A line of a longer secret is also masked by itself, if it has this many characters."""
 
 
 def _key(prefix: str, rest: str) -> str:
@@ -21,11 +22,17 @@ def _key(prefix: str, rest: str) -> str:
 
     That is checked after its prefix, since `re` is quick only at finding a leading literal.
     """
-    before = (r"?<![A-Za-z0-9]", r"?<=\\[nrt]", r"?<=[\[\d]m")
-    return f"{prefix}(?:{'|'.join(f'({look}{prefix})' for look in before)}){rest}"
+    begins_a_word = rf"(?<![A-Za-z0-9]{prefix})"
+    follows_an_escape = rf"(?<=\\[nrt]{prefix})"
+    follows_a_colour = rf"(?<=[\[\d]m{prefix})"
+    return f"{prefix}(?:{begins_a_word}|{follows_an_escape}|{follows_a_colour}){rest}"
 
 
-_URL_PASSWORD = r"://[^\s/:@\"]{0,200}+:(?P<secret>%s[^\s/@\"]{8,400}+)@"
+def _url_password(condition: str = "") -> str:
+    """Build the pattern for the password in a URL. `condition` is a lookahead that it must meet."""
+    return r"://[^\s/:@\"]{0,200}+:(?P<secret>" + condition + r"[^\s/@\"]{8,400}+)@"
+
+
 _FORMATS = (
     # Anthropic, OpenAI and OpenRouter; Stripe
     _key("sk", r"(?:-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|(?:-|_live_|_test_)[^\W_]{24,})"),
@@ -42,7 +49,7 @@ _FORMATS = (
     r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?>(?:.{5,160}?[A-Za-z0-9+/]{40,}+)+)"
     r"(?:.{0,100}?-----END [A-Z ]+-----)?",
     r"Bearer (?P<secret>(?=[\w.~+/-]*\d)[\w.~+/-]{24,}=*)",
-    _URL_PASSWORD % r"(?![$<{%])(?=[^\s/@]{0,400}\d)",  # unless it is a placeholder
+    _url_password(r"(?![$<{%])(?=[^\s/@]{0,400}\d)"),  # unless it is a placeholder
 )
 
 
@@ -64,6 +71,7 @@ def looppool_before_spawn(request: SpawnRequest) -> Generator[None, object, obje
 
 @hookimpl(wrapper=True)
 def looppool_before_program(program: Program) -> Generator[None, object, object]:
+    """Mask the secrets that a plugin has added to a program's environment."""
     before = dict(program.env)
     results = yield
     if program.env != before:
@@ -80,9 +88,9 @@ def _mask_secrets(env: dict[str, str], host: Host) -> None:
 
 def secrets_in(name: str, value: str) -> list[str]:
     """Return the parts of one environment variable's value that must be masked."""
-    found = re.findall(_URL_PASSWORD % "", value) if "://" in value else []
+    found = re.findall(_url_password(), value) if "://" in value else []
     if is_secret_name(name) and not _is_location(name, value):
-        lines = map(str.strip, value.splitlines())  # a stream is masked line by line
+        lines = (line.strip() for line in value.splitlines())  # a stream is masked line by line
         long_lines = (line for line in lines if len(line) >= _LONE_LINE_CHARS)
         found += [value.strip(), *(line for line in long_lines if not line.startswith("-----"))]
     return [secret for secret in dict.fromkeys(found) if not _is_ordinary(secret)]

@@ -35,7 +35,7 @@ class Reports:
             except UsageError as error:
                 problems.append(str(error))
                 continue
-            if run.options.flags.get("verbosity") not in (None, -1):
+            if run.options.flags.get("verbosity") not in (None, -1):  # neither silent nor `-q`
                 with suppress(OSError):  # the terminal may have hung up
                     print(report, file=sys.stderr)
         if problems:
@@ -54,6 +54,7 @@ def _checked(kind: str, file: str) -> str:
 
 
 def requested(flags: Mapping[str, Any], project: Path) -> list[Report]:
+    """Return the reports that the flags ask for, with the page last."""
     reports = [Report(kind, flags[kind], cwd=project) for kind in _FLAGS if flags.get(kind)]
     if len({os.path.realpath(report.path) for report in reports}) < len(reports):
         raise UsageError("--junitxml and --html name the same file (give each its own)")

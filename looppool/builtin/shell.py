@@ -1,4 +1,4 @@
-"""`run` roles."""
+"""`run` roles: a command for the shell, whose output is the reply."""
 
 from looppool import SpawnRequest, SpawnResult, hookimpl
 
@@ -7,5 +7,5 @@ from looppool import SpawnRequest, SpawnResult, hookimpl
 def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
     if request.kind != "run":
         return None
-    is_parsed = request.config["schema"] is not None  # and then stderr must stay out of it
+    is_parsed = request.config["schema"] is not None  # stderr would spoil the JSON
     return request.host.run(["/bin/sh", "-c", request.prompt], merge_stderr=not is_parsed)

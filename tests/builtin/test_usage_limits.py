@@ -5,7 +5,8 @@ from datetime import datetime
 import pytest
 
 from looppool import SpawnResult, records
-from looppool.builtin.usage_limits.notices import notice_in, reset_time
+from looppool.builtin.usage_limits.notices import notice_in
+from looppool.builtin.usage_limits.resets import reset_time
 
 NOW = datetime.fromisoformat("2026-07-10T05:00Z").timestamp()
 

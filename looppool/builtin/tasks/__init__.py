@@ -24,6 +24,8 @@ def looppool_template_functions(cwd: Path) -> dict[str, Callable[..., Any]]:
 
 
 class ProjectReader:
+    """Reads for templates, and never outside the project, even by way of a link."""
+
     def __init__(self, project: Path) -> None:
         self._project = Path(os.path.realpath(project))
 
@@ -52,7 +54,9 @@ class ProjectReader:
 
     def read_tasks(self, paths: Iterable[str]) -> list[dict[str, Any]]:
         """Call `read_task` for each of several paths."""
-        return [self.read_task(path) for path in ([paths] if isinstance(paths, str) else paths)]
+        if isinstance(paths, str):
+            paths = [paths]
+        return [self.read_task(path) for path in paths]
 
     def read_board(self, path: str | None) -> list[str]:
         """List the existing task files that a board mentions, in the order of mention."""
@@ -61,7 +65,7 @@ class ProjectReader:
         if (board := self._file(path)) is None:
             return []
         paths = mentioned_tasks(self.read(board), board, task_files(board, self._project))
-        files = map(self._file, dict.fromkeys(paths))
+        files = (self._file(mention) for mention in dict.fromkeys(paths))
         return list(dict.fromkeys(file for file in files if file and file != board))
 
     def loose_ends(self, path: str | None) -> list[str]:
@@ -76,10 +80,11 @@ class ProjectReader:
         return [
             entry
             for entry in dict.fromkeys(entries)
-            if not any(map(self._file, mentioned_tasks(entry, board, files)))
+            if not any(self.exists(task) for task in mentioned_tasks(entry, board, files))
         ]
 
     def _file(self, path: str | None) -> str | None:
+        """Return a file's path within the project, or None if the project has no such file."""
         inside = self._inside(path)
         return inside if inside and os.path.isfile(self._project / inside) else None
 

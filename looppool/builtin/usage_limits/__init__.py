@@ -45,7 +45,9 @@ def looppool_spawn(request: SpawnRequest) -> Generator[None, SpawnResult, SpawnR
     result = yield
     if request.kind != "agent" or not isinstance(result, SpawnResult) or not _may_be_limit(result):
         return result
-    from looppool.builtin.usage_limits.notices import notice_in, reset_time
+    # These compile many patterns, which a run that meets no failure need not wait for.
+    from looppool.builtin.usage_limits.notices import notice_in
+    from looppool.builtin.usage_limits.resets import reset_time
 
     patterns = request.host.run_info.config.get(_NAME, {}).get("patterns", ())
     notice = notice_in(result.error or "", patterns) or notice_in(result.output, patterns)
