@@ -10,7 +10,7 @@ from looppool.cli.arguments import LIVE_RUN_HELP, Parser
 from looppool.errors import LooppoolError
 from looppool.run.keyword import select_stored
 from looppool.store.stored_run import StoredRun, open_live_run
-from looppool.views.terminal.summary import stored_info, stored_result
+from looppool.views.stored import stored_info, stored_result
 from looppool.views.terminal.watch import Follower, WatchView
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,20 @@ def flat(text: str) -> str:
 
 def gist(text: str, chars: int = 200) -> str:
     """Return how a text begins, on one line."""
-    words = " ".join(flat(text[: chars * 4]).split())
-    return words if len(words) <= chars and len(text) <= chars * 4 else words[: chars - 1] + "…"
+    beginning = text[: chars * 4]  # this is enough, even if much of it is white space
+    words = " ".join(flat(beginning).split())
+    is_whole = len(beginning) == len(text) and len(words) <= chars
+    return words if is_whole else words[: chars - 1] + "…"
+
+
+def masked(text: str, mask: Callable[[str], str]) -> str:
+    """Make a text printable, and mask it before and after, since escaping changes what matches."""
+    return mask(printable(mask(text)))
 
 
 def dotted(*parts: str | None) -> str:
-    return " · ".join(filter(None, parts))
+    """Join the parts that are not empty, with a dot between them."""
+    return " · ".join(part for part in parts if part)
 
 
 def count(number: int, noun: str) -> str:
@@ -48,8 +57,9 @@ def landing(play: PlayResult) -> str:
     if play.changed_nothing:
         return "changed nothing"
     if not play.size:
-        return "merged" * play.merged
-    return dotted(play.commit and f"merged as {play.commit[:10]}", change_size(play.size))
+        return "merged" if play.merged else ""
+    merged = f"merged as {play.commit[:10]}" if play.commit else None
+    return dotted(merged, change_size(play.size))
 
 
 def tokens(spent: Spent) -> str | None:
@@ -92,6 +102,7 @@ def long_wait(wait: Waiting) -> str:
 
 
 def postponement(result: SpawnResult | None) -> str:
+    """Name what a postponed spawn had to wait for."""
     return "outage" if result and result.outage and not result.limit else "usage limit"
 
 
@@ -111,14 +122,16 @@ def path_in_run(layout: Layout, path: Path) -> Path:
 
 
 def status(result: PlayResult | RunResult) -> str:
+    """Return the outcome, or else `playing`, `undone` or, for a run, `partly undone`."""
     if not result.ending or result.ending.cause != "undo":
         return str(result.outcome or "playing")
-    others = result.plays if isinstance(result, RunResult) else ()
-    return "partly undone" if any(p.size and p.size.files for p in others) else "undone"
+    plays = result.plays if isinstance(result, RunResult) else ()
+    has_work_left = any(play.size and play.size.files for play in plays)
+    return "partly undone" if has_work_left else "undone"
 
 
 def best_so_far(standing: Measurement | None) -> str:
-    """It is empty until there is a number."""
+    """Give the best number, and its change from the start. It is empty until there is one."""
     if not standing or standing.best is None:
         return ""
     if standing.start in (None, standing.best):
@@ -136,7 +149,8 @@ def try_ending(record: Settled) -> str:
 
 def role_path(lane: tuple[str, ...], role: str) -> str:
     """Name a role after its lanes. A `parallel` member's lane already has the member's name."""
-    return " › ".join(lane if lane[-1:] == (role,) else (*lane, role))
+    is_member = bool(lane) and lane[-1] == role
+    return " › ".join(lane if is_member else (*lane, role))
 
 
 def turn(started: SpawnStarted) -> str:

@@ -30,6 +30,7 @@ def meaning(proof: Findings) -> str:
 
 
 def counts(proof: Findings) -> str:
+    """Count a proof's tests. The text is empty if there were no results for single tests."""
     numbers = {"fixed": proof.fixed, "added": proof.added, "changed": len(proof.changed)}
     if not (proof.kept or any(numbers.values())):
         return ""
@@ -37,17 +38,22 @@ def counts(proof: Findings) -> str:
     return dotted(f"{count(proof.kept, 'test')} kept", *others)
 
 
+def changed_tests(proof: Findings) -> str:
+    """Name the tests that were changed, in a sentence."""
+    names = ", ".join(proof.changed[:_NAMES_SHOWN])
+    more = len(proof.changed) - _NAMES_SHOWN
+    return f"Changed: {names} and {more:,} more." if more > 0 else f"Changed: {names}."
+
+
 def remarks(proof: Findings) -> list[str]:
-    """The tests that were changed, which matter most, and then the notes."""
-    shown, more = proof.changed[:_NAMES_SHOWN], proof.changed[_NAMES_SHOWN:]
-    changed = f"Changed: {', '.join(shown)}{f' and {len(more):,} more' if more else ''}."
-    return [*[changed] * bool(shown), *proof.notes]
+    """List the notes, after the tests that were changed, which matter most."""
+    return [changed_tests(proof), *proof.notes] if proof.changed else list(proof.notes)
 
 
 def by_grade(plays: Iterable[PlayResult]) -> dict[str, int]:
     """Count the completed plays, from the highest grade to the lowest."""
     found = Counter(play.proof.grade for play in plays if play.proof)
-    return {grade: found[grade] for grade in get_args(Grade)[::-1] if found[grade]}
+    return {grade: found[grade] for grade in reversed(get_args(Grade)) if found[grade]}
 
 
 def trial(record: Tried) -> str:

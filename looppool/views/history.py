@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,13 +27,38 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Record)
 
-_MOMENTS = {SpawnStarted: "before", SpawnFinished: "during", Decided: "after"}
-_MOMENTS |= {records.Settled: "reverted", records.Opened: "before"}
+CONTAINER_KINDS = ("playbook", "parallel")
+"""A spawn of these kinds does no work itself. The spawns in its lanes do."""
+
+_MOMENTS = {
+    records.Opened: "before",
+    SpawnStarted: "before",
+    SpawnFinished: "during",
+    Decided: "after",
+    records.Settled: "reverted",
+}
+"""For each record that can hold a snapshot, when the files that are new in it were changed."""
 _ASIDES = (
-    *(records.Waiting, records.Told, records.Answered, records.Warned),
-    *(records.Resumed, records.HandedBack, records.Merged, records.Published, records.Ended),
-    *(records.Settled, records.Measured, records.Undone),
+    records.Answered,
+    records.Ended,
+    records.HandedBack,
+    records.Measured,
+    records.Merged,
+    records.Published,
+    records.Resumed,
+    records.Settled,
+    records.Told,
+    records.Undone,
+    records.Waiting,
+    records.Warned,
 )
+"""These records are part of no spawn, and are always shown between them."""
+
+
+class _NotedSnapshot(NamedTuple):
+    spawn: int
+    moment: str
+    tree: str
 
 
 class Spawn(Struct):
@@ -63,8 +88,9 @@ class Spawn(Struct):
     @property
     def spent(self) -> Spent:
         """What it spent. That is unknown for an agent that has not finished."""
-        unknown = int(self.started.kind == "agent")
-        return self.finished.spent if self.finished else Spent(unpriced=unknown, uncounted=unknown)
+        if self.finished:
+            return self.finished.spent
+        return Spent(unpriced=1, uncounted=1) if self.started.kind == "agent" else Spent()
 
 
 class History:
@@ -81,6 +107,7 @@ class History:
         """What is wrong with the journal, if it could not be followed to its end."""
         self._state = State()
         self._latest: dict[tuple[str, ...], Spawn] = {}
+        """The latest spawn of each lane."""
 
     @classmethod
     def read(cls, run: StoredRun, play_id: str) -> Self:
@@ -149,8 +176,8 @@ class FullHistory(History):
         """The spawns, and the other records that are worth showing, in order."""
         self.decisions: list[tuple[tuple[str, ...], Decided]] = []
         """Every decision, after the `playbook` roles that it was made inside."""
-        self.snapshots: list[tuple[int, str, str]] = []
-        """Each new snapshot of the play's files, after its spawn's number and its moment."""
+        self.snapshots: list[_NotedSnapshot] = []
+        """Each snapshot of the play's files that differs from the one before."""
         self.periods: list[tuple[float, float]] = []
         """When each runner that had the play began and ended, in epoch seconds."""
 
@@ -173,6 +200,7 @@ class FullHistory(History):
         return ChangeLog.of_play(self.folder, self.snapshots)
 
     def asides(self, kind: type[R]) -> list[R]:
+        """Return the records of one kind that stand between the spawns."""
         return [entry for entry in self.entries if isinstance(entry, kind)]
 
     def given(self, run: StoredRun) -> dict[str, Any]:
@@ -181,13 +209,8 @@ class FullHistory(History):
 
     def add(self, record: Record) -> Spawn | None:
         spawn = super().add(record)
-        snapshot = getattr(record, "snapshot", None)
-        if snapshot and not (self.snapshots and self.snapshots[-1][2] == snapshot):
-            self.snapshots.append((getattr(record, "spawn", 0), _MOMENTS[type(record)], snapshot))
-        if isinstance(record, records.Resumed) or not self.periods:
-            self.periods.append((record.at, record.at))
-        if not isinstance(record, records.Undone):
-            self.periods[-1] = (self.periods[-1][0], max(record.at, self.periods[-1][1]))
+        self._note_snapshot(record)
+        self._note_time(record)
         match record:
             case Configured():
                 self.configured.append(record)
@@ -203,10 +226,27 @@ class FullHistory(History):
                 self.entries.append(record)
         return spawn
 
+    def _note_snapshot(self, record: Record) -> None:
+        tree = getattr(record, "snapshot", None)
+        if tree and not (self.snapshots and self.snapshots[-1].tree == tree):
+            spawn = getattr(record, "spawn", 0)
+            self.snapshots.append(_NotedSnapshot(spawn, _MOMENTS[type(record)], tree))
+
+    def _note_time(self, record: Record) -> None:
+        if isinstance(record, records.Resumed) or not self.periods:
+            self.periods.append((record.at, record.at))
+        if not isinstance(record, records.Undone):  # no runner has the play when it is undone
+            start, end = self.periods[-1]
+            self.periods[-1] = (start, max(record.at, end))
+
+
+def _gist_of(value: Any) -> str:
+    return gist(value) if isinstance(value, str) else ""
+
 
 def trimmed(
     record: Record,
-    clip: Callable[[Any], str] = lambda value: gist(value) if isinstance(value, str) else "",
+    clip: Callable[[Any], str] = _gist_of,
     clip_calls: Callable[[tuple[ToolCall, ...]], tuple[ToolCall, ...]] = lambda calls: (),
 ) -> Record:
     """Shorten a record's texts, data and tool calls, so that a long run fits in memory."""
@@ -214,11 +254,11 @@ def trimmed(
         case SpawnStarted():
             return replace(record, prompt=clip(record.prompt))
         case SpawnFinished(result=result):
-            output, calls = clip(result.output), clip_calls(result.tool_history)
-            result = replace(result, output=output, tool_history=calls, data=None)
+            calls = clip_calls(result.tool_history)
+            result = replace(result, output=clip(result.output), tool_history=calls, data=None)
             return replace(record, result=result)
         case Decided():
-            step = record.step and replace(record.step, message=None)
+            step = replace(record.step, message=None) if record.step else None
             data = None if record.data is None else clip(record.data)
             return replace(record, content=clip(record.content), data=data, step=step)
     return record
@@ -226,6 +266,6 @@ def trimmed(
 
 def playbook_of(run: StoredRun, histories: Sequence[FullHistory]) -> Playbook:
     """Build the run's latest playbook. A journal's copy is preferred, since it is masked."""
-    rules = (record for history in histories for record in history.configured)
-    latest = max(rules, key=lambda record: record.at, default=run.manifest)
+    configured = (record for history in histories for record in history.configured)
+    latest = max(configured, key=lambda record: record.at, default=run.manifest)
     return build(latest.source, Extensions(), [])

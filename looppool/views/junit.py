@@ -7,10 +7,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from looppool import Outcome, PlayResult, RunResult, StoredRun
-from looppool.system.terminal import printable
 from looppool.types.text import shorten
 from looppool.types.units import format_duration
-from looppool.views.format import status, target_of
+from looppool.views.format import masked, status, target_of
 from looppool.views.history import FullHistory, Spawn, trimmed
 
 _TAGS = {
@@ -22,7 +21,10 @@ _TAGS = {
     None: "skipped",
 }
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+"""The suite's attributes, each with the tag that it counts."""
 _NONCHARACTERS = re.compile("[\ufffe\uffff]")
+"""XML cannot hold these, even escaped."""
+_PATH_CHARS = 2000
 _MESSAGE_CHARS = 300
 _TEXT_CHARS = 50_000
 
@@ -37,9 +39,10 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
         return element
 
     def clean(text: str) -> str:
-        return _NONCHARACTERS.sub("\ufffd", mask(printable(mask(text))))
+        return _NONCHARACTERS.sub("\ufffd", masked(text, mask))
 
-    root, playbook = Element("testsuites", name="looppool"), run.manifest.source.name
+    playbook = run.manifest.source.name
+    root = Element("testsuites", name="looppool")
     began = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(run.manifest.created))
     suite = add(root, "testsuite", name=playbook, timestamp=began, time=f"{result.seconds:.3f}")
     properties = add(suite, "properties")
@@ -55,7 +58,8 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
             message = f"{play.outcome}: {play.reason}" if play.outcome else "still playing"
             add(case, tag, play.reason, message=message, type=status(play))
         lines = [*map(_line, history.spawns), f"{status(play)}: {play.reason}"]
-        lines += [f"proof.grade: {play.proof.grade}"] if play.proof else []
+        if play.proof:
+            lines.append(f"proof.grade: {play.proof.grade}")
         add(case, "system-out", "\n".join(lines))
     why = f"not started: {result.halt.reason}" if result.halt else "not started"
     for play_id in result.pending:
@@ -70,20 +74,22 @@ def render(run: StoredRun, result: RunResult, mask: Callable[[str], str]) -> str
 
 
 def _facts(play: PlayResult) -> dict[str, object]:
+    """Flatten what `--json` says of a play into properties."""
     left_out = ("id", "reason", "proof")
     facts = {name: value for name, value in play.to_json().items() if name not in left_out}
-    for name, value in play.proof.to_json().items() if play.proof else ():
+    proof = play.proof.to_json() if play.proof else {}
+    for name, value in proof.items():
         if value or value == 0:
             facts[f"proof.{name}"] = "\n".join(value) if isinstance(value, list) else value
-    facts |= {"outcome": status(play), "path": shorten(" ".join(play.path), 2000)}
-    return {
-        name: "unknown" if value is None else str(value).lower() if name == "merged" else value
-        for name, value in facts.items()
-    }
+    facts |= {"outcome": status(play), "path": shorten(" ".join(play.path), _PATH_CHARS)}
+    if "merged" in facts:
+        facts["merged"] = "true" if play.merged else "false"
+    return {name: "unknown" if value is None else value for name, value in facts.items()}
 
 
 def _line(spawn: Spawn) -> str:
-    decided, took = spawn.decided, format_duration(spawn.ended_at - spawn.started.at)
+    decided = spawn.decided
+    took = format_duration(spawn.ended_at - spawn.started.at)
     cost = f", {spawn.spent.describe_cost()}" if spawn.started.kind == "agent" else ""
     if decided is None:
         what = "no result" if spawn.finished is None else "not judged"

@@ -19,13 +19,7 @@ def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
     """
     resume = in_folder(run.project, "looppool", "resume", run.id)
     paused = asking(result)
-    commands = []
-    if paused and not run.tasks:
-        each = [f"{resume} -k {shlex.quote(play_id)}" for play_id in paused[:_NAMED_QUESTIONS]]
-        each = each if len(paused) > 1 else [resume]
-        commands += [("approve", f"{command} --approve") for command in each]
-        commands += [("or all", f"{resume} --approve")] if len(paused) > 1 else []
-        commands += [("reject", f"{each[0]} --reject --message 'why'")]
+    commands = _approvals(resume, paused) if paused and not run.tasks else []
     others = (play.outcome for play in result.plays if play.id not in paused)
     can_start = len(result.pending) > len(result.waiting)
     if can_start or any(outcome is None or outcome.resumable for outcome in others):
@@ -35,10 +29,25 @@ def resume_commands(run: RunInfo, result: RunResult) -> list[tuple[str, str]]:
     return commands
 
 
+def _approvals(resume: str, play_ids: list[str]) -> list[tuple[str, str]]:
+    """Return the commands that approve or reject what these plays ask."""
+    reject = "--reject --message 'why'"
+    if len(play_ids) == 1:
+        return [("approve", f"{resume} --approve"), ("reject", f"{resume} {reject}")]
+    each = [f"{resume} -k {shlex.quote(play_id)}" for play_id in play_ids[:_NAMED_QUESTIONS]]
+    return [
+        *(("approve", f"{command} --approve") for command in each),
+        ("or all", f"{resume} --approve"),
+        ("reject", f"{each[0]} {reject}"),
+    ]
+
+
 def answer_commands(run: RunInfo, result: RunResult) -> dict[str, str]:
-    """For each task that is parked with a question, the command that answers it."""
+    """For each task that is paused with a question, return the command that answers it."""
+    if not run.tasks:
+        return {}
     resume = in_folder(run.project, "looppool", "resume", run.id)
-    return {i: answer_command(resume, i) for i in asking(result)} if run.tasks else {}
+    return {play_id: answer_command(resume, play_id) for play_id in asking(result)}
 
 
 def answer_command(resume: str, play_id: str) -> str:
@@ -46,11 +55,14 @@ def answer_command(resume: str, play_id: str) -> str:
 
 
 def asking(result: RunResult) -> list[str]:
+    """Return the ids of the plays that wait for an answer."""
     return [play.id for play in result.plays if play.ending and play.ending.cause == "question"]
 
 
 def in_folder(folder: Path, *argv: str) -> str:
-    return ("" if is_cwd(folder) else f"cd {shlex.quote(str(folder))} && ") + shlex.join(argv)
+    """Write a command to copy, which first goes to the folder unless the user is there."""
+    command = shlex.join(argv)
+    return command if is_cwd(folder) else f"cd {shlex.quote(str(folder))} && {command}"
 
 
 def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
@@ -71,16 +83,23 @@ def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
         "--max-cost": _twice_the_money(max(options.max_cost_usd or 0, result.spent.cost)),
         "--max-time": _twice_the_time(max(options.max_seconds or 0, result.seconds)),
     } | {cause: 2 * cap for cause, cap in caps.items() if cause.startswith("roles.")}
-    return [
-        f"{cause} {value}" if cause.startswith("--") else f"--set {shlex.quote(f'{cause}={value}')}"
-        for cause, value in doubled.items()
-        if cause in caps
-    ]
+    return [_flag(cause, value) for cause, value in doubled.items() if cause in caps]
+
+
+def _flag(cause: str, value: object) -> str:
+    """A budget's cause is either its flag, or its key in the playbook."""
+    if cause.startswith("--"):
+        return f"{cause} {value}"
+    return "--set " + shlex.quote(f"{cause}={value}")
 
 
 def _twice_the_money(usd: float) -> str:
-    return f"{math.ceil(round(usd * 200, 6)) / 100:.2f}".removesuffix(".00")
+    """Double an amount, and round it up to a cent."""
+    cents = math.ceil(round(usd * 200, 6))  # a float's own error must not add a cent
+    return f"{cents / 100:.2f}".removesuffix(".00")
 
 
 def _twice_the_time(seconds: float) -> str:
-    return format_duration(max(round(seconds / 30), 1) * 60)
+    """Double a time, and round it to whole minutes."""
+    minutes = max(round(2 * seconds / 60), 1)
+    return format_duration(minutes * 60)

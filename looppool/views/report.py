@@ -28,7 +28,8 @@ class Report:
             if path.is_file() or path.is_dir():
                 path.open("ab").close()
             elif not path.exists():
-                tempfile.TemporaryFile(dir=next(filter(Path.exists, path.parents))).close()
+                nearest = next(folder for folder in path.parents if folder.exists())
+                tempfile.TemporaryFile(dir=nearest).close()
 
     def __str__(self) -> str:
         return printable(f"{_TITLES[self._kind]}: {self.path}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from looppool.errors import LooppoolError
 from looppool.store.stored_run import StoredRun
-from looppool.types.outcomes import Outcome
+from looppool.types.outcomes import Outcome, RunResult
 from looppool.types.records import Configured
 from looppool.views.format import count, gist, status
 from looppool.views.terminal.lines import NOTHING, OUTCOME_STYLES, Line, Span, table
@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from looppool.run.prune import PruneResult
 
 
-def listing(runs: Iterable[StoredRun]) -> Iterator[Line]:
-    return map(Line, table([[(run.id, ""), *_row(run)] for run in runs], "<<<<<"))
+def listing(runs: Iterable[StoredRun]) -> list[Line]:
+    rows = [[(run.id, ""), *_row(run)] for run in runs]
+    return [Line(row) for row in table(rows, "<<<<<")]
 
 
 def to_json(run: StoredRun) -> dict[str, object]:
@@ -34,7 +35,7 @@ def to_json(run: StoredRun) -> dict[str, object]:
         "outcome": None if is_live else result.outcome,
         "resumable": not is_live and result.resumable,
         "plays": len(run.manifest.plays),
-        "completed": sum(play.outcome is Outcome.COMPLETED for play in result.plays),
+        "completed": _completed(result),
         "cost_usd": result.spent.cost if result.spent.cost or not result.spent.unpriced else None,
         "unpriced_spawns": result.spent.unpriced,
         "seconds": round(result.seconds, 3),
@@ -42,7 +43,7 @@ def to_json(run: StoredRun) -> dict[str, object]:
 
 
 def pruning(results: "list[PruneResult]", total: int, *, dry_run: bool) -> Iterator[Line]:
-    """`total` also counts the runs that were too recent to be considered."""
+    """Say what was pruned. `total` also counts the runs that were too recent to be considered."""
     verb = "would prune" if dry_run else "pruned"
     for result in results:
         if result.pruned:
@@ -65,25 +66,34 @@ def _row(run: StoredRun) -> list[Span]:
         is_live, result = run.is_going, run.result()
     except LooppoolError as error:
         return [NOTHING, ("unreadable", "red"), NOTHING, NOTHING, (str(error), "dim")]
-    outcome, total = None if is_live else result.outcome, len(run.manifest.plays)
-    done = sum(play.outcome is Outcome.COMPLETED for play in result.plays)
+    outcome = None if is_live else result.outcome
+    total = len(run.manifest.plays)
+    progress = f" {_completed(result)}/{total}" if total > 1 else ""
     return [
         (_age(time.time() - run.manifest.created), "dim"),
         (status(result) if outcome else "running", OUTCOME_STYLES[outcome]),
-        (run.manifest.source.name + (f" {done}/{total}" if total > 1 else ""), "cyan"),
+        (run.manifest.source.name + progress, "cyan"),
         (result.spent.describe_cost(), "dim"),
         (gist(_task(run)), ""),
     ]
 
 
+def _completed(result: RunResult) -> int:
+    return sum(play.outcome is Outcome.COMPLETED for play in result.plays)
+
+
 def _task(run: StoredRun) -> str:
     """Take the task from a journal, since it is not masked in the manifest."""
     with suppress(LooppoolError):
-        if isinstance(first := next(run.records(next(iter(run.manifest.plays))), None), Configured):
-            return str(first.vars.get("task") or "")
+        first_play = next(iter(run.manifest.plays))
+        first_record = next(run.records(first_play), None)
+        if isinstance(first_record, Configured):
+            return str(first_record.vars.get("task") or "")
     return ""
 
 
 def _age(seconds: float) -> str:
-    units = ((86400, "d"), (3600, "h"), (60, "m"))
-    return next((f"{int(seconds // n)}{unit} ago" for n, unit in units if seconds >= n), "now")
+    for unit, unit_seconds in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= unit_seconds:
+            return f"{int(seconds // unit_seconds)}{unit} ago"
+    return "now"

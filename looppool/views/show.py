@@ -7,7 +7,6 @@ import msgspec
 
 from looppool.errors import UsageError
 from looppool.store import layout
-from looppool.store.layout import set_aside
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.records import Record
@@ -15,46 +14,61 @@ from looppool.types.tries import overall
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
-from looppool.views.history import FullHistory, Spawn, trimmed
+from looppool.views.history import CONTAINER_KINDS, FullHistory, Spawn, trimmed
 from looppool.views.next_steps import answer_commands, in_folder, resume_commands
-from looppool.views.terminal import lines, summary
-from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, quote, rule, table
+from looppool.views.stored import stored_info, stored_result
+from looppool.views.terminal import lines
+from looppool.views.terminal.heading import heading
+from looppool.views.terminal.lines import BLANK, Line, Span, field, notice, rule, table
+from looppool.views.terminal.summary import summary
 
 _DATE = "%Y-%m-%d %H:%M:%S"
 
 
 class RunView:
-    """Some of the plays of a stored run."""
+    """Some of the plays of a stored run. `with_spawns` adds a line for each of their spawns."""
 
     def __init__(self, run: StoredRun, play_ids: Sequence[str], *, with_spawns: bool) -> None:
-        self._run, self._is_live, self._with_spawns = run, run.is_going, with_spawns
-        self._result = result = summary.stored_result(run, play_ids)
-        self._histories = [FullHistory.read_through(trimmed, run, play.id) for play in result.plays]
-        rules = (record for history in self._histories for record in history.configured)
-        self._info = summary.stored_info(run, play_ids, rules)
+        self._run, self._with_spawns = run, with_spawns
+        self._is_live = run.is_going
+        self._result = stored_result(run, play_ids)
+        self._histories = [
+            FullHistory.read_through(trimmed, run, play.id) for play in self._result.plays
+        ]
+        configured = (record for history in self._histories for record in history.configured)
+        self._info = stored_info(run, play_ids, configured)
         self._tasks = [str(history.vars.get("task") or "") for history in self._histories]
 
     def lines(self) -> Iterator[Line]:
-        run, is_pool = self._run, len(self._run.manifest.plays) > 1
-        yield from summary.heading(self._info, is_pool=is_pool)
+        run = self._run
+        is_pool = len(run.manifest.plays) > 1
+        yield from heading(self._info, is_pool=is_pool)
         yield field("began", moment(run.manifest.created, _DATE))
-        if task := next(filter(None, self._tasks), ""):
+        if task := next((task for task in self._tasks if task), ""):
             yield field("task", gist(task))
-        for history in self._histories if self._with_spawns else ():
-            yield from (BLANK, rule(history.id, "cyan", "─")) if is_pool else (BLANK,)
-            yield from _timeline(history, run.layout.project)
+        if self._with_spawns:
+            for history in self._histories:
+                yield BLANK
+                if is_pool:
+                    yield rule(history.id, "cyan", "─")
+                yield from _timeline(history, run.layout.project)
         yield BLANK
         if self._is_live:
-            yield from () if self._with_spawns else self._wait()
+            if not self._with_spawns:  # a timeline has the wait already
+                yield from self._wait()
             command = "watch" if run.is_live else "resume"
             yield field("follow", f"looppool {command} {run.id}", fit="whole")
-        flags = " -k PLAY" * is_pool + " --spawn N" * self._with_spawns
-        yield from (field("more", f"looppool show {run.id}{flags}", fit="whole"), BLANK)
-        yield from summary.summary(self._info, self._result, live=self._is_live)
+        more = f"looppool show {run.id}"
+        if is_pool:
+            more += " -k PLAY"
+        if self._with_spawns:
+            more += " --spawn N"
+        yield from (field("more", more, fit="whole"), BLANK)
+        yield from summary(self._info, self._result, live=self._is_live)
 
     def _wait(self) -> list[Line]:
         """Tell of the usage limit or the outage that plays are waiting out now."""
-        latest = (entry for history in self._histories for entry in history.entries[-1:])
+        latest = (history.entries[-1] for history in self._histories if history.entries)
         waits = [w for w in latest if isinstance(w, records.Waiting) and (w.limit or w.outage)]
         return _aside(max(waits, key=lambda wait: wait.at), []) if waits else []
 
@@ -88,7 +102,9 @@ class SpawnView:
         if number not in spawns:
             known = f"choose from 1 to {max(spawns)}" if spawns else "it has none"
             raise UsageError(f"{play_id} has no spawn {number} ({known})")
-        self._play_id, self._spawn, self._project = play_id, spawns[number], run.layout.project
+        self._play_id = play_id
+        self._spawn = spawns[number]
+        self._project = run.layout.project
         path = layout.transcript(history.folder, number)
         self._transcript = str(path) if path.exists() else None
 
@@ -120,17 +136,19 @@ class SpawnView:
         result = spawn.finished.result if spawn.finished else None
         return _spawn_json(spawn) | {
             "prompt": spawn.started.prompt,
-            "reply": result and result.output,
-            "data": spawn.decided and spawn.decided.data,
-            "exit_code": result and result.exit_code,
+            "reply": result.output if result else None,
+            "data": spawn.decided.data if spawn.decided else None,
+            "exit_code": result.exit_code if result else None,
             "tool_history": msgspec.to_builtins(result.tool_history if result else ()),
             "transcript": self._transcript,
         }
 
 
 def _timeline(history: FullHistory, project: Path) -> Iterator[Line]:
+    """Yield a row for each spawn, with what happened between them. The summary has the ending."""
     rows = iter(table([_row(spawn) for spawn in history.spawns], "><<><"))
-    indent = [(" " * (len(str(len(history.spawns))) + 2), "")]
+    number_columns = len(str(len(history.spawns)))
+    indent = [(" " * (number_columns + 2), "")]
     for entry in history.entries:
         if isinstance(entry, Spawn):
             yield Line(next(rows))
@@ -151,7 +169,7 @@ def _role(spawn: Spawn) -> str:
 
 def _row(spawn: Spawn) -> list[Span]:
     started, finished, decided = spawn.started, spawn.finished, spawn.decided
-    was_timed = started.kind in ("agent", "run", "ask")
+    was_timed = started.kind not in CONTAINER_KINDS
     return [
         (str(started.spawn), "dim"),
         (moment(started.at), "dim"),
@@ -170,6 +188,7 @@ def _verdict(spawn: Spawn) -> list[Span]:
 
 
 def _aside(record: Record, lead: list[Span]) -> list[Line]:
+    """Tell of a record that is no spawn's own, or of a decision's warnings."""
     match record:
         case records.Waiting(limit=True) | records.Waiting(outage=True):
             return notice("wait", format.long_wait(record), "yellow", lead)
@@ -187,9 +206,8 @@ def _aside(record: Record, lead: list[Span]) -> list[Line]:
             return [line for w in record.warnings for line in notice("warning", w, "yellow", lead)]
         case records.Merged():
             return notice("merged", f"into {record.into} as {record.commit[:10]}", "green", lead)
-        case records.Settled(attempt=attempt):
-            style = "green" if attempt and attempt.kept else "dim"
-            return [Line([*lead, (format.try_ending(record), style)])] if attempt else []
+        case records.Settled(attempt=attempt) if attempt:
+            return [Line([*lead, (format.try_ending(record), "green" if attempt.kept else "dim")])]
         case records.Measured():
             return notice("measured", overall(record.final), "dim", lead)
         case records.Undone():
@@ -203,23 +221,26 @@ def _aside(record: Record, lead: list[Span]) -> list[Line]:
         case records.Ended(ending=ending):
             style = lines.OUTCOME_STYLES[ending.outcome]
             return notice(ending.outcome, gist(ending.reason), style, lead)
-    return [Line([*lead, ("resumed", "dim")])]
+        case records.Resumed():
+            return [Line([*lead, ("resumed", "dim")])]
+    return []
 
 
 def _section(title: str, text: str) -> Iterator[Line]:
     if text.strip():
         yield from (BLANK, rule(title, "dim", "─"))
-        yield from (Line(line.spans[-1:], "whole") for line in quote(text, [], None))
+        yield from (Line([(row, "")], "whole") for row in lines.rows_of(text))
 
 
 def _takeovers(history: FullHistory, project: Path) -> dict[str, str]:
     """For each role that claude played, give the command that opens its latest conversation."""
-    latest = {_role(s): s for s in history.spawns if s.started.agent == "claude" and s.session_id}
     commands = {}
+    latest = {_role(s): s for s in history.spawns if s.started.agent == "claude" and s.session_id}
     for name, spawn in latest.items():
         folder = Path(spawn.started.cwd or project)
-        there = folder if folder.is_dir() else project
-        commands[name] = in_folder(there, "claude", "--resume", spawn.session_id or "")
+        if not folder.is_dir():  # its worktree has been removed
+            folder = project
+        commands[name] = in_folder(folder, "claude", "--resume", spawn.session_id or "")
     return commands
 
 
@@ -227,18 +248,19 @@ def _play_json(history: FullHistory, project: Path) -> dict[str, object]:
     warnings = [warning for _, decided in history.decisions for warning in decided.warnings]
     return {
         "spawns": [_spawn_json(spawn) for spawn in history.spawns],
-        "waits": [
-            {"at": wait.at, "until": wait.until, "usage_limit": wait.limit, "reason": wait.reason}
-            | ({"outage": True} if wait.outage else {})
-            for wait in history.asides(records.Waiting)
-        ],
+        "waits": [_wait_json(wait) for wait in history.asides(records.Waiting)],
         "notes": [told.text for told in history.asides(records.Told)],
         "warnings": warnings + [warned.text for warned in history.asides(records.Warned)],
         "take_over": _takeovers(history, project),
         "tries": [msgspec.structs.asdict(each) for each in history.state.tries.past],
-        "set_aside": _paths(set_aside(history.folder)),
+        "set_aside": _paths(layout.set_aside(history.folder)),
         "kept": _paths(layout.kept_files(history.folder)),
     }
+
+
+def _wait_json(wait: records.Waiting) -> dict[str, object]:
+    facts = {"at": wait.at, "until": wait.until, "usage_limit": wait.limit, "reason": wait.reason}
+    return {**facts, "outage": True} if wait.outage else facts
 
 
 def _paths(files: dict[Path, list[str]]) -> list[str]:
@@ -248,10 +270,16 @@ def _paths(files: dict[Path, list[str]]) -> list[str]:
 def _spawn_json(spawn: Spawn) -> dict[str, object]:
     started, finished, decided = spawn.started, spawn.finished, spawn.decided
     return {
-        **{name: getattr(started, name) for name in ("spawn", "role", "lane", "kind", "iteration")},
+        "spawn": started.spawn,
+        "role": started.role,
+        "lane": started.lane,
+        "kind": started.kind,
+        "iteration": started.iteration,
         "at": started.at,
-        "seconds": finished and round(finished.seconds, 3),
-        "cost_usd": finished and finished.result.cost_usd,
-        "tokens": finished and finished.result.tokens,
-        **{name: decided and getattr(decided, name) for name in ("verdict", "marker", "reason")},
+        "seconds": round(finished.seconds, 3) if finished else None,
+        "cost_usd": finished.result.cost_usd if finished else None,
+        "tokens": finished.result.tokens if finished else None,
+        "verdict": decided.verdict if decided else None,
+        "marker": decided.marker if decided else None,
+        "reason": decided.reason if decided else None,
     }

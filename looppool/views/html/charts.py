@@ -3,19 +3,19 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from looppool import Spent
 from looppool.types.units import format_duration
 from looppool.views.format import moment, status
 from looppool.views.history import FullHistory, Spawn
-
-if TYPE_CHECKING:
-    from looppool.views.html import PlayView
+from looppool.views.html.play_view import PlayView
 
 _LULL_SECONDS = 30.0
 _LULL_SHARE = 0.1
+"""A time with no work is a lull if it exceeds both those seconds and this share of the work."""
 _FOLDED_SHARE = 0.04
+"""Each lull is drawn as long as this share of the time outside the lulls."""
 _TICKS = 5
 
 
@@ -28,19 +28,21 @@ class Bar(NamedTuple):
 
 
 class TimeAxis:
-    """Long lulls are shortened, since a night's wait would squeeze all the work into a line."""
+    """Gives each moment of a run a position.
+
+    Lulls are shortened, since a night's wait would squeeze all the work into a line. So the axis
+    is in stretches, of work and of lull in turn, and is to scale only within each.
+    """
 
     def __init__(self, histories: Sequence[FullHistory]) -> None:
-        busy = _merged((spawn.started.at, spawn.ended_at) for spawn in _working(histories))
-        periods = [at for history in histories for period in history.periods for at in period]
-        first, last = min(periods, default=0.0), max(periods, default=0.0)
-        worked = sum(end - start for start, end in busy)
-        longest = max(_LULL_SECONDS, worked * _LULL_SHARE)
-        edges = [(first, first), *busy, (last, last)]
-        lulls = [(a[1], b[0]) for a, b in pairwise(edges) if b[0] - a[1] > longest]
+        moments = [at for history in histories for period in history.periods for at in period]
+        first, last = min(moments, default=0.0), max(moments, default=0.0)
+        lulls = _lulls(histories, first, last)
         self._times = [first, *(at for lull in lulls for at in lull), last]
+        """The moments at which the stretches begin and end. `_places` has their positions."""
         lengths = [end - start for start, end in pairwise(self._times)]
-        lengths[1::2] = [max(sum(lengths[::2]), 1e-3) * _FOLDED_SHARE] * len(lulls)
+        lull_length = max(sum(lengths[::2]), 1e-3) * _FOLDED_SHARE
+        lengths[1::2] = [lull_length] * len(lulls)
         self._places = [100 * at / (sum(lengths) or 1) for at in accumulate(lengths, initial=0.0)]
         self.lulls = [self.bar(a, b, f"{format_duration(b - a)} with no work") for a, b in lulls]
 
@@ -54,21 +56,34 @@ class TimeAxis:
     @property
     def ticks(self) -> list[str]:
         span = self._times[-1] - self._times[0]
-        form = "%H:%M:%S" if span < 600 else "%H:%M" if span < 20 * 3600 else "%a %H:%M"
         places = (100 * number / (_TICKS - 1) for number in range(_TICKS))
         moments = [_interpolate(place, self._places, self._times) for place in places]
         if span < 2 * _TICKS:
             return [f"{at - moments[0]:.2g}s" for at in moments]
-        return [moment(at, form) for at in moments]
+        if span < 600:
+            return [moment(at, "%H:%M:%S") for at in moments]
+        return [moment(at, "%H:%M" if span < 20 * 3600 else "%a %H:%M") for at in moments]
+
+
+def _lulls(
+    histories: Sequence[FullHistory], first: float, last: float
+) -> list[tuple[float, float]]:
+    busy = _merged((spawn.started.at, spawn.ended_at) for spawn in _working(histories))
+    worked = sum(end - start for start, end in busy)
+    shortest = max(_LULL_SECONDS, worked * _LULL_SHARE)
+    gaps = [(a[1], b[0]) for a, b in pairwise([(first, first), *busy, (last, last)])]
+    return [(start, end) for start, end in gaps if end - start > shortest]
 
 
 def _interpolate(x: float, xs: list[float], ys: list[float]) -> float:
+    """Return the y at `x`, on the straight lines that join the points of `xs` and `ys`."""
     index = min(max(bisect_right(xs, x), 1), len(xs) - 1)
     (x0, x1), (y0, y1) = xs[index - 1 : index + 1], ys[index - 1 : index + 1]
     return y0 + (y1 - y0) * (x - x0) / (x1 - x0) if x1 > x0 else y1
 
 
 def _merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Join the spans of time that overlap."""
     merged: list[tuple[float, float]] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -78,7 +93,7 @@ def _merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
     return merged
 
 
-def by_role(plays: Sequence["PlayView"], clock: TimeAxis) -> dict[str, list[Bar]]:
+def by_role(plays: Sequence[PlayView], clock: TimeAxis) -> dict[str, list[Bar]]:
     tracks: dict[str, list[Bar]] = {}
     for play in plays:
         for spawn in play.history.spawns:
@@ -91,7 +106,7 @@ def by_role(plays: Sequence["PlayView"], clock: TimeAxis) -> dict[str, list[Bar]
     return tracks
 
 
-def by_worker(plays: Sequence["PlayView"], clock: TimeAxis) -> dict[str, list[Bar]]:
+def by_worker(plays: Sequence[PlayView], clock: TimeAxis) -> dict[str, list[Bar]]:
     """A journal does not say which worker had a play, so each takes the first free track."""
     periods = [(*period, play) for play in plays for period in play.history.periods]
     tracks: list[list[Bar]] = []
@@ -156,5 +171,6 @@ def curve(histories: Sequence[FullHistory], clock: TimeAxis) -> Curve:
 
 
 def _working(histories: Sequence[FullHistory]) -> list[Spawn]:
+    """Return the spawns that work, and not those that wait for a person or for other spawns."""
     spawns = (spawn for history in histories for spawn in history.spawns)
     return [spawn for spawn in spawns if spawn.started.kind in ("agent", "run")]

@@ -1,5 +1,6 @@
 """A play's tries: the diff of each, and their numbers as positions from 0 to 100."""
 
+import math
 from collections.abc import Iterator
 from statistics import quantiles
 from typing import NamedTuple
@@ -11,9 +12,12 @@ from looppool.views.html import diffs
 from looppool.workspace.change_log import ChangeLog, net
 
 _MARGIN = 0.08
+"""The share of the numbers' range that is left free above and below them."""
 _LEVELS = (0, 50, 100)
-_LABELS = 12
+_MOST_LABELS = 12
 _FAR_OUT = 3
+"""A number is off the scale if it is worse than the start by this many interquartile ranges."""
+_LEAST_FOR_QUARTILES = 4
 
 
 class Mark(NamedTuple):
@@ -55,16 +59,26 @@ def chart(history: FullHistory, log: ChangeLog, chars: int) -> Chart | None:
     if not (standing and scale.has_numbers):
         return Chart(marks, None)
     steps = [(marks[number - 1].x, scale.place(best)) for number, best in _bests(history)]
-    steps[:0] = [] if start is None else [(0, scale.place(start))]
-    best = "".join(f"H{x}V{y}" if at else f"M{x} {y}" for at, (x, y) in enumerate(steps))
+    start_y = None if start is None else scale.place(start)
+    if start_y is not None:
+        steps.insert(0, (0, start_y))
+    label_every = math.ceil(len(marks) / _MOST_LABELS)
     return Chart(
         marks,
         standing,
-        best and f"{best}H100",
-        None if start is None else scale.place(start),
-        tuple((level, standing.shown(scale.number(level))) for level in _LEVELS),
-        tuple(marks[:: -(len(marks) // -_LABELS)]),
+        best=_staircase(steps),
+        start=start_y,
+        levels=tuple((level, standing.shown(scale.number(level))) for level in _LEVELS),
+        labelled=tuple(marks[::label_every]),
     )
+
+
+def _staircase(points: list[tuple[float, float]]) -> str:
+    """Return an SVG path that stays level from each point to the next, and then to the edge."""
+    if not points:
+        return ""
+    (first_x, first_y), *later = points
+    return f"M{first_x} {first_y}" + "".join(f"H{x}V{y}" for x, y in later) + "H100"
 
 
 def _bests(history: FullHistory) -> Iterator[tuple[int, float]]:
@@ -81,19 +95,24 @@ def _diff(attempt: Try, log: ChangeLog, chars: int) -> diffs.DiffSummary:
 
 
 class _Scale:
-    """A try that is far worse than the rest is drawn at the edge, or it would flatten them all."""
+    """Turns numbers into heights, from 0 at the top to 100, and back.
+
+    A try that is far worse than the rest is drawn at the edge, or it would flatten them all.
+    """
 
     def __init__(self, tries: tuple[Try, ...], start: float | None, *, is_lower: bool) -> None:
         numbers = [n for n in (start, *(each.value for each in tries)) if n is not None]
         self.has_numbers = bool(numbers)
-        if len(numbers) > _FAR_OUT and start is not None:
+        if len(numbers) >= _LEAST_FOR_QUARTILES and start is not None:
             first, _, third = quantiles([start, *numbers], method="inclusive")
             reach = _FAR_OUT * max(third - first, abs(start) * _MARGIN)
-            sign, kept = 1 if is_lower else -1, {each.value for each in tries if each.kept}
+            sign = 1 if is_lower else -1
+            kept = {each.value for each in tries if each.kept}
             numbers = [n for n in numbers if sign * (n - start) <= reach or n in kept]
         low, high = min(numbers, default=0), max(numbers, default=0)
         margin = _MARGIN * (high - low or abs(high) or 1)
-        self.low, self.high = max(low - margin, 0) if low >= 0 else low - margin, high + margin
+        self.low = max(low - margin, 0) if low >= 0 else low - margin  # no margin goes below 0
+        self.high = high + margin
 
     def place(self, number: float) -> float:
         return round(min(max(100 * (self.high - number) / (self.high - self.low), 0), 100), 2)

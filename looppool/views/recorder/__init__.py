@@ -4,29 +4,21 @@ A case is played by one worker with no resume, in a scratch repository, with eve
 If the run was otherwise, the case comes as near as it can, and its notes say how it differs.
 """
 
-import io
 import os
-import re
-import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from looppool import StoredRun, UsageError
 from looppool.playbook.discovery import shipped_playbooks
 from looppool.playbook.extends import parse_setting
 from looppool.playbook.loader import required_plugins
-from looppool.system.terminal import printable
 from looppool.types.masker import MASK, Masker
 from looppool.types.playbook import Playbook
-from looppool.types.text import well_formed
 from looppool.views.history import FullHistory, playbook_of
 from looppool.views.recorder import files
 from looppool.views.recorder.plays import RecordedPlay
+from looppool.views.recorder.yaml_text import dump
 
 _PATH_KEYS = ("template", "playbook")
 
@@ -37,13 +29,13 @@ class Recording(NamedTuple):
 
 
 def record(run: StoredRun, play_ids: Sequence[str], folder: Path, masker: Masker) -> Recording:
-    """`folder` is where the file will be, since its paths are relative to that."""
-    histories = [
-        h for h in (FullHistory.read(run, play_id) for play_id in play_ids) if h.configured
-    ]
+    """Record plays as one case. `folder` is where the file will be, as its paths start there."""
+    histories = [FullHistory.read(run, play_id) for play_id in play_ids]
+    histories = [history for history in histories if history.configured]
     if not histories:
         raise UsageError(f"run {run.id} has no started play to record (see `looppool show`)")
-    playbook, notes = playbook_of(run, histories), list[str]()
+    playbook = playbook_of(run, histories)
+    notes: list[str] = []  # each step below adds the ways in which the case differs from the run
     plays = _playable([RecordedPlay(run, history, playbook) for history in histories], notes)
 
     def relative(path: str) -> str:
@@ -90,9 +82,11 @@ def _settings(
     """Yield what `--set` and `-p` gave, with masked values and whole paths from the journal."""
     for setting in run.manifest.sets:
         name = setting.partition("=")[0].strip()
-        value, stored = parse_setting(setting, "", []).data, playbook.source.data
+        value = parse_setting(setting, "", []).data
+        stored: Any = playbook.source.data
         for key in name.split("."):
-            value, stored = value[key], stored.get(key) if isinstance(stored, dict) else None
+            value = value[key]
+            stored = stored.get(key) if isinstance(stored, dict) else None
         is_path = name.count(".") == 2 and name.endswith(_PATH_KEYS) and name.startswith("roles.")
         if is_path and isinstance(stored, str):
             yield name, relative(stored)
@@ -114,52 +108,18 @@ def _stand_ins(playbook: Playbook, plays: list[RecordedPlay], notes: list[str]) 
     for key in ("setup", "verify", "publish"):
         if not getattr(playbook.workspace, key, None):
             continue
-        failed = [
-            [play.history.vars.get(name) for name in playbook.matrix]
-            for play in plays
-            if play.failed_in == key
-        ]
-        names = ", ".join(playbook.matrix)
-        red = f"exit {{{{ 1 if [{names}] in {failed!r} else 0 }}}}" if names else "exit 1"
-        settings[f"workspace.{key}"] = red if failed else "exit 0"
+        failed = [play for play in plays if play.failed_in == key]
+        settings[f"workspace.{key}"] = _failing_for(failed, playbook)
         notes.append(f"workspace.{key} is replaced by a command that only ends as it did.")
     return settings
 
 
-def dump(data: Any, comments: Iterable[str]) -> str:
-    yaml, stream = YAML(), io.StringIO()
-    yaml.width = 2**30
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.add_representer(_Null, _null)
-    yaml.dump(_styled(data), stream)
-    lines = (line for text in comments for line in textwrap.wrap(" ".join(text.split()), 96))
-    return "".join(f"# {printable(line)}\n" for line in lines) + stream.getvalue()
-
-
-def _styled(value: Any, key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {_text(name, is_key=True): _styled(item, name) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = CommentedSeq(map(_styled, value))
-        if key == "path" and all(re.fullmatch(r"[\w-]+", str(item)) for item in value):
-            items.fa.set_flow_style()
-        return items
-    return _text(value) if isinstance(value, str) else _Null() if value is None else value
-
-
-class _Null:
-    """ruamel would write None as nothing at all, which reads like an oversight."""
-
-
-def _null(representer: Any, _: _Null) -> Any:
-    return representer.represent_scalar("tag:yaml.org,2002:null", "null")
-
-
-def _text(text: str, *, is_key: bool = False) -> object:
-    text = well_formed(text)
-    if text.isprintable():
-        return text
-    fits_a_block = text.replace("\n", "").replace("\t", "").isprintable() and not text[0].isspace()
-    if "\n" in text and fits_a_block and not is_key:
-        return LiteralScalarString(text)
-    return DoubleQuotedScalarString(text)
+def _failing_for(plays: list[RecordedPlay], playbook: Playbook) -> str:
+    """Write a command that fails in these plays, which it knows by their values of the matrix."""
+    if not plays:
+        return "exit 0"
+    if not playbook.matrix:
+        return "exit 1"
+    names = ", ".join(playbook.matrix)
+    values = [[play.history.vars.get(name) for name in playbook.matrix] for play in plays]
+    return f"exit {{{{ 1 if [{names}] in {values!r} else 0 }}}}"

@@ -36,7 +36,7 @@ _MENTIONED_FILES = 500
 
 
 def written(changes: dict[str, Change], log: ChangeLog, spawn: int) -> dict[str, str | None]:
-    """Deletions come first, since a file may have made way for a folder."""
+    """Return a reply's `write`. Deletions come first, as a file may have made way for a folder."""
     files: dict[str, str | None] = {path: None for path, new in changes.items() if not new.after}
     for path, (_, after) in changes.items():
         if after:
@@ -52,15 +52,20 @@ def _or_placeholder(text: str | None, version: Version, when: str) -> str:
 def at_the_start(
     run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], notes: list[str]
 ) -> dict[str, str]:
-    paths = {path for play in plays for changed in play.log.changes for path in changed.files}
+    """Return the case's `files`, and add to `notes` if some are missing."""
+    paths = _changed_paths(play.log for play in plays)
     own = [text for source in playbook.source.family() for text in _texts(source.data)]
     own += [text for source in playbook.source.family() for text in source.templates.values()]
     with ExitStack() as stack:
         start = _Start(run, playbook, plays, notes, stack)
         matrix = _of_the_matrix(run, playbook, plays, start)
-        if playbook.plugins or any(map(_READS.search, own)):
+        if playbook.plugins or any(_READS.search(text) for text in own):
             paths |= start.mentioned([*own, *_values(plays)])
         return _inside(dict(sorted((start.texts(paths) | matrix).items())))
+
+
+def _changed_paths(logs: Iterable[ChangeLog]) -> set[str]:
+    return {path for log in logs for changed in log.changes for path in changed.files}
 
 
 def _inside(files: dict[str, _Text]) -> dict[str, _Text]:
@@ -73,16 +78,17 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def _values(plays: Sequence["RecordedPlay"]) -> Iterator[str]:
-    """What a template could have taken a path from."""
+    """Yield the texts that a template could have taken a path from."""
     for play in plays:
         yield from _texts(play.history.vars)
         for _, decided in play.history.decisions:
-            is_one_word = len(decided.content.split()) == 1
-            yield from _texts([decided.vars, decided.data, decided.content * is_one_word])
+            yield from _texts([decided.vars, decided.data])
+            if len(decided.content.split()) == 1:
+                yield decided.content
 
 
 def printed_axes(playbook: Playbook) -> dict[str, str]:
-    """For each name of the matrix that a command or a plugin fills, a file to stand for that."""
+    """Name a file to stand in for each command or plugin that fills a name of the matrix."""
     axes = ((name, axis) for name, axis in playbook.matrix.items() if isinstance(axis, Axis))
     return {name: f"matrix-{name}.json" for name, axis in axes if axis.run or axis.plugin_keys}
 
@@ -90,6 +96,7 @@ def printed_axes(playbook: Playbook) -> dict[str, str]:
 def _of_the_matrix(
     run: StoredRun, playbook: Playbook, plays: Sequence["RecordedPlay"], start: "_Start"
 ) -> dict[str, str]:
+    """Return the files from which the case's matrix gets the values that these plays had."""
     files: dict[str, str] = {}
     for name, axis in playbook.matrix.items():
         values = [str(play.history.vars.get(name)) for play in plays]
@@ -118,9 +125,12 @@ class _Start:
         notes: list[str],
         stack: ExitStack,
     ) -> None:
-        self._notes, self._logs = notes, [play.log for play in plays]
+        self._notes = notes
+        self._logs = [play.log for play in plays]
         self._kept = {name: text for log in self._logs for name, text in log.texts.items()}
+        """The texts that have been read, by the ids of their versions."""
         self._files: dict[str, Version | Entry | None] = {}
+        """Each path's first version. An `Entry` is still unread, and None means no such file."""
         try:
             self._list(run, None if playbook.matrix else plays[0], stack)
         except WorkspaceError:
@@ -136,12 +146,15 @@ class _Start:
     def _list(self, run: StoredRun, only: "RecordedPlay | None", stack: ExitStack) -> None:
         """List the first snapshot of a run's only play, or else the run's first commit."""
         began = only.log.began if only else None
-        if not (start := began.start if isinstance(began, Baseline) else run.manifest.base_commit):
+        start = began.start if isinstance(began, Baseline) else run.manifest.base_commit
+        if not start:
             return
         checkout = Checkout.of(run.layout.project)
         baseline = Baseline(start, checkout.prefix, FrozenRules(algorithm=checkout.algorithm))
-        folder = only.history.folder if only and isinstance(began, Baseline) else None
-        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if only and isinstance(began, Baseline):
+            folder = only.history.folder
+        else:  # a commit is all in the user's repository, so an empty folder serves as the play's
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self._reader = stack.enter_context(
             SnapshotReader.of_play(folder, baseline, checkout.objects)
         )
@@ -150,6 +163,7 @@ class _Start:
                 self._files[self._reader.relative(path)] = entry
 
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """Return the text of each of these files that was there."""
         wanted = {path: file for path in paths if (file := self._files.get(path))}
         versions = {path: file for path, file in wanted.items() if isinstance(file, Version)}
         if unread := [(path, file) for path, file in wanted.items() if isinstance(file, Entry)]:
@@ -163,9 +177,9 @@ class _Start:
         }
 
     def mentioned(self, texts: Iterable[str]) -> set[str]:
+        """Return the files that these texts name, and the files that those name in turn."""
         by_name: dict[str, list[str]] = {}
-        changed = {path for log in self._logs for each in log.changes for path in each.files}
-        for path in self._files.keys() | changed:
+        for path in self._files.keys() | _changed_paths(self._logs):
             by_name.setdefault(path.rpartition("/")[2], []).append(path)
         direct = _named_in(texts, by_name)
         later = (
@@ -181,11 +195,14 @@ class _Start:
 
 
 def _named_in(texts: Iterable[str], by_name: dict[str, list[str]]) -> set[str]:
-    """A file is named by its path, or by the end of it."""
+    """Return the files that the texts name, each by its path or by the end of it."""
     paths: set[str] = set()
     for word in {word for text in texts for word in (text, *_WORD.findall(text))}:
         word = re.sub(r"^(\.{0,2}/)+", "", word)
         namesakes = by_name.get(word.rpartition("/")[2], [])
         matches = [path for path in namesakes if f"/{path}".endswith(f"/{word}")]
-        paths.update(matches if len(matches) <= _NAMESAKES else {word}.intersection(matches))
+        if len(matches) <= _NAMESAKES:
+            paths.update(matches)
+        elif word in matches:
+            paths.add(word)
     return paths

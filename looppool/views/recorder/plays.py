@@ -12,33 +12,43 @@ from looppool.rules import budgets
 from looppool.rules.state import State
 from looppool.types.playbook import Playbook
 from looppool.types.records import Record, Resumed, SpawnFinished, Step
-from looppool.views.history import FullHistory, Spawn
+from looppool.views.history import CONTAINER_KINDS, FullHistory, Spawn
 from looppool.views.recorder import files
 from looppool.workspace.change_log import Changed, net
 
 _REASON_CHARS = 80
-_CONTAINERS = ("playbook", "parallel")
 _MAY_BE_FALSY = ("data", "exit_code", "usage_limit")
+"""These keys of a reply say something even if they are 0 or empty. The others are then left out."""
 
 
 class RecordedPlay:
+    """A play, as a case can play it again.
+
+    A case has no resume, so the spawns that only led to one are dropped. It has no Ctrl-C and no
+    clock either, so a play that those stopped is interrupted at the spawn that was to come next.
+    """
+
     def __init__(self, run: StoredRun, history: FullHistory, playbook: Playbook) -> None:
         if history.damage:
             raise StorageError(history.damage)
-        self.id, self.history, self.log = history.id, history, history.changes()
+        self.id = history.id
+        self.history = history
+        self.log = history.changes()
         self._playbook = playbook
-        self._undone = _undone_by_resumes(history)
-        if self._undone:
-            history = FullHistory.read_through(self._interrupt_if_undone, run, self.id)
+        self._dropped = _dead_ends(history)
+        if self._dropped:
+            history = FullHistory.read_through(self._interrupt_if_dropped, run, self.id)
         self._state = state = history.state
         self._ending = state.ending or Ending(Outcome.INTERRUPTED, "")
         self._next = list(_next_roles(state, playbook, "")) if self._was_stopped() else []
+        """The roles at which the case is interrupted."""
         section, _, key = self._ending.cause.partition(".")
         self.failed_in = key if section == "workspace" else None
+        """The key under `workspace`, such as `verify`, whose command ended the play."""
 
-    def _interrupt_if_undone(self, record: Record) -> Record:
-        """Take an undone spawn out of the play's path, which has no interrupted spawns."""
-        if isinstance(record, SpawnFinished) and record.spawn in self._undone:
+    def _interrupt_if_dropped(self, record: Record) -> Record:
+        """Take a dropped spawn out of the play's path, which has no interrupted spawns."""
+        if isinstance(record, SpawnFinished) and record.spawn in self._dropped:
             return replace(record, result=replace(record.result, interrupted=True))
         return record
 
@@ -50,7 +60,8 @@ class RecordedPlay:
             overspent = budgets.overspent(budget, timeless, for_agent=True)
             overspent = overspent or budgets.out_of_spawns(budget, state.agent_spawns)
             return not (overspent or budgets.stalled(budget, state.stalled))
-        spawns = self.history.spawns  # nor has a case a trial or a dispute, which ask too
+        # A trial and a disputed proof ask a person too, but a case has only `ask` roles.
+        spawns = self.history.spawns
         is_asked = state.questions() and spawns and spawns[-1].started.kind != "run"
         return outcome is Outcome.INTERRUPTED or (outcome is Outcome.PAUSED and not is_asked)
 
@@ -61,6 +72,7 @@ class RecordedPlay:
 
     @property
     def stops_the_run(self) -> bool:
+        """True if no other play of the case could start after this one."""
         last = self.history.spawns[-1].finished if self.history.spawns else None
         result = last.result if last else SpawnResult()
         is_account_problem = bool(result.limit or result.outage or result.fatal)
@@ -68,20 +80,23 @@ class RecordedPlay:
 
     @property
     def _expected(self) -> Ending:
+        """The ending that the case will come to."""
         if self._next:
             return Ending(Outcome.INTERRUPTED, "")
         if self.failed_in:
             return Ending(Outcome.FAILED, f"workspace.{self.failed_in} failed")
-        if self._state.conclusion or self._ending.outcome is not Outcome.FAILED:
-            return self._state.conclusion or self._ending
-        return Ending(Outcome.FAILED, "")  # its reason names places on this machine
+        if self._state.conclusion:
+            return self._state.conclusion
+        if self._ending.outcome is Outcome.FAILED:
+            return Ending(Outcome.FAILED, "")  # its reason names places on this machine
+        return self._ending
 
     @property
     def notes(self) -> Iterator[str]:
         ending, expected = self._ending, self._expected
         how = f"{ending.outcome} ({_opening(ending.reason) or 'it had not ended'})"
-        if self._undone:
-            spawns = ", ".join(map(str, sorted(self._undone)))
+        if self._dropped:
+            spawns = ", ".join(map(str, sorted(self._dropped)))
             yield f"It was resumed. Left out, since they led nowhere: spawns {spawns}."
         if len(self.history.configured) > 1:
             yield "Its playbook was changed on the way. The case plays by the last rules."
@@ -95,9 +110,11 @@ class RecordedPlay:
             yield f"Changes to files are missing: {self.log.lost or 'it was not played in git'}."
 
     def keys(self) -> dict[str, Any]:
+        """Return the play's `replies` and `expect`."""
         ending = self._expected
         expect = {"outcome": str(ending.outcome), "path": list(self._state.path)}
-        expect |= {"reason": reason} if (reason := _opening(ending.reason)) else {}
+        if reason := _opening(ending.reason):
+            expect["reason"] = reason
         if self.went_through_the_gate:  # scripted replies are taken at their word
             is_completed = ending.outcome is Outcome.COMPLETED
             expect["grade"] = "checked" if is_completed else "unproved"
@@ -105,19 +122,23 @@ class RecordedPlay:
         for name, reply in self._replies():
             is_plain = reply.keys() <= {"text"}
             replies.setdefault(name, []).append(reply.get("text", "") if is_plain else reply)
-        return ({"replies": replies} if replies else {}) | {"expect": expect}
+        return {"replies": replies, "expect": expect} if replies else {"expect": expect}
 
     def _replies(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """If a spawn is left out, the next one gets what it wrote and what it spent."""
+        """Yield each reply after its role's name.
+
+        If a spawn is left out, the next one gets what it wrote and what it spent.
+        """
         changes: dict[int, list[Changed]] = {}
         for changed in self.log.changes:
             changes.setdefault(changed.spawn, []).append(changed)
         carried: list[Changed] = []
         owed = Spent()
         for spawn in self.history.spawns:
-            own, finished = changes.get(spawn.number, []), spawn.finished
+            own = changes.get(spawn.number, [])
+            finished = spawn.finished
             owed += spawn.spent
-            is_left_out = spawn.started.kind in _CONTAINERS or spawn.number in self._undone
+            is_left_out = spawn.started.kind in CONTAINER_KINDS or spawn.number in self._dropped
             if is_left_out or not finished or finished.result.interrupted:
                 carried += own
                 continue
@@ -148,26 +169,26 @@ def _reply(result: SpawnResult, spawn: Spawn) -> dict[str, Any]:
     return reply | {"timeout": result.timed_out, "denied": denied}
 
 
-def _undone_by_resumes(history: FullHistory) -> set[int]:
+def _dead_ends(history: FullHistory) -> set[int]:
     """Find the spawns that got nowhere just before a resume. They would end a case early."""
     resumes = [(resumed.at, None) for resumed in history.asides(Resumed)]
     judged = [(spawn.decided.at, spawn) for spawn in history.spawns if spawn.decided]
-    undone: set[int] = set()
-    in_a_row: dict[tuple[str, ...], list[int]] = {}
+    found: set[int] = set()
+    in_a_row: dict[tuple[str, ...], list[int]] = {}  # each lane's spawns since it last moved on
     for _, spawn in sorted([*resumes, *judged], key=lambda event: event[0]):
         if spawn is None:
-            undone.update(*in_a_row.values())
+            found.update(*in_a_row.values())
             continue
         lane, decided = spawn.started.lane, spawn.decided
         assert decided
         moved_on = decided.verdict == "accepted" or decided.route == "on_failed"
-        if spawn.started.kind in _CONTAINERS or (
-            moved_on and not (decided.ending and decided.ending.outcome.resumable)
-        ):
+        needs_a_resume = decided.ending and decided.ending.outcome.resumable
+        if spawn.started.kind in CONTAINER_KINDS or (moved_on and not needs_a_resume):
+            # The lane got somewhere, so the spawns before this one, in it or inside it, count.
             in_a_row = {at: row for at, row in in_a_row.items() if at[: len(lane)] != lane}
         elif decided.verdict != "cut_off":
             in_a_row.setdefault(lane, []).append(spawn.number)
-    return undone
+    return found
 
 
 def _next_roles(state: State, playbook: Playbook, prefix: str) -> Iterator[str]:

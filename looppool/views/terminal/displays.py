@@ -31,13 +31,15 @@ def can_draw(stream: TextIO | None) -> bool:
 def show(lines: Iterable[Line], stream: TextIO) -> None:
     """Write lines once, in colour and to fit if the stream is a terminal."""
     if can_draw(stream):
-        rows = _painter(stream).rows(lines, _size(stream)[0])
+        rows = _painter(stream).rows(lines, _size(stream).columns)
     else:
         rows = [line.plain() for line in lines]
     Outlet(stream).write("".join(f"{row}\n" for row in rows))
 
 
 class LogDisplay:
+    """Writes plain lines at once, each after the time of day if one is given."""
+
     def __init__(self, stream: TextIO | None) -> None:
         self.outlet = Outlet(stream)
 
@@ -64,13 +66,16 @@ class PanelDisplay:
         self._changed, self._closed = threading.Event(), threading.Event()
         self._lock = threading.RLock()
         self._drawn: list[str] = []
+        """The rows of the panel that is on the screen."""
         self._is_mid_line = False
+        """True if another's text, such as a question, has left the cursor within a line."""
         self._proxies = {
             name: _StreamProxy(getattr(sys, name), self)
             for name in ("stdout", "stderr")
             if is_terminal(getattr(sys, name))
         }
-        vars(sys).update(self._proxies)
+        for name, proxy in self._proxies.items():
+            setattr(sys, name, proxy)
         self._thread = threading.Thread(target=self._keep_drawing, name="console", daemon=True)
         self._thread.start()
 
@@ -102,11 +107,13 @@ class PanelDisplay:
         return _painter(self._stream)
 
     def _keep_drawing(self) -> None:
+        """Draw a frame soon after each change. Between changes, draw one every 1 to 5 seconds."""
         while not (self._closed.is_set() or self.outlet.is_gone):
             self._changed.clear()
             began = time.thread_time()
             self._frame()
-            idle_seconds = min(max((time.thread_time() - began) / _IDLE_SHARE, 1), 5)
+            cost_seconds = time.thread_time() - began
+            idle_seconds = min(max(cost_seconds / _IDLE_SHARE, 1), 5)
             if not self._closed.wait(_FRAME_SECONDS):
                 self._changed.wait(idle_seconds - _FRAME_SECONDS)
 
@@ -121,17 +128,23 @@ class PanelDisplay:
             self._draw(self._painter.rows(panel, columns - 1)[: rows - 2] if panel else [])
 
     def _draw(self, panel: list[str]) -> None:
+        """Replace the panel on the screen by the lines that are waiting, and then this panel."""
         with self._lock:
             lines = [self._backlog.popleft() for _ in range(len(self._backlog))]
             if not lines and panel == self._drawn:
                 return
-            rows = self._painter.rows(lines, _size(self._stream)[0])
-            text = "\n" if self._is_mid_line else _ERASE_BELOW if self._drawn else ""
+            rows = self._painter.rows(lines, _size(self._stream).columns)
+            text = ""
+            if self._is_mid_line:
+                text = "\n"
+            elif self._drawn:
+                text = _ERASE_BELOW
             text += "".join(f"{row}\n" for row in rows)
-            if panel:
+            if panel:  # the cursor then goes back up, to the blank row above it
                 text += "".join(f"\n{row}" for row in panel) + f"\x1b[{len(panel)}A\r"
             self.outlet.write(text)
-            self._drawn, self._is_mid_line = panel, False
+            self._drawn = panel
+            self._is_mid_line = False
 
 
 class _StreamProxy:
@@ -155,9 +168,9 @@ def _painter(stream: TextIO) -> "Painter":
     return Painter(stream)
 
 
-def _size(stream: TextIO) -> tuple[int, int]:
+def _size(stream: TextIO) -> os.terminal_size:
     try:
         columns, rows = os.get_terminal_size(stream.fileno())
     except (OSError, ValueError):
         columns = rows = 0
-    return max(columns or 80, 10), max(rows or 24, 4)
+    return os.terminal_size((max(columns or 80, 10), max(rows or 24, 4)))

@@ -4,7 +4,7 @@ A span's text is never markup, and it passes through `flat` on its way to any st
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from looppool.system.terminal import printable
@@ -50,6 +50,7 @@ class Line(NamedTuple):
     fit: Fit = "clip"
 
     def plain(self) -> str:
+        """Return the line as a log has it, with no style and at its full length."""
         if self.fit == "rule":
             (fill, _), (title, _) = self.spans
             return flat(title).center(_RULE_COLUMNS, fill)
@@ -61,16 +62,25 @@ class Line(NamedTuple):
 BLANK = Line()
 
 
+def rows_of(text: str) -> list[str]:
+    """Split a text into printable rows. A blank text has none."""
+    return printable(text).strip("\n").split("\n") if text.strip() else []
+
+
+def _first_rows(text: str, rows: int) -> list[str]:
+    """Return the first rows that are not blank, with an ellipsis if there is more."""
+    text = text.strip()
+    room = rows * _CHARS_PER_ROW
+    found = [row for row in printable(text[:room]).split("\n") if row.strip()]
+    kept = found[:rows]
+    if kept and (len(found) > rows or len(text) > room):
+        kept[-1] = f"{kept[-1].rstrip()} …"
+    return kept
+
+
 def quote(text: str, lead: Sequence[Span], rows: int | None, style: str = "") -> list[Line]:
     """Put a text, or its first `rows`, behind a bar, so that it cannot pass for looppool's."""
-    if rows is None:
-        kept = printable(text).strip("\n").split("\n") if text.strip() else []
-    else:
-        text, room = text.strip(), rows * _CHARS_PER_ROW
-        found = [row for row in printable(text[:room]).split("\n") if row.strip()]
-        kept = found[:rows]
-        if kept and (len(found) > rows or len(text) > room):
-            kept[-1] = f"{kept[-1].rstrip()} …"
+    kept = rows_of(text) if rows is None else _first_rows(text, rows)
     return [Line([*lead, ("│ ", "dim"), (row, style)], "fold") for row in kept]
 
 
@@ -86,8 +96,13 @@ def field(name: str, text: str, style: str = "", fit: Fit = "fold") -> Line:
     return Line([(f"{name:<8} ", "dim"), (text, style)], fit)
 
 
+def fields(name: str, texts: Iterable[str]) -> list[Line]:
+    """Make a field of several lines, of which only the first has the name."""
+    return [field(name if index == 0 else "", text) for index, text in enumerate(texts)]
+
+
 def rule(title: str, style: str, fill: str = "═") -> Line:
-    return Line([(fill, style), (title and f" {title} ", f"bold {style}")], "rule")
+    return Line([(fill, style), (f" {title} " if title else "", f"bold {style}")], "rule")
 
 
 def cells(text: str) -> int:
@@ -103,9 +118,12 @@ def table(
 ) -> list[list[Span]]:
     """Pad each column that has a `<` or `>` in `align`. An empty column is left out.
 
-    `widths` only grows from call to call, so that a table that is redrawn keeps still.
+    A table that is redrawn passes the same list as `widths` each time, empty at first. It is
+    updated in place and its widths only grow, so that the columns keep still.
     """
-    widths = [0] * len(align) if widths is None else widths
+    widths = [] if widths is None else widths
+    if not widths:
+        widths += [0] * len(align)
     for row in rows:
         for index, width in enumerate(widths):
             widths[index] = min(max(width, cells(flat(row[index][0]))), _WIDEST_COLUMN)
@@ -137,9 +155,10 @@ def decision(decided: Decided, finished: SpawnFinished | None) -> list[Span]:
     spans = [_SETBACKS[decided.verdict]] if decided.verdict in _SETBACKS else []
     if spans and decided.route != "on_failed":
         return spans
-    if (measured := finished and finished.result.metric) and measured.value is not None:
-        mark, style = ("✓ ", "green") if measured.is_gain else ("", "")
-        spans.append((mark + measured.shown(measured.value), style))
+    measured = finished.result.metric if finished else None
+    if measured and measured.value is not None:
+        number = measured.shown(measured.value)
+        spans.append((f"✓ {number}", "green") if measured.is_gain else (number, ""))
     elif decided.route == "pass":
         spans.append(("✓ approved" if was_asked else "✓ pass", "green"))
     elif decided.route == "fail":

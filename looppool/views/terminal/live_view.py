@@ -10,11 +10,12 @@ from looppool.types.outcomes import PlayResult, RunResult
 from looppool.types.records import Record
 from looppool.types.runs import RunInfo
 from looppool.views.format import gist, tool_subject
-from looppool.views.terminal import summary
 from looppool.views.terminal.displays import LogDisplay, PanelDisplay, can_draw
+from looppool.views.terminal.heading import heading, warnings
 from looppool.views.terminal.lines import BLANK, Line
 from looppool.views.terminal.narrator import Narrator
 from looppool.views.terminal.progress import PlayProgress, RunProgress
+from looppool.views.terminal.summary import summary
 
 
 class LiveView:
@@ -24,15 +25,21 @@ class LiveView:
     """
 
     def __init__(self, run: RunInfo, stream: TextIO, verbosity: int = 0) -> None:
-        self._run, self._is_quiet = run, verbosity < 0
-        self._widths = [0] * 6
+        self._run = run
+        self._is_quiet = verbosity < 0
+        self._widths: list[int] = []
+        """The widths of the columns in a pool's panel, which are kept from frame to frame."""
         self._lock = threading.RLock()
         self._progress = RunProgress(run)
-        is_pool, has_panel = self._progress.is_pool, can_draw(stream)
+        is_pool = self._progress.is_pool
+        has_panel = can_draw(stream)
         self._narrator = Narrator(run.project, verbosity, is_pool=is_pool, has_panel=has_panel)
         self._display = PanelDisplay(stream, self._panel) if has_panel else LogDisplay(stream)
-        heading = [] if self._is_quiet else summary.heading(run, is_pool=is_pool)
-        self._display.add([*heading, *summary.warnings(run), *[BLANK] * (has_panel and is_pool)])
+        lines = [] if self._is_quiet else list(heading(run, is_pool=is_pool))
+        lines += warnings(run)
+        if has_panel and is_pool:
+            lines.append(BLANK)
+        self._display.add(lines)
 
     def play_started(self, play_id: str) -> None:
         """Call this before a play's first new record. It reads what earlier runners journaled."""
@@ -58,8 +65,8 @@ class LiveView:
         """Take the panel away, and write the summary if there is a result."""
         try:
             if result:
-                lines = summary.summary(self._run, result, brief=self._is_quiet)
-                self._display.add([*[BLANK] * (not self._is_quiet), *lines])
+                lines = list(summary(self._run, result, brief=self._is_quiet))
+                self._display.add(lines if self._is_quiet else [BLANK, *lines])
         finally:
             self._display.close()
 
@@ -70,7 +77,8 @@ class LiveView:
                 return
             if isinstance(event, events.ToolStarted):
                 subject = tool_subject(event.call, activity.started.cwd or self._run.project)
-                activity.doing, activity.has_used_tools = f"{gist(event.call.name)} {subject}", True
+                activity.doing = f"{gist(event.call.name)} {subject}"
+                activity.has_used_tools = True
             elif isinstance(event, events.Said | events.Status):
                 activity.doing = gist(event.text)
             self._display.add(list(self._narrator.event(play, activity.started, event)), at)

@@ -11,12 +11,19 @@ from looppool.types.tries import Try
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist
+from looppool.views.history import CONTAINER_KINDS
 from looppool.views.terminal import lines
 from looppool.views.terminal.lines import BLANK, OUTCOME_STYLES, Line, Span, notice, quote
 from looppool.views.terminal.progress import PlayProgress
 
 _EXCERPT_ROWS = 3
 _REMEMBERED_WARNINGS = 1000
+_MARKS: dict[Outcome | None, str] = {
+    Outcome.COMPLETED: "✓",
+    Outcome.EXHAUSTED: "○",
+    Outcome.INTERRUPTED: "○",
+    Outcome.PAUSED: "○",
+}
 
 
 class Detail(enum.IntEnum):
@@ -30,7 +37,10 @@ class Detail(enum.IntEnum):
 
 
 class Narrator:
-    """A narrator must be given each record before the play's progress takes it in."""
+    """Turns records and events into lines.
+
+    It must be given each record before the play's progress takes that record in.
+    """
 
     def __init__(self, project: Path, verbosity: int, *, is_pool: bool, has_panel: bool) -> None:
         if verbosity:
@@ -42,6 +52,7 @@ class Narrator:
         self._project, self._detail = project, detail
         self._is_pool, self._has_panel = is_pool, has_panel
         self._rows = None if detail is Detail.EVERYTHING else _EXCERPT_ROWS
+        """The number of rows that are shown of a reply, or None for all of them."""
         self._told: set[object] = set()
 
     def record(self, play: PlayProgress, record: Record) -> Iterator[Line]:
@@ -62,10 +73,9 @@ class Narrator:
                 yield Line([*self._name(play), ("measuring the result against the start", "dim")])
             case records.Warned():
                 yield from self._warning(play, record.lane, record.text)
-            case records.Waiting() if (record.limit or record.outage) and self._is_news(
-                record.until
-            ):
-                yield from notice("waiting", format.long_wait(record), "yellow")
+            case records.Waiting() if record.limit or record.outage:
+                if self._is_news(record.until):
+                    yield from notice("waiting", format.long_wait(record), "yellow")
             case records.Told() if self._detail >= Detail.SETBACKS:
                 if self._is_news((record.text, int(record.at))):
                     yield from notice("note for the next agent", record.text, "blue")
@@ -99,13 +109,15 @@ class Narrator:
                 yield from quote(event.text, lead, None)
 
     def ended(self, result: PlayResult) -> Iterator[Line]:
-        least = Detail.SPAWNS if result.outcome is Outcome.COMPLETED else Detail.SETBACKS
+        """Yield a line for a play of a pool. A lone play's ending is left to the summary."""
+        is_completed = result.outcome is Outcome.COMPLETED
+        least = Detail.SPAWNS if is_completed else Detail.SETBACKS
         if not self._is_pool or self._detail < least:
             return
-        style, spent = OUTCOME_STYLES[result.outcome], result.spent
-        mark = "✓" if result.outcome is Outcome.COMPLETED else "○" if style == "yellow" else "✗"
-        facts = dotted(format_duration(spent.time), spent.describe_cost())
-        why = "" if result.outcome is Outcome.COMPLETED else gist(result.reason)
+        style = OUTCOME_STYLES[result.outcome]
+        mark = _MARKS.get(result.outcome, "✗")
+        facts = dotted(format_duration(result.spent.time), result.spent.describe_cost())
+        why = "" if is_completed else gist(result.reason)
         how = dotted(result.outcome or "is elsewhere", result.proof.grade if result.proof else None)
         name = [(f"{mark} ", style), (result.id, ""), (f" {how}", style)]
         yield Line([*name, (f"  {facts}  ", "dim"), (why, "")])
@@ -132,7 +144,8 @@ class Narrator:
                 yield from self.event(play, activity.started, events.ToolFinished(call))
 
     def _decided(self, play: PlayProgress, record: Decided) -> Iterator[Line]:
-        lead, finished = self._lead(play, record.lane), play.last_finished(record.lane)
+        lead = self._lead(play, record.lane)
+        finished = play.last_finished(record.lane)
         spans = lines.decision(record, finished)
         if record.verdict == "routed":
             if record.role:
@@ -144,29 +157,35 @@ class Narrator:
             delay = f" in {format_duration(record.delay_seconds)}" if record.delay_seconds else ""
             retry = f"trying again{delay}"
         facts = dotted(format.price(finished) if finished else None, retry)
-        if not (record.ending and not record.lane and not self._is_pool and self._rows):
+        is_in_the_summary = record.ending and not record.lane and not self._is_pool
+        if not is_in_the_summary or self._detail is Detail.EVERYTHING:
             yield from quote(self._words(record, finished), lead, self._rows)
         yield Line([*lead, *spans, (f"  {facts}", "dim")])
 
     def _try_ended(self, play: PlayProgress, record: Settled, attempt: Try) -> Iterator[Line]:
-        """A try that is reverted after a pass is told why, since nothing above it says so."""
+        """Say what became of a try. If it passed and is still reverted, say why."""
         if self._detail >= (Detail.SETBACKS if attempt.kept else Detail.SPAWNS):
-            last, style = play.last_finished(()), "green" if attempt.kept else "dim"
+            last = play.last_finished(())
+            style = "green" if attempt.kept else "dim"
             why = gist(attempt.result) if last and last.result.ok and not attempt.kept else ""
             yield Line([*self._lead(play, ()), (dotted(format.try_ending(record), why), style)])
 
     def _words(self, record: Decided, finished: SpawnFinished | None) -> str:
         """Choose what to show of a reply. Of a command's output, the last rows say the most."""
-        if record.verdict != "accepted":
-            return "" if record.verdict in ("postponed", "cut_off") else record.reason or ""
-        if self._detail < Detail.TOOLS or (finished and finished.kind in ("playbook", "parallel")):
+        if record.verdict in ("postponed", "cut_off"):
             return ""
-        is_objection = finished and finished.result.proof and finished.result.proof.objections
-        is_verdict = is_objection or (finished and finished.result.metric)
-        if finished and finished.kind == "run" and self._rows and not is_verdict:
-            rows = [row for row in record.content[-2000:].split("\n") if row.strip()]
-            return "\n".join(gist(row, 100) for row in rows[-1 if finished.result.ok else -3 :])
-        return record.content
+        if record.verdict != "accepted":
+            return record.reason or ""
+        if self._detail < Detail.TOOLS or (finished and finished.kind in CONTAINER_KINDS):
+            return ""
+        if not finished or finished.kind != "run" or self._detail is Detail.EVERYTHING:
+            return record.content
+        result = finished.result
+        if result.metric or (result.proof and result.proof.objections):
+            return record.content  # these begin with looppool's verdict
+        rows = [row for row in record.content[-2000:].split("\n") if row.strip()]
+        last_rows = rows[-1:] if result.ok else rows[-_EXCERPT_ROWS:]
+        return "\n".join(gist(row, 100) for row in last_rows)
 
     def _warning(self, play: PlayProgress, lane: tuple[str, ...], text: str) -> Iterator[Line]:
         if self._is_news(text):
@@ -175,7 +194,10 @@ class Narrator:
             yield from notice("warning", text, "yellow", lead)
 
     def _is_news(self, what: object) -> bool:
-        """False for a repeat in a pool, where every play may get the same warning or note."""
+        """Remember something, and return False if it was told before.
+
+        That applies only to a pool, where every play may get the same warning or note.
+        """
         if not self._is_pool:
             return True
         if len(self._told) > _REMEMBERED_WARNINGS:

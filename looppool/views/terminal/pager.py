@@ -11,8 +11,10 @@ from looppool.system.terminal import printable
 from looppool.views.terminal.displays import can_draw
 from looppool.workspace.git import Git
 
-_IN_A_HUNK = {"+": "32", "-": "31", "@": "36"}
+_BOLD, _RED, _GREEN, _CYAN = "1", "31", "32", "36"
+_IN_A_HUNK = {"+": _GREEN, "-": _RED, "@": _CYAN}
 _NOT_FOUND = 127
+"""A shell exits with this if there is no such command."""
 
 
 def page_patch(patch: str, project: Path) -> None:
@@ -24,7 +26,8 @@ def page_patch(patch: str, project: Path) -> None:
     pager = Git(project)("var", "GIT_PAGER") if can_draw(sys.stdout) else "cat"
     earlier = signal.signal(signal.SIGINT, lambda *_: None)  # in a pager, Ctrl-C is the pager's
     try:
-        env, content = {"LESS": "FRX", **os.environ}, text.encode(sys.stdout.encoding, "replace")
+        env = {"LESS": "FRX", **os.environ}  # git gives less the same options
+        content = text.encode(sys.stdout.encoding, "replace")
         if subprocess.run(pager, shell=True, input=content, env=env).returncode == _NOT_FOUND:
             sys.stdout.buffer.write(content)
             sys.stdout.flush()
@@ -36,13 +39,16 @@ def _coloured(patch: str) -> Iterator[tuple[str, str]]:
     """Yield each line with its colour. The data of a binary file is of no use to a reader."""
     part = "stat"
     for line in patch.removesuffix("\n").split("\n"):
-        if line.startswith(("diff --git ", "# ")):
-            part = "header" if line[0] == "d" else "stat"
+        is_title = line.startswith("# ")
+        if is_title:
+            part = "stat"
+        elif line.startswith("diff --git "):
+            part = "header"
         elif line.startswith("@@"):
             part = "hunk"
         if part == "hunk":
             yield printable(line.removesuffix("\r")), _IN_A_HUNK.get(line[:1], "")
         elif part != "binary":
-            yield printable(line), "1" * (part == "header" or line.startswith("# "))
+            yield printable(line), _BOLD if part == "header" or is_title else ""
         if line == "GIT binary patch":
             part = "binary"

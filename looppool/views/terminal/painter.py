@@ -43,8 +43,9 @@ class Painter:
             yield list(_clipped(spans, columns))
 
     def _folded(self, spans: Sequence[Span], columns: int) -> Iterator[Sequence[Span]]:
+        """Wrap the last span. On its further rows, the spans before it are blank but for a bar."""
         *lead, (text, style) = spans
-        hanging = [(t if "│" in t else " " * cell_len(t), lead_style) for t, lead_style in lead]
+        hanging = [_blanked(span) for span in lead]
         room = max(columns - sum(cell_len(text) for text, _ in lead), 20)
         prose, *way_out = _WAY_OUT.split(text, maxsplit=1)
         rows = [row.plain.rstrip() for row in Text(prose).wrap(self._console, room)]
@@ -55,7 +56,13 @@ class Painter:
         return "".join([self._template(style) % text for text, style in spans if text])
 
     def _make_template(self, style: str) -> str:
+        """Return a style's escape codes around `%s`, so that rich is asked once for each style."""
         return Style.parse(style).render("%s", color_system=self._colours) if style else "%s"
+
+
+def _blanked(span: Span) -> Span:
+    text, style = span
+    return span if "│" in text else (" " * cell_len(text), style)
 
 
 def _clipped(spans: Sequence[Span], columns: int) -> Iterator[Span]:

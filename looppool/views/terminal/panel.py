@@ -2,84 +2,135 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from looppool.types.outcomes import Outcome, Spent
+from looppool.types.records import Waiting
 from looppool.types.units import format_duration, format_money
 from looppool.views import format
 from looppool.views.format import clock, dotted, gist
 from looppool.views.terminal.lines import NOTHING, OUTCOME_STYLES, Line, Span, cells, table
 from looppool.views.terminal.progress import PlayProgress, RunProgress
 
-_TODOS = 8
-_WAITING = 6
+_TODO_ROWS = 8
+_WAITING_ROWS = 6
+_NEARLY_SPENT = 0.8
+"""A gauge turns yellow at this share of its limit."""
+
+
+class _LaneStatus(NamedTuple):
+    """What one lane of a play is doing: a spawn, a wait, or the runner's own work."""
+
+    mark: str
+    name: str
+    colour: str
+    turn: Span = NOTHING
+    time: Span = NOTHING
+    detail: Span = NOTHING
 
 
 def panel(
     progress: RunProgress, now: float, columns: int, rows: int, widths: list[int]
 ) -> list[Line]:
-    """`widths` holds the widths of a pool's table, which are kept from frame to frame."""
+    """Make one frame. `widths` is that of a pool's `table`, and is kept from frame to frame."""
     if progress.is_pool:
-        totals = [_bar(progress, columns), _pool_totals(progress, now)]
-        workers = _workers(progress, now, columns, widths)
-        workers = _within(workers, rows - len(totals), "plays")
-        room = min(rows - len(totals) - len(workers), _WAITING)
-        return [*workers, *_waiting(progress, room), *totals]
-    if (play := next(iter(progress.going.values()), None)) is None:
-        return []
+        return _pool_panel(progress, now, columns, rows, widths)
+    play = next(iter(progress.going.values()), None)
+    return _play_panel(progress, play, now, rows) if play else []
+
+
+def _pool_panel(
+    progress: RunProgress, now: float, columns: int, rows: int, widths: list[int]
+) -> list[Line]:
+    totals = [_bar(progress, columns), _pool_totals(progress, now)]
+    room = rows - len(totals)
+    workers = _within(_workers(progress, now, columns, widths), room, "plays")
+    waiting = _waiting(progress, min(room - len(workers), _WAITING_ROWS))
+    return [*workers, *waiting, *totals]
+
+
+def _play_panel(progress: RunProgress, play: PlayProgress, now: float, rows: int) -> list[Line]:
     footer = [*_best(play), _budgets(progress, play, now)]
-    doings = [Line(row) for row in table([*_doings(play, now)], "<<>")]
-    at_work = _within(doings, rows - len(footer), "roles")
+    room = rows - len(footer)
+    lane_rows = [_lane_row(status) for status in _statuses(play, now)]
+    lanes = _within([Line(row) for row in table(lane_rows, "<<>")], room, "roles")
     todos = [Line([("  ○ ", "dim"), (gist(todo), "")]) for todo in play.todos]
-    todos = _within(todos, min(rows - len(at_work) - len(footer), _TODOS), "to do")
-    return [*at_work, *todos, *footer]
+    todos = _within(todos, min(room - len(lanes), _TODO_ROWS), "to do")
+    return [*lanes, *todos, *footer]
+
+
+def _lane_row(status: _LaneStatus) -> list[Span]:
+    style = "dim" if status.colour == "dim" else f"bold {status.colour}"
+    return [(f"{status.mark} {status.name}", style), status.turn, status.time, status.detail]
 
 
 def _best(play: PlayProgress) -> list[Line]:
-    tries = play.tries
-    kept = f"{sum(each.kept for each in tries.past):,} of {len(tries.past):,} kept"
-    spans = [(text, "green") for text in [format.best_so_far(tries.standing)] if text]
-    return [_joined([*spans, *[(kept, "dim")] * bool(tries.past)])] if spans or tries.past else []
+    """Give the best number so far and count the kept tries, if the play has either."""
+    spans: list[Span | None] = []
+    if best := format.best_so_far(play.tries.standing):
+        spans.append((best, "green"))
+    if past := play.tries.past:
+        spans.append((f"{sum(each.kept for each in past):,} of {len(past):,} kept", "dim"))
+    return [_joined(spans)] if spans else []
 
 
 def _within(lines: list[Line], rows: int, what: str, total: int = 0) -> list[Line]:
-    """`total` is how many lines there are, if only the first of them were made."""
-    if (total := total or len(lines)) <= rows:
+    """Fit lines into a number of rows, the last of which then counts those that are left out.
+
+    `total` is how many lines there are, if only the first of them were made.
+    """
+    total = total or len(lines)
+    if total <= rows:
         return lines
     more = Line([(f"  … {total - rows + 1:,} more {what}", "dim")])
     return [*lines[: rows - 1], more] if rows > 0 else []
 
 
-def _doings(play: PlayProgress, now: float) -> Iterator[list[Span]]:
-    """Yield a row for each spawn and wait, with its role, iteration, time and activity."""
+def _statuses(play: PlayProgress, now: float) -> Iterator[_LaneStatus]:
+    """Yield the status of each spawn and each wait. With neither, yield the play's phase."""
     for lane, activity in play.activities.items():
         started = activity.started
-        yield [
-            (f"● {format.role_path(lane, started.role)}", "bold cyan"),
-            (format.turn(started), "cyan"),
-            (clock(now - started.at), ""),
-            (f"$ {gist(started.prompt)}" if started.kind == "run" else activity.doing, "dim"),
-        ]
+        doing = f"$ {gist(started.prompt)}" if started.kind == "run" else activity.doing
+        yield _LaneStatus(
+            "●",
+            format.role_path(lane, started.role),
+            "cyan",
+            turn=(format.turn(started), "cyan"),
+            time=(clock(now - started.at), ""),
+            detail=(doing, "dim"),
+        )
     for lane, wait in play.waits.items():
-        what = "usage limit" if wait.limit else "outage" if wait.outage else "back-off"
-        until = format.until(wait.until, now) if wait.limit else "until the next try"
-        until = "another spawn is trying" if wait.outage and wait.until < now else until
-        yield [
-            (f"○ {format.role_path(lane, what)}", "bold yellow"),
-            NOTHING,
-            (clock(wait.until - now + 1), "yellow"),
-            (dotted(until, gist(wait.reason)), "dim"),
-        ]
+        what, until = _describe_wait(wait, now)
+        yield _LaneStatus(
+            "○",
+            format.role_path(lane, what),
+            "yellow",
+            time=(clock(wait.until - now + 1), "yellow"),
+            detail=(dotted(until, gist(wait.reason)), "dim"),
+        )
     if not (play.activities or play.waits):
-        yield [(f"○ {play.phase}", "dim"), NOTHING, NOTHING, NOTHING]
+        yield _LaneStatus("○", play.phase, "dim")
+
+
+def _describe_wait(wait: Waiting, now: float) -> tuple[str, str]:
+    """Say what is being waited out, and until when."""
+    if wait.limit:
+        what, until = "usage limit", format.until(wait.until, now)
+    else:
+        what, until = "outage" if wait.outage else "back-off", "until the next try"
+    if wait.outage and wait.until < now:
+        until = "another spawn is trying"
+    return what, until
 
 
 def _budgets(progress: RunProgress, play: PlayProgress, now: float) -> Line:
     budget, options, spent = progress.run.budget, progress.run.options, play.spent
-    worked, ceilings = play.worked(now), [budget.cost, options.max_cost_usd]
+    worked = play.worked(now)
+    ceilings = [usd for usd in (budget.cost, options.max_cost_usd) if usd]
     gauges = [
         _gauge(clock(worked), worked, budget.time, format_duration(budget.time or 0)),
         _wall_clock(progress, now) if options.max_seconds else None,
-        _cost(spent, min(filter(None, ceilings), default=None)),
+        _cost(spent, min(ceilings, default=None)),
     ]
     if budget.tokens:
         limit = f"{budget.tokens:,} tokens"
@@ -92,7 +143,10 @@ def _budgets(progress: RunProgress, play: PlayProgress, now: float) -> Line:
 def _gauge(text: str, used: float, limit: float | None, limit_text: str) -> Span:
     if not limit:
         return text, "dim"
-    return f"{text} of {limit_text}", "red" if used >= limit else "yellow" * (used >= 0.8 * limit)
+    text = f"{text} of {limit_text}"
+    if used >= limit:
+        return text, "red"
+    return text, "yellow" if used >= _NEARLY_SPENT * limit else ""
 
 
 def _cost(spent: Spent, ceiling: float | None) -> Span | None:
@@ -102,27 +156,38 @@ def _cost(spent: Spent, ceiling: float | None) -> Span | None:
 
 
 def _wall_clock(progress: RunProgress, now: float) -> Span:
-    seconds, limit = now - progress.began, progress.run.options.max_seconds
-    by_the_clock = f"{format_duration(limit or 0)}{'' if progress.is_pool else ' by the clock'}"
-    return _gauge(clock(seconds), seconds, limit, by_the_clock)
+    seconds = now - progress.began
+    limit = progress.run.options.max_seconds
+    limit_text = format_duration(limit or 0)
+    if not progress.is_pool:  # a lone play's gauge of its work stands beside this one
+        limit_text += " by the clock"
+    return _gauge(clock(seconds), seconds, limit, limit_text)
 
 
 def _joined(gauges: list[Span | None]) -> Line:
+    """Put gauges on one line, with a dot between them."""
     spans = [span for gauge in gauges if gauge for span in ((" · ", "dim"), gauge)]
     return Line([("  ", ""), *spans[1:]])
 
 
 def _workers(progress: RunProgress, now: float, columns: int, widths: list[int]) -> list[Line]:
-    rows, widest = [], max(columns // 3, 10)
+    """Make a row for each play that is going. It shows one lane, and counts the others."""
+    name_columns = max(columns // 3, 10)
+    rows = []
     for play in progress.going.values():
-        (who, style), *rest = next(doings := _doings(play, now))
-        others = sum(1 for _ in doings)
-        name = _short_name(progress, play.id)
-        name = name if cells(name) <= widest else _end_of(name, widest)
-        role = (who[2:] + (f" +{others}" if others else ""), style.removeprefix("bold "))
-        cost = format_money(play.spent.cost) if play.spent.cost else ""
-        best = (format.best_so_far(play.tries.standing), "green")
-        rows.append([(f"{who[0]} {name}", "bold"), role, *rest[:2], (cost, "dim"), best, rest[2]])
+        first, *others = _statuses(play, now)
+        name = _end_of(_short_name(progress, play.id), name_columns)
+        rows.append(
+            [
+                (f"{first.mark} {name}", "bold"),
+                (f"{first.name} +{len(others)}" if others else first.name, first.colour),
+                first.turn,
+                first.time,
+                (format_money(play.spent.cost) if play.spent.cost else "", "dim"),
+                (format.best_so_far(play.tries.standing), "green"),
+                first.detail,
+            ]
+        )
     return [Line(row) for row in table(rows, "<<<><<", widths)]
 
 
@@ -141,13 +206,18 @@ def _short_name(progress: RunProgress, play_id: str) -> str:
 
 def _end_of(name: str, columns: int) -> str:
     """Keep the end of a long name, since that is where similar paths differ."""
+    if cells(name) <= columns:
+        return name
     ends = (name[start:] for start in range(max(len(name) - columns, 0), len(name) + 1))
     return "…" + next(end for end in ends if cells(end) < columns)
 
 
 def _bar(progress: RunProgress, columns: int) -> Line:
-    width, filled, counted = min(max(columns // 3, 10), 50), 0, 0
-    bar, counts = [("  ", "")], []
+    """Draw the plays that have ended, by outcome. However few have one, it gets a column."""
+    width = min(max(columns // 3, 10), 50)
+    filled = counted = 0
+    bar: list[Span] = [("  ", "")]
+    counts: list[Span] = []
     outcomes = progress.outcomes
     for outcome in Outcome:
         if number := outcomes[outcome]:

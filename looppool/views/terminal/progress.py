@@ -16,7 +16,7 @@ from looppool.types import records
 from looppool.types.outcomes import Outcome, PlayResult, Spent
 from looppool.types.records import Record, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.runs import RunInfo
-from looppool.views.history import History, Spawn
+from looppool.views.history import CONTAINER_KINDS, History, Spawn
 
 
 class Activity(Struct):
@@ -71,8 +71,9 @@ class PlayProgress(History):
             case SpawnStarted():
                 self.spawns.clear()
                 self.waits.pop(record.lane, None)
-                self.todos = self.todos if record.todos is None else record.todos
-                if record.kind not in ("playbook", "parallel"):
+                if record.todos is not None:
+                    self.todos = record.todos
+                if record.kind not in CONTAINER_KINDS:
                     doing = "waiting for an answer" if record.kind == "ask" else ""
                     self.activities[record.lane] = Activity(record, doing)
             case SpawnFinished():
@@ -84,7 +85,8 @@ class PlayProgress(History):
                 self.waits[record.lane] = record
             case records.Resumed():  # a runner that died has left its spawns unfinished
                 self.activities, self.waits, self.todos = {}, {}, ()
-                self.phase, self.since = "starting", record.at
+                self.phase = "starting"
+                self.since = record.at
             case records.Tried():
                 self.phase = "trying the proof's command"
             case records.Branched():
@@ -105,16 +107,23 @@ class Outlook(Struct, frozen=True):
 
 
 class RunProgress:
+    """The plays that are going, and the totals of the others."""
+
     def __init__(self, run: RunInfo) -> None:
-        self.run, self.stored = run, StoredRun(run.project, run.id)
+        self.run = run
+        self.stored = StoredRun(run.project, run.id)
         self.going: dict[str, PlayProgress] = {}
         self._due = due = set(run.plays)
+        """The plays that this runner is to play."""
         self._idle = {p.id: replace(p, ending=None) if p.id in due else p for p in run.earlier}
         """The plays that were begun and are not going. Those to be resumed have no ending."""
         self.total = len(due | self._idle.keys())
         self.is_pool = self.total > 1 or any(play_id != run.playbook for play_id in due)
-        self._sample_size, self._sample_spent = 0, Spent()
-        """The plays that have been played out, with their time by the clock."""
+        self._sample_size = 0
+        """The number of plays that have been played out."""
+        self._sample_spent = Spent()
+        """What those plays spent, with their time by the clock."""
+        self._outlook: Outlook | None = None
 
     @cached_property
     def began(self) -> float:
@@ -130,9 +139,14 @@ class RunProgress:
     def outcomes(self) -> Counter[Outcome]:
         return Counter(play.ending.outcome for play in self._idle.values() if play.ending)
 
-    @cached_property
+    @property
     def outlook(self) -> Outlook:
-        """It is worked out again after each start and each end."""
+        """The outlook is worked out when it is first asked for after a play's start or end."""
+        if self._outlook is None:
+            self._outlook = self._look_ahead()
+        return self._outlook
+
+    def _look_ahead(self) -> Outlook:
         if not self.run.tasks:
             return Outlook({}, 0)
         begun = [*self._idle.values(), *(PlayResult(id=play_id) for play_id in self.going)]
@@ -142,14 +156,16 @@ class RunProgress:
         return Outlook(waiting, len(left) - len(needs.in_order(list(left))))
 
     def start(self, play: PlayProgress, now: float) -> None:
-        vars(self).pop("outlook", None)
+        self._outlook = None
         self._idle.pop(play.id, None)
-        self.going[play.id], play.since = play, now
+        self.going[play.id] = play
+        play.since = now
 
     def end(self, result: PlayResult, now: float) -> None:
-        vars(self).pop("outlook", None)
-        self._idle[result.id] = replace(result, path=())
-        if (play := self.going.pop(result.id, None)) and is_played_out(result):
+        self._outlook = None
+        self._idle[result.id] = replace(result, path=())  # a path grows with the spawns
+        play = self.going.pop(result.id, None)
+        if play and is_played_out(result):
             self._sample_size += 1
             self._sample_spent += replace(result.spent, time=now - play.since)
 
@@ -158,12 +174,16 @@ class RunProgress:
         if not self._sample_size:
             return None
         sample = self._sample_spent
-        seconds, cost = sample.time / self._sample_size, sample.cost / self._sample_size
-        queued = self.total - self.outcomes.total() - len(self.going) - self.outlook.stuck
-        rests = [max(seconds - (now - play.since), 0) for play in self.going.values()]
-        workers = max(min(self.run.options.workers, queued + len(rests)), 1)
-        time_left = max((queued * seconds + sum(rests)) / workers, seconds * bool(queued), *rests)
-        cost_left = queued * cost + sum(max(cost - p.spent.cost, 0) for p in self.going.values())
+        mean_seconds = sample.time / self._sample_size
+        mean_cost = sample.cost / self._sample_size
+        going = self.going.values()
+        queued = self.total - self.outcomes.total() - len(going) - self.outlook.stuck
+        rests = [max(mean_seconds - (now - play.since), 0) for play in going]
+        workers = max(min(self.run.options.workers, queued + len(going)), 1)
+        shared_out = (queued * mean_seconds + sum(rests)) / workers
+        # However many workers there are, the run lasts as long as its longest play.
+        time_left = max(shared_out, mean_seconds if queued else 0, *rests)
+        cost_left = queued * mean_cost + sum(max(mean_cost - play.spent.cost, 0) for play in going)
         return time_left, None if sample.unpriced else cost_left
 
 

@@ -11,7 +11,7 @@ from looppool.system.terminal import Outlet, in_foreground, is_terminal, printab
 from looppool.types.spawns import Answer
 
 _PROMPT = "  y or n, and any words to pass on; p pauses › "
-_ANSWER = r"(?is)(?:(yes|y)|no|n)(?:[\s,.:;!]+(.*))?"
+_ANSWER = r"(?is)(?:(?P<yes>yes|y)|no|n)(?:[\s,.:;!]+(?P<words>.*))?"
 _POLL_SECONDS = 0.2
 
 keyboard = threading.Lock()
@@ -33,20 +33,29 @@ def ask_user(question: str, *, cancelled: Callable[[], bool] = lambda: False) ->
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
         except termios.error:
             return None
-        outlet, answer = Outlet(sys.stderr), None
+        outlet = Outlet(sys.stderr)
         quoted = "".join(f"  │ {row}\n" for row in printable(question).strip().split("\n"))
         outlet.write(quoted + _PROMPT)
-        while (line := _read_line(cancelled)) is not None:
-            if (answer := re.fullmatch(_ANSWER, line)) or line.lower() in ("p", "pause"):
-                break
-            outlet.write(_PROMPT)
+        answer = _read_answer(outlet, cancelled)
         outlet.write("\n")
-    return Answer(bool(answer[1]), answer[2] or "") if answer else None
+        return answer
+
+
+def _read_answer(outlet: Outlet, cancelled: Callable[[], bool]) -> Answer | None:
+    """Prompt again after each line that is neither an answer nor a pause."""
+    while (line := _read_line(cancelled)) is not None:
+        if answer := re.fullmatch(_ANSWER, line):
+            return Answer(bool(answer["yes"]), answer["words"] or "")
+        if line.lower() in ("p", "pause"):
+            return None
+        outlet.write(_PROMPT)
+    return None
 
 
 def _read_line(cancelled: Callable[[], bool]) -> str | None:
     """Return None at the end of input, on a hang-up, or once `cancelled()`."""
-    typed, fd = b"", sys.stdin.fileno()
+    fd = sys.stdin.fileno()
+    typed = b""
     while not typed.endswith((b"\n", b"\r")):
         if cancelled() or not in_foreground(sys.stdin):
             return None

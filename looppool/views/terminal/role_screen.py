@@ -30,15 +30,19 @@ _COLOURS |= {f"bright{name}": f"bright_{ours}" for name, ours in _COLOURS.items(
 
 
 class Emulator:
+    """A terminal in memory."""
+
     def __init__(self) -> None:
         self._screen = pyte.Screen(COLUMNS, ROWS)
         self._stream = pyte.ByteStream(self._screen)
         self._held = b""
+        """The start of an escape sequence whose end has not come yet."""
 
     def feed(self, data: bytes) -> None:
         data = self._held + data
-        end = torn.start() if (torn := _UNFINISHED.search(data, max(len(data) - 40, 0))) else None
-        self._held = b"" if end is None else data[end:]
+        unfinished = _UNFINISHED.search(data, max(len(data) - 40, 0))
+        end = unfinished.start() if unfinished else len(data)
+        self._held = data[end:]
         for piece in re.split(rb"(?=\x1b)", _MISREAD.sub(b"", data[:end])):
             with suppress(Exception):  # pyte raises all sorts on a sequence that it does not expect
                 self._stream.feed(piece)
@@ -56,10 +60,14 @@ class Emulator:
                 for style, run in itertools.groupby(chars, _style)
             ]
             # A secret that was drawn in pieces was not masked in the transcript.
-            spans = spans if (masked := masker.text(text)) == text else [(masked, "")]
+            masked = masker.text(text)
+            if masked != text:
+                spans = [(masked, "")]
             if text or (lines and lines[-1].spans):
                 lines.append(Line(spans if text else ()))
-        return lines if not lines or lines[-1].spans else lines[:-1]
+        if lines and not lines[-1].spans:
+            lines.pop()
+        return lines
 
 
 class RoleScreen:
@@ -70,26 +78,29 @@ class RoleScreen:
         """The role's play and name. It is empty until a terminal role is spawned."""
         self.spawn_has_ended = False
         """True if one of the role's spawns has ended since `new_lines` last gave the screen."""
-        self._run, self._masker, self._shown = run, masker, ""
+        self._run, self._masker = run, masker
+        self._shown = ""
+        """The title of the role whose transcripts the emulator has been fed."""
         self._transcripts: dict[str, deque[Path]] = defaultdict(lambda: deque(maxlen=100))
         self._emulator = Emulator()
         self._tails: dict[Path, Tail] = {}
 
     def record(self, play_id: str, record: Record) -> None:
         if isinstance(record, SpawnStarted) and record.session == "terminal":
-            self.title = dotted(play_id, role_path(record.lane, record.role))
+            self.title = _title(play_id, record)
             path = layout.transcript(self._run.layout.play(play_id), record.spawn)
             self._transcripts[self.title].append(path)
-        elif isinstance(record, SpawnFinished):
-            self.spawn_has_ended |= self.title == dotted(
-                play_id, role_path(record.lane, record.role)
-            )
+        elif isinstance(record, SpawnFinished) and _title(play_id, record) == self.title:
+            self.spawn_has_ended = True
 
     def new_lines(self) -> list[Line]:
         """Return the screen in a frame, or nothing if it has not changed."""
         if self.title != self._shown:
-            self._shown, self._emulator, self._tails = self.title, Emulator(), {}
-        if not (data := self._new_bytes()) and not self.spawn_has_ended:
+            self._shown = self.title
+            self._emulator = Emulator()
+            self._tails = {}
+        data = self._new_bytes()
+        if not (data or self.spawn_has_ended):
             return []
         self._emulator.feed(data[-_REPLAYED_BYTES:])
         self.spawn_has_ended = False
@@ -98,8 +109,9 @@ class RoleScreen:
 
     def _new_bytes(self) -> bytes:
         """claude draws only what has changed, so a screen is the sum of all its role's spawns."""
-        paths, pieces = self._transcripts[self._shown], []
+        paths = self._transcripts[self._shown]
         self._tails = {path: self._tails.get(path) or Tail(path) for path in paths}
+        pieces = []
         for tail in self._tails.values():
             with suppress(OSError):
                 if (size := tail.path.stat().st_size) != tail.offset:
@@ -108,12 +120,25 @@ class RoleScreen:
         return b"".join(pieces)
 
 
+def _title(play_id: str, record: SpawnStarted | SpawnFinished) -> str:
+    return dotted(play_id, role_path(record.lane, record.role))
+
+
 def _style(char: pyte.screens.Char) -> str:
-    fore, back = _colour(char.fg), _colour(char.bg)
-    marks = {"bold": char.bold, "italic": char.italics, "reverse": char.reverse}
-    marks |= {"underline": char.underscore, "strike": char.strikethrough}
-    words = [*(name for name, is_set in marks.items() if is_set), fore, back and f"on {back}"]
-    return " ".join(filter(None, words))
+    """Name a character's style as rich does."""
+    marks = {
+        "bold": char.bold,
+        "italic": char.italics,
+        "reverse": char.reverse,
+        "underline": char.underscore,
+        "strike": char.strikethrough,
+    }
+    words = [name for name, is_set in marks.items() if is_set]
+    if foreground := _colour(char.fg):
+        words.append(foreground)
+    if background := _colour(char.bg):
+        words.append(f"on {background}")
+    return " ".join(words)
 
 
 def _colour(name: str) -> str:

@@ -39,20 +39,27 @@ class Follower:
         """A reader for each journal that may still grow, by the name of its folder."""
 
     def new_records(self) -> list[tuple[str, Record]]:
-        """Sort them by time, but keep each play's order even if the clock was put back."""
+        """Return the records that were added since the last call, each after its play's id.
+
+        They are in order of time, but each play's order is kept even if the clock was put back.
+        """
         found: list[tuple[float, str, Record]] = []
-        with suppress(OSError):
+        with suppress(OSError):  # the folder is not there until a play has started
             for name in self._readers.keys() & os.listdir(self._plays_folder):
-                (play_id, reader), at = self._readers[name], 0.0
+                play_id, reader = self._readers[name]
+                latest = 0.0
                 with suppress(StorageError):  # the summary says where the journal is damaged
                     for record in reader.read():
-                        found.append((at := max(at, record.at), play_id, record))
+                        latest = max(latest, record.at)
+                        found.append((latest, play_id, record))
                         if isinstance(record, Ended) and not record.ending.outcome.resumable:
                             self._readers.pop(name, None)
         return [(play_id, record) for _, play_id, record in sorted(found, key=lambda f: f[0])]
 
 
 class WatchView(LiveView):
+    """A live view that learns of plays from their records, and of events from their files."""
+
     def __init__(
         self, run: RunInfo, stream: TextIO, verbosity: int, screen: "RoleScreen | None"
     ) -> None:
@@ -64,6 +71,7 @@ class WatchView(LiveView):
 
     @property
     def is_gone(self) -> bool:
+        """True once nothing more can be written, as when a pipe's reader has left."""
         return self._display.outlet.is_gone
 
     def catch_up(self, records: Iterable[tuple[str, Record]]) -> None:
@@ -117,11 +125,12 @@ class WatchView(LiveView):
         is_logged = screen.spawn_has_ended and isinstance(self._display, LogDisplay)
         if lines := screen.new_lines():
             self._screen_lines = lines
-            self._display.add(lines if is_logged else [])
+            self._display.add(lines if is_logged else [])  # even no lines have a panel redrawn
 
     def _panel(self, columns: int, rows: int) -> Sequence[Line]:
         lines = super()._panel(columns, rows)
-        screen, room = self._screen_lines or [], rows - len(lines)
+        screen = self._screen_lines or []
+        room = rows - len(lines)
         if len(screen) > room:  # keep the title and the foot, where the latest output is
             screen = [screen[0], *screen[1 - room :]] if room > 2 else []
         return [*screen, *lines]
