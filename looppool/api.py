@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -140,14 +141,30 @@ def _with_options(
     until: str | None,
 ) -> Config:
     """Lay the arguments of `play` or `resume` over a config. Nothing is shown unless asked for."""
+    with _reading("until"):
+        end = None if until is None else next_time_of_day(until, time.time())
+    with _reading("max_time"):
+        max_seconds = None if max_time is None else parse_duration(max_time)
     return config.with_options(
         {"verbosity": None, **(flags or {})},
         keyword=select,
         limit=limit,
-        until=None if until is None else next_time_of_day(until, time.time()),
+        until=end,
         sandbox=sandbox,
         workers=workers,
         maxfail=maxfail,
         max_cost_usd=max_cost,
-        max_seconds=None if max_time is None else parse_duration(max_time),
+        max_seconds=max_seconds,
     )
+
+
+class _BadArgument(UsageError, ValueError):
+    """This is a `ValueError` too, since that is what 0.1.0 raised for a bad `max_time`."""
+
+
+@contextmanager
+def _reading(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise _BadArgument(f"{argument}: {error}") from None
