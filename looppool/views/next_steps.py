@@ -66,7 +66,10 @@ def in_folder(folder: Path, *argv: str) -> str:
 
 
 def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
-    """Return flags that double each budget that ran out. Without them, a resume ends at once."""
+    """Return flags that double each budget that ran out. Without them, a resume ends at once.
+
+    `budget.stall` needs none, since a resume counts from 0 again.
+    """
     endings = [*(play.ending for play in result.plays), result.halt]
     caps = {ending.cause: ending.cap for ending in endings if ending}
     budget, options = run.budget, run.options
@@ -77,6 +80,7 @@ def _higher_budgets(run: RunInfo, result: RunResult) -> list[str]:
     doubled = {
         "budget.iterations": 2 * budget.iterations,
         "budget.plateau": 2 * (budget.plateau or 0),
+        "budget.spawns": 2 * (budget.spawns or 0),
         "budget.cost": _twice_the_money(cost),
         "budget.tokens": 2 * tokens,
         "budget.time": _twice_the_time(seconds),

@@ -1,6 +1,7 @@
 """`runs`, `show` and `doctor`."""
 
 import json
+import shlex
 
 import pytest
 
@@ -126,3 +127,15 @@ def test_doctor_checks_claude_its_login_and_git_and_calls_no_model(project, mode
 def test_doctor_warns_of_a_claude_older_than_any_that_was_tried(project, version, status):
     project.write("../home/no-claude", f"#!/bin/sh\necho {version}").chmod(0o755)
     assert doctor(project)[1]["claude"] == status
+
+
+@pytest.mark.parametrize("budget", ["iterations", "spawns"])
+def test_the_command_that_show_offers_takes_an_exhausted_play_further(project, budget):
+    endless = """
+    roles:
+      work: {prompt: Go, agent: {command: [cat]}, markers: {NEVER: complete}, next: work}
+    """
+    project.play(endless, set={f"budget.{budget}": 1})
+    (command,) = looppool_here(project, "show", "--json").json["resume"]
+    looppool_here(project, *shlex.split(command)[1:])
+    assert looppool.open_run().result().plays[0].path == ("work", "work")
