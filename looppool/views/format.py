@@ -18,7 +18,16 @@ from looppool.types.units import format_duration, format_money
 TARGETS = {Outcome.COMPLETED: "complete", Outcome.ABORTED: "abort", Outcome.PAUSED: "pause"}
 """The word with which a playbook routes to each outcome."""
 
-_SUBJECT_KEYS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
+_SUBJECT_KEYS = (
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+    "description",
+    "path",
+)
 
 
 def flat(text: str) -> str:
@@ -157,11 +166,16 @@ def turn(started: SpawnStarted) -> str:
     return f"{started.iteration}/{started.max_iterations}"
 
 
+def subject_key(arguments: dict[str, Any]) -> str | None:
+    """Name the argument of a tool call that says best what the call is about."""
+    return next((key for key in _SUBJECT_KEYS if arguments.get(key)), None)
+
+
 def tool_subject(call: ToolCall, cwd: str | Path) -> str:
     """Say what a tool was used on, with paths relative to the folder that the agent works in."""
     subject: Any = call.input
-    if isinstance(subject, dict):
-        subject = next((subject[key] for key in _SUBJECT_KEYS if subject.get(key)), subject)
+    if isinstance(subject, dict) and (key := subject_key(subject)):
+        subject = subject[key]
     if not isinstance(subject, str):
         subject = json.dumps(subject, ensure_ascii=False, default=str) if subject else ""
     return gist(subject.replace(f"{cwd}/", ""))

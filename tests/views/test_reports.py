@@ -178,3 +178,12 @@ def test_the_page_charts_every_try_and_each_mark_leads_to_its_diff(browser, proj
     expect(shown.locator(".diff .add")).to_have_text(["9"])
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.evaluate("window.owned") is None and not page.locator("img").count()
+
+
+def test_the_page_names_a_search_by_its_pattern_and_counts_tokens_in_billions(project):
+    search = ToolCall("Grep", {"path": "src", "pattern": "needle"})
+    reply = SpawnResult("Done.", tokens=1_234_000_000, tool_history=(search,))
+    project.play("roles: {work: {prompt: Go}}\n", replies={"work": reply}, flags={"html": "r.html"})
+    page = project.read("r.html")
+    assert '<b>Grep</b><span class="gist">needle</span>' in page
+    assert "<dt>Tokens</dt><dd>1.23B</dd>" in page

@@ -162,9 +162,12 @@ def _tokens(spent: Spent) -> str:
 
 
 def _three_digits(number: int) -> str:
-    if number >= 999_500:
-        return f"{number / 1e6:.3g}M"
-    return f"{number / 1e3:.3g}k" if number >= 1000 else str(number)
+    """Round a number as in `1.23M`. One that rounds up to a thousand takes the next unit."""
+    rounded = float(f"{number:.3g}")
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if rounded >= size:
+            return f"{rounded / size:g}{unit}"
+    return str(number)
 
 
 def _floor(text: str, known: float, unknown: int) -> str:

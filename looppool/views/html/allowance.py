@@ -8,6 +8,7 @@ from typing import Any
 from looppool import RunResult, ToolCall
 from looppool.types.records import Record
 from looppool.types.text import shorten
+from looppool.views.format import subject_key
 from looppool.views.history import trimmed
 
 _SHARE_CHARS = 4_000_000
@@ -17,7 +18,6 @@ _PLAY_DIFFS_CHARS = 1_000_000
 _MOST_CHARS = 200_000
 _LEAST_CHARS = 400
 _CALL_CHARS = 160
-_GIST_KEYS = ("command", "file_path", "path", "pattern", "url", "query", "description")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _as_text(input: Any) -> str:
     """Put what a call is about on the first line, and its other arguments below."""
     if not isinstance(input, dict):
         return "" if input is None else _plain(input)
-    main = next((key for key in _GIST_KEYS if key in input), None)
+    main = subject_key(input)
     lines = [_plain(input[main])] if main else []
     lines += (f"{key}: {_plain(value)}" for key, value in input.items() if key != main)
     return "\n".join(lines)

@@ -45,7 +45,7 @@ class Follower:
         """
         found: list[tuple[float, str, Record]] = []
         with suppress(OSError):  # the folder is not there until a play has started
-            for name in self._readers.keys() & os.listdir(self._plays_folder):
+            for name in sorted(self._readers.keys() & os.listdir(self._plays_folder)):
                 play_id, reader = self._readers[name]
                 latest = 0.0
                 with suppress(StorageError):  # the summary says where the journal is damaged
