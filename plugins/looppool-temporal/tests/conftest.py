@@ -1,5 +1,11 @@
-"""A real Temporal server on loopback, real workers, and bare repositories as remotes."""
+"""A real Temporal server on loopback, real workers, and bare repositories as remotes.
 
+No test needs anything to be quick. A spawn is caught in flight by holding it until the test
+deletes a file, and no heartbeat is ever late unless the test says so, with `Team.time_out`. The one
+deadline is that of the whole test, and it only keeps a failure from hanging.
+"""
+
+import asyncio
 import json
 import os
 import select
@@ -16,6 +22,21 @@ import uuid
 from contextlib import suppress
 
 import pytest
+from looppool_temporal.connecting import count_workers
+from temporalio.api.activity.v1 import ActivityOptions
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.workflowservice.v1 import UpdateActivityOptionsRequest
+from temporalio.client import Client
+
+TEST_SECONDS = 600
+HEARTBEAT_TIMEOUT_SECONDS = 3600
+"""This is longer than any test, so a worker that is short of CPU keeps its plays."""
+
+FREQUENT_HEARTBEATS = """
+import datetime, sys, looppool.cli, looppool_temporal.worker
+looppool_temporal.worker._HEARTBEAT = datetime.timedelta(seconds=1)
+sys.exit(looppool.cli.main())
+"""
 
 AGENT = '''
 """An agent that logs each spawn outside the project, and can be held in the middle of one."""
@@ -57,11 +78,12 @@ def looppool_agents():
 '''
 
 
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.timeout(TEST_SECONDS))
+
+
 def eventually(condition):
-    """The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + 60
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
 
@@ -70,28 +92,56 @@ def eventually(condition):
 def address(tmp_path_factory):
     if not (program := shutil.which("temporal")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the temporal CLI is not on PATH")
-    home = tmp_path_factory.mktemp("temporal")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    flags = f"--headless --ip 127.0.0.1 --port {port} --log-level error --dynamic-config-value"
-    argv = [
-        program,
-        "server",
-        "start-dev",
-        *flags.split(),
-        "frontend.enableServerVersionCheck=false",
-    ]
-    quiet = {"env": {"HOME": str(home)}, "stdout": subprocess.DEVNULL}
-    ready = [program, "operator", "namespace", "describe", "-n", "default"]
-    ready += ["--address", f"127.0.0.1:{port}"]
-    with subprocess.Popen(argv, **quiet) as server:
-        try:
-            eventually(lambda: server.poll() or subprocess.run(ready, **quiet).returncode == 0)
-            assert server.returncode is None
-            yield f"127.0.0.1:{port}"
-        finally:
-            server.kill()
+    env = {"HOME": str(tmp_path_factory.mktemp("temporal"))}
+    # The server cannot choose its own port. While this socket is bound, the system gives the port
+    # to nobody else, and since it does not listen, the server can still take it by number.
+    with socket.socket() as reservation:
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("", 0))
+        port = reservation.getsockname()[1]
+        argv = [program, "server", "start-dev", "--headless", "--log-level", "error"]
+        argv += ["--ip", "127.0.0.1", "--port", str(port)]
+        argv += ["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]
+        with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                # It prints its address once it serves.
+                assert any(f":{port}" in line for line in server.stdout), "the server did not start"
+                yield f"127.0.0.1:{port}"
+            finally:
+                server.kill()
+
+
+class Server:
+    """What the server knows of a test's task queue, asked for directly and not by the gateway."""
+
+    def __init__(self, address, queue):
+        self._client, self._queue = asyncio.run(Client.connect(address)), queue
+
+    def is_polled(self, queue=None):
+        return asyncio.run(count_workers(self._client, queue or self._queue)) > 0
+
+    def activities(self):
+        """The activity of each play that has not ended, by the id of its workflow."""
+
+        async def described():
+            listed = self._client.list_workflows(f"TaskQueue = '{self._queue}'")
+            return [await self._client.get_workflow_handle(w.id).describe() async for w in listed]
+
+        return {
+            workflow.id: activity
+            for workflow in asyncio.run(described())
+            for activity in workflow.raw_description.pending_activities
+        }
+
+    def set_heartbeat_timeout(self, workflow_id, activity, seconds):
+        request = UpdateActivityOptionsRequest(
+            namespace=self._client.namespace,
+            execution=WorkflowExecution(workflow_id=workflow_id),
+            id=activity.activity_id,
+            activity_options=ActivityOptions(heartbeat_timeout={"seconds": seconds}),
+            update_mask={"paths": ["heartbeat_timeout"]},
+        )
+        asyncio.run(self._client.workflow_service.update_activity_options(request, retry=True))
 
 
 class Gateway(socketserver.ThreadingTCPServer):
@@ -169,6 +219,7 @@ class Team:
             "OUTSIDE": str(folder),
             "TEMPORAL_TASK_QUEUE": uuid.uuid4().hex,
         }
+        self.server = Server(address, self.env["TEMPORAL_TASK_QUEUE"])
         self.project.mkdir()
         self.git("init", "-q", "-b", "main")
         for remote in ("origin", "journals"):
@@ -188,10 +239,10 @@ class Team:
         if push:
             self.git("push", "-q", "origin", "main")
 
-    def start(self, *args, env=None, **streams):
+    def start(self, *args, env=None, program=("-m", "looppool"), **streams):
         streams = streams or {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [sys.executable, "-m", "looppool", *args],
+            [sys.executable, *program, *args],
             cwd=self.project,
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,
@@ -201,20 +252,47 @@ class Team:
         self.processes.append(process)
         return process
 
-    def worker(self, name, *flags):
+    def worker(self, name, *flags, hears_soon=False):
+        """A worker hears of `stop` at a heartbeat. `hears_soon` saves the ten seconds to that."""
         args = ("worker", "--temporal", self.address, "--folder", str(self.folder / name), *flags)
+        program = ("-c", FREQUENT_HEARTBEATS) if hears_soon else ("-m", "looppool")
         with (self.folder / f"{name}.log").open("w") as log:
-            return self.start(*args, env={"WORKER": name}, stderr=log)
+            return self.start(*args, env={"WORKER": name}, program=program, stderr=log)
+
+    def time_out(self, worker, plays):
+        """Have the server stop waiting for the heartbeats of a worker that is dead or frozen.
+
+        Its plays have a short timeout only until that has passed. No other worker may have a free
+        slot meanwhile, or it would take a play with the short timeout.
+        """
+
+        def all_its_activities():
+            activities = self.server.activities().items()
+            its = [a for a in activities if a[1].last_worker_identity.startswith(f"{worker.pid}@")]
+            return its if len(its) == plays else None
+
+        def are_all_retried():
+            now = self.server.activities()
+            return all(now[workflow_id].attempt > activity.attempt for workflow_id, activity in its)
+
+        its = eventually(all_its_activities)
+        for workflow_id, activity in its:
+            assert activity.activity_options.heartbeat_timeout.seconds == HEARTBEAT_TIMEOUT_SECONDS
+            self.server.set_heartbeat_timeout(workflow_id, activity, 1)
+        eventually(are_all_retried)
+        for workflow_id, activity in its:
+            self.server.set_heartbeat_timeout(workflow_id, activity, HEARTBEAT_TIMEOUT_SECONDS)
 
     def log(self, worker):
         return (self.folder / f"{worker}.log").read_text()
 
-    def play(self, *args):
-        return self.start("play", "loop.yml", *args, "--temporal", self.address, "--json")
+    def play(self, *args, env=None):
+        flags = ("--temporal", self.address, "--heartbeat-timeout", str(HEARTBEAT_TIMEOUT_SECONDS))
+        return self.start("play", "loop.yml", *args, *flags, "--json", env=env)
 
     def finish(self, process):
         """Its exit code, its JSON, and what it said."""
-        out, err = process.communicate(timeout=150)
+        out, err = process.communicate()
         print(err)
         return process.returncode, json.loads(out) if out.startswith("{") else None, err
 
@@ -222,6 +300,7 @@ class Team:
         return self.finish(self.start(*args))
 
     def hold(self, name, worker):
+        """Keep a spawn in flight on that worker, until the file that is returned is deleted."""
         (hold := self.folder / f"hold-{name}-{worker}").touch()
         return hold
 

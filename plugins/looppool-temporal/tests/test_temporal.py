@@ -10,7 +10,6 @@ roles:
   second: {prompt: Go on, next: look}
   look: {run: "git status --porcelain"}
 """
-QUICKLY = ("--heartbeat-timeout", "5")
 
 
 def test_a_killed_workers_plays_go_on_from_their_last_spawn_and_all_merge(team):
@@ -21,12 +20,16 @@ def test_a_killed_workers_plays_go_on_from_their_last_spawn_and_all_merge(team):
     )
     for item in "abcd":
         team.hold(f"{item}-second", "doomed")
+    busy = [team.hold(f"{item}-first", "survivor") for item in "abcd"]
     doomed = team.worker("doomed", "-n", "2")
-    client = team.play(*QUICKLY, "--html", "report.html")
+    client = team.play("--html", "report.html")
     team.eventually(lambda: sum("second doomed" in spawn for spawn in team.spawns()) == 2)
     team.worker("survivor", "-n", "2")
-    team.eventually(lambda: any("survivor" in spawn for spawn in team.spawns()))
+    team.eventually(lambda: sum("survivor" in spawn for spawn in team.spawns()) == 2)
     doomed.kill()
+    team.time_out(doomed, plays=2)
+    for hold in busy:
+        hold.unlink()
 
     code, result, _ = team.finish(client)
 
@@ -50,9 +53,10 @@ def test_a_frozen_worker_that_wakes_gives_up_and_harms_nothing(team, journals):
     team.commit(TWO_STEPS)
     thaw, finish = team.hold("it-second", "frozen"), team.hold("it-second", "awake")
     frozen = team.worker("frozen")
-    client = team.play(*QUICKLY, "--journal-remote", journals)
+    client = team.play("--journal-remote", journals)
     team.wait_for("it-second frozen")
     frozen.send_signal(signal.SIGSTOP)
+    team.time_out(frozen, plays=1)
     team.worker("awake")
     team.wait_for("it-second awake")
 
@@ -82,7 +86,7 @@ def test_a_worker_that_is_shut_down_hands_its_play_on_and_the_conversation_start
     """)
     team.hold("it-second", "leaving")
     leaving = team.worker("leaving")
-    client = team.play("Paint the fence", "--heartbeat-timeout", "3600")
+    client = team.play("Paint the fence")
     team.wait_for("it-second leaving")
     leaving.terminate()
     assert leaving.wait() == 0
@@ -139,8 +143,8 @@ def test_a_closed_client_attaches_again_without_playing_anything_twice(team):
 def test_stop_cancels_even_with_the_client_closed_and_resume_goes_on(team):
     team.commit(TWO_STEPS + "matrix: {item: [a, b]}")
     holds = [team.hold(f"{item}-second", "one") for item in "ab"]
-    team.worker("one")
-    client = team.play(*QUICKLY)
+    team.worker("one", hears_soon=True)
+    client = team.play()
     team.eventually(lambda: len(team.spawns()) == 2)
     client.kill()
     client.wait()

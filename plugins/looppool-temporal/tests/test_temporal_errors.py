@@ -15,7 +15,7 @@ def test_a_refused_key_stops_a_client_and_a_worker_and_the_play_goes_on(team, ga
     refused = team.worker("refused", "--task-queue", "another")
     client = team.play()
     team.wait_for("a-first accepted")
-    team.eventually(lambda: "waiting for plays" in team.log("refused"))
+    team.eventually(lambda: team.server.is_polled("another"))
 
     gateway.answer_with(RPCStatusCode.UNAUTHENTICATED)
     code, _, said = team.finish(client)
@@ -33,8 +33,8 @@ def test_a_server_that_is_down_is_waited_for_by_a_start_a_stop_and_a_worker(team
     team.commit(ONE_STEP)
     team.hold("it-first", "patient")
     team.address = gateway.address
-    worker = team.worker("patient")
-    team.eventually(lambda: "waiting for plays" in team.log("patient"))
+    worker = team.worker("patient", hears_soon=True)
+    team.eventually(team.server.is_polled)
     hook, gate = team.folder / "origin/hooks/post-receive", team.folder / "gate"
     hook.parent.mkdir(exist_ok=True)
     hook.write_text(f"#!/bin/sh\nrm $0; touch {gate}; while [ -e {gate} ]; do sleep 0.05; done")
@@ -46,14 +46,14 @@ def test_a_server_that_is_down_is_waited_for_by_a_start_a_stop_and_a_worker(team
         assert any("cannot be reached for now" in line for line in client.stderr)
         gateway.answer_with(None)
 
-    client = team.play("--heartbeat-timeout", "5")
+    client = team.play()
     team.eventually(gate.exists)  # it has checked the server, and has not yet started the play
     sit_through_an_outage(gate.unlink)
     team.wait_for("it-first patient")
     sit_through_an_outage(lambda: team.start("stop", "--now"))
     _, result, _ = team.finish(client)
 
-    assert result["plays"][0]["outcome"] in ("paused", "interrupted") and worker.poll() is None
+    assert result["plays"][0]["outcome"] == "interrupted" and worker.poll() is None
 
 
 def test_a_play_on_a_worker_waits_out_an_outage_of_its_agent_and_obeys_until(team):
@@ -65,10 +65,9 @@ def test_a_play_on_a_worker_waits_out_an_outage_of_its_agent_and_obeys_until(tea
     )
     team.worker("one")
     until = time.strftime("%H:%M", time.gmtime(time.time() - 3600))
-    args = ("play", "loop.yml", "--temporal", team.address, "--until", until)
     behind = {"PYTHONPATH": str(team.folder), "TZ": "UTC"}
 
-    code, _, said = team.finish(team.start(*args, env=behind))
+    code, _, said = team.finish(team.play("--until", until, env=behind))
     assert (code, team.spawns()) == (3, []) and "the run's --until" in said
 
     code, _, _ = team.cli("resume")

@@ -106,7 +106,6 @@ def test_plays_are_told_where_they_stand_and_one_that_changes_nothing_is_not_mer
               touch $OUTSIDE/$LOOPPOOL_WORKER
               until test -f $OUTSIDE/0 -a -f $OUTSIDE/1; do sleep 0.02; done
               test -f $LOOPPOOL_PROJECT/loop.yml && echo $LOOPPOOL_RUN $LOOPPOOL_PLAY
-            timeout: 60
     """)
     team.worker("one", "-n", "2")
     code, result, _ = team.finish(team.play())
