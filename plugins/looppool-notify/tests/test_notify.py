@@ -68,7 +68,7 @@ def service(serve, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     (tmp_path / "shop").mkdir()
     monkeypatch.chdir(tmp_path / "shop")
-    monkeypatch.setattr("looppool_notify.sending.CLOSING_SECONDS", 60)  # for a busy machine
+    monkeypatch.setattr("looppool_notify.outbox.CLOSING_SECONDS", 60)  # for a busy machine
     monkeypatch.setattr("looppool_notify.QUESTION_SECONDS", 60)
     service = serve()
     monkeypatch.setenv("LOOPPOOL_NOTIFY", service.url)
@@ -242,7 +242,7 @@ def test_a_service_that_hangs_does_not_keep_the_runner_from_exiting(service, mon
     monkeypatch.setenv("LOOPPOOL_NOTIFY", f"{service.url}?rto=9999")
     Path("quick.yml").write_text("roles: {a: {run: 'true'}}")
     done = python(
-        "import looppool, looppool_notify.sending as sending; sending.CLOSING_SECONDS = 0.5\n"
+        "import looppool, looppool_notify.outbox as outbox; outbox.CLOSING_SECONDS = 0.5\n"
         "print(looppool.play('quick.yml').outcome)"
     )
     assert (done.returncode, done.stdout) == (0, "completed\n")

@@ -78,7 +78,7 @@ def collector(tmp_path, monkeypatch):
     for name in [name for name in os.environ if not name.startswith(("PYTEST_", "PATH"))]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("looppool_otel.exporting.FLUSH_SECONDS", 60)  # for a busy machine
+    monkeypatch.setattr("looppool_otel.export.FLUSH_SECONDS", 60)  # for a busy machine
     with Collector() as server:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -277,7 +277,7 @@ def test_a_collector_in_trouble_costs_one_warning(collector, tmp_path, monkeypat
     if trouble == "hangs":
         collector.is_awake.clear()
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "999999")
-    done = run_apart(tmp_path, "import looppool_otel.exporting as e; e.FLUSH_SECONDS = 0.5")
+    done = run_apart(tmp_path, "import looppool_otel.export as e; e.FLUSH_SECONDS = 0.5")
 
     assert (done.returncode, done.stdout) == (0, "completed True\n")
     (line,) = done.stderr.splitlines()

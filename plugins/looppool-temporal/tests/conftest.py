@@ -22,7 +22,7 @@ import uuid
 from contextlib import suppress
 
 import pytest
-from looppool_temporal.connecting import count_workers
+from looppool_temporal.connection import count_workers
 from temporalio.api.activity.v1 import ActivityOptions
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import UpdateActivityOptionsRequest

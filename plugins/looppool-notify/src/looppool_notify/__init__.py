@@ -25,7 +25,7 @@ from looppool import (
 )
 from looppool_notify import messages, urls
 from looppool_notify.messages import Message
-from looppool_notify.sending import Outbox
+from looppool_notify.outbox import Outbox
 
 Occasion = Literal[
     "completed", "aborted", "exhausted", "failed", "paused", "interrupted", "waiting"
@@ -51,6 +51,7 @@ class Notifier:
         self._settings = Settings()
         self._has_played = False
         self._told: set[str] = set()
+        """The occasions that have had their one message."""
         self._agents: dict[tuple[str, ...], str | None] = {}
         """The agent of each lane's latest spawn."""
         self._outages: dict[str | None, float] = {}
@@ -73,7 +74,8 @@ class Notifier:
     def looppool_run_start(self, run: RunInfo) -> None:
         if not run.delegated and (configured := urls.configured()):
             self._outbox = Outbox(configured)
-            self._run, self._settings = run, Settings(**run.config.get("notify", {}))
+            self._settings = Settings(**run.config.get("notify", {}))
+            self._run = run
 
     @hookimpl
     def looppool_before_spawn(self, request: SpawnRequest) -> None:
@@ -104,15 +106,17 @@ class Notifier:
                 self._send_once(messages.usage_limit(record))
             case records.SpawnFinished(kind="agent"):
                 self._note_outage(self._agents.get(lane), record)
-                if record.result.ok:
+                if record.result.ok:  # the limit is over, so the next one is news again
                     self._told.discard("waiting")
 
     def _note_outage(self, agent: str | None, record: records.SpawnFinished) -> None:
         with self._lock:
             if not record.result.outage:
                 self._outages.pop(agent, None)
-            elif record.at - self._outages.setdefault(agent, record.at) >= OUTAGE_SECONDS:
-                self._send(messages.outage(record, record.at - self._outages[agent]))
+                return
+            seconds = record.at - self._outages.setdefault(agent, record.at)
+            if seconds >= OUTAGE_SECONDS:
+                self._send(messages.outage(record, seconds))
                 self._outages[agent] = math.inf
 
     @hookimpl

@@ -12,17 +12,21 @@ _MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
 _KINDS = {"completed": "success", "aborted": "failure", "exhausted": "failure", "failed": "failure"}
 
 
-class Letter(NamedTuple):
+class Notification(NamedTuple):
+    """What a service is sent."""
+
     title: str
     body: str
     kind: str
     """Apprise's type of notification, such as `success` or `warning`."""
 
 
-TRIAL = Letter("looppool: a trial", "Messages about your runs will arrive here.", "info")
+TRIAL = Notification("looppool: a trial", "Messages about your runs will arrive here.", "info")
 
 
 class Message(NamedTuple):
+    """What there is to tell, before it is masked and the playbook's choices are applied."""
+
     occasion: str
     headline: str
     detail: str
@@ -30,25 +34,24 @@ class Message(NamedTuple):
     facts: str = ""
     offers_resume: bool = False
 
-    def worded(self, run: RunInfo, with_detail: bool) -> Letter:
+    def worded(self, run: RunInfo, with_detail: bool) -> Notification:
         detail = run.mask(self.detail).strip() if with_detail else ""  # mask first, then cut
         if len(detail) > _DETAIL_CHARS:
             detail = detail[:_DETAIL_CHARS] + "…"
         where = f"To go on: looppool resume {run.id}" if self.offers_resume else f"Run {run.id}"
         body = "\n".join(filter(None, [detail, run.mask(self.facts), where]))
         title = run.mask(f"{run.playbook} in {run.project.name}: {self.headline}")
-        return Letter(_inert(title), _inert(body), _KINDS.get(self.occasion, "warning"))
+        return Notification(_inert(title), _inert(body), _KINDS.get(self.occasion, "warning"))
 
 
 def ending(result: RunResult) -> Message:
     counts = Counter(str(play.outcome) for play in result.plays)
     counts["not started"] = len(result.pending)
-    plays = ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
+    facts = []
+    if counts.total() > 1:
+        facts.append(", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count))
     minutes, seconds = divmod(round(result.seconds), 60)
-    facts = [plays] * (counts.total() > 1) + [
-        result.spent.describe_cost(),
-        f"{minutes}m {seconds}s",
-    ]
+    facts += [result.spent.describe_cost(), f"{minutes}m {seconds}s"]
     outcome = result.outcome.value
     return Message(outcome, outcome, result.reason, " · ".join(facts), result.resumable)
 

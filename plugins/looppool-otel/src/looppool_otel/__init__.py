@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from looppool import PlayInfo, PlayResult, RunInfo, SpawnRequest, events, hookimpl, records
 
 if TYPE_CHECKING:
-    from looppool_otel.exporting import Export
+    from looppool_otel.export import Export
     from looppool_otel.spans import PlayTrace
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -43,7 +43,7 @@ class Tracing:
                 "http/protobuf, and OTEL_EXPORTER_OTLP_TRACES_ENDPOINT to match)"
             )
             return
-        from looppool_otel.exporting import Export
+        from looppool_otel.export import Export
 
         self._export = Export()
 
@@ -76,8 +76,9 @@ class Tracing:
 
 
 def _setting(name: str) -> str:
-    names = (f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}")
-    return next(filter(None, map(os.environ.get, names)), "")
+    """Read a variable of the exporter's. The one for traces wins over the one for all signals."""
+    for_traces = os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}")
+    return for_traces or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
 
 
 def _is_configured() -> bool:

@@ -80,14 +80,19 @@ def of_result(record: records.SpawnFinished) -> Attributes:
 
 
 def of_decision(record: records.Decided, result: SpawnResult | None) -> Attributes:
-    held_up_by = "outage" if result and result.outage and not result.limit else "usage_limit"
     return {
         "looppool.verdict": record.verdict,
         "looppool.marker": record.marker,
         "looppool.route": record.route,
         "looppool.reason": _cut(record.reason),
-        "error.type": {"failed": "failed", "postponed": held_up_by}.get(record.verdict),
+        "error.type": _error_type(record.verdict, result),
     }
+
+
+def _error_type(verdict: str, result: SpawnResult | None) -> str | None:
+    if verdict == "postponed":
+        return "outage" if result and result.outage and not result.limit else "usage_limit"
+    return "failed" if verdict == "failed" else None
 
 
 def of_wait(record: records.Waiting) -> dict[str, float]:
@@ -110,6 +115,7 @@ def of_tool(call: ToolCall) -> Attributes:
 
 
 def _input_tokens(result: SpawnResult) -> int | None:
+    """The conventions count tokens that were read from a cache as input, and looppool does not."""
     if result.tokens is None or result.output_tokens is None:
         return None
     return result.tokens - result.output_tokens + (result.cached_tokens or 0)

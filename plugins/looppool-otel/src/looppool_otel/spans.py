@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, set_span_in_context
@@ -9,9 +10,14 @@ from opentelemetry.trace import Span, StatusCode, set_span_in_context
 from looppool import PlayInfo, PlayResult, SpawnResult, ToolCall, events, records
 from looppool_otel import attributes
 from looppool_otel.attributes import Attributes
-from looppool_otel.exporting import Export
+from looppool_otel.export import Export
 
 Lane = tuple[str, ...]
+
+
+class _Tool(NamedTuple):
+    call: ToolCall
+    span: Span
 
 
 @dataclass
@@ -19,7 +25,7 @@ class _Spawn:
     """A spawn's span stays open until the decision about its reply is recorded."""
 
     span: Span
-    tools: list[tuple[ToolCall, Span]] = field(default_factory=list)
+    tools: list[_Tool] = field(default_factory=list)
     finished_ns: int | None = None
     result: SpawnResult | None = None
 
@@ -53,8 +59,8 @@ class PlayTrace:
         with self._lock:
             match self._open.get(lane), event:
                 case _Spawn() as spawn, events.ToolStarted(call):
-                    name = f"execute_tool {call.name}"
-                    spawn.tools.append((call, self._tracer.start_span(name, _inside(spawn.span))))
+                    span = self._tracer.start_span(f"execute_tool {call.name}", _inside(spawn.span))
+                    spawn.tools.append(_Tool(call, span))
                 case _Spawn() as spawn, events.ToolFinished(call):
                     self._end_tool(spawn, call)
 
@@ -83,11 +89,13 @@ class PlayTrace:
 
     def _end_tool(self, spawn: _Spawn, call: ToolCall) -> None:
         """Calls have no id, so end the earliest of the same name, preferring the same input."""
-        namesakes = [tool for tool in spawn.tools if tool[0].name == call.name]
-        if tool := min(namesakes, key=lambda tool: tool[0].input != call.input, default=None):
-            spawn.tools.remove(tool)
-            self._describe(tool[1], attributes.of_tool(call))
-            tool[1].end()
+        namesakes = [tool for tool in spawn.tools if tool.call.name == call.name]
+        if not namesakes:
+            return
+        tool = next((tool for tool in namesakes if tool.call.input == call.input), namesakes[0])
+        spawn.tools.remove(tool)
+        self._describe(tool.span, attributes.of_tool(call))
+        tool.span.end()
 
     def _describe(self, span: Span, described: Attributes) -> None:
         for name, value in described.items():

@@ -24,9 +24,9 @@ def looppool_commands() -> list[looppool.Subcommand]:
 def looppool_executor(run: looppool.RunInfo) -> looppool.Executor | None:
     if not run.options.flags.get("temporal"):
         return None
-    from looppool_temporal.client import Sender
+    from looppool_temporal.client import TemporalExecutor
 
-    return Sender(run)
+    return TemporalExecutor(run)
 
 
 def _work(argv: Sequence[str]) -> int:

@@ -1,14 +1,20 @@
-"""A checkpoint is a commit of a play's folder, with the `Checkpoint` as JSON in its message."""
+"""A checkpoint is a commit of a play's folder, with the `Checkpoint` as JSON in its message.
+
+It holds the journal, and not the project's files. Those go on the play's branch, where whatever the
+play has not committed itself is in a carrier: a commit that only takes work to the next worker.
+"""
 
 import dataclasses
 import json
 from pathlib import Path
 
 from looppool_temporal.git import Files, Git
-from looppool_temporal.workflow import journals_ref
+from looppool_temporal.job import journals_ref
 
-IN_PROGRESS, JOINED = "{}: work in progress", "{}: checkpoint"
-"""The subjects of the commits that only carry a play's work between workers, for its id."""
+IN_PROGRESS = "{}: work in progress"
+"""The subject of a carrier that holds uncommitted files, given the play's id."""
+JOINED = "{}: checkpoint"
+"""The subject of a carrier that merges in the remote's branch, so that no push needs force."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Checkpoint:
 
     @classmethod
     def from_message(cls, message: str) -> "Checkpoint":
+        """Fields that only a newer worker knows are passed over."""
         known = {field.name for field in dataclasses.fields(cls)}
         return cls(**{name: value for name, value in json.loads(message).items() if name in known})
 
@@ -57,15 +64,16 @@ def fetch_all(git: Git, remote: str, run: str) -> dict[str, tuple[str, Checkpoin
     return {ref: (commit, Checkpoint.from_message(message)) for ref, commit, message in rows}
 
 
-def only_carries(subject: str, play_id: str) -> bool:
+def is_carrier(subject: str, play_id: str) -> bool:
     return subject in (IN_PROGRESS.format(play_id), JOINED.format(play_id))
 
 
 def travelling_files(play_folder: Path) -> Files:
-    paths = (path for path in play_folder.rglob("*") if path.is_file() and not path.is_symlink())
-    named = {path.relative_to(play_folder): path for path in paths}
-    return {
-        name.as_posix(): path.read_bytes()
-        for name, path in named.items()
-        if name.parts[0] != "transcripts" and ".git" not in name.parts
-    }
+    """Read what a checkpoint holds of a play's folder. Transcripts stay on the worker."""
+    files = {}
+    for path in play_folder.rglob("*"):
+        name = path.relative_to(play_folder)
+        stays = name.parts[0] == "transcripts" or ".git" in name.parts
+        if not stays and path.is_file() and not path.is_symlink():
+            files[name.as_posix()] = path.read_bytes()
+    return files

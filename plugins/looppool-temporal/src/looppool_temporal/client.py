@@ -13,107 +13,137 @@ from temporalio.service import RPCError, RPCStatusCode
 
 import looppool
 from looppool import Ending, Handover, Outcome
-from looppool_temporal.checkout import Checkout, warn
+from looppool_temporal.checkout import Checkout
 from looppool_temporal.checkpoints import Checkpoint
-from looppool_temporal.connecting import connect, raise_unless_passing, task_queue
+from looppool_temporal.connection import connect, raise_unless_transient, task_queue
 from looppool_temporal.git import GitError
-from looppool_temporal.workflow import Errand, PlayWorkflow
+from looppool_temporal.job import Job
+from looppool_temporal.log import warn
+from looppool_temporal.workflow import STOPPED, PlayWorkflow
 
 _POLL_SECONDS = 2.0
-Call = Callable[[], Awaitable[None]]
+_Call = Callable[[], Awaitable[None]]
 
 
-class Sender:
+class TemporalExecutor:
     def __init__(self, run: looppool.RunInfo) -> None:
         """Raises `UsageError` for the problems that can be found before any play is sent."""
-        self._flags = run.options.flags
-        self._queue = task_queue(self._flags)
+        self._queue = task_queue(run.options.flags)
         self._checkout = Checkout(run)
-        self._is_cut_off = self._is_down = False
-        self._client, workers = asyncio.run(connect(self._flags))
+        self._client, workers = asyncio.run(connect(run.options.flags))
         if not workers and run.plays:
             warn(f"no worker is on the task queue {self._queue} yet (start `looppool worker`)")
 
     def __call__(self, handover: Handover) -> None:
-        errands = [self._checkout.errand(*away) for away in handover.away.items()]
-        if errands:
-            later = self._checkout.errand("", handover.ticket)  # for the plays that wait for these
-            self._checkout.send(handover.parcel, {e.parcel_ref for e in (*errands, later)})
-            try:
-                asyncio.run(self._follow(errands, handover))
-            finally:
-                self._checkout.bring_home()
+        jobs = [self._checkout.job(play, ticket) for play, ticket in handover.away.items()]
+        if not jobs:
+            return
+        later = self._checkout.job("", handover.ticket)  # for the plays that wait for these
+        self._checkout.send(handover.parcel, {job.parcel_ref for job in (*jobs, later)})
+        try:
+            asyncio.run(_Follower(self._client, self._queue, self._checkout, handover).follow())
+        finally:
+            self._checkout.bring_home()
 
-    async def _follow(self, errands: list[Errand], handover: Handover) -> None:
-        results: dict[Errand, asyncio.Task[Ending | None]] = {}
 
-        async def start(errand: Errand) -> None:
-            await self._start(errand)
-            results[errand] = asyncio.create_task(_result(self._client, errand))
+class _Follower:
+    """Follows the plays that are away, until all are back or the user leaves.
 
-        due: deque[Call] = deque(partial(start, errand) for errand in errands)
+    Invariants:
+    - Starts and cancellations reach the server in the order in which they fell due, and none is
+      lost in an outage.
+    - A play is handed back only after a fetch that began once its workflow had ended, so that
+      its journal is whole.
+    """
+
+    def __init__(self, client: Client, queue: str, checkout: Checkout, handover: Handover) -> None:
+        self._client, self._queue = client, queue
+        self._checkout, self._handover = checkout, handover
+        self._jobs: dict[str, Job] = {}
+        """The job of each play that is away, by the play's id."""
+        self._results: dict[Job, asyncio.Task[Ending | None]] = {}
+        self._due: deque[_Call] = deque()
+        self._is_server_down = False
+        self._is_remote_down = False
+
+    async def follow(self) -> None:
+        self._add_new_plays()
         try:
             while True:
-                await self._make_calls(due)
-                ended = {errand: task.result() for errand, task in results.items() if task.done()}
-                if latest := await asyncio.to_thread(self._collect, errands, handover):
-                    errands = [errand for errand in errands if errand not in ended]
-                    for errand, ending in ended.items():
-                        del results[errand]
-                        is_journaled = _is_journaled(ending, latest[errand.play], errand)
-                        handover.hand_back(errand.play, None if is_journaled else ending)
-                    known = {errand.play for errand in errands}
-                    for play in (play for play in handover.away if play not in known):
-                        errands.append(self._checkout.errand(play, handover.away[play]))
-                        due.append(partial(start, errands[-1]))
-                if not errands:
+                await self._make_calls()
+                await self._hand_back_ended()
+                if not self._jobs:
                     return
-                seconds = 0 if due and not self._is_down else _POLL_SECONDS
-                if (order := await asyncio.to_thread(handover.wait, seconds)) == "leave":
+                seconds = 0 if self._due and not self._is_server_down else _POLL_SECONDS
+                order = await asyncio.to_thread(self._handover.wait, seconds)
+                if order == "leave":
                     return
-                if order:  # cancel from the back, or queued plays would take the slots that free up
-                    cancel = partial(_cancel, self._client, now=order == "interrupt")
-                    due.extend(partial(cancel, errand) for errand in reversed(errands))
+                if order:
+                    self._cancel_all(now=order == "interrupt")
         finally:
-            for task in results.values():
+            for task in self._results.values():
                 task.cancel()  # or asyncio would print the same refusal for each play
 
-    async def _make_calls(self, due: deque[Call]) -> None:
+    def _add_new_plays(self) -> None:
+        for play, ticket in self._handover.away.items():
+            if play not in self._jobs:
+                self._jobs[play] = self._checkout.job(play, ticket)
+                self._due.append(partial(self._start, self._jobs[play]))
+
+    def _cancel_all(self, *, now: bool) -> None:
+        """The last is cancelled first, or queued plays would take the slots that free up."""
+        for job in reversed(self._jobs.values()):
+            self._due.append(partial(_cancel, self._client, job, now=now))
+
+    async def _make_calls(self) -> None:
         """Make the calls in order. If the server is down, leave the rest for the next round."""
         try:
-            while due:
-                await due[0]()
-                due.popleft()
+            while self._due:
+                await self._due[0]()
+                self._due.popleft()
         except RPCError as error:
-            raise_unless_passing(self._client, error)
-            if not self._is_down:
+            raise_unless_transient(self._client, error)
+            if not self._is_server_down:
                 warn(f"Temporal cannot be reached for now, and is tried again: {error}")
-        self._is_down = bool(due)
+        self._is_server_down = bool(self._due)
 
-    async def _start(self, errand: Errand) -> None:
+    async def _start(self, job: Job) -> None:
         with suppress(WorkflowAlreadyStartedError):
             await self._client.start_workflow(
                 PlayWorkflow.run,
-                errand,
-                id=errand.workflow_id,
+                job,
+                id=job.workflow_id,
                 task_queue=self._queue,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
             )
+        self._results[job] = asyncio.create_task(_result(self._client, job))
 
-    def _collect(self, errands: list[Errand], handover: Handover) -> dict[str, Checkpoint]:
+    async def _hand_back_ended(self) -> None:
+        ended = {job: task.result() for job, task in self._results.items() if task.done()}
+        latest = await asyncio.to_thread(self._fetch_journals)
+        if latest is None:
+            return
+        for job, ending in ended.items():
+            del self._jobs[job.play], self._results[job]
+            is_journaled = _is_journaled(ending, latest[job.play], job)
+            self._handover.hand_back(job.play, None if is_journaled else ending)
+        self._add_new_plays()  # those that were waiting for the ones that have ended
+
+    def _fetch_journals(self) -> dict[str, Checkpoint] | None:
+        """Return each play's latest checkpoint, or None if the remote is out of reach."""
         try:
-            latest = self._checkout.collect(errands, handover)
+            latest = self._checkout.collect(list(self._jobs.values()), self._handover)
         except GitError as error:
-            if not self._is_cut_off:
+            if not self._is_remote_down:
                 warn(f"the journals cannot be fetched for now: {error}")
-            latest = {}
-        self._is_cut_off = not latest
+            latest = None
+        self._is_remote_down = latest is None
         return latest
 
 
-async def _result(client: Client, errand: Errand) -> Ending | None:
+async def _result(client: Client, job: Job) -> Ending | None:
     """Wait for a workflow through outages. Return an ending if it did not finish normally."""
-    handle = client.get_workflow_handle_for(PlayWorkflow.run, errand.workflow_id)
+    handle = client.get_workflow_handle_for(PlayWorkflow.run, job.workflow_id)
     while True:
         try:
             refusals = await handle.result()
@@ -122,30 +152,32 @@ async def _result(client: Client, errand: Errand) -> Ending | None:
         except RPCError as error:
             if error.status is RPCStatusCode.NOT_FOUND:
                 return Ending(Outcome.FAILED, f"Temporal no longer has the workflow {handle.id}")
-            raise_unless_passing(client, error)
+            raise_unless_transient(client, error)
             await asyncio.sleep(_POLL_SECONDS)
         else:
-            return next(
-                (Ending(Outcome(r.outcome), r.reason, cause=r.cause) for r in refusals), None
-            )
+            if not refusals:
+                return None
+            refusal = refusals[0]
+            return Ending(Outcome(refusal.outcome), refusal.reason, cause=refusal.cause)
 
 
 def _ending(error: BaseException) -> Ending:
     while isinstance(error.__cause__, FailureError):
         error = error.__cause__
     if isinstance(error, CancelledError):
-        return Ending(Outcome.PAUSED, "stopped by `looppool stop`")
+        return STOPPED
     return Ending(Outcome.FAILED, f"no worker could play it: {error}")
 
 
-def _is_journaled(ending: Ending | None, last: Checkpoint, errand: Errand) -> bool:
+def _is_journaled(ending: Ending | None, last: Checkpoint, job: Job) -> bool:
+    """True if the play's own journal says how it ended, so that `ending` need not be added."""
     was_stopped = ending is not None and ending.outcome is Outcome.PAUSED
-    has_ended = last.ticket == errand.ticket and last.outcome is not None
-    return last.is_over(errand.ticket) or (was_stopped and has_ended)
+    has_ended = last.ticket == job.ticket and last.outcome is not None
+    return last.is_over(job.ticket) or (was_stopped and has_ended)
 
 
-async def _cancel(client: Client, errand: Errand, *, now: bool) -> None:
-    handle = client.get_workflow_handle_for(PlayWorkflow.run, errand.workflow_id)
+async def _cancel(client: Client, job: Job, *, now: bool) -> None:
+    handle = client.get_workflow_handle_for(PlayWorkflow.run, job.workflow_id)
     try:
         if now:
             await handle.signal(PlayWorkflow.hurry)

@@ -11,8 +11,10 @@ from pathlib import Path
 import looppool
 
 _TIMEOUT_SECONDS = 1800
-_NAME, _EMAIL = "looppool", "looppool@localhost"
+_NAME = "looppool"
+_EMAIL = "looppool@localhost"
 _DRAFT = "refs/looppool/draft"
+"""`git fast-import` commits only to a ref. This one is reset before it is ever written."""
 
 Files = Mapping[str, bytes]
 
@@ -30,6 +32,7 @@ class Git:
         return os.fsdecode(self._run(*args)).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
+        """Run a command that may well fail. Return its output, or None if it does."""
         try:
             return self(*args)
         except GitError:
@@ -58,14 +61,16 @@ class Git:
 
     def add_regardless(self, paths: list[str]) -> None:
         """Add those of the paths that are files, whatever git is told to ignore."""
-        files = (Path(os.path.normpath(self.cwd.resolve() / path)) for path in paths)
-        there = (
-            f for f in files if (f.is_file() or f.is_symlink()) and f.parent == f.parent.resolve()
-        )
-        listed = os.fsencode("".join(f"{file}\0" for file in there))
-        self._run("update-index", "--add", "--replace", "-z", "--stdin", stdin=listed)
+        listed = bytearray()
+        for path in paths:
+            file = Path(os.path.normpath(self.cwd.resolve() / path))
+            is_behind_a_link = file.parent != file.parent.resolve()  # git would refuse it
+            if (file.is_file() or file.is_symlink()) and not is_behind_a_link:
+                listed += os.fsencode(file) + b"\0"
+        self._run("update-index", "--add", "--replace", "-z", "--stdin", stdin=bytes(listed))
 
-    def holds(self, commit: str, ancestor: str) -> bool:
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """True if `ancestor` is `commit`, or is in its history."""
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     def commit_tree(self, tree: str, message: str, parents: list[str]) -> str:
@@ -77,7 +82,8 @@ class Git:
         """Commit exactly these bytes, under no ref. No filter or ignore rule applies to them."""
         committer = f"committer {_NAME} <{_EMAIL}> {int(time.time())} +0000"
         stream = [f"commit {_DRAFT}\nmark :1\n{committer}\n".encode(), _data(message.encode())]
-        stream.append(f"from {parent}\ndeleteall\n".encode() if parent else b"")
+        if parent:
+            stream.append(f"from {parent}\ndeleteall\n".encode())
         for name, content in files.items():
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
             stream += [f'M 100644 inline "{quoted}"\n'.encode(), _data(content)]
@@ -85,11 +91,17 @@ class Git:
         return self._run("fast-import", "--quiet", stdin=b"".join(stream)).decode().strip()
 
     def files(self, commit: str) -> Files:
+        """Read every file of a commit."""
         listing = self("ls-tree", "-rz", "--full-tree", commit)
         entries = [entry.split("\t", 1) for entry in listing.split("\0") if entry]
         wanted = "".join(f"{about.split()[2]}\n" for about, _ in entries)
         blobs = io.BytesIO(self._run("cat-file", "--batch", stdin=wanted.encode()))
-        return {name: blobs.read(int(blobs.readline().split()[2]) + 1)[:-1] for _, name in entries}
+        files = {}
+        for _, name in entries:
+            _id, _kind, size = blobs.readline().split()
+            files[name] = blobs.read(int(size))
+            blobs.readline()  # a newline follows each blob
+        return files
 
     def _run(self, *args: str, stdin: bytes = b"") -> bytes:
         try:

@@ -1,30 +1,33 @@
 """What ties a worker's play to its run: the `Uplink`, and the plugin that pushes checkpoints."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 import looppool
 from looppool import Elsewhere, records
 from looppool_temporal import checkpoints
-from looppool_temporal.claim import Claim
+from looppool_temporal.checkpoints import Checkpoint
 from looppool_temporal.git import Git, GitError
-from looppool_temporal.workflow import Errand
+from looppool_temporal.job import Job
+from looppool_temporal.log import log
+from looppool_temporal.ownership import Ownership
 
-log = logging.getLogger("looppool.worker")
 _PUSHED = (records.SpawnStarted, records.Waiting, records.Committed, records.Ended)
 """A spawn's start is pushed so that a worker which has lost the play finds out before paying."""
 
 
 class Link:
-    def __init__(self, git: Git, errand: Errand, claim: Claim) -> None:
-        self._git, self._errand, self._claim = git, errand, claim
+    """`looppool.Uplink` documents `halt`, `elsewhere`, `latest` and `advance`."""
+
+    def __init__(self, git: Git, job: Job, ownership: Ownership) -> None:
+        self._git, self._job, self._ownership = git, job, ownership
         self._folder = Path()
         self._worktree: Git | None = None
         self._cost_usd = 0.0
-        self._has_spawned = self._is_committed = False
+        self._has_spawned = False
+        self._is_committed = False
         self.warnings: list[str] = []
-        """What the play's journal is still to be told."""
+        """Warnings from before the play began, which go into its journal at the next spawn."""
         self.halt: looppool.Ending | None = None
         self.broken: looppool.LooppoolError | None = None
         """Why the play's journal could not be pushed."""
@@ -32,25 +35,27 @@ class Link:
     @property
     def has_work_left_here(self) -> bool:
         """True if the play failed before it could commit, as it does for work in a submodule."""
-        has_failed = self._claim.checkpoint.outcome == "failed"
+        has_failed = self._ownership.checkpoint.outcome == "failed"
         return has_failed and self._has_spawned and not self._is_committed
 
     def elsewhere(self) -> Elsewhere:
-        errand = self._errand
-        latest = checkpoints.fetch_all(self._git, errand.journal_remote, errand.run)
-        others = [other for ref, (_, other) in latest.items() if ref != errand.journal_ref]
-        outcomes = [looppool.Outcome(str(c.outcome)) for c in others if c.is_over(errand.ticket)]
-        return Elsewhere(sum(c.cost_usd for c in others), sum(o.unsuccessful for o in outcomes))
+        job = self._job
+        latest = checkpoints.fetch_all(self._git, job.journal_remote, job.run)
+        others = [other for ref, (_, other) in latest.items() if ref != job.journal_ref]
+        ended = [other for other in others if other.is_over(job.ticket)]
+        outcomes = [looppool.Outcome(str(other.outcome)) for other in ended]
+        unsuccessful = sum(outcome.unsuccessful for outcome in outcomes)
+        return Elsewhere(sum(other.cost_usd for other in others), unsuccessful)
 
     def latest(self) -> str:
-        branch = self._errand.merges_into
-        if not (commit := self._git.tip(self._errand.remote, f"refs/heads/{branch}")):
+        branch = self._job.merges_into
+        if not (commit := self._git.tip(self._job.remote, f"refs/heads/{branch}")):
             raise GitError(f"the remote no longer has the branch {branch} (push it, and resume)")
         return commit
 
     def advance(self, base: str, merged: str) -> bool:
         try:
-            self._claim.merge(merged, checkpoints.travelling_files(self._folder))
+            self._ownership.merge(merged, checkpoints.travelling_files(self._folder))
         except GitError:
             if self.latest() == base:
                 raise
@@ -59,7 +64,8 @@ class Link:
 
     @looppool.hookimpl
     def looppool_play_start(self, play: looppool.PlayInfo) -> None:
-        self._folder, self._cost_usd = play.folder, self._claim.checkpoint.cost_usd
+        self._folder = play.folder
+        self._cost_usd = self._ownership.checkpoint.cost_usd
 
     @looppool.hookimpl
     def looppool_before_spawn(self, request: looppool.SpawnRequest) -> None:
@@ -72,7 +78,8 @@ class Link:
             case records.Branched():
                 self._unpack(record)
             case records.SpawnStarted() | records.HandedBack():
-                self._has_spawned, self._is_committed = True, False
+                self._has_spawned = True
+                self._is_committed = False
             case records.SpawnFinished():
                 self._cost_usd += record.spent.cost
         if isinstance(record, _PUSHED) or (isinstance(record, records.Decided) and record.spawn):
@@ -87,16 +94,26 @@ class Link:
     def _unpack(self, branched: records.Branched) -> None:
         """Put back, uncommitted, what the last worker's spawns had left uncommitted."""
         worktree = Git(Path(branched.folder))
-        if work := self._claim.checkpoint.work:
+        if work := self._ownership.checkpoint.work:
             worktree("read-tree", "--reset", "-u", work)
             worktree("reset", "--quiet")
         self._worktree = worktree
-        self._claim.checkpoint = replace(self._claim.checkpoint, branch=branched.branch)
+        self._ownership.checkpoint = replace(self._ownership.checkpoint, branch=branched.branch)
 
     def _push(self, play: looppool.PlayInfo, record: records.Record) -> None:
-        checkpoint = replace(self._claim.checkpoint, begun=True, cost_usd=self._cost_usd)
         if isinstance(record, records.Committed):
             self._is_committed = True
+        checkpoint = self._checkpoint_at(play, record)
+        self._ownership.save(checkpoint, checkpoints.travelling_files(self._folder))
+        if isinstance(record, records.Ended) and self._is_committed:
+            try:
+                self._ownership.tidy()
+            except GitError as error:  # a remote may forbid that, and the work is whole without it
+                log.warning("%r keeps the commits that carried it: %s", play.id, error)
+
+    def _checkpoint_at(self, play: looppool.PlayInfo, record: records.Record) -> Checkpoint:
+        checkpoint = replace(self._ownership.checkpoint, begun=True, cost_usd=self._cost_usd)
+        if isinstance(record, records.Committed):
             checkpoint = replace(checkpoint, head=record.commit, work=record.commit)
         elif self._worktree and not self._is_committed:
             head = self._worktree("rev-parse", "HEAD")
@@ -106,15 +123,10 @@ class Link:
                 work = checkpoint.work or head
             checkpoint = replace(checkpoint, head=head, work=work)
         if isinstance(record, records.Ended):
-            has_landed = self._errand.merges_into and record.ending.outcome == "completed"
-            kept = None if has_landed else checkpoint.work
-            checkpoint = replace(checkpoint, outcome=record.ending.outcome, work=kept)
-        self._claim.save(checkpoint, checkpoints.travelling_files(self._folder))
-        if isinstance(record, records.Ended) and self._is_committed:
-            try:
-                self._claim.tidy()
-            except GitError as error:  # a remote may forbid that, and the work is whole without it
-                log.warning("%r keeps the commits that carried it: %s", play.id, error)
+            checkpoint = replace(checkpoint, outcome=record.ending.outcome)
+            if self._job.merges_into and record.ending.outcome == "completed":
+                checkpoint = replace(checkpoint, work=None)  # it has landed, so its branch can go
+        return checkpoint
 
     def _commit_work(self, worktree: Git, head: str, changed: list[str]) -> str:
         """Commit what the play has changed on top of `head`, and leave the agent's index alone.
@@ -127,9 +139,10 @@ class Link:
         aside("read-tree", "--reset", "-i", head)
         aside("add", "--update", ":/")
         aside.add_regardless(changed)
-        tree, last = aside("write-tree"), self._claim.checkpoint
+        tree = aside("write-tree")
+        last = self._ownership.checkpoint
         parent = last.work if last.work and last.head == head else head
         if worktree("rev-parse", f"{parent}^{{tree}}") == tree:
             return parent
-        message = checkpoints.IN_PROGRESS.format(self._errand.play)
+        message = checkpoints.IN_PROGRESS.format(self._job.play)
         return worktree.commit_tree(tree, message, [parent])

@@ -18,21 +18,22 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 import looppool
 from looppool import Ending, Outcome
 from looppool_temporal.attempt import Attempt
-from looppool_temporal.claim import Superseded
-from looppool_temporal.connecting import (
+from looppool_temporal.connection import (
     connect,
     count_workers,
-    raise_unless_passing,
+    raise_unless_transient,
     task_queue,
     unusable,
 )
-from looppool_temporal.workflow import ACTIVITY, Errand, PlayWorkflow, Refusal
+from looppool_temporal.job import Job
+from looppool_temporal.log import log
+from looppool_temporal.ownership import Superseded
+from looppool_temporal.workflow import ACTIVITY, STOPPED, PlayWorkflow, Refusal
 
 _HEARTBEAT = timedelta(seconds=10)
 """The longest time between heartbeats, and so the longest before a worker hears of `stop`."""
 _TICK_SECONDS = 0.5
 _WATCH_SECONDS = 5.0
-log = logging.getLogger("looppool.worker")
 
 
 def work(args: argparse.Namespace) -> int:
@@ -88,30 +89,35 @@ async def _watch(client: Client, queue: str) -> None:
         try:
             await count_workers(client, queue)
         except RPCError as error:
-            raise_unless_passing(client, error)
+            raise_unless_transient(client, error)
 
 
 class _Player:
     def __init__(self, args: argparse.Namespace, threads: ThreadPoolExecutor) -> None:
-        self._folder, self._allowed, self._threads = args.folder.resolve(), args.allowed, threads
+        self._folder = args.folder.resolve()
+        self._allowed_remotes = args.allowed
+        self._threads = threads
         self._free_slots = set(range(args.slots))
 
     @activity.defn(name=ACTIVITY)
-    async def play(self, errand: Errand) -> list[Refusal]:
+    async def play(self, job: Job) -> list[Refusal]:
+        """The result has one `Refusal` if the run's own limits halted the play, or else none."""
         number = activity.info().attempt
-        log.info("%r of run %s: attempt %d", errand.play, errand.run, number)
-        self._free_slots.remove(slot := min(self._free_slots))
+        log.info("%r of run %s: attempt %d", job.play, job.run, number)
+        slot = min(self._free_slots)
+        self._free_slots.remove(slot)
         try:
-            self._admit(errand)
-            result = await self._see_through(Attempt(errand, number, self._folder, slot))
+            self._admit(job)
+            attempt = Attempt(job, number, self._folder, slot)
+            result = await self._play_with_heartbeats(attempt)
         except looppool.LooppoolError as error:
-            log.info("%r: %r", errand.play, str(error))
+            log.info("%r: %r", job.play, str(error))
             is_final = isinstance(error, Superseded | looppool.UsageError)
             raise ApplicationError(str(error), non_retryable=is_final) from None
         finally:
             self._free_slots.add(slot)
         outcome = result.outcome if result else "played already"
-        log.info("%r: %s", errand.play, outcome)
+        log.info("%r: %s", job.play, outcome)
         cancelled = activity.cancellation_details()
         if cancelled and cancelled.cancel_requested and outcome != Outcome.COMPLETED:
             raise asyncio.CancelledError
@@ -120,12 +126,12 @@ class _Player:
         halt = result.halt if result else None
         return [Refusal(halt.outcome, halt.reason, halt.cause)] if halt else []
 
-    def _admit(self, errand: Errand) -> None:
-        for remote in (errand.remote, errand.journal_remote):
-            if self._allowed and remote not in self._allowed:
+    def _admit(self, job: Job) -> None:
+        for remote in (job.remote, job.journal_remote):
+            if self._allowed_remotes and remote not in self._allowed_remotes:
                 raise looppool.UsageError(f"the worker refuses {remote} (see --allow-remote)")
 
-    async def _see_through(self, attempt: Attempt) -> looppool.RunResult | None:
+    async def _play_with_heartbeats(self, attempt: Attempt) -> looppool.RunResult | None:
         playing = asyncio.get_running_loop().run_in_executor(self._threads, attempt.play)
         while not playing.done():
             activity.heartbeat()
@@ -136,6 +142,7 @@ class _Player:
 
 
 async def _halt() -> Ending | None:
+    """Return the ending with which the current activity's play must stop, if it must."""
     if activity.is_worker_shutdown():
         return Ending(Outcome.INTERRUPTED, "its worker was shut down", signal.SIGTERM)
     if not (cancelled := activity.cancellation_details()):
@@ -146,4 +153,4 @@ async def _halt() -> Ending | None:
     with suppress(TemporalError):
         if await workflow.query(PlayWorkflow.is_urgent, rpc_timeout=timedelta(seconds=2)):
             return Ending(Outcome.INTERRUPTED, "stopped by `looppool stop --now`")
-    return Ending(Outcome.PAUSED, "stopped by `looppool stop`")
+    return STOPPED

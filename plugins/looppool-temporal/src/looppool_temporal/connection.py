@@ -14,9 +14,15 @@ from temporalio.service import RPCStatusCode as Status
 
 import looppool
 
-_PASSING = (
-    *(Status.UNAVAILABLE, Status.DEADLINE_EXCEEDED, Status.RESOURCE_EXHAUSTED, Status.ABORTED),
-    *(Status.CANCELLED, Status.INTERNAL, Status.UNKNOWN),  # a connection that breaks gives these
+_TRANSIENT = (
+    Status.UNAVAILABLE,
+    Status.DEADLINE_EXCEEDED,
+    Status.RESOURCE_EXHAUSTED,
+    Status.ABORTED,
+    # A connection that breaks gives one of these.
+    Status.CANCELLED,
+    Status.INTERNAL,
+    Status.UNKNOWN,
 )
 _REFUSALS = (Status.UNAUTHENTICATED, Status.PERMISSION_DENIED)
 
@@ -49,10 +55,10 @@ async def count_workers(client: Client, queue: str) -> int:
     return len(described.pollers)
 
 
-def raise_unless_passing(client: Client, error: RPCError) -> None:
+def raise_unless_transient(client: Client, error: RPCError) -> None:
     """Return if waiting can heal the error. Otherwise raise `UsageError`, with the way out."""
     is_failing_over = error.status is Status.FAILED_PRECONDITION and "not active" in error.message
-    if error.status not in _PASSING and not is_failing_over:
+    if error.status not in _TRANSIENT and not is_failing_over:
         raise unusable(client.service_client.config.target_host, error) from None
 
 

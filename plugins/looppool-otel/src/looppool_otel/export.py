@@ -23,10 +23,11 @@ logging.getLogger("opentelemetry").addHandler(logging.NullHandler())
 
 
 class Export:
-    """Has its own tracer provider, so a program that calls `looppool.play` keeps its global one."""
+    """A run has its own tracer provider, so a program that calls `looppool.play` keeps its own."""
 
     def __init__(self) -> None:
-        self._ids, self._exporter = _Ids(), _Exporter()
+        self._ids = _Ids()
+        self._exporter = _Exporter()
         service = {"service.name": "looppool", "service.version": looppool.__version__}
         resource = Resource.create(service).merge(OTELResourceDetector().detect())
         self._provider = TracerProvider(
@@ -49,21 +50,28 @@ class Export:
 
 
 class _Ids(threading.local, IdGenerator):
+    """The SDK passes no argument to a generator, so each thread sets `key` before it asks."""
+
     key = ""
 
     def generate_trace_id(self) -> int:
         return int.from_bytes(hashlib.sha256(os.fsencode(self.key)).digest()[:16])
 
     def generate_span_id(self) -> int:
-        return int.from_bytes(os.urandom(8)) or 1
+        return int.from_bytes(os.urandom(8)) or 1  # 0 is not a valid id
 
 
 class _Exporter(OTLPSpanExporter):
+    """It remembers a failure, which the SDK's batch processor only logs."""
+
     has_failed = False
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        result = SpanExportResult.FAILURE
         try:
-            return (result := super().export(spans))
-        finally:
-            self.has_failed |= result is not SpanExportResult.SUCCESS
+            result = super().export(spans)
+        except Exception:
+            self.has_failed = True
+            raise
+        if result is not SpanExportResult.SUCCESS:
+            self.has_failed = True
+        return result

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from looppool import UsageError
-from looppool_notify.messages import Letter
+from looppool_notify.messages import Notification
 from looppool_notify.urls import VARIABLE
 
 CLOSING_SECONDS = 10.0
@@ -19,22 +19,24 @@ class Outbox:
         for service in self._services:
             service.start()
 
-    def post(self, letter: Letter) -> None:
+    def post(self, notification: Notification) -> None:
         for service in self._services:
-            service.letters.put(letter)
+            service.notifications.put(notification)
 
     def close(self) -> list[str]:
         """Wait briefly for unsent messages, and return a line for each service that failed."""
         for service in self._services:
-            service.letters.put(None)
+            service.notifications.put(None)
         deadline = time.monotonic() + CLOSING_SECONDS
         for service in self._services:
             service.join(max(deadline - time.monotonic(), 0))
-        return [
-            f"{service.name} " + ("did not answer in time" if hangs else "did not take a message")
-            for service in self._services
-            if (hangs := service.is_alive()) or service.has_failed
-        ]
+        problems = []
+        for service in self._services:
+            if service.is_alive():
+                problems.append(f"{service.name} did not answer in time")
+            elif service.has_failed:
+                problems.append(f"{service.name} did not take a message")
+        return problems
 
 
 class _Service(threading.Thread):
@@ -47,17 +49,23 @@ class _Service(threading.Thread):
         self._apprise = apprise.Apprise(asset=asset)
         if not self._apprise.add(url):
             raise UsageError(f"{self.name} is not a URL that Apprise knows (mend it, or unset it)")
-        self.letters: queue.SimpleQueue[Letter | None] = queue.SimpleQueue()
+        self.notifications: queue.SimpleQueue[Notification | None] = queue.SimpleQueue()
         self.has_failed = False
 
     def run(self) -> None:
-        while letter := self.letters.get():
-            self.has_failed |= not self._send(letter)
+        while notification := self.notifications.get():
+            if not self._send(notification):
+                self.has_failed = True
 
-    def _send(self, letter: Letter) -> bool:
+    def _send(self, notification: Notification) -> bool:
         from apprise import NotifyFormat, NotifyType
 
         with suppress(Exception):  # its traceback could show the URL
-            kind, text = NotifyType(letter.kind), NotifyFormat.TEXT
-            return bool(self._apprise.notify(letter.body, letter.title, kind, body_format=text))
+            is_sent = self._apprise.notify(
+                notification.body,
+                notification.title,
+                NotifyType(notification.kind),
+                body_format=NotifyFormat.TEXT,
+            )
+            return bool(is_sent)
         return False
