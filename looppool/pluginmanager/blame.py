@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 
 
 def explain(error: Exception, plugins: "Plugins | None", log: Path, masker: Masker) -> str:
-    """One line for the user. An exception that nobody expected leaves its traceback in `log`."""
+    """Return one line for the user. An unexpected exception leaves its traceback in `log`."""
     if open_files.is_shortage(error):  # whoever met it need not be the one who caused it
         return open_files.shortage()
     raised: BaseException = error
     if isinstance(error, LooppoolError):  # it may wrap what a plugin's template function raised
         raised = error.__cause__ or error
-    culprit = plugins and _culprit(raised, plugins)
+    culprit = _culprit(raised, plugins) if plugins else None
     if isinstance(error, LooppoolError) and (raised is error or not culprit):
         return masker.text(str(error))
     where = log_traceback(error, log, masker)
@@ -37,7 +37,7 @@ def explain(error: Exception, plugins: "Plugins | None", log: Path, masker: Mask
 
 @contextmanager
 def blaming(plugins: "Plugins") -> Iterator[None]:
-    """Before anything is spawned, a plugin that raises is a mistake like any other."""
+    """Turn a plugin's exception into a `UsageError`. Use it only before anything is spawned."""
     try:
         yield
     except Exception as error:
@@ -54,7 +54,7 @@ def _masker(plugins: "Plugins") -> Masker:
 
 
 def _culprit(error: BaseException, plugins: "Plugins") -> str | None:
-    """The plugin from outside the box that an exception came out of, and in which hook.
+    """Name the plugin that an exception came out of, and its hook, unless it is built in.
 
     The innermost hook is blamed, since those around it are only wrappers. Where that is
     looppool's own, it may still have called a plugin's agent or template function.
@@ -62,12 +62,12 @@ def _culprit(error: BaseException, plugins: "Plugins") -> str | None:
     packages = {name: _package(plugin) for name, plugin in plugins.loaded.items()}
     outside = {name: package for name, package in packages.items() if package != "looppool"}
     by_package = {package: name for name, package in outside.items()}
-    by_code = {getattr(s.function, "__code__", None): (s.plugin, s.hook) for s in plugins.stand_ins}
+    by_code = {getattr(each.function, "__code__", None): each for each in plugins.stand_ins}
     blamed = None
     for frame, _ in traceback.walk_tb(error.__traceback__):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if frame.f_code in by_code:
-            name, hook = by_code[frame.f_code]
+        if stand_in := by_code.get(frame.f_code):
+            name, hook = stand_in.plugin, stand_in.hook
             blamed = f"{name!r} in {hook}" if name in outside else None
         elif package in by_package and not blamed:
             blamed = repr(by_package[package])
@@ -90,5 +90,5 @@ def log_traceback(error: BaseException, log: Path, masker: Masker) -> str:
 
 
 def scratch_log() -> Path:
-    """A log for errors that belong to no run. It is not made until it is written."""
+    """Name a log for errors that belong to no run. It is not made until it is written."""
     return Path(tempfile.gettempdir(), f"looppool-{os.urandom(6).hex()}.log")

@@ -74,10 +74,12 @@ def import_named(name: str, known: Iterable[str]) -> ModuleType:
             if any(key.startswith("looppool_") for key in vars(module)):
                 return module
     except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):  # one that it imports
+        is_itself_missing = f"{name}.".startswith(f"{error.name}.")
+        if not is_itself_missing:  # the plugin is there, and lacks a module that it imports
             raise
     near = suggest(name, known)
-    way_out = near if near.endswith("?") else "install it, or give the path of a .py file"
+    is_misspelt = near.endswith("?")
+    way_out = near if is_misspelt else "install it, or give the path of a .py file"
     raise UsageError(f"plugin {name!r} is not installed ({way_out})")
 
 

@@ -3,7 +3,7 @@
 pluggy stops calling a hook at the first exception. So it is not given a plugin's own functions, but
 the stand-ins that are made here. Each calls the real function, and sees to it that:
 
-- every plugin hears each of the `NEWS`, even if another raises. The exception is raised afterwards;
+- every plugin gets each of the `NOTIFICATIONS` before the exception of any of them is raised;
 - a wrapper of `looppool_spawn` that fails once it has the result does not lose that result;
 - what a hook returns is checked while the plugin can still be named;
 - `sys.exit` is an ordinary error, since it would end a worker's thread and leave its play open.
@@ -16,24 +16,25 @@ from typing import Any, NamedTuple
 import pluggy
 
 from looppool import hookspecs
-from looppool.pluginmanager.validation import check_changes, checked
+from looppool.pluginmanager.validation import check_changes, checked, is_wrapper
 
-NEWS = frozenset(
+NOTIFICATIONS = frozenset(
     f"looppool_{name}"
     for name in ("run_start", "play_start", "event", "record", "play_end", "run_end")
 )
+"""The hooks that only tell plugins what has happened."""
 
 _Wrapper = Generator[None, Any, Any]
 
 
 class Raised(NamedTuple):
-    """Stands among the results of one of the `NEWS`, for a plugin that raised."""
+    """The result of one of the `NOTIFICATIONS` for a plugin that raised."""
 
     error: Exception
 
 
 def raise_afterwards() -> _Wrapper:
-    """The innermost wrapper of each of the `NEWS`."""
+    """As the innermost wrapper of the `NOTIFICATIONS`, raise the first error of any plugin."""
     results = yield
     if errors := [result.error for result in results if isinstance(result, Raised)]:
         for other in errors[1:]:
@@ -43,12 +44,16 @@ def raise_afterwards() -> _Wrapper:
 
 
 class StandIn:
-    """For one function of a plugin. `marks` are the options that it was given in `hookimpl`."""
+    """Calls one function of a plugin. `marks` are the options that `hookimpl` was given for it."""
 
     def __init__(self, function: Callable[..., Any], plugin: str, marks: Mapping[str, Any]) -> None:
-        self.function, self.plugin, self.hook = function, plugin, marks["specname"]
+        self.function, self.plugin = function, plugin
+        self.hook = marks["specname"]
         self._marks = marks
-        self._takes_nothing = False
+        self._wraps_spawn = is_wrapper(marks) and self.hook == "looppool_spawn"
+        self._takes_nothing = (
+            self._wraps_spawn and "request" not in inspect.signature(function).parameters
+        )
 
     def as_hookimpl(self) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -57,12 +62,10 @@ class StandIn:
         def wrap(*args: Any) -> _Wrapper:
             return (yield from self._wrap(*args))
 
-        is_wrapper = self._marks.get("wrapper") or self._marks.get("hookwrapper")
-        made: Any = wrap if is_wrapper else call
-        made.__wrapped__ = self.function  # pluggy reads the names of the arguments from there
-        if is_wrapper and self.hook == "looppool_spawn":  # an error is deferred through its host
-            made.__wrapped__ = hookspecs.looppool_spawn
-            self._takes_nothing = "request" not in inspect.signature(self.function).parameters
+        made: Any = wrap if is_wrapper(self._marks) else call
+        # pluggy reads the names of the arguments from `__wrapped__`. Around a spawn, the stand-in
+        # needs the request even if the plugin does not, since it defers errors through its host.
+        made.__wrapped__ = hookspecs.looppool_spawn if self._wraps_spawn else self.function
         return hookspecs.hookimpl(**self._marks)(made)  # type: ignore[no-any-return]
 
     def _call(self, *args: Any) -> Any:
@@ -71,17 +74,17 @@ class StandIn:
             check_changes(self.hook, self.plugin, args)
             return None if returned is None else checked(self.hook, self.plugin, returned)
         except Exception as error:
-            if self.hook not in NEWS:
+            if self.hook not in NOTIFICATIONS:
                 raise
             return Raised(error)
 
     def _wrap(self, *args: Any) -> _Wrapper:
-        wrapper = self.function(*(() if self._takes_nothing else args))
+        wrapper = self.function() if self._takes_nothing else self.function(*args)
         try:
             _exit_as_error(next, wrapper)
         except Exception:
-            if self.hook in NEWS:
-                yield
+            if self.hook in NOTIFICATIONS:
+                yield  # the plugins inside this wrapper must still be told
             raise
         try:
             check_changes(self.hook, self.plugin, args)
@@ -91,9 +94,10 @@ class StandIn:
         try:
             return self._finish(wrapper.send, result, args)
         except Exception as error:
-            if self.hook != "looppool_spawn":
+            if not self._wraps_spawn:
                 raise
-            args[0].host.defer(error)
+            (request,) = args
+            request.host.defer(error)
             return result
 
     def _finish(self, resume: Callable[[Any], Any], given: Any, args: tuple[Any, ...]) -> Any:
@@ -105,7 +109,7 @@ class StandIn:
         else:
             raise RuntimeError(f"plugin {self.plugin!r} yields twice in {self.hook}")
         check_changes(self.hook, self.plugin, args)
-        if self.hook != "looppool_spawn" or returned is given:
+        if not self._wraps_spawn or returned is given:
             return returned
         if not isinstance(given, pluggy.Result):
             return checked(self.hook, self.plugin, returned)

@@ -16,7 +16,7 @@ from looppool.playbook.loader import required_plugins
 from looppool.playbook.values import fields_of
 from looppool.pluginmanager import discovery
 from looppool.pluginmanager.blame import log_traceback, scratch_log
-from looppool.pluginmanager.isolation import NEWS, StandIn, raise_afterwards
+from looppool.pluginmanager.isolation import NOTIFICATIONS, StandIn, raise_afterwards
 from looppool.pluginmanager.validation import ENGINE, HOOKS, mistake_in
 from looppool.runner import host
 from looppool.types.extensions import Extensions, PluginKeys
@@ -42,7 +42,8 @@ BUILT_IN = {
     "console": "console:Console",
 }
 """Each built-in plugin's name, as `-p no:NAME` takes it, and its place in `looppool.builtin`."""
-_YIELDING = {"proof", "awake"}
+_NEWER_BUILT_INS = {"proof", "awake"}
+"""These came after the first release, so a user's plugin may have the name. It keeps it."""
 
 
 class Plugins:
@@ -56,30 +57,32 @@ class Plugins:
     ) -> None:
         """`requested` is as for `-p`: names, `no:NAME`, paths from `folder`, or plugin objects.
 
-        `stored` is the `specs` of a run that is being resumed, which `requested` overrides.
+        Without `installed`, an installed plugin is loaded only if it is named. `stored` is the
+        `specs` of a run that is being resumed, which `requested` overrides.
         """
         self.folder = folder or Path.cwd()
         self.loaded: dict[str, object] = {}
         self.stand_ins: list[StandIn] = []
-        self._manager = manager = pluggy.PluginManager("looppool")
-        self.hook = manager.hook
-        manager.add_hookspecs(hookspecs)
-        innermost = hookspecs.hookimpl(wrapper=True, trylast=True)(raise_afterwards)
-        manager.register(SimpleNamespace(**dict.fromkeys(NEWS, innermost)), "looppool.news")
+        self._manager = _new_manager()
+        self.hook = self._manager.hook
         self.add(host, ENGINE)
+
         given = [_absolute(spec, folder) if isinstance(spec, str) else spec for spec in requested]
         texts = [spec for spec in given if isinstance(spec, str)]
         turned_on = {_short(spec) for spec in texts if not spec.startswith("no:")}
         kept = [spec for spec in stored if _turns_off(spec) not in turned_on]
         self.specs = [*kept, *texts]
         """The plugins that were asked for or turned off, which are stored for `resume`."""
-        self.turned_off = set(filter(None, map(_turns_off, self.specs)))
-        self._just_turned_off = set(filter(None, map(_turns_off, texts)))
+        self.turned_off = _names_turned_off(self.specs)
+        self._just_turned_off = _names_turned_off(texts)
         self._seen: set[str] = set()
+        """The name of every plugin that was found or asked for, even if it is turned off."""
+
         for name, place in BUILT_IN.items():
             self._load(self._own_name(name), partial(discovery.import_built_in, place))
-        for name, entry in self.installed.items() if installed else ():
-            self._load(name, partial(discovery.import_entry, entry))
+        if installed:
+            for name, entry in self.installed.items():
+                self._load(name, partial(discovery.import_entry, entry))
         for spec in (*kept, *given):
             if not isinstance(spec, str):
                 self.add(spec, self._name_of_object(spec))
@@ -90,8 +93,9 @@ class Plugins:
     def installed(self) -> "dict[str, EntryPoint]":
         """The installed plugins by name. One whose name is taken goes by its module's."""
         found: dict[str, EntryPoint] = {}
+        reserved = BUILT_IN.keys() - _NEWER_BUILT_INS
         for entry in discovery.entry_points():
-            is_taken = entry.name in {*BUILT_IN} - _YIELDING or entry.name in found
+            is_taken = entry.name in reserved or entry.name in found
             found[entry.module if is_taken else entry.name] = entry
         return found
 
@@ -100,13 +104,15 @@ class Plugins:
 
     def remove_built_in(self, name: str) -> None:
         """Unlike `no:NAME`, this is not stored, and spares a user's plugin of that name."""
-        if self.loaded.pop(own_name := self._own_name(name), None):
+        own_name = self._own_name(name)
+        if self.loaded.pop(own_name, None):
             self._manager.unregister(name=own_name)
 
     def _own_name(self, name: str) -> str:
-        """A built-in plugin that is newer than the first release gives way to one of its name."""
-        is_taken = name in _YIELDING and (name in self.installed or discovery.is_module(name))
-        return f"looppool.{name}" if is_taken else name
+        """Return the name under which a built-in plugin is loaded."""
+        if name in _NEWER_BUILT_INS and (name in self.installed or discovery.is_module(name)):
+            return f"looppool.{name}"
+        return name
 
     def add(self, plugin: object, name: str) -> None:
         """Register a plugin, unless one of its hooks would silently never be called."""
@@ -133,7 +139,7 @@ class Plugins:
 
     @property
     def may_take_spawns(self) -> bool:
-        """Whether a plugin from outside the box may make spawns, or change what they start."""
+        """True if a plugin that is not built in may make spawns, or change what they start."""
         hook = self.hook
         hooks = hook.looppool_spawn, hook.looppool_before_spawn, hook.looppool_before_program
         takers = (taker for each in hooks for taker in each.get_hookimpls() if not taker.wrapper)
@@ -152,9 +158,12 @@ class Plugins:
         self.refuse_misspelt()
 
     def refuse_misspelt(self) -> None:
-        """A `no:NAME` that names nothing would leave on what the user meant to turn off."""
+        """Refuse a `no:NAME` that names nothing, since the plugin that was meant would stay on."""
+        if not self._just_turned_off:  # this spares the search for installed plugins
+            return
+        known = {_short(name) for name in (*self._seen, *self.installed)}
         for name in sorted(self._just_turned_off):
-            if name not in (known := {_short(seen) for seen in (*self._seen, *self.installed)}):
+            if name not in known:
                 raise UsageError(f"-p no:{name}: there is no such plugin ({suggest(name, known)})")
 
     def _request(self, spec: str) -> None:
@@ -163,9 +172,9 @@ class Plugins:
             namesake = self.loaded.get(name)
             is_another = namesake is not None and discovery.file_of(namesake) != spec
             self._load(spec if is_another else name, partial(discovery.import_file, spec))
-        elif entry := self.installed.get(spec) or self.installed.get(name):
+        elif spec in self.installed or name in self.installed:
             name = spec if spec in self.installed else name
-            self._load(name, partial(discovery.import_entry, entry))
+            self._load(name, partial(discovery.import_entry, self.installed[name]))
         else:
             self._load(name, partial(discovery.import_named, spec, [*BUILT_IN, *self.installed]))
 
@@ -192,7 +201,8 @@ class Plugins:
     def extensions(self, project: Path) -> Extensions:
         ours = {*fields_of(PlaybookKeys), *fields_of(RoleKeys)} - YIELDING_KEYS
         keys = {offered.name: offered for offered in reversed(self.hook.looppool_keys())}
-        for name in keys.keys() & ours:
+        if clashes := keys.keys() & ours:
+            name = min(clashes)
             raise UsageError(f"a plugin adds the key {name!r}, which is looppool's (rename it)")
         # Turning a plugin off must not turn the keys that a playbook has for it into mistakes.
         unread = {name: PluginKeys(name, object, object) for name in self.turned_off - ours}
@@ -212,6 +222,15 @@ class Plugins:
         return Masker(secret for secrets in self.hook.looppool_secrets() for secret in secrets)
 
 
+def _new_manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("looppool")
+    manager.add_hookspecs(hookspecs)
+    innermost = hookspecs.hookimpl(wrapper=True, trylast=True)(raise_afterwards)
+    wrappers = SimpleNamespace(**dict.fromkeys(NOTIFICATIONS, innermost))
+    manager.register(wrappers, "looppool.isolation")
+    return manager
+
+
 def _absolute(spec: str, folder: Path | None) -> str:
     is_path = spec.endswith(".py") and not spec.startswith("no:")
     return os.path.abspath((folder or Path()) / spec) if is_path else spec
@@ -226,6 +245,10 @@ def _turns_off(spec: str) -> str | None:
     return _short(spec.removeprefix("no:")) if spec.startswith("no:") else None
 
 
+def _names_turned_off(specs: Iterable[str]) -> set[str]:
+    return {name for spec in specs if (name := _turns_off(spec))}
+
+
 def _merged(offers: list[dict[str, Any]]) -> dict[str, Any]:
-    """pluggy calls the latest plugin first, and the latest is to win."""
+    """Merge a hook's results so that the latest plugin wins. pluggy calls that one first."""
     return {name: value for offer in reversed(offers) for name, value in offer.items()}

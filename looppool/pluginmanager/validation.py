@@ -21,22 +21,28 @@ ENGINE = "looppool.runner"
 HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("looppool_"))
 
 
+def is_wrapper(marks: Mapping[str, Any]) -> bool:
+    """True if the options of a `hookimpl` make it either of pluggy's two kinds of wrapper."""
+    return bool(marks.get("wrapper") or marks.get("hookwrapper"))
+
+
 def mistake_in(plugin: object, attribute: str, manager: pluggy.PluginManager) -> str | None:
-    """Why an attribute that is meant as a hook would silently never be called."""
+    """Say why an attribute that is meant as a hook would never be called, or return None."""
     marks = manager.parse_hookimpl_opts(plugin, attribute)
     if marks is None:
         meant = attribute.startswith("looppool_") and callable(getattr(plugin, attribute))
         return f"{attribute} is not marked (add @looppool.hookimpl)" if meant else None
-    hook, function = marks.get("specname") or attribute, getattr(plugin, attribute)
+    hook = marks.get("specname") or attribute
+    function = getattr(plugin, attribute)
     if hook not in HOOKS:
         is_optional = marks.get("optionalhook")
         return None if is_optional else f"unknown hook {hook!r} ({suggest(hook, HOOKS)})"
     if inspect.iscoroutinefunction(function):
         return f"{hook} would never be awaited (remove `async`)"
-    is_wrapper = marks.get("wrapper") or marks.get("hookwrapper")
-    if inspect.isgeneratorfunction(function) and not is_wrapper and hook not in _OFFERS:
+    yields = inspect.isgeneratorfunction(function)
+    if yields and not is_wrapper(marks) and hook not in _OFFERS:
         return f"{hook} yields (mark it @looppool.hookimpl(wrapper=True))"
-    if is_wrapper and not inspect.isgeneratorfunction(function):
+    if is_wrapper(marks) and not yields:
         return f"{hook} is a wrapper, and must yield (add `return (yield)`)"
     offered = getattr(manager.hook, hook).spec.argnames
     for name in pluggy.HookImpl(plugin, "", function, marks).argnames:
@@ -64,7 +70,7 @@ def fits_type(offer: object, annotation: Any) -> bool:
         msgspec.convert(msgspec.to_builtins(offer), annotation)
     except (TypeError, ValueError):
         return False
-    return not isinstance(offer, Mapping)
+    return not isinstance(offer, Mapping)  # msgspec converts a mapping, but it is no struct yet
 
 
 _OFFERS: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -88,7 +94,7 @@ _OFFERS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 
 def checked(hook: str, plugin: str, returned: Any) -> Any:
-    """What a plugin's hook returned, in the form in which looppool uses it."""
+    """Check what a plugin's hook returned, and give it in the form in which looppool uses it."""
     if hook == "looppool_spawn":
         return _storable(returned, "an agent" if plugin == ENGINE else f"plugin {plugin!r}")
     if hook not in _OFFERS:
@@ -123,6 +129,7 @@ _CHANGEABLE: dict[str, dict[str, tuple[tuple[type, ...], str]]] = {
     },
     "looppool_before_program": {"argv": ((list,), "a list"), "env": ((dict,), "a dict")},
 }
+"""For each hook that may change its argument: each field's types, and those types in words."""
 
 
 def check_changes(hook: str, plugin: str, arguments: Iterable[Any]) -> None:
@@ -132,7 +139,9 @@ def check_changes(hook: str, plugin: str, arguments: Iterable[Any]) -> None:
         what = f"{name} of type {type(value).__name__}"
         raise LooppoolError(f"plugin {plugin!r}: {hook} made {what} (it must be {wanted})")
 
-    for changed in arguments if hook in _CHANGEABLE else ():
+    if hook not in _CHANGEABLE:
+        return
+    for changed in arguments:
         for name, (types, wanted) in _CHANGEABLE[hook].items():
             if not isinstance(value := getattr(changed, name), types):
                 refuse(name, value, wanted)

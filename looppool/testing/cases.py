@@ -1,16 +1,13 @@
 """A `test_*.yml` file: its keys, and reading them so that every mistake is found at once."""
 
-import difflib
-import re
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
 from looppool.errors import suggest
 from looppool.playbook.values import convert, fields_of
-from looppool.playbook.yaml import parse_yaml, read_yaml
-from looppool.system.files import decode
+from looppool.playbook.yaml import read_yaml
 from looppool.types.limits import MIB
 from looppool.types.proof import Grade
 from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
@@ -21,9 +18,6 @@ FileTexts = dict[str, str | None]
 _OutcomeName = Literal["completed", "aborted", "exhausted", "failed", "paused", "interrupted"]
 _MAX_BYTES = 16 * MIB
 """The limit is high, since a test recorded from a long run is far larger than a playbook."""
-_KEYS = ("playbook", "cases")
-_TOP_LEVEL_KEY = re.compile(r"""^["']?(\w+)["']?\s*:""", re.M)
-_READ_BYTES = MIB
 _Struct = TypeVar("_Struct", bound=Struct)
 
 
@@ -103,6 +97,8 @@ def read_reply(written: Any) -> ScriptedReply:
 
 
 class _SuiteReader:
+    """Reads what it can, and notes each mistake in `findings` instead of stopping at it."""
+
     def __init__(self) -> None:
         self.findings: list[KeyProblem] = []
 
@@ -110,7 +106,8 @@ class _SuiteReader:
         self.findings.append((path, text))
 
     def keys(self, struct: type[_Struct], data: Any, path: KeyPath) -> _Struct:
-        fields, values = fields_of(struct), {}
+        fields = fields_of(struct)
+        values = {}
         for key, value in self._mapping(data, path).items():
             if key not in fields:
                 self.complain((*path, key), f"unknown key {key!r} ({suggest(key, fields)})")
@@ -173,29 +170,3 @@ class _SuiteReader:
         if data is not None:
             self.complain(path, f"{path[-1]} is not a mapping (write `name: …` lines under it)")
         return {}
-
-
-def is_suite(file: Path) -> bool:
-    """True if a file has `playbook` and `cases`, or one of them and a typo or a case's keys."""
-    try:
-        with file.open("rb") as stream:
-            text = decode(stream.read(_READ_BYTES)).replace("\r", "\n")
-    except OSError:
-        return False
-    if not any(key in text for key in _KEYS):
-        return False
-    keys = _top_level_keys(text)
-    if not keys.intersection(_KEYS):
-        return False
-    is_near = all(difflib.get_close_matches(key, keys, cutoff=0.8) for key in _KEYS)
-    return is_near or all(re.search(rf"\b{key}:", text) for key in ("replies", "expect"))
-
-
-def _top_level_keys(text: str) -> set[str]:
-    if keys := set(_TOP_LEVEL_KEY.findall(text)):
-        return keys
-    try:  # it may be indented, or JSON
-        data = parse_yaml(text, "", []).data
-    except PlaybookError:
-        return set()
-    return set(data) if isinstance(data, dict) else set()

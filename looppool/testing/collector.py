@@ -17,12 +17,14 @@ from looppool.run.matrix import Plays
 from looppool.run.start import start
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
+from looppool.testing.account import decisions, paths
 from looppool.testing.cases import Case, PlayCase, read_suite
-from looppool.testing.expectations import decisions, differences, expected_path, paths
+from looppool.testing.expectations import differences, expected_path
 from looppool.testing.played import Played, crashes, play_scripted, script_failures
+from looppool.testing.role_names import not_spawned
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files
-from looppool.testing.scripted_agent import RoleScript, ScriptedAgent, not_spawned
+from looppool.testing.scripted_agent import RoleScript, ScriptedAgent
 from looppool.types.source import KeyPath, KeyProblem, Place, PlaybookError, Problem, Source
 
 
@@ -63,16 +65,13 @@ class CaseItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def runtest(self) -> None:
-        case, factory = self._case, self.config._tmp_path_factory  # type: ignore[attr-defined]
+        case = self._case
+        factory = self.config._tmp_path_factory  # type: ignore[attr-defined]
         scratch = Scratch(factory.mktemp("case"))
         try:
             config, collected = self._load(scratch)
-            plays = collected.plays
-            keys = self._play_ids("plays", case.plays, config, plays)
-            scripts = {play_id: self._scripts(keys.get(play_id)) for play_id in plays}
-            agent = ScriptedAgent(config.playbook, scripts)
-            if mistakes := [*agent.mistakes(), *self._unknown_prompts(config)]:
-                self._fail(mistakes)
+            keys = self._play_ids("plays", case.plays, config, collected.plays)
+            agent = self._scripted_agent(config, collected.plays, keys)
             proof = any(section.expect.grade for section in self._sections(case.plays).values())
             play = partial(start, collection=collected)
             played = play_scripted(config, agent, scratch, play, proof=proof)
@@ -87,9 +86,9 @@ class CaseItem(pytest.Item):
         if not agent.stopped:  # otherwise the differences would only be side effects of the stop
             findings += differences(case, keys, played, scratch)
         if findings:
-            story = self._story(played, keys, findings)
+            account = self._account(played, keys, findings)
             where = f"The project and its journal are in {scratch.project}"
-            raise CaseFailed("\n".join([*self._lines(findings), "", *story, where]))
+            raise CaseFailed("\n".join([*self._lines(findings), "", *account, where]))
 
     def _load(self, scratch: Scratch) -> tuple[Config, Collected]:
         case = self._case
@@ -113,6 +112,13 @@ class CaseItem(pytest.Item):
         only = self._play_ids("only", case.only, config, collected.plays)
         return config, collected.only(only or collected.plays)
 
+    def _scripted_agent(self, config: Config, plays: Plays, keys: dict[str, str]) -> ScriptedAgent:
+        scripts = {play_id: self._scripts(keys.get(play_id)) for play_id in plays}
+        agent = ScriptedAgent(config.playbook, scripts)
+        if mistakes := [*agent.mistakes(), *self._unknown_prompts(config)]:
+            self._fail(mistakes)
+        return agent
+
     def _play_ids(
         self, key: str, names: Collection[str], config: Config, plays: Plays
     ) -> dict[str, str]:
@@ -123,6 +129,7 @@ class CaseItem(pytest.Item):
         return {play_id: name for name, play_id in ids.items()}
 
     def _sections(self, keys: Iterable[str]) -> dict[KeyPath, PlayCase]:
+        """Return the case itself, and then those of its entries under `plays`, by their paths."""
         return {(): self._case, **{("plays", key): self._case.plays[key] for key in keys}}
 
     def _scripts(self, key: str | None) -> dict[str, RoleScript]:
@@ -139,7 +146,7 @@ class CaseItem(pytest.Item):
                 if why := not_spawned(config.playbook, role):
                     yield (*at, "expect", "prompts", role), why
 
-    def _story(
+    def _account(
         self, played: Played, keys: dict[str, str], findings: list[KeyProblem]
     ) -> Iterator[str]:
         """Describe how the plays went. If the findings name some plays, describe only those."""
@@ -155,7 +162,8 @@ class CaseItem(pytest.Item):
         raise CaseFailed("\n".join([*self._lines(findings), *details])) from None
 
     def _lines(self, findings: Iterable[KeyProblem]) -> list[str]:
-        return [str(p) for p in sorted({Problem(self._place(at), text) for at, text in findings})]
+        problems = {Problem(self._place(at), text) for at, text in findings}
+        return [str(problem) for problem in sorted(problems)]
 
     def _place(self, at: KeyPath) -> Place:
         return self._suite.source.place(("cases", self.name, *at))

@@ -1,35 +1,30 @@
 """Comparing a run with what its case expects, and describing the differences."""
 
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from looppool.errors import WorkspaceError
 from looppool.testing.cases import Case, Expected, FileTexts
 from looppool.testing.played import Played, grade_of
 from looppool.testing.scratch import Scratch
 from looppool.types.outcomes import PlayResult
-from looppool.types.records import Committed, Decided
+from looppool.types.records import Committed
 from looppool.types.source import KeyPath, KeyProblem
 from looppool.types.text import shorten
-from looppool.views.format import gist
-from looppool.views.history import FullHistory
 
 _SHOWN_CHARS = 1500
-_SHOWN_SPAWNS = 30
-_REPLY_CHARS = 48
+_WHOLE_AT: KeyPath = ("expect",)
+"""Where a case has what it expects of the whole run."""
 
 
 def differences(
     case: Case, keys: dict[str, str], played: Played, scratch: Scratch
 ) -> Iterator[KeyProblem]:
     """Yield each unmet expectation. `keys` maps a play's id to its key under `plays`."""
-    whole, at = case.expect, ("expect",)
-    yield from _ending(whole, at, "", played.outcome, played.reason)
-    yield from _files(whole.files, at, "", lambda name: _in_project(scratch, name))
+    yield from _ending(case.expect, _WHOLE_AT, "", played.outcome, played.reason)
+    yield from _files(case.expect.files, _WHOLE_AT, "", lambda name: _in_project(scratch, name))
     for play in played.result.plays:
-        key = keys.get(play.id)
-        own = (case.plays[key].expect, ("plays", key, "expect")) if key else (Expected(), at)
-        yield from _of_play(play, own, whole, played, scratch)
+        yield from _of_play(case, keys.get(play.id), play, played, scratch)
     for play_id in keys.keys() & played.result.pending:
         why = played.result.waiting.get(play_id) or played.reason
         yield ("plays", keys[play_id]), f"{play_id} was never started: {why}"
@@ -41,14 +36,12 @@ def expected_path(case: Case, key: str | None) -> tuple[str, ...] | None:
 
 
 def _of_play(
-    play: PlayResult,
-    given: tuple[Expected, KeyPath],
-    whole: Expected,
-    played: Played,
-    scratch: Scratch,
+    case: Case, key: str | None, play: PlayResult, played: Played, scratch: Scratch
 ) -> Iterator[KeyProblem]:
-    """The case's own `path` and `prompts` hold for each play that has none of its own."""
-    own, at = given
+    """The case's `grade`, `path` and `prompts` hold for each play that has none of its own."""
+    whole = case.expect
+    own = case.plays[key].expect if key else Expected()
+    at = ("plays", key, "expect") if key else _WHOLE_AT
     where = f" of {play.id}" if len(played.result.plays) > 1 else ""
     if not (own.outcome or whole.outcome) and play.outcome != "completed":
         way_out = "if that is right, say so with `expect: {outcome: …}`"
@@ -56,14 +49,16 @@ def _of_play(
     yield from _ending(own, at, where, play.outcome, play.reason)
     if (grade := own.grade or whole.grade) and grade != grade_of(play):
         notes = _quoted("\n".join(play.proof.notes)) if play.proof and play.proof.notes else ""
-        grade_at = (*(at if own.grade else ("expect",)), "grade")
-        yield grade_at, f"the grade{where} is {grade_of(play)}, not {grade}{notes}"
-    path, path_at = (whole.path, ("expect",)) if own.path is None else (own.path, at)
+        grade_at = at if own.grade else _WHOLE_AT
+        yield (*grade_at, "grade"), f"the grade{where} is {grade_of(play)}, not {grade}{notes}"
+    path = expected_path(case, key)
     if path is not None and path != play.path:
-        yield (*path_at, "path"), f"the path{where} {_parting(path, play.path)}"
+        path_at = _WHOLE_AT if own.path is None else at
+        yield (*path_at, "path"), f"the path{where} {_first_difference(path, play.path)}"
     for role, wanted in (whole.prompts | own.prompts).items():
-        role_at = (*(at if role in own.prompts else ("expect",)), "prompts", role)
-        yield from _prompts(wanted, role_at, role + where, played.prompts(role, play.id))
+        prompts_at = at if role in own.prompts else _WHOLE_AT
+        prompts = played.prompts(role, play.id)
+        yield from _prompts(wanted, (*prompts_at, "prompts", role), role + where, prompts)
     yield from _files(own.files, at, where, lambda name: _left_by(play, played, scratch, name))
 
 
@@ -76,7 +71,7 @@ def _ending(
         yield (*at, "reason"), f"the reason{where} lacks {expected.reason!r}:{_quoted(reason)}"
 
 
-def _parting(expected: tuple[str, ...], actual: tuple[str, ...]) -> str:
+def _first_difference(expected: tuple[str, ...], actual: tuple[str, ...]) -> str:
     for number, (wanted, taken) in enumerate(zip(expected, actual, strict=False), 1):
         if wanted != taken:
             return f"has {taken} at spawn {number}, not {wanted}"
@@ -120,7 +115,7 @@ def _difference(wanted: str, actual: str) -> str:
     if wanted.split() == actual.split():  # only white space differs, which a diff would hide
         return f"-{wanted!r}\n+{actual!r}"
     lines = difflib.unified_diff(wanted.splitlines(), actual.splitlines(), lineterm="")
-    return "\n".join(list(lines)[2:])
+    return "\n".join(list(lines)[2:])  # the first two would name the files
 
 
 def _in_project(scratch: Scratch, name: str) -> str | None:
@@ -145,34 +140,3 @@ def _left_by(play: PlayResult, played: Played, scratch: Scratch, name: str) -> s
 
 def _quoted(text: str) -> str:
     return "".join(f"\n    {line}" for line in shorten(text, _SHOWN_CHARS).split("\n"))
-
-
-def paths(play: PlayResult, expected: Sequence[str] | None) -> Iterator[str]:
-    if expected is not None:
-        yield f"expected path: {' → '.join(expected) or '(no spawn)'}"
-    yield f"actual path:   {' → '.join(play.path) or '(no spawn)'}"
-    yield f"outcome:       {play.outcome}: {gist(play.reason, 300)}"
-
-
-def decisions(played: Played, play_id: str) -> Iterator[str]:
-    """Yield a line for each spawn, with its role, its reply, and what followed."""
-    history = FullHistory.read(played.run, play_id)
-    results = [(spawn.number, spawn.finished.result) for spawn in history.spawns if spawn.finished]
-    replies = {number: result.output or result.error or "" for number, result in results}
-    rows = [
-        (decided.role, gist(replies.get(decided.spawn or 0, ""), _REPLY_CHARS), _sequel(decided))
-        for _, decided in history.decisions
-        if decided.role
-    ]
-    if len(rows) > _SHOWN_SPAWNS:
-        yield f"({len(rows) - _SHOWN_SPAWNS} earlier spawns)"
-    rows = rows[-_SHOWN_SPAWNS:]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for role, reply, sequel in rows:
-        yield f"{role:{widths[0]}}  {reply:{widths[1]}}  {sequel}"
-
-
-def _sequel(decided: Decided) -> str:
-    target = decided.ending.outcome if decided.ending else decided.step and decided.step.role
-    why = f"{decided.verdict}: {gist(decided.reason, 60)}" if decided.reason else decided.route
-    return f"{why or decided.verdict} → {target}"

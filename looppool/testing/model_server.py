@@ -21,7 +21,7 @@ from typing import Any
 from looppool.agents.claude.headless import CLOSING_BLOCK
 from looppool.agents.claude.stream import Json
 
-ERROR_TYPES = {
+_ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
     404: "not_found_error",
@@ -69,7 +69,8 @@ class Request:
         """The last text of the newest user message, apart from what the CLI and looppool add."""
         texts = [b["text"] for b in self.last_user_blocks if b["type"] == "text"]
         texts = [text for text in texts if text.strip() != CLOSING_BLOCK]
-        return next((t for t in texts[::-1] if not t.startswith("<system-reminder>")), "")
+        texts = [text for text in texts if not text.startswith("<system-reminder>")]
+        return texts[-1] if texts else ""
 
     @property
     def tool_results(self) -> list[Json]:
@@ -144,6 +145,9 @@ def _message(reply: Reply, model: str) -> Json:
     for tool in reply.tools:
         call_id = f"toolu_{uuid.uuid4().hex[:12]}"
         content.append({"type": "tool_use", "id": call_id, "name": tool.name, "input": tool.input})
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    if reply.cached_tokens:
+        usage["cache_read_input_tokens"] = reply.cached_tokens
     return {
         "id": f"msg_{uuid.uuid4().hex[:12]}",
         "type": "message",
@@ -152,8 +156,7 @@ def _message(reply: Reply, model: str) -> Json:
         "content": content,
         "stop_reason": reply.stop_reason or ("tool_use" if reply.tools else "end_turn"),
         "stop_sequence": None,
-        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        | ({"cache_read_input_tokens": reply.cached_tokens} if reply.cached_tokens else {}),
+        "usage": usage,
     }
 
 
@@ -166,7 +169,8 @@ def _events(message: Json) -> Iterator[bytes]:
     yield event("message_start", message={**message, **opening})
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
-            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+            empty = {**block, "text": ""}
+            delta = {"type": "text_delta", "text": block["text"]}
         else:
             empty = {**block, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
@@ -224,7 +228,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(200, json.dumps(message).encode(), reply.headers)
 
     def _error(self, error: Error) -> None:
-        detail = {"type": ERROR_TYPES.get(error.status, "api_error"), "message": error.message}
+        detail = {"type": _ERROR_TYPES.get(error.status, "api_error"), "message": error.message}
         body = json.dumps({"type": "error", "error": detail}).encode()
         self._send(error.status, body, error.headers)
 

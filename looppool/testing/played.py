@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 from looppool.run.config import Config
 from looppool.store.stored_run import StoredRun
+from looppool.testing.role_names import names_of, not_spawned
 from looppool.testing.scratch import Scratch
-from looppool.testing.scripted_agent import ScriptedAgent, names_of, not_spawned
+from looppool.testing.scripted_agent import ScriptedAgent
 from looppool.types.outcomes import Outcome, PlayResult, RunResult
 from looppool.types.playbook import Playbook
 from looppool.types.proof import UNPROVED, Grade

@@ -16,8 +16,8 @@ from looppool.run.start import start
 from looppool.store.stored_run import open_run
 from looppool.system.terminal import printable
 from looppool.testing import route_coverage
+from looppool.testing.account import paths
 from looppool.testing.cases import read_reply
-from looppool.testing.expectations import paths
 from looppool.testing.played import Played, play_scripted, script_failures
 from looppool.testing.route_summary import COVERAGE, Coverage
 from looppool.testing.scratch import Scratch, write_files

@@ -34,7 +34,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         return None
     if not (file_path.name.startswith("test_") or parent.session.isinitpath(file_path)):
         return None
-    from looppool.testing.cases import is_suite
+    from looppool.testing.suite_detection import is_suite
 
     if not is_suite(file_path):
         return None

@@ -8,8 +8,8 @@ from looppool.playbook.graph import Edge, edges, members
 from looppool.playbook.loader import gather
 from looppool.run.config import Config
 from looppool.testing.played import Played
+from looppool.testing.role_names import enter
 from looppool.testing.route_summary import RouteLocation
-from looppool.testing.scripted_agent import enter
 from looppool.types.playbook import Playbook
 from looppool.types.records import Decided
 from looppool.types.source import pointer
@@ -23,22 +23,24 @@ def offered(config: Config) -> list[RouteLocation]:
 
     Routes that come from a shipped playbook are left out, since its own tests cover them.
     """
-    playbook, file = config.playbook, config.playbook.source.file
+    playbook = config.playbook
+    file = playbook.source.file
     if config.sets:
         playbook = build(gather(file, config.project, [], (), config.given), config.extensions, [])
     shipped = set(map(str, shipped_playbooks().values())) - {file}
     routes = (route for member in _family(playbook) for route in _routes(member).values())
-    return [route for route in routes if route[0] not in shipped]
+    return [(home, line, text) for home, line, text in routes if home not in shipped]
 
 
 def taken(playbook: Playbook, played: Played) -> list[RouteLocation]:
     known = {id(member): _routes(member) for member in _family(playbook)}
-    routes = {
-        known[id(enter(playbook, record.lane)[0])].get((record.role, record.route, record.branch))
-        for record in played.records()
-        if isinstance(record, Decided)
-    }
-    return [route for route in routes if route]
+    routes = set()
+    for record in played.records():
+        if isinstance(record, Decided):
+            member, _ = enter(playbook, record.lane)
+            if route := known[id(member)].get((record.role, record.route, record.branch)):
+                routes.add(route)
+    return list(routes)
 
 
 def _family(playbook: Playbook) -> Iterator[Playbook]:
@@ -48,14 +50,15 @@ def _family(playbook: Playbook) -> Iterator[Playbook]:
 
 
 def _routes(playbook: Playbook) -> dict[_EdgeKey, RouteLocation]:
+    """Locate the routes that a playbook's tests are expected to take."""
     voters = members(playbook)
-    return {
-        (edge.role, edge.route, edge.branch): _described(playbook, edge)
-        for edge in edges(playbook)
-        if (edge.path[0] != "start" or playbook.start)
-        and not edge.is_proof
-        and not (edge.role in voters and edge.route in ("on_exhausted", "on_failed"))
-    }
+    routes: dict[_EdgeKey, RouteLocation] = {}
+    for edge in edges(playbook):
+        is_implied_start = edge.path[0] == "start" and not playbook.start
+        is_failed_vote = edge.role in voters and edge.route in ("on_exhausted", "on_failed")
+        if not (is_implied_start or edge.is_proof or is_failed_vote):
+            routes[edge.role, edge.route, edge.branch] = _described(playbook, edge)
+    return routes
 
 
 def _described(playbook: Playbook, edge: Edge) -> RouteLocation:
@@ -65,4 +68,5 @@ def _described(playbook: Playbook, edge: Edge) -> RouteLocation:
         who = "defaults"
     label = edge.label if edge.label.startswith(edge.route) else f"{edge.route} {edge.label}"
     place = source.place(edge.path)
-    return place.file, place.line, " ".join(f"{who or ''} {label} → {edge.entry.to}".split())
+    words = f"{who or ''} {label} → {edge.entry.to}".split()
+    return place.file, place.line, " ".join(words)

@@ -28,6 +28,7 @@ class RouteSummary:
         self._offered: set[RouteLocation] = set()
         self._taken: set[RouteLocation] = set()
         self._not_run: Counter[str] = Counter()
+        """How many cases of each test file have not been played."""
 
     @pytest.hookimpl
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -47,9 +48,10 @@ class RouteSummary:
 
     @pytest.hookimpl
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        write, missed = terminalreporter.write_line, sorted(self._offered - self._taken)
         if not self._offered:
             return
+        write = terminalreporter.write_line
+        missed = sorted(self._offered - self._taken)
         count = f"{len(self._offered) - len(missed)} of {len(self._offered)} routes taken"
         if not missed:
             write(count, green=True)
@@ -61,10 +63,10 @@ class RouteSummary:
             colour = {"red" if self._required else "yellow": True}
             terminalreporter.section("routes that no case took", **colour)
             for file, line, text in missed:
-                write(printable(f"{_near(Path(file), config)}:{line}: {text}"))
+                write(printable(f"{_relative(Path(file), config)}:{line}: {text}"))
             write(f"FAILED: {count}, under --require-routes" if self._required else count, **colour)
 
 
-def _near(file: Path, config: pytest.Config) -> Path:
+def _relative(file: Path, config: pytest.Config) -> Path:
     folder = config.invocation_params.dir
     return file.relative_to(folder) if file.is_relative_to(folder) else file

@@ -50,6 +50,7 @@ class Scratch:
         return sorted(set(self._attempts.read_text().split())) if self._attempts.exists() else []
 
     def _decoys(self) -> Path:
+        """Return a folder of programs with the agents' names, which note the attempt and fail."""
         log = shlex.quote(str(self._attempts))
         for name in _AGENT_PROGRAMS:
             script = f"#!/bin/sh\necho {name} >>{log}\necho 'no {name} in a test' >&2\nexit 126\n"

@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from looppool.builtin.ask import unanswered
-from looppool.errors import LooppoolError, suggest
+from looppool.errors import LooppoolError
 from looppool.hookspecs import hookimpl
 from looppool.store.stored_run import StoredRun
 from looppool.testing.cases import ScriptedReply, read_reply
+from looppool.testing.role_names import names_of, not_spawned
 from looppool.testing.scratch import write_files
-from looppool.types.playbook import Playbook, Role
+from looppool.types.playbook import Playbook
 from looppool.types.runs import RunInfo
 from looppool.types.source import KeyPath, KeyProblem
 from looppool.types.spawns import Denial, SpawnRequest, SpawnResult, UsageLimit
@@ -19,6 +20,7 @@ from looppool.types.text import shorten
 from looppool.types.units import format_duration
 
 AnyReply = ScriptedReply | SpawnResult | Callable[[SpawnRequest], Any]
+_PROMPT_CHARS = 600
 
 
 class RoleScript(NamedTuple):
@@ -39,7 +41,9 @@ class ScriptedAgent:
     ) -> None:
         self._playbook, self._scripts, self.real = playbook, scripts, real
         self._given: Counter[tuple[str, str]] = Counter()
+        """How many replies have been given, by play id and role."""
         self._stops: dict[str, KeyProblem] = {}
+        """Why the script ended a play, by the play's id."""
         self.raised: BaseException | None = None
         """What a function in the script raised, for the test's own thread to raise again."""
 
@@ -72,8 +76,9 @@ class ScriptedAgent:
         name = next((name for name in names if name in scripts), None)
         if name is None and any(each in self.real for each in names):
             return None
-        given = self._given[request.play_id, name or ""]
-        has_reply = name is not None and given < len(scripts[name].replies)
+        has_reply = name is not None and (
+            self._given[request.play_id, name] < len(scripts[name].replies)
+        )
         if request.kind == "ask" and not has_reply:  # never prompt at the tester's terminal
             return None if request.answer else unanswered(request)
         if name is not None:
@@ -120,9 +125,10 @@ class ScriptedAgent:
     def _stop(
         self, request: SpawnRequest, at: KeyPath, problem: str, way_out: str
     ) -> LooppoolError:
+        """Note a fault of the script, and return the error with which to end its play."""
         problem += self._in(request.play_id)
-        ending = shorten(request.prompt, 600).replace("\n", "\n    ")
-        finding = at, f"{problem} ({way_out})\n  its prompt was:\n    {ending}"
+        prompt = shorten(request.prompt, _PROMPT_CHARS).replace("\n", "\n    ")
+        finding = at, f"{problem} ({way_out})\n  its prompt was:\n    {prompt}"
         self._stops.setdefault(request.play_id, finding)
         return LooppoolError(problem)
 
@@ -133,17 +139,6 @@ class ScriptedAgent:
     def stopped(self) -> bool:
         """True if a play ended because of its script, and not because of the playbook."""
         return bool(self._stops)
-
-
-def not_spawned(playbook: Playbook, name: str) -> str | None:
-    """Explain why no role of this name can ever be spawned, or return None if one can."""
-    roles = list(every_role(playbook))
-    kinds = {role.kind for known, role in roles if known == name}
-    if not kinds:
-        return f"{playbook.name} has no role {name!r} ({suggest(name, dict(roles))})"
-    if kinds <= {"playbook", "parallel"}:
-        return f"{name!r} is a {min(kinds)} role (name the roles inside it)"
-    return None
 
 
 def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
@@ -159,9 +154,11 @@ def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
         error, exit_code = error or f"timed out after {format_duration(request.timeout)}", -1
     elif exit_code and request.kind == "run":
         error = error or f"exit code {exit_code}"
+    if exit_code is None:
+        exit_code = 0 if error is None else 1
     return SpawnResult(
         reply.text,
-        int(error is not None) if exit_code is None else exit_code,
+        exit_code,
         error,
         data=reply.data,
         cost_usd=reply.cost,
@@ -175,25 +172,3 @@ def _result(reply: ScriptedReply, request: SpawnRequest) -> SpawnResult:
         timed_out=reply.timeout,
         interrupted=reply.interrupted,
     )
-
-
-def every_role(playbook: Playbook, prefix: str = "") -> Iterator[tuple[str, Role]]:
-    """Yield each role under its short and its full name, including those of nested playbooks."""
-    for name, role in playbook.roles.items():
-        yield from {name: role, prefix + name: role}.items()
-        if child := playbook.children.get(role.playbook or ""):
-            yield from every_role(child, f"{prefix}{name}.")
-
-
-def enter(playbook: Playbook, lane: tuple[str, ...]) -> tuple[Playbook, str]:
-    """Return the playbook that a lane plays, and the prefix of its roles' full names."""
-    prefix = ""
-    for name in lane:
-        if child := playbook.children.get(playbook.roles[name].playbook or ""):
-            playbook, prefix = child, f"{prefix}{name}."
-    return playbook, prefix
-
-
-def names_of(playbook: Playbook, lane: tuple[str, ...], role: str) -> tuple[str, str]:
-    """Return a spawned role's full name, such as `outer.inner`, and its short one."""
-    return enter(playbook, lane)[1] + role, role
