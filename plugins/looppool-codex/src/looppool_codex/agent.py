@@ -1,7 +1,5 @@
 """Each spawn is one `codex exec`. A live session is a thread that the next one resumes."""
 
-import json
-import operator
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -10,6 +8,7 @@ from typing import Any
 
 from looppool import Agent, Payer, Process, SpawnRequest, SpawnResult
 from looppool_codex import command_line, failures, mcp, payers, program, trial, variables
+from looppool_codex.memory import ThreadMemory
 from looppool_codex.permissions import only_reads
 from looppool_codex.rollout import Rollout
 from looppool_codex.stream import Turn, Usage
@@ -26,15 +25,16 @@ _EXTRA = (
 
 class CodexAgent(Agent):
     keys = command_line.KEYS
-    reports_tokens = has_own_sandbox = True
+    reports_tokens = True
+    has_own_sandbox = True
     limits_commands = False
     """codex's rules cannot deny all other commands, and run an allowed one outside its sandbox."""
 
     @classmethod
     def obstacle(cls, env: Mapping[str, str]) -> str | None:
-        """A codex that was never there refuses no run: a role may install it, or never need it."""
+        """Report only a codex that has vanished. One that was never there may not be needed."""
         path = program.vanished(env)
-        return path and f"codex is no longer at {path} (`npm install -g @openai/codex`)"
+        return f"codex is no longer at {path} (`{program.INSTALL}`)" if path else None
 
     @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
@@ -58,15 +58,15 @@ class CodexAgent(Agent):
 
 
 def _converse(request: SpawnRequest) -> SpawnResult:
+    """Take a turn in the role's thread, or in a new one if it has none or codex has lost it."""
     earlier = None if request.config["session"] == "fresh" else request.conversation
-    prompt = request.prompt.encode(errors="replace")
-    is_there_already = earlier and request.host.load(f"codex/{earlier.id}.unanswered") == prompt
-    message = _GO_ON if is_there_already else request.prompt
-    result = _take_turn(request, message, earlier.id if earlier else None)
-    if result.session_id and request.config["session"] != "fresh":
-        # A thread keeps a message that met an outage, so each probe would add it once more.
-        request.host.save(f"codex/{result.session_id}.unanswered", prompt * result.outage)
-    if earlier and _LOST in (result.error or ""):
+    thread = earlier.id if earlier else None
+    # A thread keeps a message that met an outage, so each probe would add it once more.
+    is_there_already = ThreadMemory(request, thread).has_unanswered(request.prompt)
+    result = _take_turn(request, _GO_ON if is_there_already else request.prompt, thread)
+    unanswered = request.prompt if result.outage else ""
+    ThreadMemory(request, result.session_id).save_unanswered(unanswered)
+    if thread and _LOST in (result.error or ""):
         request.host.warn(
             f"codex no longer has the conversation of {request.role}: "
             "a new one is started, and given the task and the changes so far"
@@ -76,16 +76,20 @@ def _converse(request: SpawnRequest) -> SpawnResult:
 
 
 def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnResult:
-    turn, rollout = Turn(request.host.emit), Rollout(request.env, thread)
-    told = command_line.instructions(request).encode(errors="replace")
+    turn = Turn(request.host.emit)
+    rollout = Rollout(request.env, thread)
+    instructions = command_line.instructions(request)
     with tempfile.TemporaryDirectory(
         prefix="looppool-codex-", ignore_cleanup_errors=True
     ) as scratch:
         command = command_line.command(request, thread, Path(scratch))
         # A thread keeps its first developer instructions, so later ones go in a message.
-        known = request.host.load(f"codex/{thread}.md") if thread else None
-        if told and (told != known if thread else not command.has_instructions):
-            prompt = f"{_REPLACED}\n\n{told.decode()}\n\n{prompt}"
+        if thread:
+            is_instructed = ThreadMemory(request, thread).has_instructions(instructions)
+        else:
+            is_instructed = command.has_instructions
+        if instructions and not is_instructed:
+            prompt = f"{_REPLACED}\n\n{instructions}\n\n{prompt}"
         process = request.host.start(command.argv, env=command.env)
         try:
             process.write(command_line.message(prompt, request.config).encode(errors="replace"))
@@ -97,11 +101,11 @@ def _take_turn(request: SpawnRequest, prompt: str, thread: str | None) -> SpawnR
     for warning in mcp.failures(process.stderr):
         request.host.warn(warning, once=True)
     error = _EXTRA if was_stopped else turn.failure(process.exit_code, process.stderr)
-    if turn.thread and request.config["session"] != "fresh":
-        if rollout.is_compacted:  # a summary may have lost what came in a message
-            request.host.save(f"codex/{turn.thread}.md", b"")
-        elif not (thread and error):
-            request.host.save(f"codex/{turn.thread}.md", told)
+    memory = ThreadMemory(request, turn.thread)
+    if rollout.is_compacted:  # a summary may have lost what came in a message
+        memory.save_instructions("")
+    elif not (thread and error):  # a resumed turn that failed may not have kept its message
+        memory.save_instructions(instructions)
     return _result(request, turn, rollout, error, process.exit_code)
 
 
@@ -128,8 +132,7 @@ def _follow(request: SpawnRequest, process: Process, turn: Turn, rollout: Rollou
 def _result(
     request: SpawnRequest, turn: Turn, rollout: Rollout, error: str | None, exit_code: int | None
 ) -> SpawnResult:
-    usage = _charge(request, turn.thread, turn.usage or rollout.usage)
-    usage = usage or (Usage(0, 0) if turn.was_turned_away else None)
+    usage = _usage(request, turn, rollout)
     would_edit_help = only_reads(request.config) and request.config["tools"] != ()
     result = SpawnResult(
         output="" if error else turn.reply,
@@ -148,13 +151,8 @@ def _result(
     return failures.classified(result, rollout.error_code)
 
 
-def _charge(request: SpawnRequest, thread: str | None, total: Usage | None) -> Usage | None:
-    """Return this spawn's share of the tokens, since codex counts from the start of a thread."""
-    if total is None or request.config["session"] == "fresh":
-        return total
-    name = f"codex/{thread}.json"
-    before = Usage(*json.loads(request.host.load(name) or "[0, 0]"))
-    request.host.save(name, json.dumps(total).encode())
-    if total.tokens < before.tokens:  # codex has reset its count
-        return total
-    return Usage(*map(operator.sub, total, before))
+def _usage(request: SpawnRequest, turn: Turn, rollout: Rollout) -> Usage | None:
+    """Return the tokens of this turn alone, or None if they are unknown."""
+    if total := turn.usage or rollout.usage:
+        return ThreadMemory(request, turn.thread).charge(total)
+    return Usage(0, 0) if turn.was_turned_away else None

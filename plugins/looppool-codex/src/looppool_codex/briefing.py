@@ -16,7 +16,7 @@ _DENIED = (
 
 
 def briefing(request: SpawnRequest) -> str:
-    """A role with no tools is told nothing."""
+    """Return the briefing, which is empty for a role with no tools."""
     if request.config["tools"] == ():
         return ""
     return "\n\n".join(["# How things stand", _UNATTENDED, *_rights(request), _DENIED])
@@ -44,5 +44,6 @@ def _confinement(request: SpawnRequest) -> Iterator[str]:
         yield "git can read, but cannot stage, commit or stash: leave changes in the files."
     elif sandbox:
         yield "They can write only in $TMPDIR."
-    if not (sandbox.network if sandbox else config["permissions"] == "shell"):
+    has_network = sandbox.network if sandbox else config["permissions"] == "shell"
+    if not has_network:
         yield "There is no network, so nothing can be installed."

@@ -13,8 +13,6 @@ from looppool_codex.permissions import WRITING_RULES, with_permissions
 from looppool_codex.program import find_codex
 from looppool_codex.schemas import is_strict
 
-Config = Mapping[str, Any]
-
 _ARGUMENT_BYTES = 120_000
 """Linux refuses an argument of 128 KiB, and codex reads developer instructions from no file."""
 
@@ -37,7 +35,8 @@ def instructions(request: SpawnRequest) -> str:
 
 def command(request: SpawnRequest, thread: str | None, scratch: Path) -> Command:
     """Build the command. The prompt goes on stdin, and files that codex needs go in `scratch`."""
-    config, loaded = request.config, settings.loaded(request)
+    config = request.config
+    loaded = settings.loaded(request)
     arguments = [find_codex(request.env), "exec"]
     # Without a network codex would retry for ever. It is the whole run that waits instead.
     arguments += settings.as_arguments({"features.unbounded_connection_retries": False})
@@ -46,26 +45,36 @@ def command(request: SpawnRequest, thread: str | None, scratch: Path) -> Command
     if config["effort"]:
         arguments += settings.as_arguments({"model_reasoning_effort": config["effort"]})
     if config["system_prompt"]:
-        (file := scratch / "instructions.md").write_text(config["system_prompt"], "utf-8")
+        file = scratch / "instructions.md"
+        file.write_text(config["system_prompt"], "utf-8")
         arguments += settings.as_arguments({"model_instructions_file": str(file)})
     if is_strict(config["schema"]):
-        (file := scratch / "schema.json").write_text(json.dumps(config["schema"]))
+        file = scratch / "schema.json"
+        file.write_text(json.dumps(config["schema"]))
         arguments += ["--output-schema", str(file)]
     arguments += with_permissions(request, loaded, scratch)
-    arguments += (told := _as_developer(instructions(request), loaded))
-    arguments += settings.as_arguments(hidden := mcp.hiding_the_log(request, loaded))
-    arguments += ["--json", "--skip-git-repo-check", *(["resume", thread] if thread else []), "-"]
-    return Command(arguments, mcp.LOGGING if hidden else {}, has_instructions=bool(told))
+    developer_arguments = _as_developer(instructions(request), loaded)
+    arguments += developer_arguments
+    log_settings = mcp.hiding_the_log(request, loaded)
+    arguments += settings.as_arguments(log_settings)
+    arguments += ["--json", "--skip-git-repo-check"]
+    if thread:
+        arguments += ["resume", thread]
+    env = mcp.LOGGING if log_settings else {}
+    return Command([*arguments, "-"], env, has_instructions=bool(developer_arguments))
 
 
 def _as_developer(ours: str, loaded: settings.Settings) -> list[str]:
-    """codex has no way to add to this setting, so the user's own text is given again."""
+    """Return the arguments that give developer instructions, or none if those are too long.
+
+    codex has no way to add to this setting, so the user's own text is given again.
+    """
     text = f"{loaded.get('developer_instructions', '')}\n\n{ours}".lstrip("\n")
     words = settings.as_arguments({"developer_instructions": text})
     return words if ours and len(words[-1].encode(errors="replace")) <= _ARGUMENT_BYTES else []
 
 
-def message(prompt: str, config: Config) -> str:
+def message(prompt: str, config: Mapping[str, Any]) -> str:
     """Add to the prompt a schema that the API would refuse. looppool checks replies either way."""
     if (schema := config["schema"]) is not None and not is_strict(schema):
         return f"{prompt}\n\nEnd with one JSON value that fits this schema:\n{json.dumps(schema)}"

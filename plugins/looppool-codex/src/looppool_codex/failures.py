@@ -39,7 +39,7 @@ _DECLINED_CODE = re.compile(r"invalid_prompt|policy")
 _DECLINED = re.compile(r"reason: content_filter|flagged (for possible|as potentially)")
 _BROKEN = re.compile(r"^\s*\{|ran out of room|status 413|Request too large")
 """A request that the API finds invalid, as for a tool call with no output, is quoted as JSON."""
-_PASSING_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
+_TRANSIENT_ERRORS = (errno.ETXTBSY, errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
 _LIMIT = re.compile(r"hit your (usage|spend) (limit|cap)", re.I)
 _RESET = re.compile(
     r"try again at (?:(?P<month>\w{3}) (?P<day>\d+)\w\w, (?P<year>\d{4}) )?"
@@ -51,12 +51,15 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 def not_started(error: OSError) -> SpawnResult:
     why = f"codex could not be started: {error.strerror}" if error.strerror else str(error)
-    passes = error.errno in _PASSING_ERRORS
-    return SpawnResult(exit_code=-1, error=why, tokens=0, fatal=not passes, outage=passes)
+    is_outage = error.errno in _TRANSIENT_ERRORS
+    return SpawnResult(exit_code=-1, error=why, tokens=0, fatal=not is_outage, outage=is_outage)
 
 
 def classified(result: SpawnResult, code: str) -> SpawnResult:
-    """`code` is codex's own name for the error. Only that tells a refusal in unknown words."""
+    """Mark a result with the kind of its failure.
+
+    `code` is codex's own name for the error, which shows a refusal whatever its words.
+    """
     if not (said := result.error):
         return result
     if _SERVER_ERROR.match(said):  # it may quote a proxy's page, whose words mean nothing
@@ -81,9 +84,11 @@ def _usage_limit(error: str) -> UsageLimit:
 
 
 def _reset(found: re.Match[str]) -> datetime:
-    """codex gives local time, without the seconds, and without the date if that is today."""
+    """Return the end of the minute that codex names, in local time. With no date, it is today."""
     day = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
     if found["year"]:
         day = datetime(int(found["year"]), _MONTHS.index(found["month"]) + 1, int(found["day"]))
-    hour = int(found["hour"]) % 12 + 12 * (found["half"].upper() == "PM")
+    hour = int(found["hour"]) % 12
+    if found["half"].upper() == "PM":
+        hour += 12
     return day + timedelta(hours=hour, minutes=int(found["minute"]) + 1)

@@ -31,7 +31,7 @@ def filesystem(sandbox: Sandbox) -> dict[str, str]:
             raise OSError(f"codex's sandbox cannot name {path} (rename it, without [, ], * or ?)")
         elif reach == "writable":
             table[path] = "write"
-        elif not table.keys().isdisjoint(path.parents):
+        elif any(parent in table for parent in path.parents):  # otherwise it is not shown anyway
             table[path] = "deny"
     named = {":root" if path == _ROOT else str(path): access for path, access in table.items()}
     return {":minimal": "read", **named}
@@ -44,7 +44,9 @@ def left_writable(sandbox: Sandbox) -> list[Path]:
 
 
 def _is_gap(sandbox: Sandbox, hidden: Path) -> bool:
-    if sys.platform != "linux" or any(map(hidden.is_relative_to, sandbox.writable + _MINIMAL)):
+    """True if a hidden folder has a readable path inside, and can be hidden by leaving it out."""
+    shown_whole = (*sandbox.writable, *_MINIMAL)
+    if sys.platform != "linux" or any(hidden.is_relative_to(folder) for folder in shown_whole):
         return False
     inside = (path for path in sandbox.readable if path.is_relative_to(hidden))
     return any(sandbox.reach(path.parent) == "hidden" for path in inside)
@@ -53,16 +55,19 @@ def _is_gap(sandbox: Sandbox, hidden: Path) -> bool:
 def _shown(
     sandbox: Sandbox, gaps: list[Path], path: Path, outer: tuple[Path, ...] = ()
 ) -> Iterator[Path]:
-    """A path, or else those of its parts that hold no gap.
+    """Yield a path if it can be shown whole, or else those of its parts that can.
 
-    codex mounts the target of a link in the link's place, where nothing in it would be denied.
+    codex mounts the target of a link in the link's place, where nothing in it would be denied. So
+    behind a link every hidden path is a gap. `outer` holds the folders that led here, since a link
+    may lead back to one.
     """
     real = Path(os.path.realpath(path))
     if sandbox.reach(real) == "hidden" or real in (*outer, *_MADE_BY_CODEX):
         return
     if _UNNAMEABLE.search(str(path)):
         return
-    if not any(each.is_relative_to(real) for each in (gaps if real == path else sandbox.hidden)):
+    left_out = gaps if real == path else sandbox.hidden
+    if not any(each.is_relative_to(real) for each in left_out):
         yield path
     elif os.access(path, os.R_OK):
         for part in sorted(path.iterdir()):

@@ -23,8 +23,9 @@ def hiding_the_log(request: SpawnRequest, loaded: Settings) -> Settings:
     if "filters" in forms:
         return {"shell_environment_policy.filters.RUST_LOG": "exclude"}
     excluded = policy.get("exclude", [])
-    is_sound = isinstance(excluded, list)
-    return {"shell_environment_policy.exclude": [*excluded, "RUST_LOG"]} if is_sound else {}
+    if not isinstance(excluded, list):  # codex reports that mistake
+        return {}
+    return {"shell_environment_policy.exclude": [*excluded, "RUST_LOG"]}
 
 
 def failures(stderr: str) -> Iterator[str]:

@@ -15,7 +15,7 @@ _OVERRIDDEN = (
 
 
 def payer(env: Mapping[str, str], args: Sequence[str]) -> Payer | None:
-    """codex does not read `$OPENAI_API_KEY`, unless a provider names it."""
+    """Return None if codex has no login. It reads `$OPENAI_API_KEY` only for a provider."""
     if "--oss" in args:
         return Payer("nobody, for a local model")
     settings = of_user(env, args)
@@ -28,7 +28,9 @@ def payer(env: Mapping[str, str], args: Sequence[str]) -> Payer | None:
     if env.get("CODEX_API_KEY", "").strip():
         warning = _OVERRIDDEN if login is _SUBSCRIPTION else ""
         return Payer("the OpenAI API key in $CODEX_API_KEY", warning)
-    return Payer("the account of $CODEX_ACCESS_TOKEN") if env.get("CODEX_ACCESS_TOKEN") else login
+    if env.get("CODEX_ACCESS_TOKEN"):
+        return Payer("the account of $CODEX_ACCESS_TOKEN")
+    return login
 
 
 def _login(env: Mapping[str, str], settings: Settings) -> Payer | None:

@@ -20,7 +20,7 @@ def only_reads(config: Mapping[str, Any]) -> bool:
 
 
 def with_permissions(request: SpawnRequest, loaded: Settings, scratch: Path) -> list[str]:
-    """The role's `args`, after what they may override and before what they may not."""
+    """Return the role's `args`, after the settings that they may override and before the rest."""
     config, sandbox = request.config, request.access.sandbox
     has_tools = config["tools"] != ()
     settings: Settings = {}
@@ -39,7 +39,8 @@ def with_permissions(request: SpawnRequest, loaded: Settings, scratch: Path) -> 
     if not sandbox:
         return [*_mode(config), *arguments]
     check_args(config["args"])
-    (temporary := scratch.resolve() / "tmp").mkdir()
+    temporary = scratch.resolve() / "tmp"
+    temporary.mkdir()
     held = sandbox_settings(sandbox, request.env, temporary, may_write=not only_reads(config))
     return [*arguments, *as_arguments(held)]
 

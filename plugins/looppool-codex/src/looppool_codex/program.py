@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+INSTALL = "npm install -g @openai/codex"
+
 _last_found: dict[str | None, str] = {}
 """Where codex was last found, for each value of `$LOOPPOOL_CODEX`."""
 
@@ -13,16 +15,15 @@ _last_found: dict[str | None, str] = {}
 def find_codex(env: Mapping[str, str]) -> str:
     chosen = env.get("LOOPPOOL_CODEX")
     if found := shutil.which(chosen or "codex", path=env.get("PATH")):
-        _last_found[chosen] = path = os.path.abspath(found)
-        return path
+        _last_found[chosen] = os.path.abspath(found)
+        return _last_found[chosen]
     if chosen:
         raise FileNotFoundError(
             f"$LOOPPOOL_CODEX is {chosen}, where there is no program "
             "(point it at codex, or unset it)"
         )
     raise FileNotFoundError(
-        "codex was not found at $LOOPPOOL_CODEX or on PATH "
-        "(install it with `npm install -g @openai/codex`)"
+        f"codex was not found at $LOOPPOOL_CODEX or on PATH (install it with `{INSTALL}`)"
     )
 
 

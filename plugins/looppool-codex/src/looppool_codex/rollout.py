@@ -43,7 +43,9 @@ class Rollout:
         if self._file:
             with suppress(OSError), self._file.open("rb") as lines:
                 lines.seek(self._offset)
-                for line in (line for line in lines if line.endswith(b"\n")):
+                for line in lines:
+                    if not line.endswith(b"\n"):
+                        break
                     self._offset += len(line)
                     with suppress(*UNKNOWN_SHAPE):
                         self._read(json.loads(line))
@@ -65,7 +67,8 @@ class Rollout:
             self.usage = Usage.of(payload["info"]["total_token_usage"])
         elif payload["type"] in ("function_call_output", "custom_tool_call_output"):
             output = payload["output"]
-            for text in [output] if isinstance(output, str) else [part["text"] for part in output]:
+            texts = [output] if isinstance(output, str) else [part["text"] for part in output]
+            for text in texts:
                 self._note_refusal(text)
 
     def _note_refusal(self, text: str) -> None:
@@ -75,7 +78,8 @@ class Rollout:
             denial = Denial("shell", "Edit")
         else:
             return
-        self.denials = tuple(dict.fromkeys([*self.denials, denial]))
+        if denial not in self.denials:
+            self.denials += (denial,)
 
 
 def _extra(limits: Json) -> UsageLimit | None:

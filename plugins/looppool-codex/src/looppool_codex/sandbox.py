@@ -25,11 +25,12 @@ _EVERY_HOST = "?*"
 
 
 def check_args(args: Sequence[str]) -> None:
-    if word := next(filter(_WIDENS.fullmatch, args), None):
-        raise OSError(
-            f"{word} would take codex out of the role's sandbox "
-            "(remove it from `args`, or set `sandbox` to false)"
-        )
+    for word in args:
+        if _WIDENS.fullmatch(word):
+            raise OSError(
+                f"{word} would take codex out of the role's sandbox "
+                "(remove it from `args`, or set `sandbox` to false)"
+            )
 
 
 def sandbox_settings(
@@ -37,19 +38,17 @@ def sandbox_settings(
 ) -> Settings:
     """Commands get the folder `temporary`, and can write there even if they may not elsewhere."""
     own = (path.resolve() for path in own_files(env))
+    readable = sandbox.readable if may_write else (*sandbox.readable, *sandbox.writable)
     reached = Sandbox(
-        writable=(*sandbox.writable * may_write, temporary),
-        readable=(
-            *sandbox.readable,
-            *sandbox.writable * (not may_write),
-            *(path for path in own if sandbox.reach(path) == "hidden"),
-        ),
+        writable=(*sandbox.writable, temporary) if may_write else (temporary,),
+        readable=(*readable, *(path for path in own if sandbox.reach(path) == "hidden")),
         hidden=sandbox.hidden,
     )
     # With its network off, codex forbids the calls that asyncio and a test's own server make.
     # Behind its proxy, a command on Linux has a loopback of its own instead.
     has_proxy = not sandbox.network and sys.platform == "linux"
-    secrets = (*sandbox.secrets, *filter(env.__contains__, of_providers(users_files(env))))
+    provider_keys = (name for name in of_providers(users_files(env)) if name in env)
+    secrets = (*sandbox.secrets, *provider_keys)
     name = f"looppool-{os.urandom(4).hex()}"  # a profile of the same name would be merged in
     return {
         "default_permissions": name,

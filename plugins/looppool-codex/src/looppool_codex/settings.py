@@ -16,12 +16,12 @@ _SYSTEM_FILE = Path("/etc/codex/config.toml")
 
 
 def as_arguments(settings: Mapping[str, Any]) -> list[str]:
-    """codex merges a table with the one in the user's files, and replaces any other value."""
+    """Return `--config` flags. codex merges a table with the user's, and replaces other values."""
     return [word for key in settings for word in ("--config", f"{key}={_toml(settings[key])}")]
 
 
 def distrust(request: SpawnRequest) -> Settings:
-    """For `settings: user`. codex loads nothing from the `.codex` of an untrusted folder."""
+    """Under `settings: user`, mark the folders as untrusted, so that no `.codex` is loaded."""
     if request.access.settings != "user":
         return {}
     folders = {*_upwards(request.cwd), *_upwards(request.cwd.resolve())}
@@ -31,7 +31,8 @@ def distrust(request: SpawnRequest) -> Settings:
 def loaded(request: SpawnRequest) -> Settings:
     """What codex takes from its files and from the role's `args`, merged in codex's order."""
     args = request.config["args"]
-    users, given = _chosen_files(request.env, args), [*_overrides(args), distrust(request)]
+    users = _chosen_files(request.env, args)
+    given = [*_overrides(args), distrust(request)]
     projects = table(reduce(_merged, [*users, *given]), "projects")
     trusted = _trusted(request.cwd.resolve(), projects, by_default="--trust" in args)
     local = (_read(folder / ".codex/config.toml") for folder in trusted)
@@ -39,16 +40,17 @@ def loaded(request: SpawnRequest) -> Settings:
 
 
 def of_user(env: Mapping[str, str], args: Sequence[str]) -> Settings:
-    """The same without a project's files, from which codex takes no provider."""
+    """What codex takes from the user's files and `args`. A project cannot choose a provider."""
     return reduce(_merged, [*_chosen_files(env, args), *_overrides(args)])
 
 
 def _chosen_files(env: Mapping[str, str], args: Sequence[str]) -> list[Settings]:
-    files, home = [_SYSTEM_FILE], codex_home(env)
+    home = codex_home(env)
+    files = [_SYSTEM_FILE]
     if "--ignore-user-config" not in args:
         files.append(home / "config.toml")
     files += (home / f"{name}.config.toml" for name in _values(args, "-p", "--profile"))
-    return [*map(_read, files)]
+    return [_read(file) for file in files]
 
 
 def _overrides(args: Sequence[str]) -> Iterator[Settings]:
@@ -71,10 +73,17 @@ def _trusted(cwd: Path, projects: Settings, *, by_default: bool) -> Iterator[Pat
     top = next((folder for folder in _upwards(cwd) if (folder / ".git").exists()), cwd)
     for folder in reversed(_upwards(cwd)):
         if folder.is_relative_to(top):
-            deciders = (table(projects, str(each)) for each in (folder, top, _main_checkout(top)))
-            level = next(filter(None, (each.get("trust_level") for each in deciders)), None)
+            level = _trust_level(projects, [folder, top, _main_checkout(top)])
             if level == "trusted" or (by_default and not level):
                 yield folder
+
+
+def _trust_level(projects: Settings, folders: list[Path]) -> object:
+    """Return the level of the first of the folders that has one, or None."""
+    for folder in folders:
+        if level := table(projects, str(folder)).get("trust_level"):
+            return level
+    return None
 
 
 def _main_checkout(top: Path) -> Path:
@@ -90,12 +99,15 @@ def _upwards(folder: Path) -> list[Path]:
 
 
 def _values(args: Sequence[str], short: str, long: str) -> Iterable[str]:
+    """Yield the values of a flag, written as `-c V`, `-cV`, `-c=V`, `--long V` or `--long=V`."""
     words = iter(args)
     for word in words:
         if word in (short, long):
             yield next(words, "")
-        elif word.startswith((short, f"{long}=")):
-            yield word.removeprefix(long if word.startswith(long) else short).removeprefix("=")
+        elif word.startswith(f"{long}="):
+            yield word.removeprefix(f"{long}=")
+        elif word.startswith(short):
+            yield word.removeprefix(short).removeprefix("=")
 
 
 def _override(text: str) -> Settings:

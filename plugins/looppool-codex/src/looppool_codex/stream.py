@@ -2,7 +2,7 @@
 
 Invariants:
 - Only `turn.completed` is success. An `error` event may be a retry that then works.
-- The reply is the last run of messages that no other work parts, and never a tool's output.
+- The reply is the last messages that have no tool call between them, and never a tool's output.
 - A line that is not an event, or an event that is not known, is passed over.
 """
 
@@ -112,7 +112,8 @@ class Turn:
             self._running.remove(item["id"])
             self.tools.append(_finished(call, item))
             self._emit(events.ToolFinished(self.tools[-1]))
-            self._is_answering, self.has_just_used_a_tool = False, True
+            self._is_answering = False
+            self.has_just_used_a_tool = True
 
     def _hear(self, text: str, *, is_aside: bool) -> None:
         if not text.strip():

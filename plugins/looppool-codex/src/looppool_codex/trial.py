@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from looppool import Sandbox
-from looppool_codex.program import codex_home, find_codex
+from looppool_codex.program import INSTALL, codex_home, find_codex
 from looppool_codex.sandbox import sandbox_settings
 from looppool_codex.settings import as_arguments
 
@@ -26,12 +26,15 @@ else:
     print("connected")
 """
 _passed: set[tuple[str, Path]] = set()
+"""Each codex that has passed, with its home. A failure is not kept, since it may be mended."""
 
 
 def obstacle(env: Mapping[str, str]) -> str | None:
+    """Return why codex's sandbox cannot be relied on, or None if it can."""
     try:
-        setup = (find_codex(env), codex_home(env))
-        if setup not in _passed and (why := _try(setup[0], env)):
+        codex = find_codex(env)
+        setup = (codex, codex_home(env))
+        if setup not in _passed and (why := _try(codex, env)):
             return why
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
@@ -49,7 +52,7 @@ def _try(codex: str, env: Mapping[str, str]) -> str | None:
         if version and tuple(map(int, version.groups())) < _TESTED_VERSION:
             return (
                 f"codex {version[0]} is old, and may ignore parts of its sandbox "
-                "(update it with `npm install -g @openai/codex`)"
+                f"(update it with `{INSTALL}`)"
             )
         sandbox = Sandbox(hidden=(codex_home(env).resolve(),))
         settings = as_arguments(sandbox_settings(sandbox, env, folder, may_write=False))
@@ -57,7 +60,8 @@ def _try(codex: str, env: Mapping[str, str]) -> str | None:
         done = _run([codex, "sandbox", *settings, "--", *probe], env, folder)
         # On the sandbox's own loopback, codex's proxy may happen to have the server's port. So it
         # is the server that tells whether a connection got out.
-        if (found := done.stdout.strip()) == "connected" and _was_reached(server):
+        found = done.stdout.strip()
+        if found == "connected" and _was_reached(server):
             return _fault("a command reached a server outside it")
     if found in ("offline", "connected"):
         return None

@@ -14,13 +14,17 @@ _NEEDED = (
 
 def needed(env: Mapping[str, str]) -> list[str]:
     files = list(users_files(env))
-    uses_aws = any("bedrock" in str(file.get("model_provider")) for file in files)
-    return [*_NEEDED, *of_providers(files), *["AWS_*"] * uses_aws]
+    globs = [*_NEEDED, *of_providers(files)]
+    if any("bedrock" in str(file.get("model_provider")) for file in files):
+        globs.append("AWS_*")
+    return globs
 
 
 def of_providers(files: Iterable[Settings]) -> Iterator[str]:
     """The variables from which the user's model providers take their keys and headers."""
-    for providers in (table(file, "model_providers") for file in files):
-        for provider in (table(providers, name) for name in providers):
+    for file in files:
+        providers = table(file, "model_providers")
+        for key in providers:
+            provider = table(providers, key)
             names = (provider.get("env_key"), *table(provider, "env_http_headers").values())
             yield from (name for name in names if isinstance(name, str))
