@@ -42,6 +42,12 @@ def test_the_probes_of_an_outage_do_not_fill_a_thread(play, api):
     assert "".join(api.texts(3, "user")).count("Turn 2.") == 1
 
 
+def test_an_empty_message_in_a_thread_is_not_taken_for_one_that_met_an_outage(play, api):
+    api.script = ["[AGAIN]", "[DONE]"]
+    play(session="live", markers=AGAIN, prompt="{% if iteration == 1 %}Go{% endif %}")
+    assert api.texts(1, "user")[-1] == "(The message is empty.)"
+
+
 def test_a_network_that_is_down_is_waited_for_by_the_run_and_not_by_codex(play, api):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -23,9 +23,10 @@ class ThreadMemory:
 
     def has_unanswered(self, prompt: str) -> bool:
         """True if the thread already holds this prompt, from a turn that met an outage."""
-        return self._load("unanswered") == _encoded(prompt)
+        return bool(prompt) and self._load("unanswered") == _encoded(prompt)
 
     def save_unanswered(self, prompt: str) -> None:
+        """An empty prompt means that none is unanswered."""
         self._save("unanswered", _encoded(prompt))
 
     def charge(self, total: Usage) -> Usage:
