@@ -3,6 +3,7 @@ import socket
 from collections import Counter
 
 import pytest
+from temporalio.api.enums.v1 import PendingActivityState
 
 TWO_STEPS = """
 roles:
@@ -10,6 +11,7 @@ roles:
   second: {prompt: Go on, next: look}
   look: {run: "git status --porcelain"}
 """
+CANCELLING = PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
 
 
 def test_a_killed_workers_plays_go_on_from_their_last_spawn_and_all_merge(team):
@@ -158,6 +160,24 @@ def test_stop_cancels_even_with_the_client_closed_and_resume_goes_on(team):
         hold.unlink()
     code, result, _ = team.cli("resume", "--json")
     assert (code, len(result["plays"]), len(team.spawns())) == (0, 2, 5)
+
+
+def test_a_play_that_is_stopped_while_its_worker_is_dead_is_paused(team):
+    team.commit(TWO_STEPS)
+    team.hold("it-first", "dead")
+    dead = team.worker("dead")
+    client = team.play()
+    team.wait_for("it-first dead")
+    dead.kill()
+    team.worker("other")
+
+    team.cli("stop")
+    team.eventually(lambda: [a.state for a in team.server.activities().values()] == [CANCELLING])
+    ((workflow_id, activity),) = team.server.activities().items()
+    team.server.set_heartbeat_timeout(workflow_id, activity, 1)
+
+    code, result, _ = team.finish(client)
+    assert (code, result["plays"][0]["reason"]) == (5, "stopped by `looppool stop`")
 
 
 def test_max_cost_holds_across_workers_and_resumes(team):

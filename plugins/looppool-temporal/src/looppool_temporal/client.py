@@ -8,7 +8,14 @@ from functools import partial
 
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDReusePolicy
-from temporalio.exceptions import CancelledError, FailureError, WorkflowAlreadyStartedError
+from temporalio.exceptions import (
+    ActivityError,
+    CancelledError,
+    FailureError,
+    RetryState,
+    WorkflowAlreadyStartedError,
+)
+from temporalio.exceptions import TimeoutError as TemporalTimeoutError
 from temporalio.service import RPCError, RPCStatusCode
 
 import looppool
@@ -161,12 +168,22 @@ async def _result(client: Client, job: Job) -> Ending | None:
             return Ending(Outcome(refusal.outcome), refusal.reason, cause=refusal.cause)
 
 
-def _ending(error: BaseException) -> Ending:
+def _ending(failure: WorkflowFailureError) -> Ending:
+    error: BaseException = failure
     while isinstance(error.__cause__, FailureError):
         error = error.__cause__
-    if isinstance(error, CancelledError):
+    if isinstance(error, CancelledError) or _was_stopped_unheard(failure.cause):
         return STOPPED
     return Ending(Outcome.FAILED, f"no worker could play it: {error}")
+
+
+def _was_stopped_unheard(error: BaseException) -> bool:
+    """True if the play was cancelled, and its worker died before it could answer."""
+    return (
+        isinstance(error, ActivityError)
+        and error.retry_state is RetryState.CANCEL_REQUESTED
+        and isinstance(error.cause, TemporalTimeoutError)
+    )
 
 
 def _is_journaled(ending: Ending | None, last: Checkpoint, job: Job) -> bool:
