@@ -23,7 +23,7 @@ import asyncio, socket
 def test_it(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
-    asyncio.run(asyncio.wait_for(asyncio.to_thread(tmp_path.touch), 5))
+    asyncio.run(asyncio.to_thread(tmp_path.touch))
 """
 
 # Runs a command beside a listener on the port that is its last argument.

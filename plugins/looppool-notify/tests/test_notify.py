@@ -20,6 +20,8 @@ from looppool import SpawnResult, UsageLimit
 KEY = "k3y-of-the-service"
 ONE_AGENT = "roles: {a: {prompt: Go, markers: {'[OK]': complete, '[NO]': abort}}}"
 QUESTION = "roles: {gate: {ask: 'Ship it?'}}"
+PATIENTLY = "?cto=9999&rto=9999"
+"""Without these in a URL, Apprise gives up on a service after four seconds."""
 
 
 class Service(ThreadingHTTPServer):
@@ -228,7 +230,7 @@ def test_services_that_are_down_harm_neither_the_play_nor_another(
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         down = f"json://127.0.0.1:{closed.getsockname()[1]}/{KEY}"
-        monkeypatch.setenv("LOOPPOOL_NOTIFY", f"{down},{broken.url}\n{service.url}")
+        monkeypatch.setenv("LOOPPOOL_NOTIFY", f"{down},{broken.url}\n{service.url}{PATIENTLY}")
         assert play(ONE_AGENT, "[OK]").outcome == "completed"
 
     assert service.headlines == ["completed"]
@@ -239,7 +241,7 @@ def test_services_that_are_down_harm_neither_the_play_nor_another(
 
 def test_a_service_that_hangs_does_not_keep_the_runner_from_exiting(service, monkeypatch):
     service.is_awake.clear()
-    monkeypatch.setenv("LOOPPOOL_NOTIFY", f"{service.url}?rto=9999")
+    monkeypatch.setenv("LOOPPOOL_NOTIFY", service.url + PATIENTLY)
     Path("quick.yml").write_text("roles: {a: {run: 'true'}}")
     done = python(
         "import looppool, looppool_notify.outbox as outbox; outbox.CLOSING_SECONDS = 0.5\n"
@@ -259,9 +261,13 @@ def test_with_no_url_apprise_is_not_even_imported(monkeypatch):
 
 
 @pytest.mark.parametrize(("status", "code"), [(200, 0), (500, 1)])
-def test_looppool_notify_sends_a_trial(service, status, code):
+def test_looppool_notify_sends_a_trial(service, monkeypatch, status, code):
     service.status = status
-    done = subprocess.run([sys.executable, "-m", "looppool", "notify"], capture_output=True)
+    monkeypatch.setenv("LOOPPOOL_NOTIFY", service.url + PATIENTLY)
+    done = python(
+        "import looppool.cli, looppool_notify.outbox as outbox; outbox.CLOSING_SECONDS = 60\n"
+        "raise SystemExit(looppool.cli.main(['notify']))"
+    )
     assert (done.returncode, service.headlines) == (code, ["a trial"])
 
 

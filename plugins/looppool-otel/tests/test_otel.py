@@ -79,6 +79,7 @@ def collector(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("looppool_otel.export.FLUSH_SECONDS", 60)  # for a busy machine
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "999999")
     with Collector() as server:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -272,12 +273,12 @@ def test_with_no_endpoint_the_sdk_is_not_even_imported(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("trouble", ["refuses", "hangs"])
-def test_a_collector_in_trouble_costs_one_warning(collector, tmp_path, monkeypatch, trouble):
+def test_a_collector_in_trouble_costs_one_warning(collector, tmp_path, trouble):
     collector.status = 400
     if trouble == "hangs":
         collector.is_awake.clear()
-        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "999999")
-    done = run_apart(tmp_path, "import looppool_otel.export as e; e.FLUSH_SECONDS = 0.5")
+    seconds = 0.5 if trouble == "hangs" else 60
+    done = run_apart(tmp_path, f"import looppool_otel.export as e; e.FLUSH_SECONDS = {seconds}")
 
     assert (done.returncode, done.stdout) == (0, "completed True\n")
     (line,) = done.stderr.splitlines()
