@@ -16,7 +16,7 @@ class Job:
     run: str
     play: str
     ticket: int
-    """It identifies one handing over of the play. Each `resume` has a higher one."""
+    """It identifies one handing over of the play. A later one has a higher ticket."""
     remote: str
     journal_remote: str
     commit: str
