@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class LooppoolError(Exception):
-    """Says where the problem is, what it is, and the way out."""
+    """An error whose message says where the problem is, what it is, and the way out."""
 
 
 class UsageError(LooppoolError):

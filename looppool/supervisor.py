@@ -28,7 +28,7 @@ from looppool.templates.renderer import Templates
 from looppool.types.events import ToolCall
 from looppool.types.outcomes import Outcome
 from looppool.types.playbook import Budget, Role
-from looppool.types.spawns import Reply, SpawnRequest, SpawnResult
+from looppool.types.spawns import RoleReply, SpawnRequest, SpawnResult
 
 __all__ = [
     "ClaudeSupervisorConfig",
@@ -119,7 +119,7 @@ def build_supervisor_prompt(
         "history": [],
         "proof": None,
         "find_tests": None,
-        "replies": {"worker": Reply.of(result, None, context.last_reply, None)},
+        "replies": {"worker": RoleReply.of(result, None, context.last_reply, None)},
     }
     markers = marker_instructions(role, names, templates)
     return templates.file(role.template or "", {**names, "markers": markers})

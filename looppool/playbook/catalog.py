@@ -10,10 +10,9 @@ from msgspec import Struct
 
 from looppool.errors import UsageError
 from looppool.playbook.discovery import shipped_playbooks
-from looppool.playbook.extends import mapping
 from looppool.playbook.loader import read_extended
 from looppool.playbook.values import fields_of
-from looppool.playbook.yaml import read_yaml
+from looppool.playbook.yaml import mapping, read_yaml
 from looppool.system.files import read_text
 from looppool.types.playbook import KINDS, PlaybookKeys
 

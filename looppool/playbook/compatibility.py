@@ -1,7 +1,7 @@
 """What a child playbook does not inherit, so that one written for the first release still works.
 
 The shipped playbooks have gained keys and roles since then. Each is left out where the child has
-changed something that it relies on. `docs/upgrading.md` tells users the same.
+changed something that it relies on. `docs/reference.md` tells users the same.
 """
 
 import copy
@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from looppool.playbook.discovery import is_shipped
+from looppool.playbook.yaml import mapping
 from looppool.templates.renderer import texts_in
 from looppool.types.playbook import KINDS
 from looppool.types.source import Problem, Source, pointer
@@ -38,11 +39,6 @@ def drop_orphans(data: Any, base: Source, over: Source) -> list[Problem]:
     _drop_orphaned_route(data, base, over)
     _drop_orphaned_questions(data, base, over)
     return problems
-
-
-def mapping(value: Any) -> dict[str, Any]:
-    """A value that should be a mapping, or else an empty one. The builder reports the mistake."""
-    return value if isinstance(value, dict) else {}
 
 
 def _drop_reply_checks(data: Any, base: Source, over: Source) -> None:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from looppool.errors import UsageError
 from looppool.playbook.compatibility import drop_orphans, inherited
-from looppool.playbook.compatibility import mapping as mapping
 from looppool.playbook.yaml import parse_yaml
 from looppool.types.playbook import KEYS_OF_KIND, KINDS
 from looppool.types.source import KeyPath, Place, Problem, Source, pointer

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from looppool.errors import TemplateError, UsageError
 from looppool.playbook.discovery import locate
-from looppool.playbook.extends import mapping, overlay, parse_setting
-from looppool.playbook.yaml import read_yaml
+from looppool.playbook.extends import overlay, parse_setting
+from looppool.playbook.yaml import mapping, read_yaml
 from looppool.system.files import read_text
 from looppool.templates.environment import TemplateEnvironment, beside
 from looppool.templates.renderer import Templates, is_template, texts_in

@@ -49,6 +49,11 @@ def parse_yaml(text: str, file: str, problems: list[Problem]) -> Source:
     return Source(file=file, data=data, places=reader.places)
 
 
+def mapping(value: Any) -> dict[str, Any]:
+    """A value that should be a mapping, or else an empty one. The builder reports the mistake."""
+    return value if isinstance(value, dict) else {}
+
+
 def _syntax_problem(error: YAMLError, text: str, file: str) -> Problem:
     if not isinstance(error, MarkedYAMLError):
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1

@@ -7,7 +7,7 @@ from looppool.rules.markers import instructions
 from looppool.rules.state import State
 from looppool.templates.renderer import Names
 from looppool.types.playbook import Playbook, Role
-from looppool.types.spawns import Reply
+from looppool.types.spawns import RoleReply
 
 BUILT_IN_NAMES = frozenset(
     {"task", "message", "iteration", "max_iterations", "reply", "replies", "markers", "spent"}
@@ -30,7 +30,7 @@ class Evaluator(Protocol):
 
 
 def names_for(
-    playbook: Playbook, state: State, role: Role | None, routed: Reply | None = None
+    playbook: Playbook, state: State, role: Role | None, routed: RoleReply | None = None
 ) -> dict[str, Any]:
     """Return the names for a role's templates or, given `routed`, for that reply's routes."""
     replies = dict.fromkeys(playbook.roles) | state.replies

@@ -24,7 +24,7 @@ from looppool.templates.renderer import Names
 from looppool.types.outcomes import Ending, Outcome
 from looppool.types.playbook import Playbook, Role
 from looppool.types.records import Decided, SpawnFinished, Step, Verdict
-from looppool.types.spawns import Reply, SpawnResult, UsageLimit
+from looppool.types.spawns import RoleReply, SpawnResult, UsageLimit
 from looppool.types.text import shorten
 
 _NEVER_RAN = (126, 127)
@@ -128,11 +128,11 @@ class _Decider:
                 if result.ok:
                     return self._refuse(str(mismatch))
                 data = None
-        reply = Reply.of(result, found[0] if found else None, content, data)
+        reply = RoleReply.of(result, found[0] if found else None, content, data)
         denied = self._denied(reply)
         return replace(self._route(reply, denied), denied=denied)
 
-    def _route(self, reply: Reply, denied: dict[str, int]) -> Decided:
+    def _route(self, reply: RoleReply, denied: dict[str, int]) -> Decided:
         """Choose which of the role's routes a reply takes, or refuse it if there is none."""
         role = self.role
         if denied and budgets.out_of_failures(self.playbook.budget, max(denied.values())):
@@ -156,7 +156,7 @@ class _Decider:
             label = "next"
         return self._follow(label, reply)
 
-    def _follow(self, label: str, reply: Reply) -> Decided:
+    def _follow(self, label: str, reply: RoleReply) -> Decided:
         # A command that failed need not have printed its data, and is still to take `fail`.
         lacks_data = self.role.schema is not None and reply.data is None and not reply.ok
         names = self._names(reply, lacks_data)
@@ -173,7 +173,7 @@ class _Decider:
             return self._retry(choice, reply)
         return self._accept(choice, reply)
 
-    def _retry(self, choice: Choice, reply: Reply) -> Decided:
+    def _retry(self, choice: Choice, reply: RoleReply) -> Decided:
         refused = self._refuse(choice.message or reply.content or "it was not accepted")
         if refused.route:  # That was the last failure allowed, and `on_failed` was taken.
             return refused
@@ -187,7 +187,7 @@ class _Decider:
             files=None if self.state.is_member else choice.files,
         )
 
-    def _accept(self, choice: Choice, reply: Reply) -> Decided:
+    def _accept(self, choice: Choice, reply: RoleReply) -> Decided:
         decided = choice.decided(
             self.state,
             reply.content,
@@ -205,7 +205,7 @@ class _Decider:
             return replace(decided, ending=replace(decided.ending, reason=reason))
         return decided
 
-    def _names(self, reply: Reply, lacks_data: bool) -> Names:
+    def _names(self, reply: RoleReply, lacks_data: bool) -> Names:
         """The names that `require` and the reply's route see, with those of `let`."""
         names = names_for(self.playbook, self.state, self.role, reply)
         for name, expression in self.role.let.items():
@@ -221,7 +221,7 @@ class _Decider:
         inner = self.playbook.name if self.is_inner else None
         return explain(self.role, self.result.denials, consequence, inner)
 
-    def _denied(self, reply: Reply) -> dict[str, int]:
+    def _denied(self, reply: RoleReply) -> dict[str, int]:
         """For each denied tool, how many spawns in a row were denied it and got nothing done.
 
         A role that only reads has done its work if it gave a marker or data.

@@ -21,7 +21,7 @@ from looppool.types import records
 from looppool.types.outcomes import ChangeSize, Ending, Outcome, PlayResult, Spent
 from looppool.types.records import Decided, Record, SpawnFinished, SpawnStarted, Step
 from looppool.types.source import Source
-from looppool.types.spawns import Answer, Conversation, Reply
+from looppool.types.spawns import Answer, Conversation, RoleReply
 from looppool.types.tasks import TaskText
 from looppool.types.text import shorten
 
@@ -61,8 +61,8 @@ class State(Struct, frozen=True, kw_only=True):
     ending: Ending | None = None
 
     # These are what its spawns have left.
-    reply: Reply | None = None
-    replies: dict[str, Reply] = {}
+    reply: RoleReply | None = None
+    replies: dict[str, RoleReply] = {}
     history: tuple[PastReply, ...] = ()
     own_path: _Path = None
     conversations: dict[str, Conversation] = {}
@@ -451,7 +451,7 @@ def _count(state: State, finished: SpawnFinished, record: Decided) -> State:
     """Note a spawn that ran its course."""
     role, result = finished.role, finished.result
     if record.verdict == "accepted":
-        reply = Reply.of(result, record.marker, record.content, record.data)
+        reply = RoleReply.of(result, record.marker, record.content, record.data)
         past = PastReply(
             role, reply.marker, shorten(reply.content, _HISTORY_CHARS), reply.data, reply.ok
         )

@@ -14,7 +14,7 @@ from looppool.types.source import Source
 from looppool.types.tasks import Backlog, Task
 
 FORMAT = 8
-"""The stored format. If a stored run would be misread, raise it and add an upgrade to the codec."""
+"""The stored format. Raise it if a stored run would be misread, and see `store.formats`."""
 
 
 class Options(Struct, frozen=True, kw_only=True):

@@ -312,7 +312,7 @@ class Program(Struct, kw_only=True):
         return f"<Program for {self.role or self.purpose} in {self.play_id}>"
 
 
-class Reply(Struct, frozen=True, kw_only=True):
+class RoleReply(Struct, frozen=True, kw_only=True):
     """A result as templates see it."""
 
     text: str
@@ -325,7 +325,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     tool_history: tuple[ToolCall, ...]
 
     @classmethod
-    def of(cls, result: SpawnResult, marker: str | None, content: str, data: Any) -> "Reply":
+    def of(cls, result: SpawnResult, marker: str | None, content: str, data: Any) -> "RoleReply":
         return cls(
             text=result.output,
             marker=marker,

@@ -18,7 +18,7 @@ from looppool.templates.renderer import Templates, bare, is_template, texts_in
 from looppool.types.outcomes import Spent
 from looppool.types.playbook import Axis, Playbook, Role
 from looppool.types.source import KeyPath, Place, Problem
-from looppool.types.spawns import Reply
+from looppool.types.spawns import RoleReply
 
 Form = Literal["text", "expression", "shell"]
 
@@ -203,7 +203,7 @@ class TemplateChecker:
 
     def _check_fields(self, tree: nodes.Template, place: Place, used: set[str]) -> None:
         fields: dict[str, Collection[str]] = {
-            "reply": Reply.__struct_fields__,
+            "reply": RoleReply.__struct_fields__,
             "spent": Spent.__struct_fields__,
             "changes": _CHANGES_FIELDS,
             "replies": [*self._playbook.roles, "items", "keys", "values", "get"],
