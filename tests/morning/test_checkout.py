@@ -106,3 +106,9 @@ def test_the_drafts_of_a_killed_undo_are_not_used(project, night):
     project.write(".looppool/undo/0", "half").chmod(0o755)
     looppool.undo()
     assert not project.git("status", "--porcelain")
+
+
+def test_a_new_file_whose_text_is_only_in_the_folder_is_taken_out(project, night):
+    night("echo text > new", plugins=["no:changes"])
+    looppool.undo()
+    assert not project.git("status", "--porcelain")

@@ -8,7 +8,7 @@ import looppool
 from looppool import UsageError
 from looppool.morning.branches import Branches
 from tests.support.kills import killed_by
-from tests.support.pool import GIT, before_fast_forward, branches, files, playbook
+from tests.support.pool import GIT, before_git, branches, files, playbook
 
 BOXES = {"t": {"glob": "TODO.md", "checklist": True, "tasks": True}}
 
@@ -72,7 +72,7 @@ def test_a_revert_that_is_half_written_by_git_is_taken_back(project, monkeypatch
     project.write("app", "base\n")
     playbook(project, "echo theirs > app", merge="squash")
     project.play("p.yml")
-    before_fast_forward(project, monkeypatch, "printf ba > app; exit 1")
+    before_git(project, monkeypatch, "--ff-only", "printf ba > app; exit 1")
     refuses("main was left as it is")
     assert project.read("app") == "theirs\n"
 

@@ -60,3 +60,13 @@ def test_a_branch_that_has_the_name_of_a_merged_plays_is_the_users(project):
     project.play("p.yml")
     project.git("branch", "work")
     assert prune(project, "--branches")["pruned"] and branches(project) == ["main", "work"]
+
+
+def test_a_worktree_stays_if_git_cannot_tell_what_it_holds(project):
+    project.commit()
+    playbook(project, "git checkout -q --detach HEAD~; touch work")
+    project.play("p.yml")
+    (index,) = project.path.glob(".git/worktrees/*/index")
+    index.write_text("damaged")
+    assert "could not be deleted" in prune(project, "--resumable")["reason"]
+    assert (worktree(project) / "work").exists()

@@ -46,9 +46,9 @@ def warnings(project):
     return "\n".join(record.text for record in project.records(records.Warned))
 
 
-def before_fast_forward(project, monkeypatch, script):
-    """Have shell run in the checkout whenever this process asks git to fast-forward it."""
-    case = f'case "$*" in *--ff-only*) {script};; esac'
+def before_git(project, monkeypatch, words, script):
+    """Have shell run first, whenever this process gives git a command with these words in it."""
+    case = f'case " $* " in *" {words} "*) {script};; esac'
     git = project.write("../home/bin/git", f'#!/bin/sh\n{case}\nexec {shutil.which("git")} "$@"')
     git.chmod(0o755)
     monkeypatch.setenv("PATH", str(git.parent), prepend=os.pathsep)

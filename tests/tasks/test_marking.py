@@ -25,3 +25,9 @@ def test_a_file_that_is_reached_by_a_link_is_not_written(backlog, project):
     backlog.commit({})
     assert backlog.play().plays[0].merged and "as a plain file" in warnings(project)
     assert outside.read_text() == "Status: todo"
+
+
+def test_a_file_that_would_be_saved_otherwise_is_not_marked(backlog, project):
+    backlog.commit({"t/a.md": (data := "\ufeffStatus: todo".encode("utf_16_be"))})
+    assert backlog.play().plays[0].merged and "would not keep its encoding" in warnings(project)
+    assert (project.path / "t/a.md").read_bytes() == data

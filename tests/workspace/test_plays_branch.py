@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 import looppool
 from tests.support.pool import (
     GIT,
@@ -120,3 +122,11 @@ def test_a_kept_link_comes_back_in_the_place_of_what_setup_has_made_again(projec
     playbook(project, {"work": work}, setup="echo setup > made", merge=True)
     assert project.play("p.yml").outcome == "paused"
     assert project.resume(set={"roles.work.run": "readlink made"}).reason == "p.yml"
+
+
+@pytest.mark.parametrize("route", ["abort", {"files": "revert", "to": "complete"}], ids=str)
+def test_a_worktree_that_became_a_repository_is_neither_committed_in_nor_reverted(project, route):
+    work = {"run": "rm .git; git init -q; touch work", "pass": route, "fail": "complete"}
+    playbook(project, {"work": work}, merge=True)
+    assert "no longer a worktree" in project.play("p.yml").reason
+    assert "?? work" in project.git("-C", worktree(project), "status", "--porcelain")

@@ -1,6 +1,6 @@
 """The fast-forward of the user's branch spares what they have not committed."""
 
-from tests.support.pool import GIT, before_fast_forward, files, playbook
+from tests.support.pool import GIT, before_git, files, playbook
 
 
 def test_an_ignored_file_is_not_overwritten(project):
@@ -30,7 +30,7 @@ def test_of_a_failed_fast_forward_only_what_git_wrote_is_taken_back(project, mon
     playbook(project, "echo theirs | tee edited new mine; rm deleted", merge=True)
     (project.path / "unwanted").unlink()
     gits = "echo theirs | tee edited new; rm deleted; git add edited new"
-    before_fast_forward(project, monkeypatch, f"{gits}; echo meanwhile > mine; exit 1")
+    before_git(project, monkeypatch, "--ff-only", f"{gits}; echo meanwhile > mine; exit 1")
     assert project.play("p.yml").outcome == "failed"
     assert project.git("status", "--porcelain") == "M mine\n D unwanted"
     assert project.read("mine") == "meanwhile\n"
@@ -48,6 +48,6 @@ def test_a_fast_forward_that_was_refused_leaves_the_users_deletion(project):
 def test_a_commit_that_the_user_makes_at_the_last_moment_is_merged_with(project, monkeypatch):
     playbook(project, "touch new", merge=True, verify="ls > $HOME/verified")
     commit = f"touch mine; git add mine; {GIT} commit -qm Mine"
-    before_fast_forward(project, monkeypatch, f"test -f mine || {{ {commit}; }}")
+    before_git(project, monkeypatch, "--ff-only", f"test -f mine || {{ {commit}; }}")
     assert project.play("p.yml").plays[0].merged and files(project) == {"mine", "new"}
     assert "mine" in project.read("../home/verified")

@@ -10,7 +10,7 @@ import pytest
 
 import looppool
 from tests.support.kills import killed_by
-from tests.support.pool import agent, warnings
+from tests.support.pool import agent, before_git, warnings
 
 ORIGINALS = "looppool.workspace.guards.originals"
 SIDE_BY_SIDE = """
@@ -194,3 +194,23 @@ def test_a_role_that_begins_late_does_not_take_its_neighbours_breach_for_the_ori
     replies = {"left": [left, "Done."], "right": right}
     project.play(SIDE_BY_SIDE, replies=replies, plugins=[Latecomer()])
     assert project.read("tests/a.py") == "first\n"
+
+
+def test_a_blob_that_has_been_swapped_in_git_is_not_taken_for_the_original(
+    project, breach, monkeypatch
+):
+    monkeypatch.setattr(f"{ORIGINALS}._FEW_FILES", 0)
+    first = project.git("rev-parse", ":tests/a.py")
+    other = project.git("rev-parse", ":playbook.yml")
+    swap = f"cd .git/objects; cp -f {other[:2]}/{other[2:]} {first[:2]}/{first[2:]}"
+    result = breach(f"echo second > tests/a.py; {swap}")
+    assert "could not be put back" in result.reason and project.read("tests/a.py") == "second\n"
+
+
+@pytest.mark.parametrize("command", ["diff-files", "cat-file --batch"])
+def test_what_was_copied_is_put_back_when_git_fails(project, breach, monkeypatch, command):
+    monkeypatch.setattr(f"{ORIGINALS}._FEW_FILES", 0)
+    project.write("tests/mine.py", "mine\n")
+    before_git(project, monkeypatch, command, "exit 3")
+    breach("rm -r tests")
+    assert project.read("tests/mine.py") == "mine\n" and "guards " in warnings(project)
