@@ -48,6 +48,12 @@ class PlayFiles:
                 self._warn(error)
                 return None
 
+    @property
+    def latest(self) -> str | None:
+        """The id of the last snapshot that was taken, unless that failed."""
+        snapshots = self._snapshots
+        return snapshots.latest if snapshots else None
+
     def changes(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
         """A reader, the latest snapshot, and what the play had changed by then, if known."""
         with self._play.lock:
@@ -79,7 +85,7 @@ class PlayFiles:
 
     def size(self) -> ChangeSize | None:
         """The size of the play's change, if it is known."""
-        now = self.snapshot() or (self._snapshots and self._snapshots.latest)
+        now = self.snapshot() or self.latest
         if not (now and (reader := self.reader())):
             return None
         try:

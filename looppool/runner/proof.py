@@ -125,7 +125,7 @@ def _own_run(lane: Lane, claim: PlayClaim, request: SpawnRequest, host: SpawnHos
     """The command runs each time that the role is entered, but not again after a pause or kill."""
     play, cache, state = lane.play, lane.play.run.results, lane.state
     own = (play.id, lane.path, state.evidence.entry, claim.command)
-    now = play.files.snapshot()
+    now = play.files.latest  # it has just been taken, for the spawn or for the last attempt
     known = cache.load((own, request.iteration, now), tuple[SpawnResult, TestRun]) if now else None
     result, run = known or observe(
         play, request, partial(_spawn, lane, request), claim.command, claim.keys

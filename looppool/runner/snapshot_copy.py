@@ -96,7 +96,7 @@ class SnapshotCopy(ExitStack):
 
     def _furnish_as_a_worktree(self, copy: CleanCopy) -> None:
         self._commands.furnish_clean(copy)
-        if self._needs_own_packages and (folders := self.ignored.package_folders()):
+        if self._needs_own_packages and (folders := self.ignored.package_folders):
             copy.recipe = None
             for folder in folders:
                 remove(copy.root / folder)
@@ -105,7 +105,7 @@ class SnapshotCopy(ExitStack):
 
     def _furnish_as_the_checkout(self, copy: CleanCopy, versions: Versions) -> None:
         play, ignored = self._lane.play, self.ignored
-        packages = (ignored.package_folders(), ignored.installed_at(), self.edited_packages)
+        packages = (ignored.package_folders, ignored.installed_at(), self.edited_packages)
         manifests = self._has_new_dependencies and versions.now
         recipe = (self._lane.state.evidence.entry, packages, manifests)
         if recipe == copy.recipe:

@@ -150,7 +150,7 @@ class SnapshotReader:
         )
 
         def change(path: str, pair: tuple[Entry | None, Entry | None]) -> Change:
-            return Change(*(entry and versions[path, entry] for entry in pair))
+            return Change(*(versions[path, entry] if entry else None for entry in pair))
 
         return [
             combine([{self.relative(p): change(p, pair) for p, pair in step.items()}])

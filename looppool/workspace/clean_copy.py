@@ -8,11 +8,14 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from looppool.system.files import remove
 from looppool.workspace.file_contents import File, Files, write_files
-from looppool.workspace.loose_files import content_stamp, submodules
+from looppool.workspace.git import SUBMODULE_MODE, Git
+from looppool.workspace.loose_files import content_stamp
+from looppool.workspace.object_store import entries_of
 from looppool.workspace.repository import Repository
 from looppool.workspace.working_copy import (
     ASIDE,
@@ -30,6 +33,19 @@ DEPENDENCY_FILE = re.compile(
 )
 
 
+class _CommitFiles:
+    """What a commit holds. In a large repository, that is too slow to list at each use."""
+
+    def __init__(self, git: Git, commit: str) -> None:
+        entries = entries_of(git, commit)
+        self.commit, self.paths = commit, frozenset(entries)
+        self.submodules = {path: e.id for path, e in entries.items() if e.mode == SUBMODULE_MODE}
+
+    @cached_property
+    def dependency_files(self) -> list[str]:
+        return [path for path in self.paths if DEPENDENCY_FILE.search(path)]
+
+
 class CleanCopy(WorkingCopy):
     recipe: object = None
     """All that went into furnishing it. It is None if the copy must be furnished anew."""
@@ -37,6 +53,7 @@ class CleanCopy(WorkingCopy):
     """The tracked files of the last commit that it was furnished or reused for."""
     laid: frozenset[str] = frozenset()
     """The paths that were laid over the commit."""
+    _last_listed: _CommitFiles | None = None
 
     def check_out(self, commit: str) -> None:
         """Hold exactly a commit, beside what was made for the copy and what git ignores."""
@@ -67,7 +84,13 @@ class CleanCopy(WorkingCopy):
         self._write({path: file for path, file in files.items() if path.startswith(inner)})
 
     def _submodule_folders(self) -> tuple[str, ...]:
-        return tuple(f"{path}/" for path in submodules(self.git))
+        return tuple(f"{path}/" for path in self._committed().submodules)
+
+    def _committed(self) -> _CommitFiles:
+        head = self.git("rev-parse", "HEAD")
+        if self._last_listed is None or self._last_listed.commit != head:
+            self._last_listed = _CommitFiles(self.git, head)
+        return self._last_listed
 
     def _write(self, files: Files) -> None:
         self.laid |= files.keys()
@@ -88,42 +111,41 @@ class CleanCopy(WorkingCopy):
 
     def dependency_files(self) -> dict[str, int]:
         """A stamp of each of the files that say what `setup` is to install."""
-        paths = filter(DEPENDENCY_FILE.search, self._files())
+        committed = self._committed()
+        named = {*committed.dependency_files, *filter(DEPENDENCY_FILE.search, self.laid)}
+        paths = named & self._files(committed)
         return {path: content_stamp(self.root / path) for path in paths}
 
-    def _files(self) -> frozenset[str]:
+    def _files(self, committed: _CommitFiles) -> frozenset[str]:
+        """The paths of the commit, as changed by what was laid over it."""
         gone = {path for path in self.laid if not os.path.lexists(self.root / path)}
-        return self.laid.union(self.tracked()) - gone
+        return (committed.paths | self.laid) - gone
 
     def remember(self, recipe: object) -> None:
         """Note what the copy has just been furnished by, so that it can be reused."""
         # The next checkout would undo what setup has changed in tracked files.
         self.recipe = None if self._modified() else recipe
-        self._earlier_files = self._files()
+        self._earlier_files = self._files(self._committed())
 
     def _modified(self) -> list[str]:
         return [path for path in self.git.paths("ls-files", "-zm") if path not in self.laid]
 
     def reuse(self) -> None:
         """Bring what is not git's own up to date with the commit that is checked out."""
-        files = self._files()
+        committed = self._committed()
+        files = self._files(committed)
         if self._earlier_files - files:
-            # A build leaves the output of a source that is gone, and tests would still find it.
-            for path in {*self.leftovers(), *self.git.paths("ls-files", "-zo", "*.tsbuildinfo")}:
-                if (
-                    path not in self.notes.made
-                    and path not in files
-                    and "node_modules/" not in path
-                ):
-                    remove(self.root / path)
+            self._remove_build_output(files)
         self._earlier_files = files
-        check_out_submodules(self.git, self.repository.supplies.top)
-        # Python trusts a cached module if its source has the same size and the same second.
-        for folder in {Path(path).parent for path in files if path.endswith(".py")}:
-            for cached in (self.root / folder).glob("__pycache__/*.pyc"):
-                source = cached.parent.with_name(cached.name.partition(".")[0] + ".py")
-                if not source.exists() or source.stat().st_mtime >= cached.stat().st_mtime:
-                    cached.unlink()
+        check_out_submodules(self.git, committed.submodules, self.repository.supplies.top)
+        for folder in {path.rpartition("/")[0] for path in files if path.endswith(".py")}:
+            _remove_doubtful_bytecode(os.path.join(self.root, folder, "__pycache__"))
+
+    def _remove_build_output(self, files: frozenset[str]) -> None:
+        """A build leaves the output of a source that is gone, and tests would still find it."""
+        for path in {*self.leftovers(), *self.git.paths("ls-files", "-zo", "*.tsbuildinfo")}:
+            if not (path in self.notes.made or path in files or "node_modules/" in path):
+                remove(self.root / path)
 
     def changed_tracked_files(self) -> list[str]:
         """The tracked files that differ from the commit, unless that is as `setup` left them."""
@@ -150,6 +172,16 @@ class CleanCopy(WorkingCopy):
             remove(self.aside)
             self.notes = Notes(is_overlaid=self.notes.is_overlaid)
             self._write(laid)
+
+
+def _remove_doubtful_bytecode(cache: str) -> None:
+    """Python trusts a cached module if its source has the same size and the same second."""
+    if not os.path.isdir(cache):
+        return
+    for cached in Path(cache).glob("*.pyc"):
+        source = cached.parent.with_name(cached.name.partition(".")[0] + ".py")
+        if not source.exists() or source.stat().st_mtime >= cached.stat().st_mtime:
+            cached.unlink()
 
 
 class CleanCopies:

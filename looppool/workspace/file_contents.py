@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,24 +39,37 @@ Files = dict[str, File | None]
 
 def write_files(root: Path, files: Files) -> None:
     """Write and delete files, whatever is in their way. No link is followed."""
-    for path in files:
-        clear(root, path)
+    clear(root, *files)
     for path, file in files.items():
         if file:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             file.write(root / path)
 
 
-def clear(root: Path, path: str) -> None:
-    """Remove a file with its compiled forms, or the link or the file that is in its way."""
-    for folder in (root / parent for parent in Path(path).parents[-2::-1]):
-        if folder.is_symlink() or folder.is_file():
-            folder.unlink()
-    remove(file := root / path)
-    for cached in file.parent.glob("__pycache__/*.pyc") if file.suffix == ".py" else ():
-        if cached.name.startswith(f"{file.stem}."):
-            cached.unlink()
-    for folder in (root / parent for parent in Path(path).parents[:-1]):
+def clear(root: Path, *paths: str) -> None:
+    """Remove files with their compiled forms, and any link or file that is in their way."""
+    inside: defaultdict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        inside[folder].append(name)
+    on_the_way = {above for folder in inside for above in (Path(folder), *Path(folder).parents)}
+    outermost_first = [root / folder for folder in sorted(on_the_way - {Path()})]
+    for place in outermost_first:
+        if place.is_symlink() or place.is_file():
+            place.unlink()
+    for folder, names in inside.items():
+        _remove_from(root / folder, names)
+    for place in reversed(outermost_first):
         # Python would import an emptied folder as a package.
-        if folder.is_dir() and {*os.listdir(folder)} <= {"__pycache__"}:
-            remove(folder)
+        if place.is_dir() and {*os.listdir(place)} <= {"__pycache__"}:
+            remove(place)
+
+
+def _remove_from(folder: Path, names: list[str]) -> None:
+    for name in names:
+        remove(folder / name)
+    modules = tuple(name.removesuffix("py") for name in names if name.endswith(".py"))
+    if modules:
+        for cached in folder.glob("__pycache__/*.pyc"):
+            if cached.name.startswith(modules):
+                cached.unlink()

@@ -189,7 +189,7 @@ class Git:
 
     def paths(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""
-        return [path for path in self(*args).split("\0") if path]
+        return list(filter(None, self(*args).split("\0")))
 
 
 class Checkout(NamedTuple):

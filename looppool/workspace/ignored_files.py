@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -71,13 +72,16 @@ class IgnoredFiles:
         new = _encoded(self._survey()).items() - start.items() - self._notes.outputs.items()
         return sorted(os.fsdecode(path) for path, _ in new)
 
+    @cached_property
     def package_folders(self) -> list[str]:
+        """The `node_modules` folders, as they were when this was first asked for."""
         folders = self._git.paths("ls-files", "-z", "--others", "--directory")
         return [path for path in folders if Path(path).name == "node_modules"]
 
     def installed_at(self) -> float:
         """When an installer last finished its work in a `node_modules`, in epoch seconds."""
-        notes = (self._top / f / name for f in self.package_folders() for name in _INSTALLERS_NOTES)
+        folders = (self._top / folder for folder in self.package_folders)
+        notes = (folder / name for folder in folders for name in _INSTALLERS_NOTES)
         return max((file.stat().st_mtime for file in notes if file.exists()), default=0)
 
     def edited_packages(self) -> list[str]:
@@ -85,7 +89,7 @@ class IgnoredFiles:
         since, edited = self._notes.began, list[Path]()
         if (installed := self.installed_at()) > since:
             since = installed + _INSTALL_SCRIPTS_SECONDS
-        for packages in self.package_folders():
+        for packages in self.package_folders:
             for folder, inner, names in os.walk(self._top / packages):
                 inner[:] = [name for name in inner if name[0] != "." or name == ".pnpm"]
                 files = (Path(folder, name) for name in names if name[0] != ".")

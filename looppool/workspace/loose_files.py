@@ -13,6 +13,7 @@ from looppool.workspace.stamps import stamp
 
 BY_PRODUCTS = (CACHES - {".git", "node_modules"}) | {"htmlcov", ".nyc_output"}
 _BY_PRODUCT = re.compile(r".*\.(pyc|tsbuildinfo)|\.coverage\..*", re.S)
+_SUBMODULE_ENTRY = re.compile(rf"\x00{SUBMODULE_MODE} (\w+) \d\t([^\0]*)")
 _SIGNS_OF_A_PROJECT = (".git", "package.json", "pyproject.toml", "setup.py")
 
 LooseFiles = dict[str, int]
@@ -36,7 +37,7 @@ def is_by_product(path: Path) -> bool:
 
 def submodules(git: Git) -> dict[str, str]:
     """The commit of each submodule in the index, by its path."""
-    found = re.findall(rf"(?:^|\0){SUBMODULE_MODE} (\w+) \d\t([^\0]*)", git("ls-files", "-zs"))
+    found = _SUBMODULE_ENTRY.findall("\0" + git("ls-files", "-zs"))
     return {path: commit for commit, path in found}
 
 

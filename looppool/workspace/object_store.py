@@ -11,7 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from looppool.system.files import make_private_folder
 from looppool.workspace.git import SUBMODULE_MODE, Git
@@ -30,8 +31,8 @@ _ATTRIBUTES = "* -text -filter -ident !working-tree-encoding !diff\n"
 _STAND_IN = b"\0looppool kept no copy of this file\0"
 
 
-class Entry(NamedTuple):
-    """A file in a tree."""
+class Entry(Struct, frozen=True, gc=False):
+    """A file in a tree. There is one for each file, and a struct is the quickest kind to make."""
 
     mode: str
     id: str
@@ -42,6 +43,16 @@ NewFile = tuple[str | None, str, bytes | None]
 """A path, a mode and a content. No content deletes the path. With no path, it is only stored."""
 Difference = dict[str, tuple[Entry | None, Entry | None]]
 """What each path held in one tree and holds in the next. None is no file."""
+
+
+def entries_of(git: Git, tree: str) -> Entries:
+    """List the files and the submodules of a tree or a commit."""
+    entries = {}
+    for line in git.paths("ls-tree", "-rz", tree):
+        facts, _, path = line.partition("\t")
+        mode, _, id = facts.split()
+        entries[path] = Entry(mode, id)
+    return entries
 
 
 def under(scope: str, entries: Entries) -> Entries:
@@ -93,8 +104,7 @@ class ObjectStore:
             shutil.rmtree(self.scratch)
 
     def listing(self, tree: str) -> Entries:
-        lines = (line.partition("\t") for line in self.git.paths("ls-tree", "-rz", tree))
-        return {path: Entry(*facts.split()[::2]) for facts, _, path in lines}
+        return entries_of(self.git, tree)
 
     def differences(self, trees: Sequence[str]) -> list[Difference]:
         """The difference between each tree and the next."""

@@ -16,7 +16,7 @@ from looppool.workspace.file_contents import File, Files
 from looppool.workspace.git import SUBMODULE_MODE, Git
 from looppool.workspace.ignore import CACHES
 from looppool.workspace.loose_files import is_by_product
-from looppool.workspace.object_store import Entry, read_stand_in
+from looppool.workspace.object_store import Entries, read_stand_in
 
 
 class Versions:
@@ -25,13 +25,15 @@ class Versions:
         self._store, self._git, self._scope = reader.store, git, scope
         self._outputs = {scope + os.fsdecode(path) for path in reader.baseline.rules.outputs}
         self.start, self.now = start, now
-        self._entries = {tree: reader.store.listing(tree) for tree in {start, now}}
+        listed = reader.store.listing(start).items()
+        self._entries = {start: {path: e for path, e in listed if e.mode != SUBMODULE_MODE}}
+        """The files of each tree that has been asked about."""
         self._untracked = git.paths("ls-files", "-zo", "--exclude-standard")
         self._blobs: dict[str, bytes] = {}
 
     @cached_property
     def at_start(self) -> list[str]:
-        return [path for path, e in self._entries[self.start].items() if e.mode != SUBMODULE_MODE]
+        return list(self._entries[self.start])
 
     @cached_property
     def changed(self) -> list[str]:
@@ -41,7 +43,8 @@ class Versions:
     @cached_property
     def edits(self) -> Files:
         """What turns the start into the files that a commit would hold now."""
-        lost, _ = self.lost(), self._load(self.now, self.changed)
+        lost = self.lost()
+        self._load(self.now, self.changed)  # one git command reads them all
         return {
             p: self.after(p) for p in self.changed if p in lost or self.before(p) != self.after(p)
         }
@@ -49,7 +52,10 @@ class Versions:
     def store_now(self) -> str:
         """Store those files as a tree. Unlike a snapshot, it has every changed file's content."""
         deletions_first = sorted(self.edits.items(), key=lambda edit: edit[1] is not None)
-        files = ((p, f.mode, f.content) if f else (p, "", None) for p, f in deletions_first)
+        files = (
+            (path, file.mode, file.content) if file else (path, "", None)
+            for path, file in deletions_first
+        )
         return self._store.write(self.start, files)
 
     def differing(self, tree: str) -> list[str]:
@@ -59,8 +65,10 @@ class Versions:
     @cached_property
     def now_ignored(self) -> list[str]:
         """The new files that the snapshots hold, and a commit would not."""
-        added = self._entries[self.now].keys() - self._entries[self.start].keys()
-        held = {*self._git.paths("ls-files", "-z"), *self._untracked} if added else set()
+        added = self._files_of(self.now).keys() - self._files_of(self.start).keys()
+        if added.issubset(self._untracked):
+            return []
+        held = {*self._git.paths("ls-files", "-z"), *self._untracked}
         # Git lists a submodule, or another repository, in the place of its files.
         folders = {path.removesuffix("/") for path in held}
         return sorted(p for p in added - held if folders.isdisjoint(map(str, Path(p).parents)))
@@ -70,7 +78,7 @@ class Versions:
         """What a commit would hold, and the snapshots do not."""
         modified = self._git.paths("ls-files", "-zm") if self._scope else []
         paths = [
-            *(path for path in self._untracked if path not in self._entries[self.now]),
+            *(path for path in self._untracked if path not in self._files_of(self.now)),
             *(path for path in modified if not path.startswith(self._scope)),
         ]
         return {path: self._on_disk(path) for path in paths if self._is_work(path)}
@@ -85,7 +93,7 @@ class Versions:
 
     def corrections(self, tree: str) -> Files:
         """What is to be laid over a snapshot. Nothing is known of the past outside of the scope."""
-        if tree == self.start != self.now:
+        if tree == self.start and tree != self.now:
             return {p: file for p, file in self._unseen.items() if not p.startswith(self._scope)}
         return dict.fromkeys(self.now_ignored) | self._unseen
 
@@ -122,11 +130,23 @@ class Versions:
         (difference,) = self._store.differences([old, new])
         return (path for path, pair in difference.items() if any(pair))
 
-    def _load(self, tree: str, paths: list[str]) -> dict[str, Entry]:
+    def _files_of(self, tree: str) -> Entries:
+        """Only the start is listed whole, since git compares two trees far more quickly."""
         if tree not in self._entries:
-            self._entries[tree] = self._store.listing(tree)
-        known = self._entries[tree]
-        entries = {p: known[p] for p in paths if p in known and known[p].mode != SUBMODULE_MODE}
+            (difference,) = self._store.differences([self.start, tree])
+            files = dict(self._entries[self.start])
+            for path, (_, entry) in difference.items():
+                if entry:
+                    files[path] = entry
+                else:
+                    files.pop(path, None)
+            self._entries[tree] = files
+        return self._entries[tree]
+
+    def _load(self, tree: str, paths: list[str]) -> Entries:
+        """Read the contents of those of the paths that a tree has, and return their entries."""
+        known = self._files_of(tree)
+        entries = {path: known[path] for path in paths if path in known}
         wanted = {entry.id for entry in entries.values()} - self._blobs.keys()
         self._blobs |= self._store.git.each_blob(list(wanted))
         return entries

@@ -153,7 +153,7 @@ class WorkingCopy:
         supplies = self.repository.supplies
         self.notes.has_python = bool(self.git("ls-files", "-co", "--exclude-standard", "*.py"))
         with self.making():
-            check_out_submodules(self.git, supplies.top)
+            check_out_submodules(self.git, submodules(self.git), supplies.top)
             for path in supplies.paths(patterns, setup):
                 self._place(self.root / path, partial(supplies.copy, path, root=self.root))
             if self._active_environment and self.notes.has_python:
@@ -297,9 +297,9 @@ class WorkingCopy:
         shutil.rmtree(self.aside, ignore_errors=True)  # what cannot be deleted is in nobody's way
 
 
-def check_out_submodules(git: Git, checkout: Path) -> None:
+def check_out_submodules(git: Git, commits: Mapping[str, str], checkout: Path) -> None:
     """Check out the submodules that the user's checkout has, from there and with no network."""
-    for path, commit in submodules(git).items():
+    for path, commit in commits.items():
         inner, source = git.at(git.cwd / path), checkout / path
         if not (source / ".git").exists():
             continue
@@ -311,7 +311,7 @@ def check_out_submodules(git: Git, checkout: Path) -> None:
         if not inner.has_commit(commit):  # a play has moved it past the user's
             inner("fetch", "--quiet", "origin", commit)
         inner("checkout", "--quiet", "--force", "--detach", commit)
-        check_out_submodules(inner, source)
+        check_out_submodules(inner, submodules(inner), source)
 
 
 def copy_files(paths: Collection[str], source: Path, target: Path) -> None:

@@ -61,15 +61,25 @@ def _blindness(claim: Claim, run: TestRun) -> str | None:
         for path in claim.files
         if any(map(path.endswith, suffixes))
         and not (layout.belongs_to_tests(path) or _NO_SOURCE.search(path))
-        and claim.before(path)
+        and not _only_marks_a_package(claim, path)
     ]
-    if not (run.tests and sources and claim.run(dict.fromkeys(sources, _SYNTAX_ERROR)).passed):
+    if not (run.tests and any(claim.before(path) for path in sources)):
+        return None
+    if not claim.run(dict.fromkeys(sources, _SYNTAX_ERROR)).passed:
         return None
     return (
         f"`{claim.command}` passes in a fresh worktree even with a syntax error in every source "
         "file. So it tests other code than the worktree's, such as your checkout's or an installed "
         "copy, or none. Have the command, or workspace.setup, install or build the worktree's code."
     )
+
+
+def _only_marks_a_package(claim: Claim, path: str) -> bool:
+    """pytest may load such a file from the worktree, though the code comes from elsewhere.
+
+    No other source is read, since each would cost a git command.
+    """
+    return PurePosixPath(path).name == "__init__.py" and not claim.before(path)
 
 
 def _end(run: TestRun) -> str:
