@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import looppool
-from benchmarks.measuring import Row, amount
+from benchmarks.measuring import Row, amount, target
 
-TARGET_SECONDS = 0.5
+FIRST_TARGET_SECONDS = 1
+LATER_TARGET_SECONDS = 0.5
 GUARDS: dict[str, dict[str, Any]] = {
     "no guard": {},
     "protect: one folder": {"protect": ["pkg0/**"]},
@@ -104,11 +105,13 @@ def measure(files: int = 50_000, spawns: int = 6, rounds: int = 3) -> dict[str, 
 def rows() -> Iterator[Row]:
     timings = measure()
     base = timings.pop("no guard")
-    for name, (first, later) in timings.items():
-        added = later - base.later_seconds
+    for name, timing in timings.items():
+        first = timing.first_seconds - base.first_seconds
+        later = timing.later_seconds - base.later_seconds
         yield {
             "Guard": name,
-            "Added to the first spawn": amount(first - base.first_seconds, "ms"),
-            "Added to each later one": amount(added, "ms"),
-            "Target": "< 500 ms" + ": **missed**" * (added >= TARGET_SECONDS),
+            "Added to the first spawn": amount(first, "ms"),
+            "Target for the first": target("< 1 s", met=first < FIRST_TARGET_SECONDS),
+            "Added to each later one": amount(later, "ms"),
+            "Target for later ones": target("< 500 ms", met=later < LATER_TARGET_SECONDS),
         }

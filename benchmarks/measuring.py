@@ -17,8 +17,12 @@ Row = dict[str, str]
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def figure(name: str, ours: str, baseline: str, result: str, target: str, met: bool) -> Row:
-    verdict = target if met else f"{target}: **missed**"
+def target(text: str, *, met: bool) -> str:
+    return text if met else f"{text}: **missed**"
+
+
+def figure(name: str, ours: str, baseline: str, result: str, goal: str, met: bool) -> Row:
+    verdict = target(goal, met=met)
     return {"Figure": name, "looppool": ours, "Baseline": baseline, "": result, "Target": verdict}
 
 

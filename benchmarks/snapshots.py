@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.guards import make_repository, time_play
-from benchmarks.measuring import Row, amount
+from benchmarks.measuring import Row, amount, target
 
 TARGET_SECONDS = 0.35
 CASES = {
@@ -37,5 +37,5 @@ def rows(files: int = 50_000, spawns: int = 10, rounds: int = 5) -> Iterator[Row
             "Case": name,
             "Added to the first spawn": amount(first, "ms"),
             "Added to each later one": amount(later, "ms"),
-            "Target": "≤ 350 ms" + ": **missed**" * (later > TARGET_SECONDS),
+            "Target": target("≤ 350 ms", met=later <= TARGET_SECONDS),
         }

@@ -91,11 +91,14 @@ class Git:
 
     def blob_sizes(self, ids: Collection[str]) -> dict[str, int]:
         """The size of each of these blobs that git has."""
-        asked = "".join(f"{id}\n" for id in ids).encode()
+        sizes = zip(ids, self.sizes_in_order(ids), strict=True)
+        return {id: size for id, size in sizes if size is not None}
+
+    def sizes_in_order(self, ids: Collection[str]) -> list[int | None]:
+        """The size of each of these blobs, or None for one that git lacks."""
+        asked = "\n".join([*ids, ""]).encode()
         said = self.raw("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
-        return {
-            id: int(size) for id, size in zip(ids, said.splitlines(), strict=True) if size.isdigit()
-        }
+        return [int(size) if size.isdigit() else None for size in said.splitlines()]
 
     def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         """The content of each of these blobs that git has."""

@@ -5,10 +5,25 @@ import os
 import stat
 from pathlib import Path
 
+from msgspec import Struct
+
 CLOCK_LAG_NS = 10**7
 """Files are dated by a clock that lags by this much."""
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 2 * 10**9
+
+
+class FileStatus(Struct, gc=False):
+    """What is needed of a file's `lstat`, which is several times as large."""
+
+    mode: int
+    size: int
+    ctime_ns: int
+    stamp: int
+
+
+def file_status(status: os.stat_result) -> FileStatus:
+    return FileStatus(status.st_mode, status.st_size, status.st_ctime_ns, stamp(status))
 
 
 def stamp(status: os.stat_result) -> int:
@@ -20,8 +35,16 @@ def stamp(status: os.stat_result) -> int:
 
 def lasting_stamp(status: os.stat_result, looked_ns: int) -> int | None:
     """The stamp, or None if the file is so new that a second write could leave it the same."""
-    tick = _FINE_TICK_NS if status.st_ctime_ns % 10**7 else _COARSE_TICK_NS
-    return stamp(status) if status.st_ctime_ns < looked_ns - tick else None
+    return stamp(status) if is_settled(status.st_ctime_ns, looked_ns) else None
+
+
+def is_settled(ctime_ns: int, looked_ns: int) -> bool:
+    """True if any write after the look must give a file another ctime.
+
+    A round number is taken to come from a disk that keeps only coarse times.
+    """
+    tick = _FINE_TICK_NS if ctime_ns % 10**7 else _COARSE_TICK_NS
+    return ctime_ns < looked_ns - tick
 
 
 def unread_id(status: os.stat_result) -> str:
@@ -34,18 +57,18 @@ def blob_id(content: bytes, algorithm: str) -> str:
 
 
 def identify(
-    file: Path, status: os.stat_result, algorithm: str, max_bytes: int
+    file: Path, status: FileStatus, algorithm: str, max_bytes: int
 ) -> tuple[str, bytes | None]:
     """A file's blob id, and its content unless that is too large. A link holds its target."""
     try:
-        if stat.S_ISLNK(status.st_mode):
+        if stat.S_ISLNK(status.mode):
             content = os.fsencode(os.readlink(file))
-        elif status.st_size <= max_bytes:
+        elif status.size <= max_bytes:
             content = file.read_bytes()
         else:
-            digest = hashlib.new(algorithm, b"blob %d\0" % status.st_size)
+            digest = hashlib.new(algorithm, b"blob %d\0" % status.size)
             with file.open("rb") as stream:
                 return hashlib.file_digest(stream, lambda: digest).hexdigest(), None
     except OSError:
-        return f"unreadable-{stamp(status)}", None
+        return f"unreadable-{status.stamp}", None
     return blob_id(content, algorithm), content

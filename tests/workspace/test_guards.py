@@ -2,13 +2,15 @@
 
 import os
 import re
+import threading
 
 import pytest
 
 import looppool
-from looppool.workspace.guards import ctimes
+from looppool.workspace.guards import ctimes, originals
 from looppool.workspace.guards.case import ignores_case
 from looppool.workspace.guards.protected import protected_pattern
+from looppool.workspace.guards.survey import Surveyor
 from tests.support.project import eventually, finish
 
 TASK = "---\nstate: todo\n---\nFirst\n---\nSecond\n"
@@ -122,7 +124,7 @@ def test_a_breach_is_seen_in_a_folder_that_earlier_spawns_left_alone(
 def test_both_processes_tell_changed_folders_from_unchanged_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(ctimes, "_MANY_FILES", 0)
     now = tmp_path.stat().st_ctime_ns
-    folders = {f"{tmp_path}{'/' * n}": ([b"."], [now - (n >= 2)]) for n in range(4)}
+    folders = {f"{tmp_path}{'/' * n}": (b".", [now - (n >= 2)]) for n in range(4)}
     assert ctimes.unchanged(folders) == set(list(folders)[:2])
 
 
@@ -203,3 +205,48 @@ def test_outside_git_the_disk_tells_that_case_is_ignored(project):
 def test_braces_that_make_too_many_globs_are_refused(project):
     result = act(project, "true", protect="{a,b}" * 40)
     assert "make more than 10,000 globs (use `*`)" in result.reason
+
+
+@pytest.fixture
+def large(project):
+    """There are too many to be copied, so the guard asks git for the originals."""
+    for number in range(101):
+        project.write(f"src/{number}.txt", f"{number}\n")
+    project.write(".gitattributes", "src/1.txt eol=crlf\n")
+    (project.path / "src/1.txt").write_bytes(b"1\r\n")
+    project.commit()
+    return project
+
+
+def test_git_gives_only_the_originals_that_it_has_byte_for_byte(large):
+    project = large
+    project.git("update-index", "--assume-unchanged", "src/2.txt")
+    for name in ("2", "3"):
+        project.write(f"src/{name}.txt", "x\n")
+    before = {file: file.read_bytes() for file in project.path.glob("src/*")}
+    assert act(project, "rm -r src", writes=[]).outcome == "failed"
+    assert {file: file.read_bytes() for file in project.path.glob("src/*")} == before
+    packs = looppool.open_run().folder.glob("plays/*/saved/guards/*/*.pack")
+    assert not any(b"100\n" in pack.read_bytes() for pack in packs)
+
+
+def test_an_edit_between_the_looks_of_git_and_of_the_guard_is_the_original(large, monkeypatch):
+    project, ask, survey = large, originals.clean_blobs, Surveyor.survey
+    answered, edited = threading.Event(), threading.Event()
+
+    def ask_and_tell(*args):
+        blobs = ask(*args)
+        answered.set()
+        return blobs
+
+    def edit_and_survey(*args):
+        if not edited.is_set():
+            assert answered.wait(60)
+            project.write("src/5.txt", "x\n")
+            edited.set()
+        return survey(*args)
+
+    monkeypatch.setattr(originals, "clean_blobs", ask_and_tell)
+    monkeypatch.setattr(Surveyor, "survey", edit_and_survey)
+    assert act(project, "rm src/5.txt", writes=[]).outcome == "failed"
+    assert project.read("src/5.txt") == "x\n"

@@ -8,13 +8,13 @@ import marshal
 import os
 import sys
 
-Ctimes = tuple[list[bytes], list[int]]
-"""The names in a folder, `.` among them, and the ctime that each had."""
+Ctimes = tuple[bytes, list[int]]
+"""The names in a folder, `.` among them, joined by `/`; and the ctime that each had."""
 _MANY_FILES = 10_000
 
 
 def unchanged(folders: dict[str, Ctimes]) -> set[str]:
-    if sum(len(names) for names, _ in folders.values()) < _MANY_FILES:
+    if sum(len(ctimes) for _, ctimes in folders.values()) < _MANY_FILES:
         return _unchanged(folders)
     import subprocess
     import tempfile
@@ -36,11 +36,11 @@ def _unchanged(folders: dict[str, Ctimes]) -> set[str]:
     return {path for path, (names, ctimes) in folders.items() if _ctimes(path, names) == ctimes}
 
 
-def _ctimes(folder: str, names: list[bytes]) -> list[int] | None:
+def _ctimes(folder: str, names: bytes) -> list[int] | None:
     try:
         fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            return [os.lstat(name, dir_fd=fd).st_ctime_ns for name in names]
+            return [os.lstat(name, dir_fd=fd).st_ctime_ns for name in names.split(b"/")]
         finally:
             os.close(fd)
     except OSError:

@@ -1,25 +1,32 @@
 """What guards ask of git, and the one thing that they change there: the index, after a breach."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import pairwise
 
 from looppool.workspace.git import Git
 
 _LOOK_CLOSELY = ("core.fsmonitor=false", "core.trustctime=true", "core.checkStat=default")
 
+CleanBlobs = dict[str, tuple[str, int | None]]
+"""The id and the size of a blob, by its file's path. The size is None if git lacks the blob."""
 
-def clean_blobs(git: Git) -> dict[str, str]:
-    """The blob of each file that git has looked at, and found the same as in its index.
+
+def clean_blobs(git: Git, wanted: Container[str]) -> CleanBlobs:
+    """The blob of each wanted file that git has looked at, and found the same as in its index.
 
     A line's tag is `H` unless git was told not to look, as by `--assume-unchanged`.
     """
     settings = (word for setting in _LOOK_CLOSELY for word in ("-c", setting))
-    differing = git.paths(*settings, "diff-files", "-z", "--name-only", "--relative")
-    lines = [line.partition("\t") for line in git.paths("ls-files", "-zsv")]
-    blobs = {path: entry[9:-2] for entry, _, path in lines if entry[0] == "H"}
-    for path in differing:
-        blobs.pop(path, None)
-    return blobs
+    differing = set(git.paths(*settings, "diff-files", "-z", "--name-only", "--relative"))
+    paths, ids = [], []
+    for line in git.paths("ls-files", "-zsv"):
+        facts, _, path = line.partition("\t")
+        tag, _mode, id, _stage = facts.split()
+        if tag == "H" and path in wanted and path not in differing:
+            paths.append(path)
+            ids.append(id)
+    blobs = zip(ids, git.sizes_in_order(ids), strict=True)
+    return dict(zip(paths, blobs, strict=True))
 
 
 def committed_since(git: Git, head: str) -> set[str]:

@@ -173,12 +173,15 @@ class Guard:
             )
 
     def _look(self, scope: Scope, held: list[Scope], host: Host) -> Delta:
+        """Find the files' new versions, except in the `held` scopes of spawns that are open."""
         looked_ns = time.time_ns()
-        doubtful, gone = self._surveyor(scope).survey(self._ledger.stamps)
+        originals = Originals(self._root, self._git, self._ledger, host)
+        needs_all = scope.is_wide and not self._ledger.files
+        with originals.asking_ahead(self._ignored.tracked if needs_all else ()):
+            doubtful, gone = self._surveyor(scope).survey(self._ledger.stamps)
         for other in held:
             doubtful = {path: status for path, status in doubtful.items() if not other.covers(path)}
             gone = [path for path in gone if not other.covers(path)]
-        originals = Originals(self._root, self._git, self._ledger, host)
         versions = originals.keep(doubtful, looked_ns)
         return Delta(
             paths=os.fsencode("\0".join([*versions, *gone])),
@@ -191,9 +194,8 @@ class Guard:
         files, algorithm = self._ledger.files, self._ignored.frozen.algorithm
         changes = {path: FileChange(files[path], None) for path in gone}
         for path, status in doubtful.items():
-            now = FileState(
-                status.st_mode, identify(self._root / path, status, algorithm, 0)[0], None
-            )
+            blob, _ = identify(self._root / path, status, algorithm, max_bytes=0)
+            now = FileState(status.mode, blob, None)
             if not now.is_like(files.get(path)):
                 changes[path] = FileChange(files.get(path), now)
         return changes

@@ -97,9 +97,8 @@ class Ledger:
         self.frozen = delta.frozen or self.frozen
         self.watches |= {watch.lane: watch for watch in delta.watches}
         self.copies |= delta.copies
-        for path, version in zip(
-            os.fsdecode(delta.paths).split("\0"), delta.versions, strict=False
-        ):
+        paths = os.fsdecode(delta.paths).split("\0") if delta.paths else []
+        for path, version in zip(paths, delta.versions, strict=True):
             if version:
                 self.files[path], self.stamps[path] = version, version.stamp
             else:

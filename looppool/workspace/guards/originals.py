@@ -12,17 +12,21 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from looppool.errors import WorkspaceError
 from looppool.system.files import make_private_folder
 from looppool.types.limits import MIB
 from looppool.types.spawns import Host
 from looppool.workspace.git import Git, in_repository
-from looppool.workspace.guards.git_state import clean_blobs
+from looppool.workspace.guards.git_state import CleanBlobs, clean_blobs
 from looppool.workspace.guards.ledger import FileState, Ledger, PackedCopy
-from looppool.workspace.stamps import blob_id, identify, lasting_stamp
+from looppool.workspace.guards.survey import Statuses
+from looppool.workspace.stamps import blob_id, identify, is_settled
 
 FILE_BYTES = 64 * MIB
 PLAY_BYTES = 1024 * MIB
@@ -39,21 +43,41 @@ class Originals:
         self._root, self._ledger, self._host = root, ledger, host
         self._algorithm = ledger.frozen.algorithm
         self._git = git
+        self._early_answer: Future[CleanBlobs] | None = None
         self._pending: dict[str, bytes] = {}
         self._pending_bytes = 0
         self._load = functools.lru_cache(1)(host.load)
         self.copies: dict[str, PackedCopy] = {}
 
-    def keep(self, files: Mapping[str, os.stat_result], looked_ns: int) -> dict[str, FileState]:
-        """The version of each file, after making sure that it can be put back."""
-        is_little = len(files) <= _FEW_FILES and _size(files) <= _FEW_BYTES
-        blobs = {} if is_little else self._in_git(files)
-        if rest := {path: status for path, status in files.items() if path not in blobs}:
-            blobs |= self._copy(rest)
-        return {
-            path: FileState(status.st_mode, blobs[path], lasting_stamp(status, looked_ns))
-            for path, status in files.items()
-        }
+    @contextmanager
+    def asking_ahead(self, paths: Collection[str]) -> Iterator[None]:
+        """Ask git for the blobs of files that are about to be kept, while the block runs."""
+        if not self._git or len(paths) <= _FEW_FILES:
+            yield
+            return
+        with ThreadPoolExecutor(1) as thread:
+            self._early_answer = thread.submit(clean_blobs, self._git, paths)
+            yield
+
+    def keep(self, files: Statuses, looked_ns: int) -> dict[str, FileState]:
+        """The version of each file, after making sure that it can be put back.
+
+        `looked_ns` is a moment before the files were surveyed, and before git was asked.
+        """
+        new = {path for path, status in files.items() if not is_settled(status.ctime_ns, looked_ns)}
+        in_git = self._in_git(files, has_new_files=bool(new))
+        versions, rest = {}, {}
+        for path, status in files.items():
+            blob, size = in_git.get(path, ("", None))
+            if size == status.size:  # a blob of another size was filtered, as for LFS
+                versions[path] = FileState(status.mode, blob, status.stamp)
+            else:
+                rest[path] = status
+        for path, blob in self._copy(rest).items():
+            versions[path] = FileState(rest[path].mode, blob, rest[path].stamp)
+        for path in new:  # another write could leave its stamp the same
+            versions[path] = replace(versions[path], stamp=None)
+        return versions
 
     def read(self, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:
         """Yield the content of each blob that is still in a pack or in git."""
@@ -71,21 +95,23 @@ class Originals:
         except WorkspaceError as error:  # the other files are still put back
             self._host.warn(f"guards could not read the originals in git: {error}")
 
-    def _in_git(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
-        """The files' blobs in git. One of another size was filtered, as for LFS, and is no use."""
-        if not self._git:
+    def _in_git(self, files: Statuses, *, has_new_files: bool) -> CleanBlobs:
+        sizes = (status.size for status in files.values())
+        if not self._git or (len(files) <= _FEW_FILES and sum(sizes) <= _FEW_BYTES):
             return {}
         try:
-            clean = {path: blob for path, blob in clean_blobs(self._git).items() if path in files}
-            sizes = self._git.blob_sizes(clean.values())
+            # A new file may have been written after git looked at it, and before the survey did.
+            if self._early_answer and not has_new_files:
+                return self._early_answer.result()
+            return clean_blobs(self._git, files)
         except WorkspaceError as error:
             self._host.warn(f"guards copy the originals, since git failed: {error}")
             return {}
-        return {
-            path: blob for path, blob in clean.items() if sizes.get(blob) == files[path].st_size
-        }
 
-    def _copy(self, files: Mapping[str, os.stat_result]) -> dict[str, str]:
+    def _copy(self, files: Statuses) -> dict[str, str]:
+        """Copy the files into packs, as far as there is room, and return the id of each."""
+        if not files:
+            return {}
         room = PLAY_BYTES - sum(copy.stop - copy.start for copy in self._ledger.copies.values())
         blobs, left_out = {}, []
         for path, status in files.items():
@@ -96,11 +122,11 @@ class Originals:
             if content is not None and len(content) <= room:
                 room -= len(content)
                 self._add(blob, content)
-            elif not FileState(status.st_mode, blob, None).is_like(self._ledger.files.get(path)):
+            elif not FileState(status.mode, blob, None).is_like(self._ledger.files.get(path)):
                 left_out.append(path)
         self._save_pack()
         if left_out:
-            more = f" and {len(left_out) - 1:,} more" * (len(left_out) > 1)
+            more = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
             self._host.warn(
                 f"guards cannot keep a copy of {left_out[0]!r}{more}, so a change there would fail "
                 "the play (commit it, or have git ignore it)"
@@ -122,10 +148,6 @@ class Originals:
             self.copies[blob] = PackedCopy(name, at, at + len(content))
             at += len(content)
         self._pending, self._pending_bytes = {}, 0
-
-
-def _size(files: Mapping[str, os.stat_result]) -> int:
-    return sum(status.st_size for status in files.values())
 
 
 def put_back(

@@ -142,10 +142,11 @@ class Scope:
         writes = [_EVERYTHING] if rules.writes is None else globs("writes", rules.writes)
         self._is_writable = re.compile(any_of(writes)).match
         self._fits = re.compile(f"(?!{HOME}/)(?:(?!{any_of(writes)})|{any_of(self._named)})").match
-        self.covers = functools.cache(self._covers)
+        self.is_wide = rules.writes is not None
+        """True if it is about every file but those that are named."""
         self.may_hold = functools.cache(self._may_hold)
 
-    def _covers(self, path: str) -> bool:
+    def covers(self, path: str) -> bool:
         if not self._fits(f"{path}/") or path in self._ignored.outputs:
             return False
         return path in self._ignored.tracked or self.key_for(path) is not None
