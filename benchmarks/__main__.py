@@ -3,7 +3,19 @@
 import re
 import sys
 
-from benchmarks import guards, metric, others, pool, replay, report, snapshots, soak, speed, tasks
+from benchmarks import (
+    guards,
+    metric,
+    others,
+    pool,
+    proof,
+    replay,
+    report,
+    snapshots,
+    soak,
+    speed,
+    tasks,
+)
 from benchmarks.measuring import table
 from tests.support.project import ROOT
 
@@ -12,6 +24,7 @@ BENCHMARKS = {
     "others": others,
     "snapshots": snapshots,
     "guards": guards,
+    "proof": proof,
     "pool": pool,
     "tasks": tasks,
     "metric": metric,
