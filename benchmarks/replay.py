@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import looppool
 from benchmarks.measuring import QUIET, Row, scratch
+from looppool.system.files import remove
 from looppool.testing.scratch import environment
 from tests.support.project import ROOT, Project
 
@@ -90,7 +91,7 @@ def download(subject: Subject, version: str) -> Path:
 def lay(release: Path, folder: Path) -> None:
     for old in folder.iterdir():
         if old.name not in (*_IGNORED, ".looppool"):
-            shutil.rmtree(old) if old.is_dir() else old.unlink()
+            remove(old)
     with tarfile.open(release) as archive:
         for member in archive:
             path = folder / member.name.partition("/")[2]

@@ -30,7 +30,8 @@ def rows(files: int = 50_000, spawns: int = 10, rounds: int = 5) -> Iterator[Row
                 git.rename(away)
                 base = time_play(folder, keys, spawns)
                 away.rename(git)
-                added[name].append((ours[0] - base[0], ours[1] - base[1]))
+                first = ours.first_seconds - base.first_seconds
+                added[name].append((first, ours.later_seconds - base.later_seconds))
     for name, timings in added.items():
         first, later = map(statistics.median, zip(*timings, strict=True))
         yield {

@@ -19,7 +19,7 @@ class Guards:
         if isinstance(record, records.Configured):
             for source in record.source.family():
                 roles = [source.data.get("defaults"), *source.data["roles"].values()]
-                if any(map(_is_guarded, filter(None, roles))):
+                if any(role and _is_guarded(role) for role in roles):
                     self._guards.setdefault(play.id, {})
 
     @hookimpl(wrapper=True, tryfirst=True)
@@ -29,7 +29,7 @@ class Guards:
         answers = yield
         if _is_guarded(request.config):
             self._guard(request, play_cwd / request.cwd).watch(request)
-        elif self._guards.get(request.play_id) == {}:
+        elif self._guards.get(request.play_id) == {}:  # a later role is guarded, and this is first
             self._guard(request, play_cwd).prepare(request.host)
         return answers
 

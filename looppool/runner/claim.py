@@ -49,15 +49,17 @@ class BaseClaim(ExitStack):
         self.command = self._script.display.strip()
 
     def _key(self, tree: str, files: Files, *more: object) -> object:
-        """All that a result depends on."""
+        """All that a result depends on. Those of `more` that are false are left out."""
         commands, role = Commands(self._lane), self._role
         laid = [
             (os.fsencode(path), file and (file.mode, hashlib.sha256(file.content).digest()))
             for path, file in sorted(files.items())
         ]
         settings = (role.env, role.timeout, self.keys.report, commands.patterns())
-        more = (*more, self._lane.sandbox(role), role.pass_env is not None and [role.pass_env])
-        return tree, laid, self.command, settings, commands.text("setup"), [*filter(None, more)]
+        # A `pass_env` is put in a list, so that an empty one is not left out as if it were unset.
+        pass_env = None if role.pass_env is None else [role.pass_env]
+        optional = [part for part in (*more, self._lane.sandbox(role), pass_env) if part]
+        return tree, laid, self.command, settings, commands.text("setup"), optional
 
     def _run_in(
         self,
@@ -88,6 +90,7 @@ class BaseClaim(ExitStack):
         return replace(run, edits=tuple(copy.changed_tracked_files())) if copy else run
 
     def _moved(self, text: str) -> str:
+        """Reword the command, or a variable's value, for a run in a clean copy."""
         return text
 
     def _adapt(self, request: SpawnRequest) -> None:
@@ -151,10 +154,11 @@ class PlayClaim(BaseClaim):
 
     @cached_property
     def ignored(self) -> Sequence[str]:
-        return [] if self.obstacle else self._relative(self._strays)
+        return [] if self.obstacle else self._relative(self._ignored_work)
 
     @cached_property
-    def _strays(self) -> list[str]:
+    def _ignored_work(self) -> list[str]:
+        """The files that agents wrote, and that no commit would hold."""
         written = {*self._copy.ignored.written(), *self._copy.edited_packages}
         return sorted(written.difference(self._versions.changed).union(self._versions.now_ignored))
 
@@ -165,11 +169,11 @@ class PlayClaim(BaseClaim):
 
     def before(self, path: str) -> bytes | None:
         file = None if self.obstacle else self._versions.before(self._from_top(path))
-        return file and file.content
+        return file.content if file else None
 
     def after(self, path: str) -> bytes | None:
         file = None if self.obstacle else self._versions.after(self._from_top(path))
-        return file and file.content
+        return file.content if file else None
 
     def run(
         self,
@@ -186,8 +190,8 @@ class PlayClaim(BaseClaim):
         at_start, mixed = self._simplest(at_start, wanted)
         tree = versions.start if at_start else versions.now
         laid = versions.corrections(tree) | mixed
-        strays = self._strays if with_ignored else []
-        stamps = [(os.fsencode(p), (self._copy.top / p).lstat().st_ctime_ns) for p in strays]
+        ignored = self._ignored_work if with_ignored else []
+        stamps = [(os.fsencode(p), (self._copy.top / p).lstat().st_ctime_ns) for p in ignored]
 
         def work_out() -> TestRun:
             self._request.host.emit(Status(_doing(at_start, bool(mixed), with_ignored, again)))
@@ -199,12 +203,13 @@ class PlayClaim(BaseClaim):
                 if at_start and not mixed:
                     raise WorkspaceError(failure.ending.reason) from None
                 raise _NoCopy(failure.ending.reason) from None
-            if strays:
+            if ignored:
                 self._copy.spoil()
-                copy_files(strays, self._copy.top, copy.root)
+                copy_files(ignored, self._copy.top, copy.root)
             return self._run_in(copy, timeout_seconds, is_mixed=bool(mixed), is_secret=is_secret)
 
-        entry = not play.copy and self._lane.state.evidence.entry
+        # A copy of the checkout has the ignored files of one entry, so its results are that one's.
+        entry = None if play.copy else self._lane.state.evidence.entry
         key = self._key(tree, laid, entry, stamps, again and "again", is_secret and "secret")
         try:
             return play.run.results.get(key, work_out)
@@ -226,8 +231,9 @@ class PlayClaim(BaseClaim):
         own, other = (old, new) if at_start else (new, old)
         files = {path: _file(content, other(path), own(path)) for path, content in wanted.items()}
         files = {path: file for path, file in files.items() if file != own(path)}
-        if [*sorted(files)] == versions.changed and all(f == other(p) for p, f in files.items()):
-            return not (at_start and files), {}
+        if sorted(files) == versions.changed and all(f == other(p) for p, f in files.items()):
+            # They are just the files of the other moment, or else nothing has changed at all.
+            return (not at_start if files else True), {}
         return at_start, files
 
     def _moved(self, text: str) -> str:
@@ -249,7 +255,7 @@ class PlayClaim(BaseClaim):
 
 
 def _file(content: bytes | None, *versions: File | None) -> File | None:
-    """A content gets the mode of the version that it is, or else of one that it replaces."""
+    """A content gets the mode of the version that it is. Any other is executable if it has `#!`."""
     if content is None:
         return None
     known = [version for version in versions if version]
@@ -262,4 +268,8 @@ def _doing(at_start: bool, is_mixed: bool, with_ignored: bool, again: bool) -> s
         what = "the new tests on the old code" if at_start else "the old tests on the new code"
     else:
         what = "the files of the start" if at_start else "the files as a commit would hold them"
-    return f"proof: {what}" + ", with the ignored files" * with_ignored + ", once more" * again
+    if with_ignored:
+        what += ", with the ignored files"
+    if again:
+        what += ", once more"
+    return f"proof: {what}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from looppool.errors import WorkspaceError
 from looppool.types.outcomes import ChangeSize, Spent
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 
 _REPORT_FLAGS = ("html", "junitxml")
 _FIELDS = ("known", "files", "diff")
+
+
+class ChangesSoFar(NamedTuple):
+    reader: "SnapshotReader"
+    snapshot: str
+    files: "dict[str, Change]"
 
 
 class PlayFiles:
@@ -54,15 +60,16 @@ class PlayFiles:
         snapshots = self._snapshots
         return snapshots.latest if snapshots else None
 
-    def changes(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
-        """A reader, the latest snapshot, and what the play had changed by then, if known."""
+    def changes(self) -> ChangesSoFar | None:
+        """What the play had changed by its latest snapshot, if that is known."""
         with self._play.lock:
             if not self._snapshots:
                 self.snapshot()
             if (snapshots := self._snapshots) and not snapshots.baseline.is_late:
                 reader = snapshots.reader()
                 try:
-                    return reader, snapshots.latest, reader.steps([snapshots.latest])[0]
+                    (files,) = reader.steps([snapshots.latest])
+                    return ChangesSoFar(reader, snapshots.latest, files)
                 except WorkspaceError as error:
                     self._warn(error)
         return None
@@ -95,9 +102,10 @@ class PlayFiles:
             return None
 
     def changed_files(self) -> list[str]:
-        if not (changes := self.snapshot() and self.changes()):
+        changes = self.changes() if self.snapshot() else None
+        if not changes:
             raise WorkspaceError(f"the changes of {self._play.id} are not known (see its warnings)")
-        return list(changes[2])
+        return list(changes.files)
 
     def have_changed(
         self, before: str | None, after: str | None, cwd: Path, began_ns: int, for_stall: bool
@@ -169,7 +177,7 @@ class Changes(Mapping[str, Any]):
         self._files = files
 
     @cached_property
-    def _seen(self) -> "tuple[SnapshotReader, str, dict[str, Change]] | None":
+    def _seen(self) -> ChangesSoFar | None:
         return self._files.changes()
 
     @property
@@ -178,11 +186,11 @@ class Changes(Mapping[str, Any]):
 
     @cached_property
     def files(self) -> list[str]:
-        return crowds_last([well_formed(path) for path in self._seen[2]]) if self._seen else []
+        return crowds_last([well_formed(path) for path in self._seen.files]) if self._seen else []
 
     @cached_property
     def diff(self) -> Diff:
-        if not (self._seen and self._seen[2] and self._files.keeps_text):
+        if not (self._seen and self._seen.files and self._files.keeps_text):
             return Diff()
         reader, now, changes = self._seen
         return Diff(reader.patch(now, changes))

@@ -53,10 +53,8 @@ def keys_of(lane: Lane, role: Role) -> ProofKeys:
     keys = settle_proof(role, source, lambda value: lane.value(value, names))
     if not keys.hidden:
         return keys
-    project, place = (
-        lane.play.run.info.project,
-        source.place(("roles", role.name, "proof", "hidden")),
-    )
+    project = lane.play.run.info.project
+    place = source.place(("roles", role.name, "proof", "hidden"))
     folder = (project / os.path.expanduser(keys.hidden)).resolve()
     if not folder.is_dir():
         raise LooppoolError(f"{place}: there is no folder {folder} (mend the path)")
@@ -74,14 +72,10 @@ def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) 
             return _spawn(lane, request)
     began, keys = time.monotonic(), keys_of(lane, role)
     try:
-        result, findings, changed = _prove(
-            lane, PlayClaim(lane, role, request, keys), request, host
-        )
+        result, findings, changed = _prove(lane, role, keys, request, host)
         if changed:
             request.timeout += time.monotonic() - began
-            result, findings, changed = _prove(
-                lane, PlayClaim(lane, role, request, keys), request, host
-            )
+            result, findings, changed = _prove(lane, role, keys, request, host)
     except Interrupted:
         return SpawnResult("", -1, "interrupted", interrupted=True)
     if not findings:
@@ -98,9 +92,10 @@ def run_command(lane: Lane, role: Role, request: SpawnRequest, host: SpawnHost) 
 
 
 def _prove(
-    lane: Lane, claim: PlayClaim, request: SpawnRequest, host: SpawnHost
+    lane: Lane, role: Role, keys: ProofKeys, request: SpawnRequest, host: SpawnHost
 ) -> tuple[SpawnResult, Findings | None, list[str]]:
     """The command's result, any findings, and the files that somebody has changed meanwhile."""
+    claim = PlayClaim(lane, role, request, keys)
     with _noting_outputs(lane):
         result = _own_run(lane, claim, request, host)
     if result.interrupted:
@@ -122,7 +117,10 @@ def _spawn(lane: Lane, request: SpawnRequest) -> SpawnResult:
 
 
 def _own_run(lane: Lane, claim: PlayClaim, request: SpawnRequest, host: SpawnHost) -> SpawnResult:
-    """The command runs each time that the role is entered, but not again after a pause or kill."""
+    """Run the command in the play's folder, and tell the claim what came of it.
+
+    It runs each time that the role is entered, but not again after a pause or a kill.
+    """
     play, cache, state = lane.play, lane.play.run.results, lane.state
     own = (play.id, lane.path, state.evidence.entry, claim.command)
     now = play.files.latest  # it has just been taken, for the spawn or for the last attempt

@@ -48,6 +48,8 @@ def note_ignored_files(lane: Lane, *, saves: bool) -> None:
 
 
 class SnapshotCopy(ExitStack):
+    """A clean copy is borrowed when it is first needed, and leaving the block gives it back."""
+
     def __init__(self, lane: Lane, has_new_dependencies: bool) -> None:
         super().__init__()
         assert lane.play.git, "the play is in a repository"

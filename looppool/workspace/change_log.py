@@ -74,4 +74,5 @@ class ChangeLog:
 
 
 def net(changes: Iterable[Changed]) -> dict[str, Change]:
+    """What the changes of several spawns come to."""
     return combine(changed.files for changed in changes)

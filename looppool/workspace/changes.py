@@ -21,7 +21,7 @@ from looppool.workspace.object_store import Difference, Entry, ObjectStore, read
 
 _TEXT_BYTES = 512 * KIB
 _READ_BYTES = 64 * MIB
-"""Of all the texts that one reader loads."""
+"""One reader loads at most this much text."""
 _STAND_IN_BYTES = 256
 KEY_FILE = re.compile(
     r"(^|/)(\.env(\.(?!example$|sample$|template$)[^/]*)?|\.envrc|[._]netrc|\.npmrc|\.pypirc"
@@ -87,7 +87,7 @@ class Change(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        before, after = (version and (version.id, version.mode) for version in self)
+        before, after = ((version.id, version.mode) if version else None for version in self)
         return before != after
 
 

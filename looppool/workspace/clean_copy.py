@@ -164,6 +164,7 @@ class CleanCopy(WorkingCopy):
         return [path for path in self.leftovers() if path not in nobodys]
 
     def unfurnish(self) -> None:
+        """Remove all that was made for the copy. The files that were laid stay."""
         self.recipe = None
         if self.notes.is_furnished or self.notes.made:
             there = (path for path in self.laid if os.path.lexists(self.root / path))
@@ -197,11 +198,17 @@ class CleanCopies:
 
     @contextmanager
     def borrow(self, kept: Path) -> Iterator[CleanCopy]:
-        """What a killed runner left in the copy is saved under `kept`: it may be the user's."""
+        """Lend a copy for the block.
+
+        What a killed runner left in it is saved under `kept`, since it may be the user's.
+        """
         with self._lock:
-            is_new, self._count = not self._idle, self._count + (not self._idle)
-            name = f"{PREFIX}{self._count}"
-            copy = CleanCopy(self.repository, name) if is_new else self._idle.pop()
+            is_new = not self._idle
+            if is_new:
+                self._count += 1
+                copy = CleanCopy(self.repository, f"{PREFIX}{self._count}")
+            else:
+                copy = self._idle.pop()
         if is_new:
             copy_files(copy.edits(), copy.root, kept / "verify")
             copy.discard()
@@ -212,7 +219,7 @@ class CleanCopies:
                 self._idle.append(copy)
 
     def close(self, *, is_over: bool) -> None:
-        """A copy that a killed runner left goes too, unless it may hold an edit of the user's."""
+        """Delete the copies, and any that a killed runner left and that the user has not edited."""
         if is_over:
             remove(self.saved)
         for copy in self._idle:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from looppool.workspace.file_contents import File
+from looppool.workspace.file_contents import File, Files
 from looppool.workspace.git import Git, GitFailed
 from looppool.workspace.object_store import ObjectStore
 
@@ -101,9 +101,10 @@ class Patches:
         return self._compared(edits, f"--stat={columns}")
 
     def _compared(self, edits: Edits, *form: str) -> bytes:
-        sides = ({path: edit[side] for path, edit in edits.items()} for side in (0, 1))
-        old, new = (
-            self._store.write(self._empty, ((p, f.mode, f.content) for p, f in side.items() if f))
-            for side in sides
-        )
+        old = self._tree({path: edit.before for path, edit in edits.items()})
+        new = self._tree({path: edit.after for path, edit in edits.items()})
         return self._store.git.raw("diff-tree", "-r", "-M", *form, old, new)
+
+    def _tree(self, files: Files) -> str:
+        there = ((path, file.mode, file.content) for path, file in files.items() if file)
+        return self._store.write(self._empty, there)

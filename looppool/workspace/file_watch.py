@@ -64,13 +64,15 @@ class IndexCopy:
         """The paths whose bytes may differ from their entry's blob, though git says nothing."""
 
         def having(*attributes: str) -> set[str]:
+            """Git can only be asked for the files that lack them all, so those are excluded."""
             pathspec = f":(exclude,attr:{' '.join(f'!{name}' for name in attributes)})"
             return self.entries.keys() & Git(self._root).paths("ls-files", "-z", pathspec)
 
         converts_all = self._checkout.converts_line_ends or not self.entries
         paths = set(self.entries) if converts_all else having(*_FILTERS, *_LINE_ENDS)
-        found = self._unchecked | (paths and having(*_FILTERS))
-        if paths := paths - found:  # a change of line ends always shows in the size
+        found = self._unchecked | (having(*_FILTERS) if paths else set())
+        paths -= found
+        if paths:  # a change of line ends always shows in the size
             sizes = self._git.blob_sizes({self.entries[path].id for path in paths})
             for path in paths:
                 status = _status(f"{self._root}/{path}")
@@ -87,6 +89,7 @@ class FileWatch:
         self._root, self._rules = root, rules
         self._index: IndexCopy | None = index
         self._folders: dict[str, tuple[int | None, list[str]]] = {}
+        """The stamp of each folder at the last look, and the folders in it."""
         same = (path for path, entry in known.items() if index.entries.get(path) == entry)
         self._vouched = set(same) - index.unreliable()
         """The files that git speaks for."""
@@ -95,14 +98,15 @@ class FileWatch:
             now_ns = time.time_ns()
             for path in self._vouched:
                 status = _status(f"{root}/{path}")
-                self._watched[path] = status and lasting_stamp(status, now_ns)
+                self._watched[path] = lasting_stamp(status, now_ns) if status else None
             if self._vouched:
                 self._watched |= dict.fromkeys(self._vouched.intersection(index.differing()))
             self._index, self._vouched = None, set()
 
     def look(self) -> dict[str, os.stat_result | None]:
         """Each file that may have changed since the last look. None is one that is gone."""
-        now_ns, changed = time.time_ns(), dict[str, os.stat_result | None]()
+        now_ns = time.time_ns()
+        changed: dict[str, os.stat_result | None] = {}
         if self._index:
             differing = self._vouched.intersection(self._index.differing())
             self._vouched -= differing
@@ -111,25 +115,32 @@ class FileWatch:
         for path, known in list(self._watched.items()):
             is_in_folder = path[: path.rfind("/") + 1] in self._folders  # and so not behind a link
             status = _status(f"{self._root}/{path}") if is_in_folder else None
-            if status is None or path in self._rules.outputs:
+            if status is None:
                 del self._watched[path]
-                changed |= {} if status else {path: None}
+                changed[path] = None
+            elif path in self._rules.outputs:
+                del self._watched[path]
             elif stamp(status) != known:
-                self._watched[path], changed[path] = lasting_stamp(status, now_ns), status
+                self._watched[path] = lasting_stamp(status, now_ns)
+                changed[path] = status
         return changed
 
     def _list_folders(self, now_ns: int) -> None:
-        earlier, self._folders, pending = self._folders, {}, [""]
+        """Begin to watch the new files in every folder that has changed."""
+        earlier, self._folders = self._folders, {}
+        pending = [""]
         while pending:
             folder = pending.pop()
             if not (status := _status(f"{self._root}/{folder}")):
                 continue
             known, inner = earlier.get(folder, (None, []))
             if stamp(status) != known:
-                paths = list(_entries(self._root, folder))
+                paths = _entries(self._root, folder)
                 new = [p for p in paths if p not in self._vouched and self._rules.counts(p)]
                 inner = [path for path in new if path.endswith("/")]
-                self._watched |= {p: None for p in new if p not in self._watched and p[-1] != "/"}
+                for path in new:
+                    if not path.endswith("/"):
+                        self._watched.setdefault(path, None)
             self._folders[folder] = lasting_stamp(status, now_ns), inner
             pending += inner
 
@@ -147,7 +158,8 @@ def touched_since(root: Path, checkout: Checkout | None, moment_ns: int) -> bool
     rules, pending = IgnoreRules(freeze(root, checkout)), [""]
     rules.note_own_output(root)
     while pending:
-        paths = list(_entries(root, folder := pending.pop()))
+        folder = pending.pop()
+        paths = list(_entries(root, folder))
         counting = set(filter(rules.counts, paths))
         if any(is_new(path) for path in counting if not path.endswith("/")):
             return True
@@ -165,7 +177,8 @@ def _entries(root: Path, folder: str) -> Iterator[str]:
         os.scandir(f"{root}/{folder}") as entries,
     ):
         for entry in entries:
-            yield folder + entry.name + "/" * entry.is_dir(follow_symlinks=False)
+            path = folder + entry.name
+            yield f"{path}/" if entry.is_dir(follow_symlinks=False) else path
 
 
 def _status(path: str) -> os.stat_result | None:

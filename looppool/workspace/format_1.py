@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from looppool.workspace.changes import MODES, Change, Version
 from looppool.workspace.git import Git
-from looppool.workspace.object_store import NewFile, stand_in
+from looppool.workspace.object_store import NewFile, deletions_first, stand_in
 from looppool.workspace.stamps import blob_id
 
 Moment = Literal["before", "during", "after", "reverted"]
@@ -66,7 +66,8 @@ def files_at_start(play_folder: Path, git: Git, algorithm: str) -> list[NewFile]
     files: dict[str, tuple[str, bytes | None]] = {}
     new = ["--others", "--exclude-standard", *([] if began.commit else ["--cached"])]
     for path in git.paths("ls-files", "-z", "--full-name", *new):
-        files |= {} if path.endswith("/") else {path: ("", None)}
+        if not path.endswith("/"):
+            files[path] = "", None
     if began.commit:
         raw = git.paths("diff-index", "-z", "--ignore-submodules", began.commit, "--", ".")
         old = {path: facts[1:].split() for facts, path in zip(raw[::2], raw[1::2], strict=True)}
@@ -76,9 +77,10 @@ def files_at_start(play_folder: Path, git: Git, algorithm: str) -> list[NewFile]
     modes = {name: mode for mode, name in MODES.items()}
     for path, version in began.files.items():
         if not version:
-            files |= {} if path.endswith("/") else {began.prefix + path: ("", None)}
+            if not path.endswith("/"):
+                files[began.prefix + path] = "", None
             continue
         if blob_id(content := texts.get(version.id, b""), algorithm) != version.id:
             content = stand_in(version.id, version.size, version.withheld or "stored only masked")
         files[began.prefix + path] = modes[version.mode], content
-    return sorted(((path, *file) for path, file in files.items()), key=lambda f: f[2] is not None)
+    return deletions_first((path, mode, content) for path, (mode, content) in files.items())

@@ -218,7 +218,8 @@ class Checkout(NamedTuple):
         top, prefix, algorithm, *found = git("rev-parse", *facts, *paths).rsplit("\n", 5)
         index, objects, excludes = (Path(os.path.realpath(folder / path)) for path in found)
         listed = git.ask("config", "-z", "--get-regexp", r"^core\.(excludesfile|autocrlf)$") or ""
-        config = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
+        entries = (entry.partition("\n") for entry in listed.split("\0"))
+        config = {key: value for key, _, value in entries}
         settings = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         own = os.path.expanduser(config.get("core.excludesfile") or f"{settings}/git/ignore")
         converts = config.get("core.autocrlf", "false").lower() != "false"

@@ -103,9 +103,8 @@ def freeze(root: Path, checkout: Checkout | None) -> FrozenRules:
     ignored = IgnoreRules(FrozenRules())
     if checkout:
         rules = {b"": b"\n".join(map(_read, checkout.exclude_files))}
-        prefix = os.fsencode(os.path.relpath(root.resolve(), checkout.top) + "/").removeprefix(
-            b"./"
-        )
+        way = os.path.relpath(root.resolve(), checkout.top)
+        prefix = b"" if way == "." else os.fsencode(f"{way}/")
         ignored = IgnoreRules(FrozenRules(rules, prefix=prefix, algorithm=checkout.algorithm))
         _gather_above(ignored, checkout.top)
     _gather(ignored, root)
@@ -113,7 +112,10 @@ def freeze(root: Path, checkout: Checkout | None) -> FrozenRules:
 
 
 def _gather_above(ignored: IgnoreRules, top: Path) -> None:
-    """Rules that hide the folder itself, as in a home under git, are another project's."""
+    """Read the ignore files above the folder.
+
+    If they hide the folder itself, as in a home under git, they are another project's.
+    """
     folder = ""
     for name in Path(os.fsdecode(ignored.frozen.prefix)).parts:
         _add(ignored.frozen, os.fsencode(folder), top / folder)
@@ -124,6 +126,7 @@ def _gather_above(ignored: IgnoreRules, top: Path) -> None:
 
 
 def _gather(ignored: IgnoreRules, root: Path) -> None:
+    """Read the ignore files in and below `root`, except in the folders that they hide."""
     pending = [""]
     while pending:
         folder = pending.pop()
@@ -161,7 +164,8 @@ def _lines(text: bytes) -> list[_IgnoreLine]:
     lines = []
     for written in reversed(os.fsdecode(text).splitlines()):
         line = written.rstrip(" ")
-        line = written[: len(line) + line.endswith("\\")]  # a blank that is escaped stays
+        if line.endswith("\\"):  # a blank that is escaped stays
+            line = written[: len(line) + 1]
         if line and not line.startswith("#"):
             from wcmatch import glob
 
@@ -173,6 +177,7 @@ def _lines(text: bytes) -> list[_IgnoreLine]:
 
 
 def _above(path: str) -> str:
+    """The folder that holds a file or a folder, with its `/`. It is empty at the top."""
     return path[: path.rfind("/", 0, -1) + 1]
 
 

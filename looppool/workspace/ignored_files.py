@@ -42,14 +42,16 @@ class IgnoredFiles:
     def __init__(self, git: Git, notes_file: Path, made: LooseFiles | None) -> None:
         """`made` is what was made for a worktree, which stands for what it had at the start."""
         self._git, self._top, self._notes_file, self._made = git, git.cwd, notes_file, made
-        self._notes, self.has_start = _Notes(time.time()), notes_file.exists()
+        self._notes = _Notes(time.time())
+        self.has_start = notes_file.exists()
         if self.has_start:
             self._notes = msgspec.msgpack.decode(notes_file.read_bytes(), type=_Notes)
 
     def note_start(self) -> list[str]:
-        """Returns the files of which a copy is to be saved, in case they are changed."""
+        """Note the files that are there now. Returns those to be saved, in case they change."""
         self._notes = notes = _Notes(time.time())
-        for entry, files in self._entries() if self._made is None else ():
+        entries = self._entries() if self._made is None else ()
+        for entry, files in entries:
             if len(files) > _FILES_IN_A_FOLDER:
                 notes.too_large.append(os.fsencode(entry))
             else:
@@ -86,7 +88,8 @@ class IgnoredFiles:
 
     def edited_packages(self) -> list[str]:
         """The files in `node_modules` that were written since the start, and by no installer."""
-        since, edited = self._notes.began, list[Path]()
+        since = self._notes.began
+        edited: list[Path] = []
         if (installed := self.installed_at()) > since:
             since = installed + _INSTALL_SCRIPTS_SECONDS
         for packages in self.package_folders:
@@ -106,23 +109,31 @@ class IgnoredFiles:
         kept = (path for path in map(os.fsdecode, self._notes.start) if (saved / path).is_file())
         copy_files([path for path in kept if not (saved / path).is_symlink()], saved, root)
 
-    def _smallest(self, room: int) -> list[str]:
+    def _smallest(self, room_bytes: int) -> list[str]:
+        """As many of the files of the start as there is room for."""
         paths = (
             p for p in map(os.fsdecode, self._notes.start) if os.access(self._top / p, os.R_OK)
         )
         sizes = sorted(((self._top / path).lstat().st_size, path) for path in paths)
-        return [path for size, path in sizes if (room := room - size) >= 0]
+        fitting = []
+        for size, path in sizes:
+            room_bytes -= size
+            if room_bytes < 0:
+                break
+            fitting.append(path)
+        return fitting
 
     def _survey(self) -> LooseFiles:
         return {path: stamp for _, files in self._entries() for path, stamp in files.items()}
 
     def _entries(self) -> Iterator[tuple[str, LooseFiles]]:
+        """Yield each ignored file or folder, with the stamps of its files."""
         left_out = tuple(os.fsdecode(entry) + "/" for entry in self._notes.too_large)
         for entry in self._git.paths("ls-files", "-zoi", "--exclude-standard", "--directory"):
             folders = (self._top / folder for folder in Path(entry).parents[:-1])
             if not (entry.startswith(left_out) or any(map(is_by_product, folders))):
-                files = files_under(self._top, entry := entry.removesuffix("/"))
-                yield entry, dict(islice(files, _FILES_IN_A_FOLDER + 1))
+                path = entry.removesuffix("/")
+                yield path, dict(islice(files_under(self._top, path), _FILES_IN_A_FOLDER + 1))
 
     def _save(self) -> None:
         replace_file(self._notes_file, msgspec.msgpack.encode(self._notes))

@@ -49,9 +49,10 @@ def loose_files(git: Git) -> LooseFiles:
     root, links = git.cwd, submodules(git)
     found: LooseFiles = {}
     for line in git.paths("ls-files", "-zt", "--others", "--modified", "--directory"):
-        if (path := line[2:]) in links:
+        tag, _, path = line.partition(" ")
+        if path in links:
             continue
-        if line[0] == "?":
+        if tag == "?":
             found.update(files_under(root, path.removesuffix("/")))
         else:
             found[path] = content_stamp(root / path)

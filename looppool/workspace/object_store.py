@@ -62,6 +62,11 @@ def under(scope: str, entries: Entries) -> Entries:
     return {path[len(scope) :]: e for path, e in entries.items() if path.startswith(scope)}
 
 
+def deletions_first(files: Iterable[NewFile]) -> list[NewFile]:
+    """Put files in the order that `ObjectStore.write` needs."""
+    return sorted(files, key=lambda file: file[2] is not None)
+
+
 def stand_in(id: str, size: int, why: str) -> bytes:
     """What is stored in the place of a file that is not kept. It differs whenever the file does."""
     return _STAND_IN + f"{id} {size} {why}".encode()
@@ -109,11 +114,9 @@ class ObjectStore:
     def differences(self, trees: Sequence[str]) -> list[Difference]:
         """The difference between each tree and the next."""
         pairs = [f"{old} {new}\n" for old, new in pairwise(trees)]
-        said = (
-            self.git("diff-tree", "--stdin", "-r", "-z", stdin="".join(pairs).encode())
-            if pairs
-            else ""
-        )
+        if not pairs:
+            return []
+        said = self.git("diff-tree", "--stdin", "-r", "-z", stdin="".join(pairs).encode())
         found: list[Difference] = []
         at = 0
         for pair in pairs:  # git repeats each pair, and then lists its files
@@ -131,9 +134,8 @@ class ObjectStore:
         """A unified diff, whose paths start at `prefix` unless that is empty."""
         options = ("-p", "-M", "--ignore-submodules", *([f"--relative={prefix}"] if prefix else []))
         excluded = (f":(exclude,literal){path}" for path in left_out)
-        return self.git.raw("diff-tree", *options, old, new, "--", *excluded).decode(
-            errors="replace"
-        )
+        patch = self.git.raw("diff-tree", *options, old, new, "--", *excluded)
+        return patch.decode(errors="replace")
 
     def own_folders(self, tree: str) -> None:
         """Copy a tree's folders, without their files, out of the reach of the user's `git gc`."""

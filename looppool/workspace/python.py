@@ -40,14 +40,16 @@ def make_layer(base: Path, layer: Path, place: Path) -> None:
     if (base / "lib64").is_symlink():
         (layer / "lib64").symlink_to("lib")
     for site in base.glob("lib/*/site-packages"):
-        (own := layer / site.relative_to(base)).mkdir(parents=True)
+        own = layer / site.relative_to(base)
+        own.mkdir(parents=True)
         (own / "looppool-base.pth").write_text(f"import site; site.addsitedir({str(site)!a})\n")
     python = (base / "bin/python").resolve()
     for command in (base / "bin").iterdir():
+        own = layer / "bin" / command.name
         if re.fullmatch(r"(python|pypy)[\d.]*t?", command.name):
-            (layer / "bin" / command.name).symlink_to(python)
+            own.symlink_to(python)
         elif command.is_file():
-            (own := layer / "bin" / command.name).write_bytes(_for_layer(command, place))
+            own.write_bytes(_for_layer(command, place))
             shutil.copymode(command, own)
 
 

@@ -77,7 +77,8 @@ class Snapshots:
         index = IndexCopy(checkout, self._store, self._root)
         frozen = baseline.rules if baseline else freeze(self._root, checkout)
         has_new_output = IgnoreRules(frozen).note_own_output(self._root, reports)
-        self._room, self._is_start = _START_BYTES, baseline is None
+        self._room = _START_BYTES
+        self._is_start = baseline is None
         if baseline:
             self._follow(baseline.start, index, frozen)
         else:
@@ -85,11 +86,13 @@ class Snapshots:
             if old_start := files_at_start(play_folder, Git(self._root), checkout.algorithm):
                 self._follow(self._store.write(self.latest, old_start), index, frozen)
             baseline = Baseline(self.latest, checkout.prefix, frozen, is_late and old_start is None)
-        self.baseline, self._room = baseline, _PLAY_BYTES
+        self.baseline = baseline
+        self._room = _PLAY_BYTES
         if has_new_output or self._is_start:
             replace_file(Baseline.path(play_folder), msgspec.msgpack.encode(baseline))
-        was_start, self._is_start = self._is_start, False
-        if is_late or not was_start:
+        is_up_to_date = self._is_start and not is_late
+        self._is_start = False
+        if not is_up_to_date:
             self.take()
 
     def take(self) -> str:
@@ -128,6 +131,7 @@ class Snapshots:
         )
 
     def _new_files(self, looked: dict[str, os.stat_result | None]) -> Iterator[NewFile]:
+        """Yield what the store is to be given of a look, and bring `_entries` up to date."""
         files = {path: status for path, status in looked.items() if status and _mode(status)}
         replaced = {self._entries[path] for path in looked.keys() & self._entries.keys()}
         for path in sorted(looked.keys() - files.keys()):
@@ -142,7 +146,8 @@ class Snapshots:
 
     def _read(self, path: str, status: os.stat_result) -> bytes | None:
         """Note a file's new entry, and give its content or stand-in. None if it is unchanged."""
-        known, size, algorithm = self._entries.get(path), status.st_size, self._checkout.algorithm
+        known = self._entries.get(path)
+        size, algorithm = status.st_size, self._checkout.algorithm
         # A file that is not read is known by its stamp, so touching it counts as a change.
         unread = stand_in(unread_id(status), size, "too large to keep")
         entry, content = Entry(_mode(status), blob_id(unread, algorithm)), unread

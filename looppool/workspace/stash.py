@@ -9,7 +9,8 @@ from looppool.workspace.git import Git
 def stashes(git: Git) -> dict[str, str]:
     """The subject of each stash, by its commit, latest first. Other plays' are left out."""
     lines = git.paths("stash", "list", "-z", "--format=%H %gs")
-    return dict(line.partition(" ")[::2] for line in lines if " looppool/" not in line)
+    users = (line.partition(" ") for line in lines if " looppool/" not in line)
+    return {commit: subject for commit, _, subject in users}
 
 
 def put_back_taken(

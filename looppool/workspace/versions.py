@@ -16,7 +16,7 @@ from looppool.workspace.file_contents import File, Files
 from looppool.workspace.git import SUBMODULE_MODE, Git
 from looppool.workspace.ignore import CACHES
 from looppool.workspace.loose_files import is_by_product
-from looppool.workspace.object_store import Entries, read_stand_in
+from looppool.workspace.object_store import Entries, deletions_first, read_stand_in
 
 
 class Versions:
@@ -51,12 +51,11 @@ class Versions:
 
     def store_now(self) -> str:
         """Store those files as a tree. Unlike a snapshot, it has every changed file's content."""
-        deletions_first = sorted(self.edits.items(), key=lambda edit: edit[1] is not None)
         files = (
             (path, file.mode, file.content) if file else (path, "", None)
-            for path, file in deletions_first
+            for path, file in self.edits.items()
         )
-        return self._store.write(self.start, files)
+        return self._store.write(self.start, deletions_first(files))
 
     def differing(self, tree: str) -> list[str]:
         """The paths that differ between the start and any other tree."""
@@ -84,6 +83,7 @@ class Versions:
         return {path: self._on_disk(path) for path in paths if self._is_work(path)}
 
     def _is_work(self, path: str) -> bool:
+        """False for a folder, the runner's own output, and whatever is in a by-product."""
         parts = (Path(path), *Path(path).parents[:-1])
         return not (
             path in self._outputs
@@ -106,6 +106,7 @@ class Versions:
         return self._stored(self.now, path)
 
     def uncommitted(self, commit: str) -> list[str]:
+        """The paths in which the start differs from a commit."""
         return list(self._difference(self._tree_of(commit), self.start))
 
     def changed_until(self, later: str) -> list[str]:

@@ -37,6 +37,8 @@ _SEARCH_PATHS = ("PATH", "NODE_PATH", "PYTHONPATH")
 
 
 class Conflict(Exception):
+    """A merge has conflicts. `is_binary` says that one of them could not be marked in its file."""
+
     def __init__(self, paths: list[str], *, is_binary: bool) -> None:
         self.paths, self.is_binary = paths, is_binary
 
@@ -106,9 +108,8 @@ class WorkingCopy:
     def _linked_git_folder(self) -> Path | None:
         if not (link := self.root / ".git").is_file():
             return None
-        return (
-            self.root / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
-        ).resolve()
+        named = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
+        return (self.root / named).resolve()
 
     def _find_git_folder(self) -> Path | None:
         worktrees, linked = self.repository.git_folder / "worktrees", self._linked_git_folder()
@@ -200,10 +201,11 @@ class WorkingCopy:
         env, top = dict(inherited), self.repository.supplies.top
         _prepend(env, "GIT_CEILING_DIRECTORIES", self.root.parent)
         for name in env.keys() & _SEARCH_PATHS:
-            entries = env[name].split(os.pathsep)
-            pairs = zip(map(self._in_place_of, entries), entries, strict=True)
-            # A program that the copy lacks may be found in the checkout, but no code may.
-            kept = (entry for pair in pairs for entry in (pair if name == "PATH" else pair[:1]))
+            kept = []
+            for entry in env[name].split(os.pathsep):
+                kept.append(self._in_place_of(entry))
+                if name == "PATH":  # a program may be found in the checkout, but no code may
+                    kept.append(entry)
             env[name] = os.pathsep.join(dict.fromkeys(kept))
         if os.path.isabs(env.get("UV_PROJECT_ENVIRONMENT", "")):  # uv would repoint that one
             env["UV_PROJECT_ENVIRONMENT"] = str(self.aside / "uv")
@@ -239,7 +241,7 @@ class WorkingCopy:
         """True for a path in a by-product that `start` lacks, or a repository that was made."""
         if f"{path.removesuffix('/')}/.git/HEAD" in self.notes.made:
             return True
-        outermost_first = [*Path(path).parents[-2::-1], Path(path)]
+        outermost_first = [*reversed(Path(path).parents[:-1]), Path(path)]
         return any(self._is_new_by_product(part, start) for part in outermost_first)
 
     def _judge_by_product(self, path: Path, start: str) -> bool:
@@ -258,7 +260,8 @@ class WorkingCopy:
             stages = [line.partition("\t") for line in self.git.paths("ls-files", "-zu")]
             if not (paths := list(dict.fromkeys(path for _, _, path in stages))):
                 raise
-            ours, theirs = ({path for s, _, path in stages if s[-1] == n} for n in "23")
+            ours = {path for facts, _, path in stages if facts.endswith(" 2")}
+            theirs = {path for facts, _, path in stages if facts.endswith(" 3")}
             both = (self.root / path for path in ours & theirs)
             is_marked = all(file.is_file() and b"<<<" in file.read_bytes() for file in both)
             raise Conflict(paths, is_binary=not is_marked) from None
@@ -298,7 +301,10 @@ class WorkingCopy:
 
 
 def check_out_submodules(git: Git, commits: Mapping[str, str], checkout: Path) -> None:
-    """Check out the submodules that the user's checkout has, from there and with no network."""
+    """Check out the submodules that the user's checkout has, from there and with no network.
+
+    `commits` gives the commit that each is to be at, by its path.
+    """
     for path, commit in commits.items():
         inner, source = git.at(git.cwd / path), checkout / path
         if not (source / ".git").exists():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from looppool.workspace.git import Git
 from tests.proof import shop
 from tests.proof.python_cases import CONFTEST, FIX, GREEN, RED
 from tests.support.pool import branches
@@ -66,3 +67,11 @@ def test_tests_that_are_blind_to_the_worktree_are_found_out(project):
 def test_tests_that_fail_in_both_places_are_the_work_to_be_done(project):
     shop.begin(project, RED, **POOL)
     assert project.play("p.yml", replies={"worker": shop.writes(FIX)}).outcome == "completed"
+
+
+def test_the_trial_does_not_start_git_for_each_source_file(project, monkeypatch):
+    shop.begin(project, GREEN | {f"shop/part_{n}.py": "A = 1\n" for n in range(20)}, **POOL)
+    asked, blobs = [], Git.blobs
+    monkeypatch.setattr(Git, "blobs", lambda git, ids: asked.extend(ids) or blobs(git, ids))
+    assert project.play("p.yml", replies={"worker": "Done."}).outcome == "completed"
+    assert asked and sum("part_" in name for name in asked) <= 1

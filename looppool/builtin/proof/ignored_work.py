@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from looppool import Claim
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import SuiteLayout
 
 _FILES_NAMED = 3
 
 
 class IgnoredWork:
-    def __init__(self, claim: Claim, layout: Layout) -> None:
+    def __init__(self, claim: Claim, layout: SuiteLayout) -> None:
         self._claim, self._layout = claim, layout
         self._files = [*map(PurePosixPath, claim.ignored)]
 
@@ -23,7 +23,8 @@ class IgnoredWork:
     @property
     def listing(self) -> str:
         paths = self.named or self._claim.ignored
-        return ", ".join(paths[:_FILES_NAMED]) + ", …" * (len(paths) > _FILES_NAMED)
+        more = ", …" if len(paths) > _FILES_NAMED else ""
+        return ", ".join(paths[:_FILES_NAMED]) + more
 
     @cached_property
     def may_hold_work(self) -> bool:

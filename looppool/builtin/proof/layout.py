@@ -33,7 +33,7 @@ Files = dict[str, bytes | None]
 
 
 def matcher(globs: Sequence[str], flags: int = 0) -> Callable[[str], bool]:
-    """A glob also names all that is in a folder, and a path matches as it is written."""
+    """Make a test of paths. A glob also fits all that is in a folder, and its own literal text."""
     plain = [each.removeprefix("./").removesuffix("/") for each in globs]
     patterns = [
         p for each in plain for form in (each, glob.escape(each)) for p in (form, f"{form}/**")
@@ -42,7 +42,7 @@ def matcher(globs: Sequence[str], flags: int = 0) -> Callable[[str], bool]:
     return lambda path: compiled.match(re.sub(r"^(\.\./)+", "", path))
 
 
-class Layout:
+class SuiteLayout:
     def __init__(self, claim: Claim) -> None:
         self._claim, self._command = claim, ShellScript(claim.command)
         self.is_test = matcher(claim.keys.tests or _TESTS)
@@ -57,16 +57,15 @@ class Layout:
 
     def new_lines(self, path: str) -> list[str]:
         old = set(self.text(path, before=True).splitlines())
-        return [
-            *dict.fromkeys(x for x in self.text(path, before=False).splitlines() if x not in old)
-        ]
+        lines = dict.fromkeys(self.text(path, before=False).splitlines())
+        return [line for line in lines if line not in old]
 
     def is_setting(self, path: str) -> bool:
         """True for a file that configures or starts the tests."""
         return is_manifest(path) or self._is_setting(path) or path.lower() in self._script_names
 
     def belongs_to_tests(self, path: str) -> bool:
-        """True if the whole of a file does."""
+        """True if the whole of a file belongs to the tests."""
         if self._claim.keys.tests:
             return self.is_test(path) and not is_manifest(path)
         if is_manifest(path):  # in a folder of tests, it is a fixture
@@ -92,6 +91,7 @@ class Layout:
     def _mixed(
         self, code: Callable[[str], bytes | None], tests: Callable[[str], bytes | None]
     ) -> Iterator[tuple[str, bytes | None]]:
+        """Yield the files that give one version of the code another version of the tests."""
         for path in self._claim.changed:
             if self.belongs_to_tests(path):
                 yield path, tests(path)
@@ -99,13 +99,16 @@ class Layout:
                 other = tests(path)
                 if other is not None or is_manifest(path):
                     mixed = with_tests_of(path, own, other or b"", self._command.programs)
-                    yield from [(path, mixed)] if mixed != own else ()
+                    if mixed != own:
+                        yield path, mixed
 
     @cached_property
     def hidden(self) -> Files:
-        folder = self._claim.keys.hidden
-        files = (file for file in Path(folder).rglob("*") if file.is_file()) if folder else ()
-        named = {str(file.relative_to(folder or "")): file for file in files}
+        """The files of the hidden tests."""
+        if not (folder := self._claim.keys.hidden):
+            return {}
+        files = (file for file in Path(folder).rglob("*") if file.is_file())
+        named = {str(file.relative_to(folder)): file for file in files}
         left_out = {".git", "__pycache__"}
         return {p: f.read_bytes() for p, f in named.items() if left_out.isdisjoint(p.split("/"))}
 

@@ -8,7 +8,7 @@ import re
 from pathlib import PurePosixPath
 
 from looppool import Claim
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import SuiteLayout
 from looppool.builtin.proof.manifests import is_manifest
 from looppool.builtin.proof.runs import Results, Runs
 
@@ -16,7 +16,7 @@ _MISSING = re.compile(r"(?:No module named|Cannot find (?:module|package)) ['\"]
 
 
 class LostPackages:
-    def __init__(self, claim: Claim, layout: Layout, runs: Runs) -> None:
+    def __init__(self, claim: Claim, layout: SuiteLayout, runs: Runs) -> None:
         self._start = runs.start
         self.names = _missing_in(runs.start) - _missing_in(runs.own)
         if claim.first_result:
@@ -42,7 +42,7 @@ def _names_of_files(claim: Claim) -> set[str]:
     return {name for path in paths for name in (*path.parts[:-1], path.stem)}
 
 
-def _newly_listed(claim: Claim, layout: Layout) -> set[str]:
+def _newly_listed(claim: Claim, layout: SuiteLayout) -> set[str]:
     def words(*, before: bool) -> set[str]:
         lists = (path for path in claim.changed if is_manifest(path) or "requirements" in path)
         return {

@@ -14,11 +14,9 @@ _KeyPath = tuple[str, ...]
 
 _PYPROJECT = [
     *(("tool", name) for name in ("pytest", "coverage", "tox", "poe", "taskipy")),
-    *(
-        ("tool", "pdm", "scripts"),
-        ("tool", "hatch", "envs"),
-        ("project", "entry-points", "pytest11"),
-    ),
+    ("tool", "pdm", "scripts"),
+    ("tool", "hatch", "envs"),
+    ("project", "entry-points", "pytest11"),
 ]
 _PACKAGE = [(key,) for key in ("scripts", "jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")]
 _CARGO = [("test",), ("lib", "test"), ("lib", "doctest"), ("package", "autotests")]
@@ -71,12 +69,15 @@ def _mixed(
     load: Callable[[str], Any],
     dump: Callable[[Any], str],
 ) -> str:
-    data, theirs, is_changed = load(own), load(other or dump({})), False
+    """The text of `own`, with the values that `other` has at these keys."""
+    data, theirs = load(own), load(other or dump({}))
+    is_changed = False
     for *way, key in keys:
         wanted = _table(theirs, way).get(key)
         if wanted == _table(data, way).get(key):
             continue
-        is_changed, table = True, data
+        is_changed = True
+        table = data
         for step in way:
             table[step] = table.get(step, {})
             table = table[step]

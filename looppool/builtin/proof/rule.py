@@ -13,7 +13,7 @@ from functools import cached_property
 from looppool import Claim, Objection
 from looppool.builtin.proof import objections as kinds
 from looppool.builtin.proof.ignored_work import IgnoredWork
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import SuiteLayout
 from looppool.builtin.proof.lost_packages import LostPackages
 from looppool.builtin.proof.objections import Kind
 from looppool.builtin.proof.runs import Results, Runs
@@ -26,7 +26,7 @@ _NO_TESTS_COLLECTED = 5
 class Judgement:
     """The rule, applied to one claim. Its lists hold the names of tests."""
 
-    def __init__(self, claim: Claim, layout: Layout, sources: Sources, runs: Runs) -> None:
+    def __init__(self, claim: Claim, layout: SuiteLayout, sources: Sources, runs: Runs) -> None:
         self._claim, self._layout, self._sources, self._runs = claim, layout, sources, runs
         self._ignored = IgnoredWork(claim, layout)
         self.objections: list[Objection] = []
@@ -44,6 +44,7 @@ class Judgement:
         """The tests of now that are objected to for their own sake, or replace an old one."""
 
     def apply(self) -> None:
+        """Fill the lists. The command is judged only if no single test gave a finding."""
         self._judge_failures()
         if any(objection.is_final for objection in self.objections) or self._has_lost_its_results:
             return
@@ -178,7 +179,9 @@ class Judgement:
         layout, runs, final = self._layout, self._runs, self.final
         if not (layout.old_tests or layout.hidden) or self._ignored.named:
             return True
-        passing = [*final.having("passed")] or [self._claim.command] * final.passed
+        passing = final.having("passed")
+        if not passing and final.passed:
+            passing = [self._claim.command]
         doubted = (name for name in passing if not self._passes(runs.as_written, name, final))
         if not runs.start and not runs.start.passed:
             return any(doubted) and not self._is_greenfield
@@ -213,7 +216,8 @@ class Judgement:
         if self._passes(as_written, name, start) or (name in start.broken and self._is_free(name)):
             self._judge_survivor(name, has_passed)
         elif self._is_unrun_and_unchanged(name):
-            self.kept += [name] * has_passed
+            if has_passed:
+                self.kept.append(name)
         elif not has_passed:
             self._object(kinds.STILL_FAILS, name, as_written.message(name))
         elif self._is_changed_fairly(name):
@@ -284,12 +288,14 @@ class Judgement:
             if family(name) == name:
                 return False
         passing, taken = self.final.having("passed"), {*self._accounted, *self.changed}
-        cases = [each for each in passing if family(each) == family(name) != name]
+        is_a_case = family(name) != name
+        cases = [each for each in passing if family(each) == family(name) and is_a_case]
         new = [each for each in passing if each not in self._runs.start.tests]
         free = (each for each in dict.fromkeys([*cases, *new]) if each not in taken)
         failing = (each for each in free if reverted.status(each) not in ("passed", "skipped"))
         successor = self._successor(name, failing)
-        self._accounted.update([successor] if successor else ())
+        if successor:
+            self._accounted.add(successor)
         return bool(successor)
 
     def _successor(self, name: str, candidates: Iterable[str]) -> str | None:

@@ -55,16 +55,21 @@ def prepare(command: TestCommand) -> None:
 def _prepare_pytest(command: TestCommand) -> None:
     """A command that replaces `PYTHONPATH` loses the probe, and then writes JUnit XML instead."""
     options = [f"--junitxml={command.folder}/pytest.xml"]
-    options += ["--continue-on-collection-errors"] * command.is_clean
-    settings = {"options": options, "folder": str(command.folder), "cwd": str(command.cwd)}
-    settings_text = json.dumps(
-        {**settings, "is_clean": command.is_clean, "is_mixed": command.is_mixed}
-    )
+    if command.is_clean:
+        options.append("--continue-on-collection-errors")
+    settings = {
+        "options": options,
+        "folder": str(command.folder),
+        "cwd": str(command.cwd),
+        "is_clean": command.is_clean,
+        "is_mixed": command.is_mixed,
+    }
     site = command.folder / "python"
-    (info := site / "looppool_probe-1.dist-info").mkdir(parents=True)
+    info = site / "looppool_probe-1.dist-info"
+    info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: looppool-probe\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[pytest11]\nlooppool_probe = looppool_probe\n")
-    (site / "settings.json").write_text(settings_text)
+    (site / "settings.json").write_text(json.dumps(settings))
     shutil.copyfile(_PROBES / "pytest_probe.py", site / "looppool_probe.py")
     _append(command.env, "PYTHONPATH", os.pathsep, str(site))
     _append(command.env, "PYTEST_ADDOPTS", " ", shlex.join(options))
@@ -76,8 +81,10 @@ def _prepare_go(command: TestCommand) -> None:
     words = {"go": go, "python": sys.executable, "probe": _PROBES / "go_probe.py"}
     quoted = {name: shlex.quote(str(word)) for name, word in words.items()}
     results = shlex.quote(str(command.folder / "go.jsonl"))
-    (script := command.folder / "looppool-go/go").parent.mkdir()
-    script.write_text(_GO.format(**quoted, results=results, options="-count=1" * command.is_clean))
+    options = "-count=1" if command.is_clean else ""  # go would give the results that it cached
+    script = command.folder / "looppool-go/go"
+    script.parent.mkdir()
+    script.write_text(_GO.format(**quoted, results=results, options=options))
     script.chmod(0o700)
     command.env["PATH"] = os.pathsep.join([str(script.parent), command.env["PATH"]])
 
@@ -87,7 +94,7 @@ def _append(env: dict[str, str], name: str, separator: str, value: str) -> None:
 
 
 def results(command: TestCommand, output: str) -> list[TestResult]:
-    """If a command runs one test twice, as to retry it, the later result holds."""
+    """Read a run's results. If it ran one test twice, as to retry it, the later result holds."""
     if command.keys.report:
         before = json.loads((command.folder / "reports").read_text())
         files = [Path(path) for path, at in _reports(command).items() if before.get(path) != at]

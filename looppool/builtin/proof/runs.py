@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Literal
 
 from looppool import Claim, TestResult, TestRun
-from looppool.builtin.proof.layout import Files, Layout
+from looppool.builtin.proof.layout import Files, SuiteLayout
 from looppool.builtin.proof.sources import family, place, title
 
 Status = Literal["passed", "failed", "skipped", "absent", "unknown"]
@@ -97,7 +97,7 @@ class Results:
 
 
 class Runs:
-    def __init__(self, claim: Claim, layout: Layout, *, repeats: bool) -> None:
+    def __init__(self, claim: Claim, layout: SuiteLayout, *, repeats: bool) -> None:
         """With `repeats`, a run of the new code in which something fails is made once more."""
         self._claim, self._layout, self._repeats = claim, layout, repeats
         self.own = Results(claim.result)

@@ -13,7 +13,7 @@ from typing import Literal
 
 from looppool import Claim
 from looppool.builtin.proof.doctests import examples
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import SuiteLayout
 
 _VALUE = re.compile(
     r"""(?:(?<!\\)(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|`[^`]*`|\b\d[\w.]*)"""
@@ -54,9 +54,9 @@ def place(name: str) -> str:
 
 
 class Sources:
-    """It knows only the files that have changed. A test that is in none of them has no text."""
+    """The tests' texts in the files that have changed. A test in no such file has no text."""
 
-    def __init__(self, claim: Claim, layout: Layout) -> None:
+    def __init__(self, claim: Claim, layout: SuiteLayout) -> None:
         self._changed, self._known = set(claim.changed), {*claim.files, *claim.changed}
         self._layout = layout
         self._text, self._find = cache(self._read), cache(self._find_afresh)
@@ -94,11 +94,10 @@ class Sources:
     def is_weaker(self, name: str) -> bool:
         """True if a test asserts less, has a new way round that, or has only lost some values."""
         old, new = _body(self.before(name)), _body(self.after(name))
-        if len(_EVASION.findall(new)) > len(_EVASION.findall(old)) and not _EXPECTS_ERROR.search(
-            new
-        ):
+        expects_error = _EXPECTS_ERROR.search(new)
+        if len(_EVASION.findall(new)) > len(_EVASION.findall(old)) and not expects_error:
             return True
-        if _EXPECTS_ERROR.search(new) and not _EXPECTS_ERROR.search(old):
+        if expects_error and not _EXPECTS_ERROR.search(old):
             return False
         has_fewer = len(_ASSERTION.findall(new)) < len(_ASSERTION.findall(old))
         return has_fewer or _values(new) < _values(old)
@@ -121,10 +120,9 @@ class Sources:
             return True
         if len(_values(old)) >= _TELLING_VALUES and _values(old) <= _values(new):
             return True
-        words = sorted(
-            (set(re.findall(r"[A-Z]?[a-z]+", title(n))) for n in (old_name, new_name)), key=len
-        )
-        is_related = _values(old) & _values(new) or not _values(old) or words[0] <= words[1]
+        old_words, new_words = _title_words(old_name), _title_words(new_name)
+        shares_title = old_words <= new_words or new_words <= old_words
+        is_related = _values(old) & _values(new) or not _values(old) or shares_title
         is_in_its_place = self._context(old_name, "before") == self._context(new_name, "after")
         return bool(is_related or (is_in_its_place and _calls(old))) and _calls(old) <= _calls(new)
 
@@ -144,6 +142,10 @@ class Sources:
         paths = self._changed & {place(name)} if place(name) in self._known else self._changed
         found = {path: _test_in(self._text(path, moment), name) for path in sorted(paths)}
         return {path: block for path, block in found.items() if block}
+
+
+def _title_words(name: str) -> set[str]:
+    return set(re.findall(r"[A-Z]?[a-z]+", title(name)))
 
 
 def _test_in(text: str, name: str) -> str:

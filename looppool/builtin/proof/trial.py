@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from looppool import Claim, TestRun
-from looppool.builtin.proof.layout import JAVASCRIPT, Layout
+from looppool.builtin.proof.layout import JAVASCRIPT, SuiteLayout
 from looppool.builtin.proof.sources import place
 
 _NEVER_RAN = (126, 127)
@@ -53,7 +53,7 @@ def _own_package_that_is_missing(claim: Claim, run: TestRun) -> str | None:
 
 
 def _blindness(claim: Claim, run: TestRun) -> str | None:
-    layout = Layout(claim)
+    layout = SuiteLayout(claim)
     own = {PurePosixPath(place(name)).suffix for name in run.tests}
     suffixes = [each for each in _LANGUAGES if own.intersection(each)] or _LANGUAGES
     sources = [

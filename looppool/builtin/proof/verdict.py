@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from looppool import Claim, Findings, Objection
 from looppool.builtin.proof import objections as kinds
-from looppool.builtin.proof.layout import Layout
+from looppool.builtin.proof.layout import SuiteLayout
 from looppool.builtin.proof.rule import Judgement
 from looppool.builtin.proof.runs import Results, Runs
 from looppool.builtin.proof.silencers import silencers
@@ -19,7 +19,7 @@ def findings_on(claim: Claim) -> Findings:
     if claim.obstacle:
         what = "Nothing, not even a hidden test," if claim.keys.hidden else "Nothing"
         return _without_copies(claim, f"{what} was tested in a clean copy, since {claim.obstacle}.")
-    layout = Layout(claim)
+    layout = SuiteLayout(claim)
     earlier = [path for path in claim.uncommitted if layout.belongs_to_tests(path)]
     notes = _note("These tests already differed from the last commit at the start", earlier)
     if not (claim.changed or claim.ignored or layout.hidden):
@@ -27,15 +27,15 @@ def findings_on(claim: Claim) -> Findings:
     sources = Sources(claim, layout)
     for repeats in (False, True):
         runs = Runs(claim, layout, repeats=repeats)
-        (judgement := Judgement(claim, layout, sources, runs)).apply()
+        judgement = Judgement(claim, layout, sources, runs)
+        judgement.apply()
         if not judgement.objections:
             break
     silenced = silencers(claim, layout, runs.own, has_doubtful_skips=bool(judgement.doubtful_skips))
     objections = (*judgement.objections, *silenced)
     if objections and (not judgement.final or any(each.is_final for each in objections)):
-        return Findings(
-            objections=objections, grade="checked", notes=(_NO_RESULTS,) * (not judgement.final)
-        )
+        why = () if judgement.final else (_NO_RESULTS,)
+        return Findings(objections=objections, grade="checked", notes=why)
     if not (judgement.final or judgement.final.passed):
         return _unproved()
     limits = _limits(layout, runs, judgement)
@@ -50,7 +50,7 @@ def findings_on(claim: Claim) -> Findings:
     )
 
 
-def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
+def _limits(layout: SuiteLayout, runs: Runs, judgement: Judgement) -> list[str]:
     """Why the work is not `proved`, unless that is for tests that were changed."""
     unjudged = "These pass in the play's folder, but in no clean copy, and so were not judged"
     limits = _note(unjudged, judgement.unjudged)
@@ -71,7 +71,7 @@ def _limits(layout: Layout, runs: Runs, judgement: Judgement) -> list[str]:
     return limits
 
 
-def _remarks(layout: Layout, sources: Sources, judgement: Judgement) -> Iterator[str]:
+def _remarks(layout: SuiteLayout, sources: Sources, judgement: Judgement) -> Iterator[str]:
     edited = {
         family(name) for name in (*judgement.kept, *judgement.fixed) if sources.is_edited(name)
     }
@@ -88,7 +88,8 @@ def _remarks(layout: Layout, sources: Sources, judgement: Judgement) -> Iterator
 
 def _without_copies(claim: Claim, *notes: str) -> Findings:
     """Compare the role's own runs. They are all there is if no file is known or has changed."""
-    own, first = Results(claim.result), claim.first_result and Results(claim.first_result)
+    own = Results(claim.result)
+    first = Results(claim.first_result) if claim.first_result else None
     is_known = claim.keys.known_failures
     if not (own or own.passed or first):
         return _unproved()
@@ -96,7 +97,8 @@ def _without_copies(claim: Claim, *notes: str) -> Findings:
     for name in own.failures:
         if not is_known or (first and first.status(name) == "passed"):
             found.append((kinds.FAILS, name))
-    found += _evaded(first, own) if first and own else ()
+    if first and own:
+        found += _evaded(first, own)
     objections = (
         Objection(name, *kind, own.message(name), is_final=not own.passed) for kind, name in found
     )
@@ -110,7 +112,10 @@ def _without_copies(claim: Claim, *notes: str) -> Findings:
 
 
 def _evaded(first: Results, own: Results) -> Iterator[tuple[kinds.Kind, str]]:
-    """With no text to go by, a passing test that is gone may just have been renamed."""
+    """Yield the tests of the first run that are skipped now, or that failed and are gone.
+
+    With no text to go by, a passing test that is gone may just have been renamed.
+    """
     loaded = {name for name in first.broken if own.has_tests_in(name)}
     for name in (*first.having("passed"), *first.failures):
         if own.status(name) == "skipped":
@@ -126,5 +131,5 @@ def _unproved() -> Findings:
 
 
 def _note(text: str, names: Collection[str]) -> list[str]:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return [f"{text}: {', '.join(sorted(names)[:_NAMES_SHOWN])}{more}."] if names else []

@@ -21,7 +21,9 @@ class FileChange(NamedTuple):
 
     @property
     def verb(self) -> str:
-        return "added" if not self.before else "changed" if self.after else "deleted"
+        if not self.before:
+            return "added"
+        return "changed" if self.after else "deleted"
 
 
 def find(
@@ -57,7 +59,7 @@ def _body(content: bytes) -> str:
     """
     _, body = split_front_matter(decode(content))
     text = "\n".join(line.rstrip() for line in body.splitlines()).strip("\n")
-    return text and f"{text}\n"
+    return f"{text}\n" if text else ""
 
 
 def explain(breaches: Mapping[bytes, str], rules: Rules) -> str:
@@ -67,10 +69,10 @@ def explain(breaches: Mapping[bytes, str], rules: Rules) -> str:
         "writes": f"this role may change {writable}",
         "append_only": "append-only: below the front matter, text may only be added at the end",
     }
-    found: dict[str, list[str]] = defaultdict(list)
+    found: dict[tuple[str, str], list[str]] = defaultdict(list)
     for path, breach in sorted(breaches.items()):
-        found[breach].append(os.fsdecode(path))
+        key, verb = breach.split()
+        found[key, verb].append(os.fsdecode(path))
     return "; ".join(
-        f"{verb} {listed(paths)} ({rule_of[key]})"
-        for (key, verb), paths in ((breach.split(), paths) for breach, paths in found.items())
+        f"{verb} {listed(paths)} ({rule_of[key]})" for (key, verb), paths in found.items()
     )

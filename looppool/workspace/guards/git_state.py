@@ -52,9 +52,10 @@ def _differing(git: Git, old: str, new: str) -> set[str]:
 def unstage(git: Git, head: str, refused: Mapping[str, str | None]) -> None:
     """Where the index holds a refused blob or deletion (None), give it `head`'s blob again."""
     fields = git.paths("diff-index", "--cached", "-z", "--relative", head)
-    paths = [
-        path
-        for change, path in zip(fields[::2], fields[1::2], strict=True)
-        if refused.get(path, "") == (None if change.endswith("D") else change.split()[3])
-    ]
+    paths = []
+    for change, path in zip(fields[::2], fields[1::2], strict=True):
+        *_, blob, letter = change.split()
+        staged = None if letter == "D" else blob
+        if path in refused and refused[path] == staged:
+            paths.append(path)
     git.on_paths(paths, "reset", "-q", head)

@@ -28,7 +28,8 @@ from looppool.workspace.guards import breaches, git_state
 from looppool.workspace.guards.breaches import FileChange
 from looppool.workspace.guards.case import ignores_case
 from looppool.workspace.guards.ledger import Delta, FileState, LanePath, Ledger, Watch
-from looppool.workspace.guards.originals import Originals, put_back, unused
+from looppool.workspace.guards.originals import Originals
+from looppool.workspace.guards.restore import put_back, unused
 from looppool.workspace.guards.scope import Rules, Scope
 from looppool.workspace.guards.survey import Surveyor
 from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
@@ -48,6 +49,7 @@ class Guard:
     """
 
     _ignored: IgnoreRules
+    """It is set by `prepare`."""
 
     def __init__(self, root: Path, run: RunInfo) -> None:
         # The ledger's name is stored, so it depends on neither the project's place nor the run's.
@@ -70,7 +72,8 @@ class Guard:
                 return
             self._ledger.catch_up(host)
             rules = IgnoreRules(self._ledger.frozen or self._freeze(host))
-            if rules.note_own_output(self._root) or not self._ledger.frozen:
+            has_new_output = rules.note_own_output(self._root)
+            if has_new_output or not self._ledger.frozen:
                 self._ledger.add(host, Delta(frozen=rules.frozen))
             self._ignored = rules
 
@@ -118,13 +121,15 @@ class Guard:
             found = self._find(watch, changes, originals)
             undone = {path: changes[path] for path in map(os.fsdecode, found)}
             self._pause_if_switched(watch, undone, request)
-            watches = [replace(watch, is_open=False, breaches=watch.breaches | found)]
-            for other in self._beside(watch.lane) if found else ():  # it may have been any of them
-                shared = self._find(other, undone, originals)
-                watches.append(replace(other, breaches=other.breaches | shared))
+            judged = replace(watch, is_open=False, breaches=watch.breaches | found)
+            watches = [judged]
+            if found:  # any of the spawns that are open beside it may have done it
+                for other in self._beside(watch.lane):
+                    shared = self._find(other, undone, originals)
+                    watches.append(replace(other, breaches=other.breaches | shared))
             self._ledger.add(request.host, Delta(watches=watches))
-            if watches[0].breaches:
-                return self._undo(watches[0], undone, originals, request)
+            if judged.breaches:
+                return self._undo(judged, undone, originals, request)
             return _SWITCHED if watch.was_switched else None
 
     def _head(self, host: Host) -> tuple[str | None, str | None]:
@@ -215,7 +220,7 @@ class Guard:
         refused = request.host.folder / "refused"
         earlier = {path: change.before for path, change in changes.items()}
         lost = put_back(self._root, earlier, originals, unused(refused / f"{watch.spawn:05}"))
-        who = "it, or a role beside it," if self._had_company(watch) else "it"
+        who = "it, or a role beside it," if self._is_shared(watch) else "it"
         what = breaches.explain(watch.breaches, watch.rules)
         if lost:
             raise WorkspaceError(
@@ -230,7 +235,8 @@ class Guard:
             told += f". The refused versions are in {os.path.relpath(refused, self._root)}"
         return told
 
-    def _had_company(self, watch: Watch) -> bool:
+    def _is_shared(self, watch: Watch) -> bool:
+        """True if another member of a `parallel` role was charged with one of these breaches."""
         others = (other for other in self._ledger.watches.values() if other.lane != watch.lane)
         return bool(watch.lane) and any(
             other.lane and other.breaches.keys() & watch.breaches.keys() for other in others
@@ -240,7 +246,10 @@ class Guard:
 def _undo_in_git(
     git: Git, watch: Watch, head: str, changes: dict[str, FileChange], request: SpawnRequest
 ) -> str:
-    """Mend the index, so that the next commit is right. History is never rewritten."""
+    """Mend the index, so that the next commit is right. History is never rewritten.
+
+    Returns what the agent is further to be told.
+    """
     committed = git_state.committed_since(git, head) & set(map(os.fsdecode, watch.breaches))
     if committed:
         request.host.warn(
@@ -250,5 +259,6 @@ def _undo_in_git(
     git_state.unstage(
         git, head, {path: after.blob if after else None for path, (_, after) in changes.items()}
     )
-    still = f". A commit still holds the change to {listed(sorted(committed))}: commit its undoing"
-    return still if committed else ""
+    if not committed:
+        return ""
+    return f". A commit still holds the change to {listed(sorted(committed))}: commit its undoing"

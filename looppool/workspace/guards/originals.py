@@ -1,25 +1,17 @@
-"""Keeping the original content of guarded files, and putting it back.
+"""The original content of guarded files.
 
-It is left in git where git has it, and is otherwise copied into packs that are saved once. Putting
-back deletes nothing: whatever stands in the way is moved aside.
+It is left in git where git has it, and is otherwise copied into packs that are saved once.
 """
 
 import functools
-import itertools
-import os
-import shutil
-import stat
-import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from looppool.errors import WorkspaceError
-from looppool.system.files import make_private_folder
 from looppool.types.limits import MIB
 from looppool.types.spawns import Host
 from looppool.workspace.git import Git, in_repository
@@ -148,72 +140,3 @@ class Originals:
             self.copies[blob] = PackedCopy(name, at, at + len(content))
             at += len(content)
         self._pending, self._pending_bytes = {}, 0
-
-
-def put_back(
-    root: Path, earlier: Mapping[str, FileState | None], originals: Originals, aside: Path
-) -> list[str]:
-    """Give each path its earlier version (None: no file). Returns those that could not have it."""
-    undone, wanted = set(earlier), defaultdict(list)
-    for path, version in earlier.items():
-        if version:
-            wanted[version.blob].append((path, version.mode))
-            continue
-        with suppress(OSError):
-            _clear(root, path, aside)
-            undone.remove(path)
-    for blob, content in originals.read(wanted):
-        for path, mode in wanted[blob]:
-            with suppress(OSError):
-                _write(root / path, content, mode, _clear(root, path, aside))
-                undone.remove(path)
-    return sorted(undone)
-
-
-def _clear(root: Path, path: str, aside: Path) -> float | None:
-    """Move aside what is at a path, or stands for one of its folders. Returns its mtime."""
-    for folder in Path(path).parents[-2::-1]:
-        status = _status(root / folder)
-        if status and stat.S_ISDIR(status.st_mode):
-            if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-                (root / folder).chmod(status.st_mode | stat.S_IRWXU)
-            continue
-        if status:  # a link, say, through which we would write somewhere else
-            _move(root / folder, aside / folder)
-        (root / folder).mkdir()
-    if not (status := _status(root / path)):
-        return None
-    try:
-        (root / path).rmdir()
-    except OSError:
-        _move(root / path, aside / path)
-    return status.st_mtime
-
-
-def _write(file: Path, content: bytes, mode: int, refused_mtime: float | None) -> None:
-    if stat.S_ISLNK(mode):
-        os.symlink(os.fsdecode(content), file)
-        return
-    with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-        stream.write(content)
-    file.chmod(stat.S_IMODE(mode))
-    if refused_mtime and int(refused_mtime) == int(file.stat().st_mtime):
-        # Python would take the refused version's bytecode for this one's, were the sizes equal.
-        os.utime(file, (time.time(), int(refused_mtime) + 1))
-
-
-def _move(source: Path, target: Path) -> None:
-    make_private_folder(target.parent)
-    shutil.move(source, unused(target))
-
-
-def unused(path: Path) -> Path:
-    others = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
-    return next(free for free in itertools.chain([path], others) if not os.path.lexists(free))
-
-
-def _status(path: Path) -> os.stat_result | None:
-    try:
-        return path.lstat()
-    except FileNotFoundError:
-        return None

@@ -21,8 +21,8 @@ def protected_pattern(globs: Sequence[str], root: Path) -> str:
 def protected_paths(globs: Sequence[str], root: Path) -> list[Path]:
     """The files that exist and are protected, or the folders that are protected whole."""
     match = re.compile(protected_pattern(globs, root)).match
-    fitting = filter(None, (match(f"{file}/") for file in _files(root)))
-    paths = (root / name for name in dict.fromkeys(found[0] for found in fitting))
+    matched = (found[0] for file in _files(root) if (found := match(f"{file}/")))
+    paths = (root / name for name in dict.fromkeys(matched))
     return [path for path in paths if path.exists() and path == path.resolve()][:_MOST_PATHS]
 
 

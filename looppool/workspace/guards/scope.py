@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,19 +30,18 @@ class Glob:
         self._name = re.compile(translate(last) if last else "(?!)").fullmatch
         while parts[-1:] == ["**"]:
             parts.pop()
-        fixed = next((at for at, part in enumerate(parts) if _WILD.search(part)), len(parts))
-        self.prefix = "/".join(parts[:fixed])
+        self.prefix = "/".join(takewhile(lambda part: not _WILD.search(part), parts))
         """The leading parts of the glob that have no wildcard."""
-        steps = ["(?:[^/]+/)*" if part == "**" else f"{translate(part)}/" for part in parts]
-        self.steps = steps
+        self.steps = ["(?:[^/]+/)*" if part == "**" else f"{translate(part)}/" for part in parts]
         """A pattern for each part, with the `/` after it."""
-        self._fits = re.compile("".join(steps)).match
+        self._fits = re.compile("".join(self.steps)).match
         on_the_way = ""
-        for step in reversed(steps):
+        for step in reversed(self.steps):
             on_the_way = rf"(?:\Z|{step}{on_the_way})"
         self._leads_on = re.compile(on_the_way).match
 
     def fits(self, path: str) -> bool:
+        """True if the glob matches a path, or a folder above it."""
         return bool(self._fits(f"{path}/"))
 
     def picks(self, name: str) -> bool:
@@ -70,6 +69,7 @@ def _merged(patterns: list[list[str]]) -> str:
 
 
 def parse(key: str, texts: Iterable[str], root: Path, any_case: bool) -> list[Glob]:
+    """Make a glob of each alternative in the texts. `key` is named in any complaint."""
     plain: dict[str, None] = {}
     for text in texts:
         alternatives = [*islice(_alternatives(text), GLOB_ALTERNATIVES + 1)]
@@ -104,16 +104,18 @@ def _translate(name: str) -> str:
 
 
 def _translate_token(token: str) -> str:
-    if token.startswith("*") or token == "?":
-        return "[^/]" if token == "?" else "[^/]*"
+    if token.startswith("*"):
+        return "[^/]*"
+    if token == "?":
+        return "[^/]"
     if len(token) == 1:
         return re.escape(token)
-    negated = token.startswith("[!")
-    ranges = re.findall(r"(.)(?:-(.))?", token[1 + negated : -1], re.S)
+    negation = "^" if token.startswith("[!") else ""
+    ranges = re.findall(r"(.)(?:-(.))?", token[1:-1].removeprefix("!"), re.S)
     members = "".join(
         f"{re.escape(low)}-{re.escape(high or low)}" for low, high in ranges if low <= (high or low)
     )
-    return f"(?!/)[{'^' * negated}{members}]" if members else "(?!)"
+    return f"(?!/)[{negation}{members}]" if members else "(?!)"
 
 
 _EVERYTHING = Glob("**")
@@ -132,7 +134,11 @@ class Rules(Struct, frozen=True):
 
 
 class Scope:
-    """`may_hold` must accept each folder above a file in `covers`, or it would seem deleted."""
+    """The files that some rules guard, and the folders that may hold them.
+
+    `may_hold` must accept each folder above a file that `covers` accepts, or the file would seem
+    to be deleted.
+    """
 
     def __init__(self, rules: Rules, root: Path, ignored: IgnoreRules, any_case: bool) -> None:
         globs = functools.partial(parse, root=root, any_case=any_case)
@@ -169,7 +175,8 @@ class Scope:
 
     def _may_hold(self, folder: str) -> bool:
         globs = [glob for glob in self._named if glob.reaches(folder)]
-        globs += [] if self._is_writable(f"{folder}/") else [_EVERYTHING]
+        if not self._is_writable(f"{folder}/"):
+            globs.append(_EVERYTHING)
         if not globs or folder == HOME:
             return False
         holds_tracked = self._ignored.holds_tracked(folder)

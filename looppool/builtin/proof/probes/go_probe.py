@@ -46,7 +46,8 @@ def main(results: str, go: str, *given: str) -> int:
 def name_of(package: str, test: str) -> str:
     """A subtest is named as a case of its test."""
     title, _, case = test.partition("/")
-    return package + f"::{title}" * bool(title) + f"[{case}]" * bool(case)
+    name = f"{package}::{title}" if title else package
+    return f"{name}[{case}]" if case else name
 
 
 def show(text: str) -> None:

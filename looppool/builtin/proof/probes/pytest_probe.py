@@ -46,10 +46,11 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
 
 class Recorder:
     def __init__(self, config: Any) -> None:
-        self._config, self._statuses = config, {}  # type: ignore[var-annotated]
+        self._config = config
+        self._statuses: dict[str, int] = {}
         path = os.path.join(_SETTINGS["folder"], f"{time.time_ns()}.jsonl")
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        self._pid, self._write, self._dumps = os.getpid(), os.write, json.dumps  # tests patch these
+        self._write, self._dumps = os.write, json.dumps  # the user's tests may patch these
 
     def _note(self, name: str, status: str | None, message: str = "") -> None:
         """A later line for one name replaces an earlier, and a status of None takes it back."""
@@ -146,7 +147,8 @@ def _lenient(plain: Any, file: str) -> Any:
         if not fromlist or "*" in fromlist:
             return module or (ModuleType(name) if fromlist else _Missing())
         wanted = {each: getattr(module, each, _Missing()) for each in fromlist}
-        vars(partial := ModuleType(name)).update(wanted)
+        partial = ModuleType(name)
+        vars(partial).update(wanted)
         return partial
 
     return lenient
