@@ -61,6 +61,8 @@ def reverting(project, first, then, **keys):
 
 def test_a_revert_follows_no_link_out_of_the_worktree(project):
     project.write("folder/file", "base\n")
+    project.commit()
+    project.write(".gitignore", "folder\n")  # so the link is no change that is itself reverted
     mine = project.write("../home/outside/file", "mine\n")
     result = reverting(project, "rm -r folder; ln -s $HOME/outside folder", "cat folder/file")
     assert (result.reason, mine.read_text()) == ("base", "mine\n")
