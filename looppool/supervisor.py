@@ -49,6 +49,8 @@ _ACTIONS: dict[str, Literal["complete", "abort"]] = {"[COMPLETE]": "complete", "
 
 @dataclass(frozen=True)
 class ParsedResponse:
+    """A supervisor's reply, split into its marker and the rest."""
+
     action: Literal["complete", "abort", "continue"]
     """What the marker asks for. With no marker, it is `continue`."""
     content: str
@@ -59,6 +61,8 @@ class ParsedResponse:
 
 @dataclass
 class SupervisorContext:
+    """What the supervisor is shown for one decision."""
+
     task_description: str
     """What the worker was asked to do."""
     tool_history: Sequence[ToolCall | Mapping[str, Any]]
@@ -75,6 +79,8 @@ class SupervisorContext:
 
 @dataclass(frozen=True)
 class ClaudeSupervisorConfig:
+    """The settings of a supervisor."""
+
     max_iterations: int = 50
     """How many decisions the supervisor may make before it aborts."""
     timeout: float = 30

@@ -8,6 +8,8 @@ from looppool.types.spawns import SpawnRequest, SpawnResult
 
 
 class CommandAgent(Agent):
+    """The agent of `agent: {command: […]}`. The prompt is its input, and the reply its output."""
+
     @classmethod
     def sandbox_obstacle(cls, env: Mapping[str, str]) -> str | None:
         return bubblewrap.obstacle()

@@ -20,7 +20,7 @@ def main(argv: Sequence[str]) -> int:
         raise UsageError('the note is empty (write it in quotes: looppool tell "use tabs")')
     run = open_live_run(args.run)
     if not run.is_live:
-        way_out = f"`looppool resume {run.id} --message TEXT` takes it up with a note"
+        way_out = f"if it is unfinished, `looppool resume {run.id} --message TEXT` takes it up"
         raise UsageError(f"run {run.id} is not running ({way_out})")
     run.tell(args.text)
     whom = "each play in hand" if len(run.manifest.plays) > 1 else "its play"

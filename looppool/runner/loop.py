@@ -14,6 +14,7 @@ from looppool.runner.spawn import judge, spawn
 from looppool.runner.tries import completes_with_gains, settle
 from looppool.runner.waits import wait_if_due
 from looppool.types.outcomes import Ending
+from looppool.types.playbook import CONTAINER_KINDS
 
 
 def play_lane(lane: Lane) -> Ending:
@@ -44,7 +45,7 @@ def _loop(lane: Lane) -> Ending:
             return refusal
         elif wait_if_due(lane, role):
             continue
-        elif role.kind in ("playbook", "parallel"):
+        elif role.kind in CONTAINER_KINDS:
             if standstill := play_inside(lane, role, play_lane):
                 return standstill
         else:

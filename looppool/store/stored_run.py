@@ -91,7 +91,8 @@ class StoredRun:
 
     def _post(self, message: inbox.Tell | inbox.Stop) -> None:
         if not self.is_live:
-            raise UsageError(f"run {self.id} is not running (`looppool resume` takes it up)")
+            way_out = "if it is unfinished, `looppool resume` takes it up"
+            raise UsageError(f"run {self.id} is not running ({way_out})")
         inbox.post(self.layout.inbox, message)
 
 

@@ -27,9 +27,11 @@ class ShellScript:
     """A command or a script, which is read only well enough to find its programs and paths."""
 
     def __init__(self, text: str) -> None:
-        self.commands = list(_commands(text))
+        self.commands: list[list[str]] = list(_commands(text))
         """The words of each simple command, from its program on."""
-        self.programs = {Path(w).name for words in self.commands for w in words[:3] if w[0] != "-"}
+        self.programs: set[str] = {
+            Path(word).name for words in self.commands for word in words[:3] if word[0] != "-"
+        }
         """The names that may be programs that it starts."""
 
     def scripts(

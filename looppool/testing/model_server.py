@@ -89,6 +89,8 @@ class Request:
 
 @dataclass(frozen=True)
 class ToolUse:
+    """A tool call that the scripted model makes."""
+
     name: str
     """The tool's name, such as `Write`."""
     input: Json
@@ -264,10 +266,10 @@ class ModelServer(ThreadingHTTPServer):
         """Every call to /v1/messages so far."""
         self.paths: list[str] = []
         """`METHOD /path` for every call so far, scripted or not."""
-        self.stopping = threading.Event()
-        """A `threading.Event` that is set when the server stops."""
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        """The server's address as a text, for `ANTHROPIC_BASE_URL`."""
+        self.stopping: threading.Event = threading.Event()
+        """This is set when the server stops."""
+        self.url: str = f"http://127.0.0.1:{self.server_port}"
+        """The server's address, for `ANTHROPIC_BASE_URL`."""
 
     def __enter__(self) -> ModelServer:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

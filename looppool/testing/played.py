@@ -25,8 +25,8 @@ class Played:
         self._playbook = playbook
         self.result = result
         """The run's result."""
-        self.run = StoredRun(project, result.id)
-        """The `StoredRun`."""
+        self.run: StoredRun = StoredRun(project, result.id)
+        """The run as it was stored."""
 
     @property
     def outcome(self) -> Outcome:

@@ -33,8 +33,8 @@ class Playground:
         self._scratch = Scratch(root)
         self._folder = test.path.parent
         self._coverage = test.stash[COVERAGE] = Coverage(taken=[], offered=[], file_cases=0)
-        self.path = self._scratch.project
-        """The `Path` of the scratch repository."""
+        self.path: Path = self._scratch.project
+        """The folder of the scratch repository."""
 
     def write(self, files: Mapping[str, str | None]) -> None:
         """Write files, by their paths in the project. None deletes a file."""

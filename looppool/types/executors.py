@@ -12,7 +12,7 @@ from msgspec import Struct
 from looppool.types.outcomes import Ending
 
 FolderFiles = Mapping[str, bytes]
-"""The files in a play's folder, by relative path. `transcripts/` may be left out."""
+"""The files in a play's stored folder, by relative path. `transcripts/` may be left out."""
 
 
 class Handover(Protocol):
@@ -38,7 +38,7 @@ class Handover(Protocol):
         """
 
     def receive(self, play_id: str, files: FolderFiles) -> None:
-        """Store a play's folder as it now stands, and show the records that are new."""
+        """Store a play's files as they now stand, and show the records that are new."""
 
     def hand_back(self, play_id: str, unjournaled: Ending | None = None) -> None:
         """Report that a play has stopped. Pass its ending if that could not be journaled."""

@@ -9,6 +9,8 @@ from looppool.types.source import Source
 from looppool.types.units import parse_duration, parse_money
 
 Kind = Literal["agent", "run", "ask", "playbook", "parallel"]
+CONTAINER_KINDS = frozenset({"playbook", "parallel"})
+"""A role of these kinds does no work itself. The roles in its lanes do."""
 Direction = Literal["lower", "higher"]
 FilesAction = Literal["keep", "revert"]
 Count = Annotated[int, Meta(gt=0)]
@@ -279,17 +281,22 @@ _ABORT = (Branch(to="abort"),)
 class Budget(Struct, frozen=True, kw_only=True):
     """The limits of one play. Each refuses the next spawn."""
 
-    iterations: Annotated[Count, about("How often any one role may be entered.")] = 50
+    iterations: Annotated[
+        Count, about("How often a role may be entered; a `run` role, once more.")
+    ] = 50
     failures: Annotated[Count, about("Failed or refused spawns in a row.")] = 3
     cost: Annotated[Amount | None, about("US dollars.")] = None
     tokens: Annotated[Count | None, about("Input, cache-write and output tokens.")] = None
-    time: Annotated[Amount | None, about("The time that spawns work, without the waits.")] = None
-    stall: Annotated[Count | None, about("Spawns in a row that may write, and change nothing.")] = (
-        None
-    )
-    wait: Annotated[float, Meta(ge=0), about("The longest wait for a limit or an outage.")] = (
-        6 * 3600.0
-    )
+    time: Annotated[Amount | None, about("The seconds that spawns work, without the waits.")] = None
+    stall: Annotated[
+        Count | None,
+        about("Spawns in a row that may write, and change nothing."),
+    ] = None
+    wait: Annotated[
+        float,
+        Meta(ge=0),
+        about("The longest wait for a limit or an outage, in seconds."),
+    ] = 6 * 3600.0
     spawns: Annotated[Count | None, about("Agent spawns, with those of inner playbooks.")] = None
     plateau: Annotated[Count | None, about("Tries in a row that a route has reverted.")] = None
 

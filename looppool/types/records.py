@@ -170,7 +170,10 @@ class Decided(Record, frozen=True, kw_only=True):
     """What happens next. If there is both a `step` and an `ending`, `resume` takes the step."""
 
     verdict: Verdict
-    """What became of the reply. `postponed` is for a limit or outage, `routed` for no spawn."""
+    """What became of the reply.
+
+    `postponed` is for a limit or an outage, `cut_off` for an interrupt, and `routed` for no spawn.
+    """
     role: str | None = None
     """The role whose reply or route this is about. It is None for `start`."""
     spawn: int | None = None

@@ -39,7 +39,10 @@ class UsageLimit(Struct, frozen=True, omit_defaults=True):
     resets_at: float | None = None
     """When the allowance returns, in epoch seconds, or None if that is unknown."""
     extra: bool = False
-    """True if requests are still served, for money. The spawn may then have succeeded."""
+    """True if requests are still served, for money. The spawn may then have succeeded.
+
+    The next spawn waits all the same, unless the playbook says `extra: use`.
+    """
 
 
 class SpawnResult(Struct, frozen=True, omit_defaults=True):
@@ -229,7 +232,10 @@ class Host(Protocol):
 
 
 class SpawnRequest(Struct, kw_only=True):
-    """A spawn that is about to be made. Plugins may change the first four fields in place."""
+    """A spawn that is about to be made.
+
+    Plugins may change the first four fields in place, and `may_use_extra`.
+    """
 
     prompt: str
     """An agent's prompt, a question, or a shell script whose values are in `env`."""

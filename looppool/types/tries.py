@@ -57,7 +57,7 @@ class Try(Struct, frozen=True, kw_only=True, omit_defaults=True):
     result: str = ""
     """The message of the route that kept or reverted it."""
     files: tuple[str, ...] = ()
-    """The first of the files that it changed."""
+    """The first 20 of the files that it changed."""
     value: float | None = None
     """Its number, if a `metric` role got one."""
 

@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Record)
 
-CONTAINER_KINDS = ("playbook", "parallel")
-"""A spawn of these kinds does no work itself. The spawns in its lanes do."""
-
 _MOMENTS = {
     records.Opened: "before",
     SpawnStarted: "before",

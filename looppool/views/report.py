@@ -21,8 +21,9 @@ class Report:
         if kind not in _TITLES:
             raise UsageError(f"there is no {kind!r} report ({suggest(kind, _TITLES)})")
         self._kind = kind
-        self.path = path = Path(cwd, os.path.expanduser(file)).absolute()
-        """The absolute `Path` of the report's file."""
+        path = Path(cwd, os.path.expanduser(file)).absolute()
+        self.path: Path = path
+        """The absolute path of the report's file."""
         # Only trying can tell, since permission bits say nothing of root or of a read-only mount.
         with self._explaining():
             if path.is_file() or path.is_dir():

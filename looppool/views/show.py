@@ -9,12 +9,13 @@ from looppool.errors import UsageError
 from looppool.store import layout
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
+from looppool.types.playbook import CONTAINER_KINDS
 from looppool.types.records import Record
 from looppool.types.tries import overall
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist, moment
-from looppool.views.history import CONTAINER_KINDS, FullHistory, Spawn, trimmed
+from looppool.views.history import FullHistory, Spawn, trimmed
 from looppool.views.next_steps import answer_commands, in_folder, resume_commands
 from looppool.views.stored import stored_info, stored_result
 from looppool.views.terminal import lines

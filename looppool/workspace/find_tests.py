@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from looppool.system.files import read_text
 from looppool.system.globs import matching
+from looppool.workspace.python import active_environment
 
 _PYTEST_SETTINGS = {
     "pytest.ini": "",
@@ -41,7 +43,7 @@ def _candidates(folder: Path, env: Mapping[str, str]) -> Iterator[str]:
     if is_configured or _has_python_tests(folder):
         if 'name = "pytest"' in text("uv.lock"):
             yield "uv run pytest"
-        if "VIRTUAL_ENV" not in env:
+        if not _has_chosen_environment(folder, env):
             yield from (f"{name}/bin/pytest" for name in (".venv", "venv"))
         yield "pytest"
     if (script := _NPM_TEST.search(text("package.json"))) and not _NO_TEST.search(script[1]):
@@ -52,6 +54,18 @@ def _candidates(folder: Path, env: Mapping[str, str]) -> Iterator[str]:
         yield "go test ./..."
     if re.search(r"^test[ \t]*:(?!=)", text("GNUmakefile") or text("Makefile"), re.M):
         yield "make test"
+
+
+def _has_chosen_environment(folder: Path, env: Mapping[str, str]) -> bool:
+    """True if a virtual environment is active, unless it is outside the project and looppool's.
+
+    That one may be active only for looppool's sake, and has a pytest but not the project.
+    """
+    if "VIRTUAL_ENV" not in env:
+        return False
+    own = Path(sys.prefix).resolve()
+    is_in_project = own.is_relative_to(env.get("LOOPPOOL_PROJECT", folder))
+    return is_in_project or active_environment(os.environ) != own
 
 
 def _has_python_tests(folder: Path) -> bool:

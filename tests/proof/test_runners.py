@@ -141,6 +141,20 @@ def test_find_tests_gives_a_command_that_can_be_started(project, files, programs
     assert project.play(playbook).reason == f"<{command}>"
 
 
+@pytest.mark.parametrize(("is_own", "command"), [(True, ".venv/bin/pytest"), (False, "pytest")])
+def test_an_active_environment_is_not_preferred_if_it_is_only_looppools(
+    project, monkeypatch, is_own, command
+):
+    active, script = project.home / "active", "#!/bin/sh\n"
+    write_files(active, {"pyvenv.cfg": "", "bin/python3": script, "bin/pytest": script})
+    write_files(project.path, {"pytest.ini": "", ".venv/bin/pytest": script})
+    project.set(PATH=active / "bin", VIRTUAL_ENV=active)
+    if is_own:
+        monkeypatch.setattr("sys.prefix", str(active))
+    playbook = "start: {to: complete, message: '{{ find_tests() }}'}\nroles: {a: {run: a}}\n"
+    assert project.play(playbook).reason == command
+
+
 def test_deleting_every_test_does_not_turn_the_proof_off(project):
     write_files(project.path, {name: RED[name] for name in RED if name != "Makefile"})
     project.commit()

@@ -47,6 +47,8 @@ class _OpenSession(NamedTuple):
 
 
 class ClaudeAgent(Agent):
+    """The agent named `claude`, which plays roles on the claude CLI."""
+
     keys = AGENT_SETTINGS | {"schema"}
     reports_cost = reports_tokens = limits_commands = has_own_sandbox = True
 

@@ -17,11 +17,12 @@ import jinja2
 from markupsafe import Markup
 
 from looppool import RunResult, Spent, StoredRun, __version__
+from looppool.types.playbook import CONTAINER_KINDS
 from looppool.types.tries import overall
 from looppool.types.units import format_duration, format_money
 from looppool.views import grades
 from looppool.views.format import count, masked, moment, postponement, status, target_of, try_ending
-from looppool.views.history import CONTAINER_KINDS, playbook_of
+from looppool.views.history import playbook_of
 from looppool.views.html import charts, diffs, route_graph
 from looppool.views.html.allowance import Allowance
 from looppool.views.html.play_view import PlayView, play_view

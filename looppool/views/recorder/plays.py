@@ -10,9 +10,9 @@ from looppool.errors import StorageError
 from looppool.playbook import graph
 from looppool.rules import budgets
 from looppool.rules.state import State
-from looppool.types.playbook import Playbook
+from looppool.types.playbook import CONTAINER_KINDS, Playbook
 from looppool.types.records import Record, Resumed, SpawnFinished, Step
-from looppool.views.history import CONTAINER_KINDS, FullHistory, Spawn
+from looppool.views.history import FullHistory, Spawn
 from looppool.views.recorder import files
 from looppool.workspace.change_log import Changed, net
 

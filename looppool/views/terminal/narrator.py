@@ -6,12 +6,12 @@ from pathlib import Path
 
 from looppool.types import events, records
 from looppool.types.outcomes import Outcome, PlayResult
+from looppool.types.playbook import CONTAINER_KINDS
 from looppool.types.records import Decided, Record, Settled, SpawnFinished, SpawnStarted
 from looppool.types.tries import Try
 from looppool.types.units import format_duration
 from looppool.views import format, grades
 from looppool.views.format import dotted, gist
-from looppool.views.history import CONTAINER_KINDS
 from looppool.views.terminal import lines
 from looppool.views.terminal.lines import BLANK, OUTCOME_STYLES, Line, Span, notice, quote
 from looppool.views.terminal.progress import PlayProgress

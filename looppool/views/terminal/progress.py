@@ -14,9 +14,10 @@ from looppool.rules.tries import Tries
 from looppool.store.stored_run import StoredRun
 from looppool.types import records
 from looppool.types.outcomes import Outcome, PlayResult, Spent
+from looppool.types.playbook import CONTAINER_KINDS
 from looppool.types.records import Record, SpawnFinished, SpawnStarted, Waiting
 from looppool.types.runs import RunInfo
-from looppool.views.history import CONTAINER_KINDS, History, Spawn
+from looppool.views.history import History, Spawn
 
 
 class Activity(Struct):
