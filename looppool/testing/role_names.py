@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from looppool.errors import suggest
-from looppool.types.playbook import Playbook, Role
+from looppool.types.playbook import CONTAINER_KINDS, Playbook, Role
 
 
 def not_spawned(playbook: Playbook, name: str) -> str | None:
@@ -12,7 +12,7 @@ def not_spawned(playbook: Playbook, name: str) -> str | None:
     kinds = {role.kind for known, role in roles if known == name}
     if not kinds:
         return f"{playbook.name} has no role {name!r} ({suggest(name, dict(roles))})"
-    if kinds <= {"playbook", "parallel"}:
+    if kinds <= CONTAINER_KINDS:
         return f"{name!r} is a {min(kinds)} role (name the roles inside it)"
     return None
 

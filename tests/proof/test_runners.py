@@ -146,7 +146,8 @@ def test_an_active_environment_is_not_preferred_if_it_is_only_looppools(
     project, monkeypatch, is_own, command
 ):
     active, script = project.home / "active", "#!/bin/sh\n"
-    write_files(active, {"pyvenv.cfg": "", "bin/python3": script, "bin/pytest": script})
+    write_files(active, {"pyvenv.cfg": ""})
+    write_files(active / "bin", dict.fromkeys(["python", "python3", "pytest"], script))
     write_files(project.path, {"pytest.ini": "", ".venv/bin/pytest": script})
     project.set(PATH=active / "bin", VIRTUAL_ENV=active)
     if is_own:
