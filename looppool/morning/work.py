@@ -14,6 +14,7 @@ from pathlib import Path
 
 from looppool.errors import StorageError, UsageError
 from looppool.store.stored_run import StoredRun
+from looppool.types.playbook import CONTAINER_KINDS
 from looppool.types.records import Merged, Resumed, Waiting
 from looppool.types.text import listed
 from looppool.views.history import FullHistory, Spawn, trimmed
@@ -176,7 +177,7 @@ class Work:
         stood_still = last_was_cut_off = False
         for entry in self.history.entries:
             stood_still |= isinstance(entry, Resumed | Waiting)
-            if not isinstance(entry, Spawn) or entry.started.kind in ("playbook", "parallel"):
+            if not isinstance(entry, Spawn) or entry.started.kind in CONTAINER_KINDS:
                 continue
             if stood_still:
                 yield (entry.number, "before"), not last_was_cut_off

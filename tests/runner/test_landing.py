@@ -1,7 +1,8 @@
 """How a merge ends when the user, or git, has been at the branch meanwhile."""
 
+from looppool import records
 from tests.support.kills import at_record, killed_by
-from tests.support.pool import GIT, branches, files, playbook
+from tests.support.pool import GIT, agent, branches, files, playbook
 
 USER_COMMITS = f"cd $LOOPPOOL_PROJECT; {GIT} commit -qm Mine --allow-empty"
 
@@ -37,3 +38,12 @@ def test_a_merge_that_git_refuses_is_not_taken_for_a_conflict(project):
     playbook(project, f"git reset -q --hard $({unrelated}); touch new", merge=True)
     (play,) = project.play("p.yml").plays
     assert "unrelated histories" in play.reason and files(project, play.branch) == {"new"}
+
+
+def test_a_play_that_is_not_merged_is_still_told_of_an_ignored_file_that_it_needs(project):
+    project.write(".gitignore", "needed\n")
+    work = agent("if test -f needed; then rm .gitignore; else touch needed; fi")
+    playbook(project, {"work": work | {"permissions": "edit"}}, verify="test -f needed")
+    (play,) = project.play("p.yml").plays
+    assert "passes only with needed" in project.records(records.HandedBack)[0].reason
+    assert play.outcome == "completed" and "needed" in files(project, play.branch)

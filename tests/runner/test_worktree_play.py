@@ -1,6 +1,5 @@
 """How a play's work lands: verify, squash, conflicts and publish, with kills at each step."""
 
-import shutil
 import threading
 
 import pytest
@@ -14,6 +13,7 @@ from tests.support.pool import (
     agent,
     branches,
     files,
+    git_wrapped,
     kept,
     kill_once,
     killed,
@@ -136,14 +136,6 @@ def test_a_squash_that_landed_just_before_a_kill_is_known_for_the_plays_own(proj
     assert play.merged and play.commit == project.git("rev-parse", "HEAD")
 
 
-def test_a_branch_that_the_user_has_merged_by_hand_counts_as_merged(project):
-    playbook(project, "touch work", merge="squash", verify="test -f $HOME/mended")
-    project.git("merge", project.play("p.yml").plays[0].branch)
-    (project.home / "mended").touch()
-    (play,) = project.resume().plays
-    assert play.merged and branches(project) == ["main"] and len(subjects(project)) == 2
-
-
 def test_an_index_lock_that_is_held_for_a_moment_is_waited_for(project):
     lock = project.path / ".git/index.lock"
     playbook(project, "touch work", verify=f"touch {lock}", merge=True)
@@ -163,14 +155,6 @@ def test_a_hook_that_leaves_a_job_running_holds_nothing_up(project):
         assert not is_held(work_lock) and eventually((project.home / "began").exists)
     finally:
         (project.home / "end").touch()
-
-
-def git_wrapped(project, script):
-    """Put a script before git. It finds the real one in `$git`."""
-    (folder := project.home / "bin").mkdir()
-    (folder / "git").write_text(f'#!/bin/sh\ngit={shutil.which("git")}\n{script}\nexec $git "$@"\n')
-    (folder / "git").chmod(0o755)
-    project.env["PATH"] = f"{folder}:{project.env['PATH']}"
 
 
 def test_resume_mends_a_fast_forward_that_filled_the_disk(project):

@@ -46,12 +46,18 @@ def warnings(project):
     return "\n".join(record.text for record in project.records(records.Warned))
 
 
+def git_wrapped(project, script):
+    """Put a script before git. It finds the real one in `$git`."""
+    (folder := project.home / "bin").mkdir(exist_ok=True)
+    (folder / "git").write_text(f'#!/bin/sh\ngit={shutil.which("git")}\n{script}\nexec $git "$@"\n')
+    (folder / "git").chmod(0o755)
+    project.env["PATH"] = f"{folder}:{project.env['PATH']}"
+
+
 def before_git(project, monkeypatch, words, script):
     """Have shell run first, whenever this process gives git a command with these words in it."""
-    case = f'case " $* " in *" {words} "*) {script};; esac'
-    git = project.write("../home/bin/git", f'#!/bin/sh\n{case}\nexec {shutil.which("git")} "$@"')
-    git.chmod(0o755)
-    monkeypatch.setenv("PATH", str(git.parent), prepend=os.pathsep)
+    git_wrapped(project, f'case " $* " in *" {words} "*) {script};; esac')
+    monkeypatch.setenv("PATH", str(project.home / "bin"), prepend=os.pathsep)
 
 
 def kill_once(name):
