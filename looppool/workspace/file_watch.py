@@ -17,7 +17,7 @@ from pathlib import Path
 from looppool.workspace.git import Checkout, Git
 from looppool.workspace.ignore import IgnoreRules, freeze
 from looppool.workspace.object_store import Entries, Entry, ObjectStore
-from looppool.workspace.stamps import lasting_stamp, stamp
+from looppool.workspace.stamps import lasting_stamp, stamp, tick_ns
 
 _FEW_FILES = 1000
 _FILTERS = ("filter", "ident", "working-tree-encoding")
@@ -25,13 +25,14 @@ _LINE_ENDS = ("text", "eol", "crlf")
 
 
 class IndexCopy:
-    """A private copy of the user's index, which is never brought up to date.
+    """A private copy of the user's index, whose entries are never brought up to date.
 
     Apart from `tree`, it speaks only of the files under `root`, by their paths from there.
     """
 
     def __init__(self, checkout: Checkout, store: ObjectStore, root: Path) -> None:
         self._checkout, self._root = checkout, root
+        self._file = store.scratch / checkout.index_file.name
         for file in (checkout.index_file, *checkout.index_file.parent.glob("sharedindex.*")):
             with suppress(FileNotFoundError):  # a new repository has no index
                 shutil.copy2(file, store.scratch)  # git needs its time, to doubt the newest entries
@@ -56,9 +57,19 @@ class IndexCopy:
         return self._git("write-tree", "--missing-ok")
 
     def differing(self) -> list[str]:
-        return self._git.paths(
-            "diff-files", "-z", "--name-only", "--ignore-submodules", "--relative"
-        )
+        """The files that differ from their entries. One that was given once may not be again.
+
+        Git reads every file that is as new as its index, which in a new worktree is most of them.
+        Once it has, the index is dated to that look, since a later write shows in a file's time.
+        """
+        looked_ns = time.time_ns()
+        options = ("-z", "--name-only", "--ignore-submodules", "--relative")
+        paths = self._git.paths("diff-files", *options)
+        self._unchecked.update(paths)
+        if self.entries:
+            settled_ns = looked_ns - tick_ns(self._root.stat().st_ctime_ns)
+            os.utime(self._file, ns=(settled_ns, settled_ns))
+        return paths
 
     def unreliable(self) -> set[str]:
         """The paths whose bytes may differ from their entry's blob, though git says nothing."""

@@ -39,12 +39,13 @@ def lasting_stamp(status: os.stat_result, looked_ns: int) -> int | None:
 
 
 def is_settled(ctime_ns: int, looked_ns: int) -> bool:
-    """True if any write after the look must give a file another ctime.
+    """True if any write after the look must give a file another ctime."""
+    return ctime_ns < looked_ns - tick_ns(ctime_ns)
 
-    A round number is taken to come from a disk that keeps only coarse times.
-    """
-    tick = _FINE_TICK_NS if ctime_ns % 10**7 else _COARSE_TICK_NS
-    return ctime_ns < looked_ns - tick
+
+def tick_ns(ctime_ns: int) -> int:
+    """How far apart two writes may be and still get one time. A round time shows a coarse disk."""
+    return _FINE_TICK_NS if ctime_ns % 10**7 else _COARSE_TICK_NS
 
 
 def unread_id(status: os.stat_result) -> str:

@@ -7,6 +7,9 @@ import pytest
 
 import looppool
 from looppool import Denial, SpawnResult, records
+from looppool.workspace.file_watch import IndexCopy
+from looppool.workspace.git import Checkout
+from looppool.workspace.object_store import ObjectStore
 from tests.support.inner_pytest import looppool_here
 from tests.support.project import LOOPPOOL, eventually, finish
 
@@ -405,3 +408,23 @@ def test_a_new_play_is_told_of_a_killed_run_and_its_changed_files(project, stand
 
     assert f"run {killed} was killed" in said and "from its start: tests/test_a.sh (" in said
     assert "was killed" not in project.cli(*play).err
+
+
+def test_files_that_are_as_new_as_the_index_are_read_only_once(project, tmp_path):
+    long_ago = (10**9, 10**9)
+    for name in ("same", "edited"):
+        os.utime(project.write(name, "one\n"), long_ago)
+    project.commit()
+    os.utime(project.write("edited", "two\n"), long_ago)
+    checkout = Checkout.of(project.path)
+    os.utime(checkout.index_file, long_ago)
+    store = ObjectStore(tmp_path / "objects", tmp_path / "scratch", "sha1", checkout.objects)
+    index = IndexCopy(checkout, store, project.path)
+
+    assert index.differing() == ["edited"]
+
+    assert index.unreliable() == {"edited"}, "git may say no more of it"
+    project.write("same", "two\n")
+    dated = (store.scratch / "index").stat().st_mtime
+    assert long_ago[0] < dated < (project.path / "same").stat().st_mtime
+    assert "same" in index.differing()
