@@ -28,6 +28,7 @@ def inherited(base: Source, over: Source) -> Any:
     _drop_unforeseen_proof(data, base, over)
     _drop_commands(data, base, over)
     _drop_tools(data, base, over)
+    _drop_read_permissions(data, base, over)
     _drop_sources(data, over)
     _drop_train(data, base, over)
     return data
@@ -64,6 +65,21 @@ def _drop_tools(data: Any, base: Source, over: Source) -> None:
         if is_narrow and given & _MAY_NEED_TOOLS:
             del role["tools"]
             role.pop("args", None)
+
+
+def _drop_read_permissions(data: Any, base: Source, over: Source) -> None:
+    """`defaults.permissions` reaches a shipped role that only reads, as before that was written.
+
+    The members of a `parallel` role keep theirs, since they may not write.
+    """
+    if "permissions" not in mapping(over.data.get("defaults")):
+        return
+    roles = mapping(data.get("roles"))
+    members = _words([mapping(role).get("parallel") for role in roles.values()])
+    for name in roles.keys() - members:
+        is_reader = mapping(roles[name]).get("permissions") == "read"
+        if is_reader and is_shipped(base, ("roles", name, "permissions")):
+            del roles[name]["permissions"]
 
 
 def _roles(source: Source) -> dict[str, Any]:

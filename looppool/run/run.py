@@ -40,7 +40,7 @@ from looppool.workspace.git import in_repository, inherited_environment
 from looppool.workspace.repository import Repository, place_for_worktrees
 
 if TYPE_CHECKING:
-    from looppool.runner.observed_run import ResultCache
+    from looppool.runner.result_cache import ResultCache
     from looppool.workspace.clean_copy import CleanCopies
 
 _ONLY_HERE = {
@@ -195,7 +195,7 @@ class Run:
 
     @cached_property
     def results(self) -> "ResultCache":
-        from looppool.runner.observed_run import ResultCache
+        from looppool.runner.result_cache import ResultCache
 
         return ResultCache(self.store.layout.results)
 

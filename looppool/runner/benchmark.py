@@ -24,7 +24,7 @@ from looppool.types.playbook import SHELL, MetricKeys, Role
 from looppool.types.spawns import SpawnRequest
 from looppool.types.text import ending, shorten
 from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy
-from looppool.workspace.guards.scope import any_of, parse
+from looppool.workspace.guards.globs import any_of, parse
 
 _OUTPUT_CHARS = 2000
 _LINE_CHARS = 200

@@ -22,9 +22,8 @@ from looppool.types.proof import TestRun
 from looppool.types.spawns import SpawnRequest
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopy
-from looppool.workspace.file_contents import File, Files
+from looppool.workspace.file_contents import File, Files, copy_files
 from looppool.workspace.versions import Versions
-from looppool.workspace.working_copy import copy_files
 
 _LOGS = (".log", ".out")
 

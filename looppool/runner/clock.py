@@ -50,12 +50,12 @@ class SpawnClock:
         left = self._began + self._excused_seconds + timeout - now
         return min(left, self._last_sign + idle - now) if idle else left
 
-    def expiry(self, timeout: float, idle: float | None) -> SpawnResult:
+    def expiry(self, timeout: float, idle: float | None, timeout_key: str) -> SpawnResult:
         """Say why the time is up."""
         if self._retry and time.monotonic() < self._retry[0]:
             return SpawnResult(error=self._retry[1], timed_out=True, outage=True)
         if idle and self.seconds_left(timeout, None) > 0:
             complaint = f"timed out, silent for {format_duration(idle)} (raise its idle_timeout)"
         else:
-            complaint = f"timed out after {format_duration(timeout)} (raise the role's timeout)"
+            complaint = f"timed out after {format_duration(timeout)} (raise {timeout_key})"
         return SpawnResult(error=complaint, timed_out=True)

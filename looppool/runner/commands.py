@@ -1,7 +1,7 @@
 """The commands under `workspace`: `setup`, `verify` and `publish`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from looppool.runner.lane import Lane
 from looppool.runner.request import bare_request, fill_prompt
@@ -68,13 +68,8 @@ class Commands:
             self.furnish(copy)
             copy.remember(recipe)
 
-    def run(
-        self, key: str, copy: WorkingCopy, is_needless: Callable[[], bool] | None = None
-    ) -> str:
-        """Run a command if there is one, and return its output. Raises `CommandFailed`.
-
-        The command is stopped, and so fails, once `is_needless` is true.
-        """
+    def run(self, key: str, copy: WorkingCopy) -> str:
+        """Run a command if there is one, and return its output. Raises `CommandFailed`."""
         if not self.text(key):
             return ""
         lane, workspace = self._lane, self._workspace
@@ -90,7 +85,7 @@ class Commands:
             names |= {name: lane.play.run.masker.within(names[name]) for name in _SAID}
         request, host = bare_request(lane, role, 0, names, copy)
         fill_prompt(request, lane, role, names, ())
-        host.purpose, host.is_needless = key, is_needless
+        host.purpose, host.timeout_key = key, "workspace.timeout"
         # What `publish` is to report, such as an address, must not be lost among its warnings.
         result = host.run([*SHELL, request.prompt], merge_stderr=key != "publish")
         host.end()

@@ -31,7 +31,6 @@ _BRIEF_SECONDS, _BRIEF_BYTES = 0.05, 4 * KIB
 _RECAP_CHARS = 20_000
 _ERROR_CHARS = 2000
 _LAST_RETRIES_SECONDS = 60.0
-_NEED_CHECK_SECONDS = 0.2
 
 
 class SpawnHost:
@@ -46,8 +45,8 @@ class SpawnHost:
         self._files: list[Transcript] = []
         self.purpose: str | None = None
         """What its programs are for, unless they are a role's."""
-        self.is_needless: Callable[[], bool] | None = None
-        """If this is given, its program is stopped once it is true."""
+        self.timeout_key = "the role's timeout"
+        """What to raise if the spawn times out."""
         self.keeps_transcript = True
         self.has_started_a_program = False
         self.confines_programs = True
@@ -227,16 +226,12 @@ class SpawnHost:
                 yield chunk
 
     def _seconds_left(self, idle: float | None) -> float:
-        """The seconds until the spawn may have to be cut short. If that is now, note why."""
+        """The seconds until the spawn must be cut short. If that is now, note the reason."""
         left = self._clock.seconds_left(self.request.timeout, idle)
         if self.interrupted:
             self._cut_short = SpawnResult(error="interrupted", interrupted=True)
         elif left <= 0:
-            self._cut_short = self._clock.expiry(self.request.timeout, idle)
-        elif self.is_needless:
-            left = min(left, _NEED_CHECK_SECONDS)
-            if self.is_needless():
-                self._cut_short = SpawnResult(error="no longer needed")
+            self._cut_short = self._clock.expiry(self.request.timeout, idle, self.timeout_key)
         return 0 if self._cut_short else left
 
     @cached_property

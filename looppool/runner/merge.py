@@ -23,9 +23,10 @@ from looppool.workspace.worktree import Worktree
 
 _MERGE_ATTEMPTS = 100
 """The user, or a play on another machine, may move the branch while a merge is being verified."""
+_TRIED_ALONE = "{} failed while other plays' ran, so it is run once more, by itself"
 _PASSES_ALONE = (
-    "{} failed beside other plays' and passed by itself, so it may be flaky, or need a port or a "
-    "database to itself (tell them apart by $LOOPPOOL_WORKER, or set workspace.train to false)"
+    "{} passed by itself, so it may be flaky, or need a port or a database that no other copy "
+    "uses (tell them apart by $LOOPPOOL_WORKER, or set workspace.train to false)"
 )
 
 
@@ -59,6 +60,7 @@ class Merger:
             return self._take_turn(commit, message, is_alone=not is_train)
         except _FailedInCompany as failure:
             suspect = failure.command
+        self._lane.warn(_TRIED_ALONE.format(suspect))
         if not (hindrance := self._take_turn(commit, message, is_alone=True)):
             self._lane.warn(_PASSES_ALONE.format(suspect))
         return hindrance
@@ -98,14 +100,18 @@ class Merger:
         raise WorkspaceError(f"{self._into} kept moving while the merge was verified")
 
     def _try(self, commit: str, message: str, entry: QueueEntry, copy: CleanCopy) -> _Candidate:
-        """Merge and verify in the copy. A problem may be the fault of a play that is ahead."""
+        """Merge and verify in the copy. A problem may be the fault of a play that is ahead.
+
+        `verify` runs to its end even if the entry goes stale. If it were stopped, it could leave
+        a database or half of a build behind, on which the next one would fail.
+        """
         base = entry.begin() or self._worktree.trunk.latest()
         require_no_interrupt(self._lane)
         try:
             merged = self._build(commit, message, base, copy)
             size = copy.git.size(base, merged)
             entry.offer(merged if size.files else None)
-            self._verifier.run(copy, is_needless=lambda: entry.is_stale)
+            self._verifier.run(copy)
         except (Conflict, CommandFailed, WorkspaceError) as problem:
             entry.offer(None)
             return _Candidate(base, problem=problem)

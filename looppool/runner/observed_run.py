@@ -1,21 +1,16 @@
 """One run of a proof's command, with the results of its single tests."""
 
-import hashlib
 import shutil
 import tempfile
-import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from looppool.errors import storing
-from looppool.store.codec import encode
-from looppool.system.files import make_private_folder, replace_file
+from looppool.system.files import make_private_folder
 from looppool.types.playbook import ProofKeys
 from looppool.types.proof import TestCommand, TestRun
 from looppool.types.spawns import SpawnRequest, SpawnResult
@@ -24,7 +19,6 @@ from looppool.types.text import shorten, well_formed
 if TYPE_CHECKING:
     from looppool.runner.play import Play
 
-T = TypeVar("T")
 
 _OUTPUT_CHARS = 4000
 _MESSAGE_CHARS = 400
@@ -84,32 +78,3 @@ def observe(
     )
     run = TestRun(result.exit_code, {t.name: t for t in tests}, said, seconds=seconds)
     return replace(result, output=output), run
-
-
-class ResultCache:
-    """The results that a run has worked out. They are shared by its plays, and outlast a resume."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
-
-    def get(self, key: object, work_out: Callable[[], TestRun]) -> TestRun:
-        """A play that needs a result that another is working out waits for it."""
-        with self._locks[self._file(key)]:
-            if (known := self.load(key, TestRun)) is None:
-                self.save(key, known := work_out())
-            return known
-
-    def load(self, key: object, kind: type[T]) -> T | None:
-        file = self._file(key)
-        return msgspec.json.decode(file.read_bytes(), type=kind) if file.exists() else None
-
-    def save(self, key: object, value: object) -> None:
-        with storing(file := self._file(key)):
-            replace_file(file, encode(value))
-
-    def forget(self, key: object) -> None:
-        self._file(key).unlink(missing_ok=True)
-
-    def _file(self, key: object) -> Path:
-        return self._folder / f"{hashlib.sha256(encode(key)).hexdigest()}.json"

@@ -16,11 +16,10 @@ from looppool.runner.lane import Lane
 from looppool.store import layout
 from looppool.system.files import remove
 from looppool.workspace.clean_copy import CleanCopy
-from looppool.workspace.file_contents import Files
+from looppool.workspace.file_contents import Files, copy_files
 from looppool.workspace.ignored_files import IgnoredFiles
 from looppool.workspace.supplies import Supplies
 from looppool.workspace.versions import Versions
-from looppool.workspace.working_copy import copy_files
 
 
 def ignored_files(lane: Lane) -> IgnoredFiles:

@@ -1,6 +1,5 @@
 """Running `workspace.verify` in a clean copy, and finding out why it failed."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,11 +7,11 @@ from msgspec.structs import replace
 from looppool.runner.commands import CommandFailed, Commands
 from looppool.runner.lane import Lane
 from looppool.store import layout
-from looppool.types.outcomes import Ending, Outcome
+from looppool.types.outcomes import Outcome
 from looppool.types.records import Verified
 from looppool.types.text import listed
 from looppool.workspace.clean_copy import DEPENDENCY_FILE, CleanCopies, CleanCopy
-from looppool.workspace.working_copy import copy_files
+from looppool.workspace.file_contents import copy_files
 from looppool.workspace.worktree import Worktree
 
 _STALE_SUPPLIES = (
@@ -56,22 +55,12 @@ class Verifier:
         play.write(Verified(commit=commit, size=self._worktree.git.size(play.branch_start, commit)))
         return None
 
-    def run(self, copy: CleanCopy, is_needless: Callable[[], bool] | None = None) -> None:
-        """Furnish the copy, and verify what it holds. Raises `CommandFailed`.
-
-        Once `is_needless` is true the command is stopped, or is not started, and so fails.
-        """
+    def run(self, copy: CleanCopy) -> None:
+        """Furnish the copy, and verify what it holds. Raises `CommandFailed`."""
         if not self.has_command:
             return
         self._commands.furnish_clean(copy)
-        if is_needless and is_needless():
-            raise CommandFailed(Ending(Outcome.FAILED, "workspace.verify was no longer needed"))
-        try:
-            self._commands.run("verify", copy, is_needless)
-        except CommandFailed:
-            if is_needless and is_needless():
-                copy.recipe = None  # a build that was stopped may have left half of its output
-            raise
+        self._commands.run("verify", copy)
         if changed := copy.changed_tracked_files():
             self._lane.warn(_VERIFY_EDITS.format(listed(changed)), once=True)
 

@@ -17,7 +17,7 @@ from msgspec import Struct
 from looppool.errors import WorkspaceError
 from looppool.types.limits import KIB, MIB
 from looppool.workspace.ignore import FrozenRules
-from looppool.workspace.object_store import Difference, Entry, ObjectStore, read_stand_in
+from looppool.workspace.object_store import Difference, ObjectStore, TreeEntry, read_stand_in
 
 _TEXT_BYTES = 512 * KIB
 _READ_BYTES = 64 * MIB
@@ -149,7 +149,7 @@ class SnapshotReader:
             if entry
         )
 
-        def change(path: str, pair: tuple[Entry | None, Entry | None]) -> Change:
+        def change(path: str, pair: tuple[TreeEntry | None, TreeEntry | None]) -> Change:
             return Change(*(versions[path, entry] if entry else None for entry in pair))
 
         return [
@@ -172,7 +172,9 @@ class SnapshotReader:
         prefix = self.baseline.prefix
         return path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, prefix)
 
-    def versions(self, files: Iterable[tuple[str, Entry]]) -> dict[tuple[str, Entry], Version]:
+    def versions(
+        self, files: Iterable[tuple[str, TreeEntry]]
+    ) -> dict[tuple[str, TreeEntry], Version]:
         """Describe files of the trees, and load their texts while there is room."""
         wanted = list(dict.fromkeys(files))
         git = self.store.git
@@ -188,7 +190,9 @@ class SnapshotReader:
             for path, e in wanted
         }
 
-    def _version(self, path: str, entry: Entry, size: int | None, content: bytes | None) -> Version:
+    def _version(
+        self, path: str, entry: TreeEntry, size: int | None, content: bytes | None
+    ) -> Version:
         id, why = entry.id, None
         if content and (stand_in := read_stand_in(content)):
             id, size, why = stand_in

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from looppool.system.files import remove
-from looppool.workspace.file_contents import File, Files, write_files
+from looppool.workspace.file_contents import File, Files, copy_files, write_files
 from looppool.workspace.git import SUBMODULE_MODE, Git
 from looppool.workspace.loose_files import content_stamp
 from looppool.workspace.object_store import entries_of
@@ -22,7 +22,6 @@ from looppool.workspace.working_copy import (
     Notes,
     WorkingCopy,
     check_out_submodules,
-    copy_files,
 )
 
 PREFIX = "_clean-"

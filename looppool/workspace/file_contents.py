@@ -1,12 +1,14 @@
 """Files as git knows them, each a mode and a content, and writing them into a folder."""
 
 import os
+import shutil
 import stat
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from looppool.system.files import remove
+from looppool.system.files import make_private_folder, remove
 
 
 class File(NamedTuple):
@@ -73,3 +75,10 @@ def _remove_from(folder: Path, names: list[str]) -> None:
         for cached in folder.glob("__pycache__/*.pyc"):
             if cached.name.startswith(modules):
                 cached.unlink()
+
+
+def copy_files(paths: Collection[str], source: Path, target: Path) -> None:
+    for path in paths:
+        make_private_folder((target / path).parent)
+        remove(target / path)
+        shutil.copy2(source / path, target / path, follow_symlinks=False)

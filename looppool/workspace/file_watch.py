@@ -16,7 +16,7 @@ from pathlib import Path
 
 from looppool.workspace.git import Checkout, Git
 from looppool.workspace.ignore import IgnoreRules, freeze
-from looppool.workspace.object_store import Entries, Entry, ObjectStore
+from looppool.workspace.object_store import Entries, ObjectStore, TreeEntry
 from looppool.workspace.stamps import lasting_stamp, stamp, tick_ns
 
 _FEW_FILES = 1000
@@ -46,7 +46,7 @@ class IndexCopy:
             if stage != "0":
                 unmerged.add(path)
             if not path.startswith("../"):
-                self.entries[path] = Entry(mode, id if stage == "0" else "")
+                self.entries[path] = TreeEntry(mode, id if stage == "0" else "")
                 if tag != "H" or stage != "0":  # git does not look, as under `--assume-unchanged`
                     self._unchecked.add(path)
         if unmerged:  # or git would make no tree

@@ -17,10 +17,10 @@ from msgspec import Struct
 
 from looppool.system.files import remove, replace_file
 from looppool.types.limits import MIB
+from looppool.workspace.file_contents import copy_files
 from looppool.workspace.git import Git
 from looppool.workspace.loose_files import LooseFiles, files_under, is_by_product
 from looppool.workspace.supplies import Supplies
-from looppool.workspace.working_copy import copy_files
 
 _FILES_IN_A_FOLDER = 20_000
 """An ignored folder that has more at the start is neither watched nor copied."""

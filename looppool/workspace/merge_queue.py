@@ -60,7 +60,7 @@ class QueueEntry:
         self._has_answered = False
         """True once those behind know whether it has a commit for them to build on."""
         self._has_begun = False
-        self.is_stale = False
+        self._is_stale = False
         """True if it was built on a commit that is not going to land."""
         self.had_company = False
         """True if another entry may have run its commands since this one last began."""
@@ -71,7 +71,7 @@ class QueueEntry:
             self._unsettle(self._behind())
             self._offered, self._has_answered = None, False
             self._queue.changed.wait_for(self._may_begin)
-            self.is_stale, self.had_company, self._has_begun = False, False, True
+            self._is_stale, self.had_company, self._has_begun = False, False, True
             for other in self._queue.entries:
                 if other is not self and other._has_begun:
                     self.had_company = other.had_company = True
@@ -81,7 +81,7 @@ class QueueEntry:
     def offer(self, commit: str | None) -> None:
         """Give those behind a commit to build on. With None they are to do without this entry."""
         with self._queue.changed:
-            if self.is_stale or self._is_alone:
+            if self._is_stale or self._is_alone:
                 return
             if self._offered:
                 self._unsettle(self._behind())
@@ -96,8 +96,8 @@ class QueueEntry:
     def reaches_front(self) -> bool:
         """Wait until all the entries ahead have left. False if this one goes stale first."""
         with self._queue.changed:
-            self._queue.changed.wait_for(lambda: self.is_stale or not self._ahead())
-            return not self.is_stale
+            self._queue.changed.wait_for(lambda: self._is_stale or not self._ahead())
+            return not self._is_stale
 
     def _may_begin(self) -> bool:
         if self._is_alone:
@@ -106,7 +106,7 @@ class QueueEntry:
 
     def _unsettle(self, entries: list["QueueEntry"]) -> None:
         for entry in entries:
-            entry.is_stale, entry._offered, entry._has_answered = True, None, False
+            entry._is_stale, entry._offered, entry._has_answered = True, None, False
         self._queue.changed.notify_all()
 
     def _ahead(self) -> list["QueueEntry"]:

@@ -31,17 +31,17 @@ _ATTRIBUTES = "* -text -filter -ident !working-tree-encoding !diff\n"
 _STAND_IN = b"\0looppool kept no copy of this file\0"
 
 
-class Entry(Struct, frozen=True, gc=False):
+class TreeEntry(Struct, frozen=True, gc=False):
     """A file in a tree. There is one for each file, and a struct is the quickest kind to make."""
 
     mode: str
     id: str
 
 
-Entries = dict[str, Entry]
+Entries = dict[str, TreeEntry]
 NewFile = tuple[str | None, str, bytes | None]
 """A path, a mode and a content. No content deletes the path. With no path, it is only stored."""
-Difference = dict[str, tuple[Entry | None, Entry | None]]
+Difference = dict[str, tuple[TreeEntry | None, TreeEntry | None]]
 """What each path held in one tree and holds in the next. None is no file."""
 
 
@@ -51,7 +51,7 @@ def entries_of(git: Git, tree: str) -> Entries:
     for line in git.paths("ls-tree", "-rz", tree):
         facts, _, path = line.partition("\t")
         mode, _, id = facts.split()
-        entries[path] = Entry(mode, id)
+        entries[path] = TreeEntry(mode, id)
     return entries
 
 
@@ -164,8 +164,8 @@ class ObjectStore:
             return self._own("fast-import", "--quiet", "--done", stdin=stream).split()[2]
 
 
-def _file(mode: str, id: str) -> Entry | None:
-    return None if mode in ("000000", SUBMODULE_MODE) else Entry(mode, id)
+def _file(mode: str, id: str) -> TreeEntry | None:
+    return None if mode in ("000000", SUBMODULE_MODE) else TreeEntry(mode, id)
 
 
 def _quoted(path: str) -> str:

@@ -28,7 +28,14 @@ from looppool.workspace.file_watch import FileWatch, IndexCopy
 from looppool.workspace.format_1 import files_at_start, read_lines
 from looppool.workspace.git import Checkout, Git, in_repository
 from looppool.workspace.ignore import FrozenRules, IgnoreRules, freeze
-from looppool.workspace.object_store import Entries, Entry, NewFile, ObjectStore, stand_in, under
+from looppool.workspace.object_store import (
+    Entries,
+    NewFile,
+    ObjectStore,
+    TreeEntry,
+    stand_in,
+    under,
+)
 from looppool.workspace.stamps import blob_id, file_status, identify, unread_id
 
 _FILE_BYTES = 8 * MIB
@@ -150,10 +157,10 @@ class Snapshots:
         size, algorithm = status.st_size, self._checkout.algorithm
         # A file that is not read is known by its stamp, so touching it counts as a change.
         unread = stand_in(unread_id(status), size, "too large to keep")
-        entry, content = Entry(_mode(status), blob_id(unread, algorithm)), unread
+        entry, content = TreeEntry(_mode(status), blob_id(unread, algorithm)), unread
         if entry != known and size <= min(self._room, _FILE_BYTES):
             id, read = identify(self._root / path, file_status(status), algorithm, _FILE_BYTES)
-            entry = Entry(entry.mode, id)
+            entry = TreeEntry(entry.mode, id)
             why = "unreadable" if self._keeps_text else "not kept, under -p no:changes"
             content = read if read is not None and self._keeps_text else stand_in(id, size, why)
         if entry == known:

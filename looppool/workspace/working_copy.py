@@ -12,7 +12,7 @@ import filecmp
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
@@ -318,13 +318,6 @@ def check_out_submodules(git: Git, commits: Mapping[str, str], checkout: Path) -
             inner("fetch", "--quiet", "origin", commit)
         inner("checkout", "--quiet", "--force", "--detach", commit)
         check_out_submodules(inner, submodules(inner), source)
-
-
-def copy_files(paths: Collection[str], source: Path, target: Path) -> None:
-    for path in paths:
-        make_private_folder((target / path).parent)
-        remove(target / path)
-        shutil.copy2(source / path, target / path, follow_symlinks=False)
 
 
 def _prepend(env: dict[str, str], name: str, folder: Path) -> None:

@@ -19,12 +19,12 @@ from looppool.system.files import remove
 from looppool.types.executors import Uplink
 from looppool.types.records import Branched
 from looppool.types.text import listed
-from looppool.workspace.file_contents import Files, write_files
+from looppool.workspace.file_contents import Files, copy_files, write_files
 from looppool.workspace.git import SUBMODULE_MODE
 from looppool.workspace.loose_files import content_stamp, loose_files, submodules
 from looppool.workspace.repository import Repository
 from looppool.workspace.stash import stashes
-from looppool.workspace.working_copy import Conflict, WorkingCopy, copy_files
+from looppool.workspace.working_copy import Conflict, WorkingCopy
 
 _MARKER = re.compile(r"^\+(<{7,}|>{7,}|\|{7,}) ", re.M)
 _DIVIDER = re.compile(r"^\+={7}\r?$", re.M)

@@ -47,3 +47,8 @@ def test_a_role_that_is_given_other_work_has_every_tool_again(project, keys, exp
 def test_a_role_that_always_had_few_tools_gains_none(project, parent, role, tools):
     keys = f"vars: {{task: a}}\nroles: {{{role}: {{prompt: Judge it.}}}}"
     assert child(project, parent, keys).playbook.roles[role].tools == tools
+
+
+def test_default_permissions_reach_the_planner_and_no_reviewer(project):
+    roles = child(project, "backlog", "defaults: {permissions: shell}").playbook.roles
+    assert (roles["planner"].permissions, roles["design"].permissions) == ("shell", "read")

@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from looppool import records
 from looppool.testing import Reply, ToolUse
 
@@ -137,7 +139,10 @@ def test_loop_goes_on_until_the_check_agrees(project, model):
     assert len({r.headers["x-claude-code-session-id"] for r in server.requests}) == 2
 
 
-def test_review_needs_both_reviewers(project, model):
+@pytest.mark.parametrize("has_managed_servers", [False, True])
+def test_review_needs_both_reviewers(project, model, monkeypatch, has_managed_servers):
+    if has_managed_servers:  # claude would refuse the flag, so the servers' tools are denied
+        monkeypatch.setattr("looppool.agents.claude.settings._MANAGED_MCP_FILES", [project.path])
     turns = {
         "Plan this change": [(None, "Make a.")],
         "Review for correctness": [(None, "[APPROVE] Right.")] * 2,

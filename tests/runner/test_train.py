@@ -95,24 +95,26 @@ def test_plays_are_verified_side_by_side_and_land_in_order(project, train, merge
     assert files(project) == set("abc") and branches(project) == ["main"]
 
 
-def test_those_behind_a_failure_are_stopped_and_verified_again_without_it(project, train):
-    train = train("abcd", setup="echo >> $HOME/setups")
+def test_those_behind_a_failure_are_verified_again_without_it(project, train):
+    train = train("abcd")
     train.board("a-on-", "b-on-a", "c-on-ab", "d-on-abc")
     train.end("b-on-a", "b-on-acd", code=1)
+    train.wait_until_over("b-on-a")
+    train.end("c-on-ab", "d-on-abc")
     train.wait_for("c-on-a", "d-on-ac")  # while a is still being verified
     train.end("a-on-", "c-on-a", "d-on-ac")
     assert train.outcomes() == ["completed", "failed", "completed", "completed"]
     assert files(project) == set("acd") and len(branches(project)) == 2
-    # There are four worktrees and four copies, and the two that were stopped are made afresh.
-    assert len((project.home / "setups").read_text()) == 4 + 4 + 2
+    # No verify was stopped before it could clean up: every one but b's reached its last line.
+    assert len((project.home / "passed").read_text().split()) == 5
 
 
 def test_a_play_that_fails_for_the_fault_of_one_ahead_keeps_its_place(project, train):
     train = train()
     train.board("a-on-", "b-on-a", "c-on-ab")
-    train.end("b-on-a", code=1)
+    train.end("b-on-a", "c-on-ab", code=1)
     train.wait_for("c-on-a")
-    train.end("a-on-", "a-on-bc", code=1)
+    train.end("a-on-", "c-on-a", "a-on-bc", code=1)
     train.wait_for("b-on-", "c-on-b")
     train.end("b-on-", "c-on-b")
     assert train.outcomes() == ["failed", "completed", "completed"]
@@ -130,7 +132,7 @@ def test_a_pass_on_top_of_a_play_that_then_fails_does_not_count(project, train):
 def test_a_failure_beside_others_is_tried_by_itself_before_it_is_believed(project, train):
     train = train()
     train.board("a-on-", "b-on-a")
-    train.end("a-on-", code=1)
+    train.end("a-on-", "b-on-a", code=1)
     train.wait_for("b-on-")
     train.end("b-on-")
     train.wait_for("a-on-b")
@@ -139,8 +141,8 @@ def test_a_failure_beside_others_is_tried_by_itself_before_it_is_believed(projec
     train.end("a-on-b", "c-on-ab")
     assert train.outcomes() == ["completed"] * 3
     assert train.began == ["a-on-", "b-on-a", "b-on-", "a-on-b", "c-on-ab"]
-    (warning,) = project.records(records.Warned, "p[a]")
-    assert "workspace.verify failed beside other plays' and passed by itself" in warning.text
+    tried, passed = project.records(records.Warned, "p[a]")
+    assert "run once more" in tried.text and "workspace.verify passed by itself" in passed.text
 
 
 def test_a_failure_with_no_other_beside_it_is_believed_at_once(train):
@@ -169,19 +171,23 @@ def test_the_users_commit_starts_the_whole_train_again(project, train):
     train.board("a-on-", "b-on-a")
     project.write("u", "")
     project.commit()
-    train.end("a-on-")
+    train.end("a-on-", "b-on-a")
     train.wait_for("a-on-u", "b-on-au")
     train.end("a-on-u", "b-on-au")
     assert train.outcomes() == ["completed"] * 2 and files(project) == set("abu")
 
 
 def test_a_play_that_git_refuses_to_land_is_not_landed_by_the_next(project, train):
-    train = train("ab")
-    train.board("a-on-", "b-on-a")
+    train = train()
+    train.board("a-on-", "b-on-a", "c-on-ab")
     project.write("a", "The user's own.")
-    train.end("a-on-", "b-on-")
-    assert train.outcomes() == ["failed", "completed"]
-    assert files(project) == {"b"} and project.read("a") == "The user's own."
+    train.end("b-on-a", code=1)  # it would be believed if a had landed
+    train.end("c-on-ab")
+    train.wait_for("c-on-a")
+    train.end("a-on-", "c-on-a", "b-on-", "c-on-b")
+    assert train.outcomes() == ["failed", "completed", "completed"]
+    assert not project.records(records.Warned, "p[b]")
+    assert files(project) == {"b", "c"} and project.read("a") == "The user's own."
 
 
 def test_a_play_that_changes_nothing_is_not_built_on(project, train):
@@ -240,3 +246,8 @@ def test_a_box_is_ticked_though_the_play_ahead_is_just_landing(project):
     project.write(".git/hooks/reference-transaction", hook).chmod(0o755)
     assert project.cli("play", "p.yml", "-n", "2").code == 0
     assert project.read("TODO.md") == "- [x] a\n- [x] b\n"
+
+
+def test_a_verify_that_times_out_names_the_key_to_raise(project):
+    playbook(project, "touch a", merge=True, verify="sleep 60", timeout=0.1)
+    assert "(raise workspace.timeout)" in project.play("p.yml").plays[0].reason

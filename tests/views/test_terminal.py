@@ -112,6 +112,15 @@ def test_a_mistake_is_one_line_and_exit_code_2(project, args, message):
     assert not list(project.path.glob(".looppool/runs/*"))
 
 
+def test_a_slow_verify_is_shown_with_a_clock(project):
+    verify = "until test -f $HOME/seen; do sleep 0.01; done"
+    playbook(project, "touch a", merge=True, verify=verify, matrix={"item": ["a"]})
+    terminal = Terminal(project, "play", "p.yml")
+    eventually(lambda: re.search(r"landing its work +0:\d\d", terminal.text))
+    (project.home / "seen").touch()
+    assert terminal.finish() == 0
+
+
 def test_a_narrow_terminal_shows_each_merged_plays_commit_and_size(project):
     work = "test {{ item }} = idle || echo a > new"
     playbook(project, work, merge="squash", matrix={"item": ["a-long-name-" * 3, "idle"]})

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from looppool.agents.claude import schemas
 from looppool.agents.claude.briefing import briefing
 from looppool.agents.claude.saved import digest, file_with, name_for_role
-from looppool.agents.claude.settings import is_asked_for, role_settings
+from looppool.agents.claude.settings import NO_MCP, is_asked_for, role_settings
 from looppool.types.limits import KIB
 from looppool.types.spawns import Conversation, SpawnRequest
 
@@ -104,9 +104,8 @@ def role_arguments(request: SpawnRequest) -> list[str]:
         arguments.append("--setting-sources=user")
     if (tools := config.get("tools")) is not None:
         arguments += ["--tools", ",".join(tools)]
-    # The user's MCP servers would offer their tools to a role with none, and run unconfined.
-    if (tools is not None and not tools) or (sandbox and not is_asked_for(request, r"mcp__\S+")):
-        arguments.append("--strict-mcp-config")
+    if sandbox and not is_asked_for(request, r"mcp__\S+"):  # MCP servers would run unconfined
+        arguments.append(NO_MCP)
     rules = list(config.get("allow", ()))
     if permissions == "shell":
         rules.append("Bash")

@@ -1,6 +1,7 @@
 """The settings that claude is given for a role. It lays them over the user's own."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,12 @@ Settings = dict[str, Any]
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 _OUTLAST_THE_SPAWN = ("Workflow", "ScheduleWakeup", "CronCreate", "EnterWorktree")
 """These work on after the reply, or in another folder, where no guard or budget sees it."""
+NO_MCP = "--strict-mcp-config"
+_MANAGED_MCP_FILES = (
+    Path("/etc/claude-code/managed-mcp.json"),
+    Path("/Library/Application Support/ClaudeCode/managed-mcp.json"),
+)
+"""Where an organisation has chosen the MCP servers, claude refuses to start with `NO_MCP`."""
 
 
 def runs_any_command(request: SpawnRequest) -> bool:
@@ -40,6 +47,11 @@ def role_settings(request: SpawnRequest) -> tuple[list[str], Settings]:
     denied = [t for t in _OUTLAST_THE_SPAWN if not (t in tools or is_asked_for(request, t))]
     if request.access.denies_edits and not any(is_asked_for(request, t) for t in EDITING_TOOLS):
         denied += EDITING_TOOLS
+    if request.config.get("tools") == ():  # MCP servers would offer it theirs
+        arguments.append(NO_MCP)
+    if NO_MCP in arguments and any(os.path.exists(file) for file in _MANAGED_MCP_FILES):
+        arguments = [word for word in arguments if word != NO_MCP]
+        denied.append("mcp__*")
     allowed = rules_for(request.access.commands, request.cwd)
     settings = merged(given, {"permissions": {"allow": allowed, "deny": denied}})
     settings = merged(settings, {"hooks": {"SessionStart": [compaction.hook(request)]}})

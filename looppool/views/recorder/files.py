@@ -22,7 +22,7 @@ from looppool.workspace.changes import MODES, Baseline, Change, SnapshotReader, 
 from looppool.workspace.format_1 import Began
 from looppool.workspace.git import Checkout
 from looppool.workspace.ignore import FrozenRules
-from looppool.workspace.object_store import Entry
+from looppool.workspace.object_store import TreeEntry
 
 if TYPE_CHECKING:
     from looppool.views.recorder.plays import RecordedPlay
@@ -129,8 +129,8 @@ class _Start:
         self._logs = [play.log for play in plays]
         self._kept = {name: text for log in self._logs for name, text in log.texts.items()}
         """The texts that have been read, by the ids of their versions."""
-        self._files: dict[str, Version | Entry | None] = {}
-        """Each path's first version. An `Entry` is still unread, and None means no such file."""
+        self._files: dict[str, Version | TreeEntry | None] = {}
+        """Each path's first version. A `TreeEntry` is unread, and None means no such file."""
         try:
             self._list(run, None if playbook.matrix else plays[0], stack)
         except WorkspaceError:
@@ -166,7 +166,7 @@ class _Start:
         """Return the text of each of these files that was there."""
         wanted = {path: file for path in paths if (file := self._files.get(path))}
         versions = {path: file for path, file in wanted.items() if isinstance(file, Version)}
-        if unread := [(path, file) for path, file in wanted.items() if isinstance(file, Entry)]:
+        if unread := [(path, file) for path, file in wanted.items() if isinstance(file, TreeEntry)]:
             versions |= {
                 path: version for (path, _), version in self._reader.versions(unread).items()
             }

@@ -14,6 +14,8 @@ from looppool.views.terminal.progress import PlayProgress, RunProgress
 
 _TODO_ROWS = 8
 _WAITING_ROWS = 6
+_LONG_PHASE_SECONDS = 1
+"""A phase that lasts this long, as a slow `verify` does, is shown with a clock."""
 _NEARLY_SPENT = 0.8
 """A gauge turns yellow at this share of its limit."""
 
@@ -109,7 +111,9 @@ def _statuses(play: PlayProgress, now: float) -> Iterator[_LaneStatus]:
             detail=(dotted(until, gist(wait.reason)), "dim"),
         )
     if not (play.activities or play.waits):
-        yield _LaneStatus("○", play.phase, "dim")
+        seconds = now - (play.phase_began or now)
+        time = (clock(seconds), "dim") if seconds >= _LONG_PHASE_SECONDS else NOTHING
+        yield _LaneStatus("○", play.phase, "dim", time=time)
 
 
 def _describe_wait(wait: Waiting, now: float) -> tuple[str, str]:

@@ -40,6 +40,7 @@ class PlayProgress(History):
         """When this runner took the play up."""
         self.phase = "starting"
         """What the play is doing while it has no spawn and no wait."""
+        self.phase_began = 0.0
         self.todos: tuple[str, ...] = ()
         self.activities: dict[tuple[str, ...], Activity] = {}
         self.waits: dict[tuple[str, ...], Waiting] = {}
@@ -68,6 +69,7 @@ class PlayProgress(History):
 
     def add(self, record: Record) -> Spawn | None:
         spawn = super().add(record) if self.keeps_state else self._add_to_spawn(record)
+        earlier_phase = self.phase
         match record:
             case SpawnStarted():
                 self.spawns.clear()
@@ -96,6 +98,8 @@ class PlayProgress(History):
                 self.phase = "measuring the result against the start"
             case records.Committed():
                 self.phase = "landing its work"
+        if self.phase != earlier_phase:
+            self.phase_began = record.at
         return spawn
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from looppool.workspace.git import Git, in_repository
 from looppool.workspace.guards.case import ignores_case
-from looppool.workspace.guards.scope import any_of, parse
+from looppool.workspace.guards.globs import any_of, parse
 
 _MOST_PATHS = 200
 """Each path is a mount, which every command pays for. The guard still holds the others."""
