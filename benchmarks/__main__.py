@@ -11,6 +11,7 @@ from benchmarks import (
     proof,
     replay,
     report,
+    requests,
     snapshots,
     soak,
     speed,
@@ -21,6 +22,7 @@ from tests.support.project import ROOT
 
 BENCHMARKS = {
     "speed": speed,
+    "requests": requests,
     "others": others,
     "snapshots": snapshots,
     "guards": guards,
