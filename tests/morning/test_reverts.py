@@ -165,3 +165,10 @@ def test_a_branch_that_the_user_has_built_on_is_not_said_to_be_deleted(project):
     project.git("switch", "-q", "main")
     (result,) = looppool.undo()
     assert result.how == f"Its work was reverted on work, by {result.commit[:10]}."
+
+
+def test_a_revert_that_git_cannot_make_is_not_called_done(project, merged, monkeypatch):
+    before_git(project, monkeypatch, "revert --no-commit", "echo no room >&2; exit 128")
+    with pytest.raises(looppool.LooppoolError, match="no room"):
+        looppool.undo()
+    assert not looppool.open_run().result().plays[0].undone and files(project) == {"new"}
