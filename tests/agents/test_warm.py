@@ -42,6 +42,14 @@ def test_a_process_is_started_ahead_used_once_and_does_not_outlive_the_run(proje
     assert "Three" not in whole(server.requests[3]) and not claudes(project)
 
 
+@pytest.mark.parametrize(("flag", "is_warm"), [("--strict-mcp-config", True), ("--debug", False)])
+def test_of_a_roles_own_args_only_the_one_without_mcp_allows_it(project, model, flag, is_warm):
+    between = Between(project)
+    model(between.answer)
+    talk(project, "fresh", *PROMPTS[:3], plugins=[between], args=[flag])
+    assert between.warm[-1] is is_warm
+
+
 @pytest.mark.parametrize(
     ("file", "keys"),
     [

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from looppool.agents.claude import command_line
 from looppool.agents.claude.headless import EXIT_GRACE_SECONDS, HeadlessSession
+from looppool.agents.claude.settings import NO_MCP
 from looppool.system.globs import matching
 from looppool.types.spawns import SpawnRequest, SpawnResult
 from looppool.workspace.stamps import stamp
@@ -133,7 +134,8 @@ class WarmPool:
         is_steady = before is None or before.launch == launch
         flags = request.host.run_info.options.flags
         # A role's own `args` may name a session, or files that claude reads only at launch.
-        is_wanted = not (flags.get("no_warm") or request.config.get("args"))
+        has_own_args = any(word != NO_MCP for word in request.config.get("args", ()))
+        is_wanted = not (flags.get("no_warm") or has_own_args)
         may_return = request.iteration < request.max_iterations
         process = self._take(before.spare, request, is_steady) if before and before.spare else None
         is_warm = process is not None
