@@ -54,17 +54,21 @@ def on_the_real_cli() -> Iterator[Row]:
         is_last = f"Iteration {DECISIONS}/" in request.prompt
         return Reply("[COMPLETE]" if is_last else "[CONTINUE] More", delay=THINKING_SECONDS)
 
-    def dead_seconds(made: list[Request]) -> float:
+    def dead_seconds(*argv: object) -> float:
+        made = requests(*argv)
+        last_bytes[argv] = made[-1].size
         return statistics.mean(b.at - a.at - THINKING_SECONDS for a, b in pairwise(made))
 
+    last_bytes: dict[tuple[object, ...], int] = {}
     play = (*LOOPPOOL, "play", "supervise", "Add a flag")
-    loop = f'for i in $(seq {DECISIONS}); do echo Add a flag | "$LOOPPOOL_CLAUDE" -p; done'
-    warm, cold, shell = requests(*play), requests(*play, "--no-warm"), requests("sh", "-c", loop)
-    name, of = "Dead time in `supervise`", "a shell loop of `claude -p`"
-    row = ratio(name, dead_seconds(warm), dead_seconds(shell), of, 0.2, "ms")
-    yield row | {"looppool": f"{row['looppool']} (`--no-warm`: {amount(dead_seconds(cold), 'ms')})"}
+    script = f'for i in $(seq {DECISIONS}); do echo Add a flag | "$LOOPPOOL_CLAUDE" -p; done'
+    loop = ("sh", "-c", script)
+    warm, shell = medians(3, lambda: dead_seconds(*play), lambda: dead_seconds(*loop))
+    cold = amount(dead_seconds(*play, "--no-warm"), "ms")
+    row = ratio("Dead time in `supervise`", warm, shell, "a shell loop of `claude -p`", 0.2, "ms")
+    yield row | {"looppool": f"{row['looppool']} (`--no-warm`: {cold})"}
     name = "Bytes sent for one supervisor decision"
-    yield ratio(name, warm[-1].size, shell[-1].size, "a default `claude -p`", 0.1, "kB")
+    yield ratio(name, last_bytes[play], last_bytes[loop], "a default `claude -p`", 0.1, "kB")
 
 
 def forget_runs(project: Project) -> None:
