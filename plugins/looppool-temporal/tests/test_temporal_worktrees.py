@@ -1,6 +1,7 @@
 """What a pool promises of worktrees and commits, on workers."""
 
 import json
+import shutil
 import signal
 from pathlib import Path
 
@@ -233,3 +234,24 @@ def test_kept_files_outlast_their_worker_and_the_merge_can_be_undone_at_home(tea
     assert (code, result["plays"][0]["metric"]["value"]) == (0, 5)
     assert team.git("diff", "--name-only", "main~", "main") == "it-last.txt\nnumber"
     assert team.cli("undo")[0] == 0 and not team.git("diff", "main~2", "main")
+
+
+def test_a_push_while_the_client_looks_at_the_remote_does_not_refuse_the_run(team):
+    team.commit("workspace: {merge: squash}\nroles: {work: {prompt: Go}}")
+    git = f"{shutil.which('git')} -c user.name=a -c user.email=a@localhost"
+    origin = f"{git} -C {team.folder / 'origin'}"
+    commit = f"{origin} commit-tree -p main -m New main^{{tree}}"
+    push = f"{origin} update-ref refs/heads/main $({commit})"
+    script = f'#!/bin/sh\n{git} "$@" || exit\ncase " $* " in *" fetch "*) {push};; esac\n'
+    (team.folder / "git").write_text(script)
+    (team.folder / "git").chmod(0o755)
+    hold = team.hold("it-work", "one")
+    team.worker("one")
+
+    client = team.play(env={"PATH": f"{team.folder}:{team.env['PATH']}"})
+
+    team.eventually(lambda: team.spawns() or client.poll() is not None)
+    (team.folder / "git").unlink()
+    assert team.spawns(), client.stderr.read()
+    hold.unlink()
+    assert team.finish(client)[0] == 0

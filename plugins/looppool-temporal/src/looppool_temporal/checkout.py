@@ -59,8 +59,9 @@ class Checkout:
     def _require_pushed(self, commit: str) -> None:
         """Refuse a run whose first commit, or a mend on one of whose branches, is only here."""
         git, into = self._git, self._run.merges_into
-        git("fetch", "--quiet", "--", self._remote)
         listed = git("ls-remote", "--heads", "--", self._remote).splitlines()
+        # The fetch comes second, so that it brings those commits even if a worker pushes meanwhile.
+        git("fetch", "--quiet", "--", self._remote)
         tips = {ref.removeprefix("refs/heads/"): tip for tip, ref in map(str.split, listed)}
         if into:
             candidates = [tip for branch, tip in tips.items() if branch == into]
