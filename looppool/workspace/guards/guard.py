@@ -121,13 +121,14 @@ class Guard:
             found = self._find(watch, changes, originals)
             undone = {path: changes[path] for path in map(os.fsdecode, found)}
             self._pause_if_switched(watch, undone, request)
-            judged = replace(watch, is_open=False, breaches=watch.breaches | found)
-            watches = [judged]
-            if found:  # any of the spawns that are open beside it may have done it
-                for other in self._beside(watch.lane):
-                    shared = self._find(other, undone, originals)
-                    watches.append(replace(other, breaches=other.breaches | shared))
-            self._ledger.add(request.host, Delta(watches=watches))
+            others = list(self._charged_beside(watch.lane, undone, originals)) if found else []
+            judged = replace(
+                watch,
+                is_open=False,
+                breaches=watch.breaches | found,
+                is_shared=watch.is_shared or bool(others),
+            )
+            self._ledger.add(request.host, Delta(watches=[judged, *others]))
             if judged.breaches:
                 return self._undo(judged, undone, originals, request)
             return _SWITCHED if watch.was_switched else None
@@ -168,6 +169,14 @@ class Guard:
             for other, watch in self._ledger.watches.items()
             if watch.is_open and other != lane and other and lane and other[:-1] == lane[:-1]
         ]
+
+    def _charged_beside(
+        self, lane: LanePath, changes: dict[str, FileChange], originals: Originals
+    ) -> Iterator[Watch]:
+        """Charge the open spawns beside a lane, since any of them may have made the changes."""
+        for other in self._beside(lane):
+            if found := self._find(other, changes, originals):
+                yield replace(other, breaches=other.breaches | found, is_shared=True)
 
     def _warn_of_links(self, scope: Scope, host: Host) -> None:
         if links := set(scope.links()) - self._known_links:
@@ -220,7 +229,7 @@ class Guard:
         refused = request.host.folder / "refused"
         earlier = {path: change.before for path, change in changes.items()}
         lost = put_back(self._root, earlier, originals, unused(refused / f"{watch.spawn:05}"))
-        who = "it, or a role beside it," if self._is_shared(watch) else "it"
+        who = "it, or a role beside it," if watch.is_shared else "it"
         what = breaches.explain(watch.breaches, watch.rules)
         if lost:
             raise WorkspaceError(
@@ -234,13 +243,6 @@ class Guard:
         if refused.exists():
             told += f". The refused versions are in {os.path.relpath(refused, self._root)}"
         return told
-
-    def _is_shared(self, watch: Watch) -> bool:
-        """True if another member of a `parallel` role was charged with one of these breaches."""
-        others = (other for other in self._ledger.watches.values() if other.lane != watch.lane)
-        return bool(watch.lane) and any(
-            other.lane and other.breaches.keys() & watch.breaches.keys() for other in others
-        )
 
 
 def _undo_in_git(

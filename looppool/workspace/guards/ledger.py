@@ -44,6 +44,8 @@ class Watch(Struct, frozen=True):
     """The branch that was checked out before it. It is None where that is not known."""
     was_switched: bool = False
     """True if the play was paused because the spawn ended on another branch."""
+    is_shared: bool = False
+    """True if another member of a `parallel` role was charged with one of its breaches."""
 
 
 class PackedCopy(Struct, frozen=True, array_like=True):

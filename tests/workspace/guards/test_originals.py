@@ -146,18 +146,40 @@ def test_what_may_be_appended_stays_beside_a_breach(project, breach):
     assert (project.read("tests/a.py"), project.read("log")) == ("first\n", "old\nnew\n")
 
 
-def test_two_roles_side_by_side_are_both_refused_for_a_breach_that_either_may_have_made(project):
-    def member(request):
-        together.wait()
+def breach_beside_a_slow_role(project, **options):
+    """`left` breaches its guard, and is refused and tried again, all while `right` is at work."""
+
+    def left(request):
+        assert has_begun.wait(60)
         project.write("tests/a.py", "second\n")
-        together.wait()
         return "Done."
 
-    together = threading.Barrier(2, timeout=60)
+    def left_again(request):
+        is_trying_again.set()
+        return "Done."
+
+    def right(request):
+        has_begun.set()
+        assert is_trying_again.wait(60)
+        return "Done."
+
+    has_begun, is_trying_again = threading.Event(), threading.Event()
     project.write("tests/a.py", "first\n")
-    project.play(SIDE_BY_SIDE, replies={"left": [member, "Done."], "right": [member, "Done."]})
+    replies = {"left": [left, left_again], "right": [right, "Done."]}
+    project.play(SIDE_BY_SIDE, replies=replies, **options)
     assert project.read("tests/a.py") == "first\n"
-    assert all("or a role beside it" in project.prompts(role)[-1] for role in ("left", "right"))
+
+
+def test_two_roles_side_by_side_are_both_refused_for_a_breach_that_either_may_have_made(project):
+    breach_beside_a_slow_role(project)
+    for role in ("left", "right"):
+        assert "it, or a role beside it, changed tests/a.py" in project.prompts(role)[-1]
+
+
+def test_a_breach_is_not_shared_with_a_role_whose_own_guard_allows_it(project):
+    breach_beside_a_slow_role(project, set={"roles.right.protect": "docs/**"})
+    assert "refused: it changed tests/a.py" in project.prompts("left")[-1]
+    assert len(project.prompts("right")) == 1
 
 
 def test_a_role_that_got_its_guards_only_after_it_ran_is_not_judged_by_anothers(project):
