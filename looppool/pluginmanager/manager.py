@@ -18,7 +18,7 @@ from looppool.pluginmanager import discovery
 from looppool.pluginmanager.blame import log_traceback, scratch_log
 from looppool.pluginmanager.isolation import NOTIFICATIONS, StandIn, raise_afterwards
 from looppool.pluginmanager.validation import ENGINE, HOOKS, mistake_in
-from looppool.runner import host
+from looppool.runner import dispatch
 from looppool.types.extensions import Extensions, PluginKeys
 from looppool.types.masker import Masker
 from looppool.types.playbook import YIELDING_KEYS, PlaybookKeys, RoleKeys
@@ -65,7 +65,7 @@ class Plugins:
         self.stand_ins: list[StandIn] = []
         self._manager = _new_manager()
         self.hook = self._manager.hook
-        self.add(host, ENGINE)
+        self.add(dispatch, ENGINE)
 
         given = [_absolute(spec, folder) if isinstance(spec, str) else spec for spec in requested]
         texts = [spec for spec in given if isinstance(spec, str)]

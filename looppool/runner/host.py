@@ -1,14 +1,13 @@
 """The runner's services to one spawn: `types.spawns.Host` documents the methods."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from looppool.errors import LooppoolError, storing
-from looppool.hookspecs import hookimpl
 from looppool.runner.clock import SpawnClock
 from looppool.runner.lane import Lane
 from looppool.runner.play_files import Changes
@@ -254,7 +253,7 @@ class SpawnHost:
         else:
             self._clock.note_event()
         if isinstance(event, Said | ToolStarted) and self.request.kind == "agent":
-            self._control.outages.answered(_agent_name(self.request))
+            self._control.outages.answered(agent_name(self.request))
         elif isinstance(event, SessionOpened):
             known = self._lane.state.conversations.get(self.request.role)
             if not known or known.id != event.session_id:
@@ -311,41 +310,5 @@ def _result_of(child: Child, output: str, has_stderr_in_output: bool) -> SpawnRe
     return SpawnResult(output, as_a_shell_counts, f"{failure}: {said}" if said else failure)
 
 
-@hookimpl(trylast=True)
-def looppool_spawn(request: SpawnRequest) -> SpawnResult | None:
-    """Hand a request that no plugin has taken to the agent that it names, or measure for it."""
-    assert isinstance(request.host, SpawnHost)
-    if request.kind != "agent":
-        return request.host.measure() if request.host.measure else None
-    name = _agent_name(request)
-    agent, ready = request.host.play.agent(name), request.host.play.run.ready_agents
-
-    def has_vanished() -> bool:
-        """An agent that was there earlier in the run may be in the middle of an update."""
-        return name in ready and bool(agent.obstacle(request.env))
-
-    if request.access.sandbox:
-        if why := agent.sandbox_obstacle(request.env):
-            if has_vanished():
-                return SpawnResult("", -1, why, cost_usd=0.0, tokens=0, outage=True)
-            raise LooppoolError(f"{request.role} cannot be confined, since {why}")
-        request.host.confines_programs = not agent.has_own_sandbox
-    result = agent.spawn(request)
-    if isinstance(result, SpawnResult) and result.fatal:
-        is_missing = result.exit_code == -1 and has_vanished()
-        return replace(result, fatal=False, outage=True) if is_missing else result
-    ready.add(name)
-    return result
-
-
-@hookimpl(wrapper=True, trylast=True, specname="looppool_spawn")
-def looppool_conclude(request: SpawnRequest) -> Generator[None, SpawnResult | None, SpawnResult]:
-    """This is the innermost wrapper, so that every other one sees a timeout for what it is."""
-    if (result := (yield)) is None:
-        raise LooppoolError(f"no plugin gave a result for {request.role!r} (is one turned off?)")
-    assert isinstance(request.host, SpawnHost)
-    return request.host.conclude(result)
-
-
-def _agent_name(request: SpawnRequest) -> str:
+def agent_name(request: SpawnRequest) -> str:
     return name if isinstance(name := request.config["agent"], str) else "command"
